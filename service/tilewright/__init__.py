@@ -1,0 +1,1 @@
+"""Tilewright applies codegen strategies to MLIR linalg and runs the result."""

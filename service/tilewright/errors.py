@@ -1,0 +1,69 @@
+"""The kinds of failure: the user's input is at fault, or we are."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Self
+
+Source = Literal["ir", "strategy", "request"]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One fault in the user's text. Lines and columns count from 1."""
+
+    source: Source
+    message: str
+    line: int | None = None
+    column: int | None = None
+
+    def render(self, names: Mapping[str, str] | None = None) -> str:
+        """`name:line:column: message`, with the message's further lines indented."""
+        name = (names or {}).get(self.source, self.source)
+        place = ":".join(str(part) for part in (name, self.line, self.column) if part is not None)
+        return f"{place}: " + self.message.replace("\n", "\n  ")
+
+
+class InputError(Exception):
+    """Bad IR, a bad strategy or request, a program that faults, or input past a limit."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(self.diagnostics)
+
+    @classmethod
+    def at(
+        cls, source: Source, message: str, line: int | None = None, column: int | None = None
+    ) -> Self:
+        return cls([Diagnostic(source, message, line, column)])
+
+    def __str__(self) -> str:
+        return "\n".join(diagnostic.render() for diagnostic in self.diagnostics)
+
+
+class Refusal(Exception):
+    """A step cannot apply to an op. Raised before the IR changes; the engine adds the places."""
+
+    def __init__(self, reason: str, hint: str) -> None:
+        super().__init__(reason, hint)
+        self.reason = reason
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.reason}\n{self.hint}"
+
+
+class InternalError(Exception):
+    """A bug in Tilewright."""
+
+
+class VerificationError(InternalError):
+    """The transformed kernel computes something else than the original program."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The choice that a misspelt word was meant to be, or the choices themselves."""
+    known = sorted(set(choices))
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f"did you mean `{close[0]}`?"
+    return "choose from " + ", ".join(f"`{choice}`" for choice in known)
