@@ -1,0 +1,65 @@
+"""What the operator sets, as TILEWRIGHT_* environment variables."""
+
+import functools
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+PREFIX = "TILEWRIGHT_"
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+def variable(field: str) -> str:
+    """The environment variable that sets a field of `Limits` or `Settings`."""
+    return PREFIX + field.upper()
+
+
+class Limits(BaseSettings):
+    """What one request may use. These hold no secret, so the child of a job sees them too."""
+
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+    max_body_bytes: PositiveInt = 16 * MIB
+    max_strategy_bytes: PositiveInt = 1 * MIB
+    max_strategy_nodes: PositiveInt = 100_000
+    max_nesting: PositiveInt = 64
+    max_ops: PositiveInt = 200_000
+    max_vector_elements: PositiveInt = 16_384
+    max_buffer_bytes: PositiveInt = 1 * GIB
+    max_output_bytes: PositiveInt = 1 * MIB
+    max_result_bytes: PositiveInt = 128 * MIB
+    max_call_depth: PositiveInt = 1_000
+    max_memory_bytes: PositiveInt = 4 * GIB
+    timeout_s: PositiveFloat = 120
+    max_budget_s: PositiveFloat = 600
+    max_queue: PositiveInt = 64
+
+    def describe(self, field: str) -> str:
+        """For the end of a refusal: `the limit of 64 (TILEWRIGHT_MAX_NESTING)`."""
+        return f"the limit of {getattr(self, field):.12g} ({variable(field)})"
+
+
+@functools.cache
+def limits() -> Limits:
+    return Limits()
+
+
+class Settings(BaseSettings):
+    """How a server or a worker runs."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/tilewright")
+    database_url: SecretStr | None = None
+    api_keys: Annotated[list[SecretStr], NoDecode] = []
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return [item.strip() for item in value.split(",") if item.strip()]
