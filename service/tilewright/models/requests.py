@@ -1,0 +1,165 @@
+"""What a user asks for, over HTTP, on the command line or from Python."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PlainValidator,
+    StrictBool,
+    StrictInt,
+    WithJsonSchema,
+    model_validator,
+)
+
+from tilewright.strategy import Strategy
+from tilewright.strategy.values import Index, Parameters
+
+MOST_THREADS = 1024
+MOST_STRATEGIES = 32
+
+
+def _check_strategy(value: object) -> object:
+    if not isinstance(value, str | Mapping | Strategy):
+        raise ValueError("a strategy is YAML text, the same as an object, or a library name")
+    return value
+
+
+def _read_benchmark(value: object) -> object:
+    if value is True:
+        return {}
+    return None if value is False else value
+
+
+# Read later, by `strategy.load`, which knows the parameters and reports lines and columns.
+StrategySource = Annotated[
+    str | dict[str, Any] | Strategy,
+    PlainValidator(_check_strategy),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "object"}]}),
+]
+Positive = Annotated[FiniteFloat, Field(gt=0)]
+Label = Annotated[str, Field(min_length=1, max_length=500)]
+Emit = Literal["steps", "llvm", "asm"]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Names(Input):
+    """What messages call the texts."""
+
+    ir: Label = "ir"
+    strategy: Label = "strategy"
+
+
+class InputSpec(Input):
+    """How to make one argument of the entry function. The default is seeded random data."""
+
+    shape: list[Index] | None = Field(None, description="Sizes, for a dynamic shape.")
+    range: tuple[FiniteFloat, FiniteFloat] | None = Field(
+        None, description="The lowest and the highest random value."
+    )
+    value: StrictBool | StrictInt | FiniteFloat | None = Field(
+        None, description="A scalar's value, or the value of every element."
+    )
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        if self.range is not None and self.value is not None:
+            raise ValueError("give `range` or `value`, not both")
+        if self.range is not None and self.range[0] > self.range[1]:
+            raise ValueError("`range` is [lowest, highest]")
+        return self
+
+
+class BenchmarkOptions(Input):
+    seconds: Positive = Field(0.5, description="How long to time.")
+
+
+class Expect(Input):
+    """Bounds on the benchmark. An expectation on a figure that is `null` fails."""
+
+    min_gflops: Positive | None = None
+    max_seconds: Positive | None = Field(None, description="Bounds the median time of one call.")
+    min_peak_fraction: Positive | None = None
+    min_speedup: dict[Literal["numpy", "untransformed"], Positive] = Field(
+        {}, description="By baseline."
+    )
+
+
+class ProgramRequest(Input):
+    """The fields of every request."""
+
+    ir: str = Field(description="MLIR text.")
+    params: Parameters = Field(
+        {}, description="Values for `$name` in the strategy and `${NAME}` in the IR."
+    )
+    entry: Label | None = Field(
+        None, description="The function to run. Default: the only defined one that nothing calls."
+    )
+    threads: int = Field(1, ge=1, le=MOST_THREADS, description="Threads for parallel loops.")
+    cpu: Label | None = Field(None, description="Run only on a worker with this CPU.")
+    emit: list[Emit] = Field([], description="More to return: the IR after each step, LLVM, asm.")
+    names: Names = Field(Names(), description="File names for messages.")
+
+
+class TransformRequest(ProgramRequest):
+    """Applies a strategy, and runs nothing."""
+
+    strategy: StrategySource | None = Field(
+        None, description="YAML text, the same as an object, or a library name. Default: `auto`."
+    )
+    flags: list[str] | None = Field(
+        None, description="Option strings of `-test-linalg-codegen-strategy`, for a strategy."
+    )
+
+    @model_validator(mode="after")
+    def _check_one_strategy(self) -> Self:
+        if self.flags and self.strategy is not None:
+            raise ValueError("give `strategy` or `flags`, not both")
+        return self
+
+
+class RunRequest(ProgramRequest):
+    """The fields of every request that runs the program."""
+
+    inputs: dict[Annotated[int, Field(ge=0)], InputSpec] = Field(
+        {}, description="By argument position. Default: seeded random."
+    )
+    benchmark: Annotated[
+        BenchmarkOptions | None,
+        BeforeValidator(_read_benchmark, json_schema_input_type=BenchmarkOptions | bool | None),
+    ] = Field(BenchmarkOptions(), description="`false` only verifies.")
+    expect: Expect | None = None
+
+
+class CompileRequest(RunRequest, TransformRequest):
+    """Transforms, compiles, verifies and benchmarks."""
+
+
+class CompareRequest(RunRequest):
+    """Times one program under several strategies, in turns."""
+
+    strategies: dict[Label, StrategySource] = Field(
+        min_length=1, max_length=MOST_STRATEGIES, description="By name."
+    )
+
+
+class TuneRequest(CompileRequest):
+    """Searches the strategy's `search` block, or with none a space around what `auto` picks."""
+
+    budget_s: Positive = Field(60, description="How long to search.")
+
+
+class ValidateRequest(Input):
+    """Checks a strategy without a program."""
+
+    strategy: StrategySource | None = None
+    flags: list[str] | None = None
+    params: Parameters = {}
+    threads: int = Field(1, ge=1, le=MOST_THREADS)

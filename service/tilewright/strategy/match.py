@@ -1,0 +1,95 @@
+"""The filter that says which ops a step applies to."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, StrictBool, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from tilewright.errors import suggestion
+from tilewright.strategy.values import Index, Node, Text, listed, one_or_many
+
+ANY_MARKER = "*"
+BODY_WORDS = ("elementwise", "passthrough")
+ONE_CRITERION = (
+    "`body` takes exactly one criterion\nchoose `elementwise`, `passthrough`, "
+    "`{reduction_position: N}` or `{contraction: [arith.mulf, arith.addf]}`"
+)
+
+
+class Body(Node):
+    """What the body of a structured op computes. Exactly one criterion is set."""
+
+    elementwise: StrictBool = False
+    passthrough: StrictBool = False
+    reduction_position: Index | None = Field(
+        None, description="This output reaches the yield through exactly one combining op."
+    )
+    contraction: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = Field(
+        None, description="The op that combines the two inputs, then the op that reduces."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_word(cls, value: object) -> object:
+        if isinstance(value, list):
+            raise ValueError(ONE_CRITERION)
+        if not isinstance(value, str):
+            return value
+        if value in BODY_WORDS:
+            return {value: True}
+        if value in cls.model_fields:
+            raise ValueError(ONE_CRITERION)
+        raise ValueError(f"unknown criterion `{value}`\n{suggestion(value, cls.model_fields)}")
+
+    @model_validator(mode="after")
+    def _check_one_criterion(self) -> Self:
+        if sum(value is not None and value is not False for _, value in self) != 1:
+            raise ValueError(ONE_CRITERION)
+        return self
+
+
+class Match(Node):
+    """Which ops a step applies to. All the given keys must hold."""
+
+    op: Annotated[list[Text], Field(min_length=1), listed(Text)] | None = Field(
+        None, description="One op name or several. `*` is a wildcard."
+    )
+    function: Text | None = Field(None, description="Only ops inside this function.")
+    interface: Literal["linalg", "contraction", "convolution", "tiling", "loop"] | None = Field(
+        None, description="Only ops of this family."
+    )
+    attributes: dict[Text, JsonValue] | None = Field(
+        None, description="Each named attribute is present and equal."
+    )
+    operand_type: Annotated[str | list[str], one_or_many(Text, list[Text])] | None = Field(
+        None, description="The type of every operand, or a list of types by position."
+    )
+    result_type: Text | None = Field(None, description="The type of the only result or output.")
+    body: Body | None = Field(None, description="What the op's body computes.")
+    marker: Annotated[list[Text], listed(Text)] | None = Field(
+        None, description='Any of these markers. `"*"`: any marker. `[]`: unmarked ops only.'
+    )
+    or_unmarked: StrictBool = Field(False, description="With `marker`: unmarked ops match too.")
+    nth: Annotated[list[Index], Field(min_length=1), listed(Index)] | None = Field(
+        None, description="Positions, from 0, among the ops that pass the other keys."
+    )
+    may_be_absent: StrictBool = Field(
+        False, description="Finding no op is a remark and ends the chain. A refusal stays an error."
+    )
+    predicate: SkipJsonSchema[Callable[[Any], bool] | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_form(cls, value: object) -> object:
+        if isinstance(value, str | list | tuple):
+            return {"op": value}
+        return {"predicate": value} if callable(value) else value
+
+    @model_validator(mode="after")
+    def _check_or_unmarked(self) -> Self:
+        if self.or_unmarked and self.marker is None:
+            raise ValueError(
+                "`or_unmarked` needs a `marker`\nfor unmarked ops only, write `marker: []`"
+            )
+        return self

@@ -1,0 +1,307 @@
+"""One model per step. A step is written `- kind` or `- kind: {keys}`."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    StrictInt,
+    TypeAdapter,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import PydanticCustomError, core_schema
+
+from tilewright.strategy.match import Match
+from tilewright.strategy.values import (
+    LARGEST_SIZE,
+    Count,
+    Index,
+    Marker,
+    Node,
+    Operands,
+    Parameters,
+    Permutation,
+    Text,
+    listed,
+    one_or_many,
+    or_function,
+)
+
+STEP_TYPES: dict[str, type["Step"]] = {}
+LARGEST_ALIGNMENT = 4096
+
+
+class Step(Node):
+    kind: ClassVar[str]
+
+    match: Match | None = Field(
+        None, description="Which ops. Without it, what the step before produced."
+    )
+    when: StrictBool = Field(True, description="`false` turns the step off.")
+    optional: StrictBool = Field(False, description="A refusal or no match becomes a remark.")
+    mark: Marker | None = Field(None, description="Marker for the produced op.")
+    benefit: StrictInt = Field(1, description="Inside `greedy`: the highest benefit goes first.")
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        STEP_TYPES[cls.kind] = cls
+
+
+@functools.cache
+def _step_reader(kind: str) -> TypeAdapter[Any]:
+    # Reading the enclosing mapping too keeps the step's kind in the path of each fault.
+    return TypeAdapter(dict[str, STEP_TYPES[kind]])  # type: ignore[valid-type]
+
+
+def _read_step(written: object) -> Step:
+    if isinstance(written, Step):
+        return written
+    if isinstance(written, str):
+        written = {written: None}
+    if not isinstance(written, Mapping) or len(written) != 1:
+        raise PydanticCustomError("step_shape", "a step is one name with its keys")
+    [(kind, keys)] = written.items()
+    if kind not in STEP_TYPES:
+        raise PydanticCustomError("step_kind", "unknown step", {"kind": str(kind)})
+    step: Step = _step_reader(kind).validate_python({kind: {} if keys is None else keys})[kind]
+    return step
+
+
+WrittenStep = Annotated[
+    Step,
+    GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(_read_step),
+        lambda *_: {"title": "Step"},
+    ),
+]
+
+
+def _check_alignment(alignment: int) -> int:
+    if alignment & (alignment - 1):
+        raise ValueError(f"{alignment} is not a power of two\nuse for example 16 or 64")
+    return alignment
+
+
+def _check_unroll_factor(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    if value != "full" and not (type(value) is int and 1 <= value <= LARGEST_SIZE):
+        raise ValueError("`factor` is a whole number from 1, or `full`\nfor example `factor: 4`")
+    return check(value)
+
+
+Markers = Annotated[str | list[str], one_or_many(Marker, list[Marker])]
+OperandNumber = Annotated[int, Field(ge=0)]  # Not strict, since JSON keys are strings.
+Callback = SkipJsonSchema[Callable[..., Any] | None]
+DistributionMethod = Literal["cyclic", "at_most_one", "exactly_one"]
+
+
+class Distribute(Node):
+    """Spreads the outer parallel tile loops over a grid of processors."""
+
+    grid: list[Count] = Field(min_length=1, description="Processors along each loop.")
+    methods: Annotated[list[DistributionMethod], listed(DistributionMethod)] = Field(
+        description="One method per grid dimension, or one for all. Default: `cyclic`.",
+        default=["cyclic"],
+    )
+    mapping: Literal["gpu_blocks"] | None = Field(None, description="Adds `#gpu.block` mapping.")
+
+    @model_validator(mode="after")
+    def _one_method_per_dimension(self) -> Self:
+        if len(self.methods) == 1:
+            self.__dict__["methods"] = self.methods * len(self.grid)
+        if len(self.methods) != len(self.grid):
+            raise ValueError(
+                f"the grid has {len(self.grid)} dimensions, but there are "
+                f"{len(self.methods)} methods\ngive one method per dimension, or one for all"
+            )
+        return self
+
+
+class Tile(Step):
+    """Puts loops around the op, which then works on slices."""
+
+    kind = "tile"
+    sizes: Annotated[list[int] | Callable[[Any], Sequence[int]], or_function(list[Index])] = Field(
+        description="One size per loop. 0, or a missing trailing size, leaves a loop untiled."
+    )
+    interchange: Permutation | None = Field(
+        None, description="All the op's loops, outermost first."
+    )
+    loop: Literal["for", "affine", "parallel"] = Field(
+        "for", description="The kind of loop. `parallel` runs the parallel loops on threads."
+    )
+    distribute: Distribute | None = None
+
+
+class Promote(Step):
+    """Copies operands into dense local buffers, and outputs back."""
+
+    kind = "promote"
+    operands: Operands | None = Field(None, description="Inputs, then outputs. Default: all.")
+    full_tile: Annotated[bool | list[bool], one_or_many(StrictBool, list[StrictBool])] = Field(
+        False, description="Pads a partial tile to the whole size. One, or one per operand."
+    )
+    alignment: (
+        Annotated[StrictInt, Field(ge=1, le=LARGEST_ALIGNMENT), AfterValidator(_check_alignment)]
+        | None
+    ) = Field(None, description="Of the buffers, in bytes.")
+    allocation: Literal["heap", "stack"] = Field("heap", description="Where the buffers live.")
+    memory_space: Index | None = Field(None, description="Memory space of the buffers' type.")
+    inner_tiles: dict[OperandNumber, list[Index]] = Field(
+        {}, description="By operand: panel sizes, one per dimension, 0 meaning whole."
+    )
+    outer_order: dict[OperandNumber, Permutation] = Field(
+        {}, description="By operand: the order of the panels."
+    )
+    inner_order: dict[OperandNumber, Permutation] = Field(
+        {}, description="By operand: the order of the dimensions inside a panel."
+    )
+    flip_sign: StrictBool = Field(
+        False, description="Stores an i8 input with its top bit flipped, for unsigned dot products."
+    )
+    copy_in_mark: Markers | None = Field(None, description="One marker, or one per operand.")
+    copy_out_mark: Markers | None = Field(None, description="One marker, or one per operand.")
+    allocate: Callback = None
+    deallocate: Callback = None
+    copy_in: Callback = None
+    copy_out: Callback = None
+
+
+class Vectorize(Step):
+    """Rewrites the op as `vector` ops, partial tiles included."""
+
+    kind = "vectorize"
+    along: Index | None = Field(
+        None, description="The loop that runs across the lanes. Default: the best one."
+    )
+
+
+class Interchange(Step):
+    """Permutes the op's own loops."""
+
+    kind = "interchange"
+    order: Permutation = Field(description="All the op's loops, outermost first.")
+
+
+class Generalize(Step):
+    """Turns a named op into a `linalg.generic`."""
+
+    kind = "generalize"
+
+
+class Fuse(Tile):
+    """Tiles the op, and computes its producers tile by tile in the same loops."""
+
+    kind = "fuse"
+    operands: Operands | None = Field(None, description="Whose producers to fuse. Default: all.")
+    producers: Match | None = Field(None, description="Fusion stops at an op that this rejects.")
+    producer_mark: Marker | None = Field(None, description="Marker for the fused producers.")
+
+
+class FuseElementwise(Step):
+    """Merges elementwise ops into their elementwise or reducing consumers."""
+
+    kind = "fuse_elementwise"
+
+
+class Fold(Step):
+    """Absorbs a transpose or broadcast producer into the op's maps."""
+
+    kind = "fold"
+    operands: Operands | None = Field(None, description="Default: all inputs.")
+
+
+class Decompose(Step):
+    """Splits `linalg.softmax` into its parts."""
+
+    kind = "decompose"
+
+
+class SplitReduction(Step):
+    """Computes partial results along a new last loop, then merges them."""
+
+    kind = "split_reduction"
+    factor: Count = Field(description="The number of partial results.")
+    loop: Index | None = Field(None, description="Default: the last reduction loop.")
+    inner: StrictBool = Field(
+        True, description="`true`: by index mod factor, for vectors. `false`: in blocks."
+    )
+    merge_mark: Marker | None = Field(None, description="Marker for the op that merges.")
+
+
+class Pack(Step):
+    """Packs the operands, multiplies by `linalg.mmt4d` and unpacks."""
+
+    kind = "pack"
+    tiles: list[Count] = Field(min_length=3, max_length=3, description="m0, n0 and k0.")
+    copy_in_mark: Markers | None = Field(None, description="One marker, or one per operand.")
+    copy_out_mark: Markers | None = Field(None, description="Marker for the unpacking copy.")
+
+
+class Unroll(Step):
+    """Unrolls the matched loop, or a loop around the op."""
+
+    kind = "unroll"
+    factor: Annotated[Count | Literal["full"], WrapValidator(_check_unroll_factor)] = Field(
+        description="A number, or `full`."
+    )
+    depth: Count = Field(1, description="Which loop, counted outward from the op.")
+
+
+class Lower(Step):
+    """Turns the op into scalar loops, or a call into BLAS."""
+
+    kind = "lower"
+    to: Literal["loops", "affine", "parallel", "library_call"] = "loops"
+    interchange: Permutation | None = Field(
+        None, description="All the op's loops, outermost first."
+    )
+
+
+class Prefetch(Step):
+    """Prefetches the tiles that the operands will be some trips later."""
+
+    kind = "prefetch"
+    operands: Operands = Field(description="Inputs, then outputs.")
+    distance: Count = Field(1, description="How many trips ahead.")
+    depth: Count = Field(1, description="Which loop, counted outward from the op.")
+    level: Annotated[StrictInt, Field(ge=1, le=3)] = Field(1, description="The cache to fill.")
+
+
+class Bufferize(Step):
+    """Puts the op's function on buffers."""
+
+    kind = "bufferize"
+
+
+class Mark(Step):
+    """Only selects and marks."""
+
+    kind = "mark"
+
+
+class Greedy(Step):
+    """Applies its steps, highest benefit first, until none applies."""
+
+    kind = "greedy"
+    steps: list[WrittenStep] = Field(min_length=1, description="Each has a `match`.")
+
+
+class Use(Step):
+    """Runs a library strategy."""
+
+    kind = "use"
+    strategy: Text = Field(description="A name in the library.")
+    params: Parameters = Field({}, description="Values for that strategy's parameters.")
+
+
+class Auto(Step):
+    """Picks steps for each op from its maps, its sizes and the CPU."""
+
+    kind = "auto"

@@ -1,0 +1,136 @@
+"""The base of all strategy models, and the kinds of value that they share."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    PrivateAttr,
+    StrictInt,
+    StrictStr,
+    Tag,
+    WithJsonSchema,
+)
+from pydantic_core import core_schema
+
+Position = tuple[int | None, int | None]
+
+NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_]*"
+WORD_PATTERN = r"-?[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"
+# Sizes are multiplied with each other in 64-bit index arithmetic.
+LARGEST_SIZE = 2**31 - 1
+LARGEST_PARAMETER = 2**63 - 1
+ONE, MANY = "<one>", "<many>"
+
+
+@dataclass
+class Places:
+    """Where a model and its keys were written. Models that differ only in this are equal."""
+
+    by_key: dict[str | None, Position] = field(default_factory=dict, compare=False)
+
+
+class Node(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    _places: Places = PrivateAttr(default_factory=Places)
+
+    def position(self, key: str | None = None) -> Position:
+        """Line and column of `key` in the user's text, or else of the whole."""
+        places = self._places.by_key
+        return places.get(key) or places.get(None) or (None, None)
+
+    def place(self, by_key: dict[str | None, Position]) -> None:
+        self._places = Places(by_key)
+
+
+def _check_permutation(order: list[int]) -> list[int]:
+    if sorted(order) != list(range(len(order))):
+        example = list(reversed(range(len(order))))
+        raise ValueError(
+            f"{order} is not a permutation\n"
+            f"list each number from 0 to {len(order) - 1} once, for example {example}"
+        )
+    return order
+
+
+def _check_distinct(numbers: list[int]) -> list[int]:
+    if len(set(numbers)) != len(numbers):
+        raise ValueError(f"{numbers} names an operand twice\nlist each one once")
+    return numbers
+
+
+def _check_marker(marker: str) -> str:
+    if not re.fullmatch(r"[\w.:/+#@-]+", marker):
+        raise ValueError(
+            f"{marker!r} cannot be a marker\nuse one word, such as `L1` or `packed.rhs`"
+        )
+    return marker
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(f"{name!r} cannot name a parameter\nuse letters, digits and `_`")
+    return name
+
+
+def _check_parameter(value: object) -> object:
+    if isinstance(value, int | float) and abs(value) <= LARGEST_PARAMETER:
+        return value
+    if isinstance(value, str) and re.fullmatch(WORD_PATTERN, value):
+        return value
+    raise ValueError(
+        "a parameter's value is a finite 64-bit number, a boolean or one word\n"
+        "for example 24, true or f32"
+    )
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def listed(item: Any) -> BeforeValidator:
+    """For a list that may be written as its only item."""
+    return BeforeValidator(_as_list, json_schema_input_type=item | list[item])
+
+
+def one_or_many(one: Any, many: Any) -> GetPydanticSchema:
+    """For `one | many`: checks only the form that was written, so a fault gets one message."""
+    union = Annotated[
+        Annotated[one, Tag(ONE)] | Annotated[many, Tag(MANY)],
+        Discriminator(lambda value: MANY if isinstance(value, list | tuple) else ONE),
+    ]
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(union))
+
+
+def or_function(written: Any) -> GetPydanticSchema:
+    """For `written | Callable`. Text cannot hold a function, so messages never mention one."""
+    return GetPydanticSchema(
+        lambda _, handler: core_schema.no_info_wrap_validator_function(
+            lambda value, check: value if callable(value) else check(value),
+            handler.generate_schema(written),
+        )
+    )
+
+
+Index = Annotated[StrictInt, Field(ge=0, le=LARGEST_SIZE)]
+Count = Annotated[StrictInt, Field(ge=1, le=LARGEST_SIZE)]
+Permutation = Annotated[list[Index], AfterValidator(_check_permutation)]
+Operands = Annotated[list[Index], Field(min_length=1), AfterValidator(_check_distinct)]
+Text = Annotated[StrictStr, Field(min_length=1)]
+Marker = Annotated[StrictStr, AfterValidator(_check_marker)]
+ParameterName = Annotated[StrictStr, AfterValidator(_check_name)]
+ParameterValue = Annotated[
+    bool | int | float | str,
+    PlainValidator(_check_parameter),
+    WithJsonSchema({"anyOf": [{"type": "boolean"}, {"type": "number"}, {"type": "string"}]}),
+]
+Parameters = dict[ParameterName, ParameterValue]
