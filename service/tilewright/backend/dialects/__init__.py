@@ -1,0 +1,1 @@
+"""One module per MLIR dialect. Importing them fills the emitter's tables."""

@@ -1,0 +1,89 @@
+"""LLVM types and small instruction helpers. All work on a scalar or a 1-D vector alike."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from llvmlite import ir as ll
+
+# llvmlite has no type annotations; these names say what is meant.
+Builder: TypeAlias = Any
+LLType: TypeAlias = Any
+LLValue: TypeAlias = Any
+
+I1, I8, I16, I32, I64 = (ll.IntType(width) for width in (1, 8, 16, 32, 64))
+F16, F32, F64 = ll.HalfType(), ll.FloatType(), ll.DoubleType()
+PTR, VOID = ll.PointerType(), ll.VoidType()
+NULL = ll.Constant(PTR, None)
+
+
+def lane_type(type_: LLType) -> LLType:
+    return type_.element if isinstance(type_, ll.VectorType) else type_
+
+
+def shaped_like(lane: LLType, model: LLType) -> LLType:
+    """`lane`, as a vector of as many lanes as `model` has if that is a vector."""
+    return ll.VectorType(lane, model.count) if isinstance(model, ll.VectorType) else lane
+
+
+def constant(type_: LLType, number: float) -> LLValue:
+    """`number` in every lane."""
+    if isinstance(type_, ll.VectorType):
+        lane = ll.Constant(type_.element, number)
+        return ll.FormattedConstant(type_, f"splat ({lane})")
+    return ll.Constant(type_, number)
+
+
+def declare(
+    module: Any, name: str, result: LLType, parameters: Sequence[LLType], variadic: bool = False
+) -> LLValue:
+    if name not in module.globals:
+        ll.Function(module, ll.FunctionType(result, parameters, var_arg=variadic), name)
+    return module.globals[name]
+
+
+def call(builder: Builder, name: str, result: LLType, *arguments: LLValue) -> LLValue:
+    """Calls an external function, or an intrinsic by its full name."""
+    function = declare(builder.module, name, result, [argument.type for argument in arguments])
+    return builder.call(function, arguments)
+
+
+def intrinsic(builder: Builder, name: str, *arguments: LLValue, result: LLType = None) -> LLValue:
+    """Calls `llvm.NAME`, overloaded on its first argument's type, the default result type."""
+    overload = arguments[0].type
+    return call(builder, f"llvm.{name}.{mangled(overload)}", result or overload, *arguments)
+
+
+def mangled(type_: LLType) -> str:
+    """A type as it is spelt in the name of an intrinsic."""
+    if isinstance(type_, ll.VectorType):
+        return f"v{type_.count}{type_.element.intrinsic_name}"
+    return str(type_.intrinsic_name)
+
+
+def freeze(builder: Builder, value: LLValue) -> LLValue:
+    """Some fixed value in place of poison, which could slip through a bounds check."""
+    instruction = ll.Instruction(builder.block, value.type, "freeze", [value])
+    builder._insert(instruction)
+    return instruction
+
+
+def all_lanes(builder: Builder, condition: LLValue) -> LLValue:
+    if isinstance(condition.type, ll.VectorType):
+        return intrinsic(builder, "vector.reduce.and", condition, result=I1)
+    return condition
+
+
+def resize(builder: Builder, value: LLValue, lane: LLType, *, signed: bool) -> LLValue:
+    """An integer, truncated or extended to the width of `lane`."""
+    target = shaped_like(lane, value.type)
+    width = lane_type(value.type).width
+    if width == lane.width:
+        return value
+    if width > lane.width:
+        return builder.trunc(value, target)
+    return builder.sext(value, target) if signed else builder.zext(value, target)
+
+
+def slot(builder: Builder, words: LLValue, position: int) -> LLValue:
+    """The address of one 64-bit word in an array of them."""
+    return builder.gep(words, [I64(position)], source_etype=I64)
