@@ -1,0 +1,85 @@
+"""Circular functions (f32 only) and their inverses."""
+
+import math
+from collections.abc import Callable
+
+from tilewright.backend import registers
+from tilewright.backend.math.libm import call_per_lane
+from tilewright.backend.math.number import DOUBLE, Number
+from tilewright.backend.math.polynomials import fitted, fitted_odd
+
+# pi/2 is split so that the head times the quadrant of any angle up to LARGEST_ANGLE is exact.
+LARGEST_ANGLE = 2.0**20
+HALF_PI_HEAD = math.floor(math.pi / 2 * 2**32) / 2**32
+HALF_PI_TAIL = math.pi / 2 - HALF_PI_HEAD + math.cos(math.pi / 2)
+
+
+def sin_single(x: Number) -> Number:
+    return _periodic("sin", x, _sine).replace(x.equals(0), x)
+
+
+def cos_single(x: Number) -> Number:
+    return _periodic("cos", x, lambda quadrant, r: _sine(quadrant + 1, r))
+
+
+def tan_single(x: Number) -> Number:
+    tangent = _periodic("tan", x, lambda quadrant, r: _sine(quadrant, r) / _sine(quadrant + 1, r))
+    return tangent.replace(x.equals(0), x)
+
+
+def atan(x: Number) -> Number:
+    return _first_quadrant_angle(abs(x), x.like(1)).with_sign_of(x)
+
+
+def atan2(y: Number, x: Number) -> Number:
+    rise, run = abs(y), abs(x)
+    angle = _first_quadrant_angle(rise, run)
+    # Two infinities or two zeros have no ratio.
+    angle = angle.replace(rise.equals(run), math.pi / 4).replace((rise + run).equals(0), 0)
+    return angle.replace(x.bits() < 0, math.pi - angle).with_sign_of(y)
+
+
+def asin(x: Number) -> Number:
+    return _first_quadrant_angle(abs(x), _other_leg(x)).with_sign_of(x)
+
+
+def acos(x: Number) -> Number:
+    angle = _first_quadrant_angle(_other_leg(x), abs(x))
+    return angle.replace(x < 0, math.pi - angle)
+
+
+def _other_leg(x: Number) -> Number:
+    return ((1 - x) * (x + 1)).intrinsic("sqrt")
+
+
+def _first_quadrant_angle(rise: Number, run: Number) -> Number:
+    steep = rise > run
+    angle = fitted_odd("atan", rise.replace(steep, run) / run.replace(steep, rise))
+    return angle.replace(steep, math.pi / 2 - angle)
+
+
+def _sine(quadrant: Number, r: Number) -> Number:
+    """sin(quadrant pi/2 + r)"""
+    square = r * r
+    cosine = square.mul_add(fitted("cos", square), 1)
+    size = cosine.replace((quadrant & 1).equals(0), fitted_odd("sin", r))
+    return r.from_bits(size.bits() ^ ((quadrant & 2) << 30))
+
+
+def _periodic(name: str, x: Number, formula: Callable[[Number, Number], Number]) -> Number:
+    """Reduces the angle in f64. Lanes too large for that are rare, and go to the C library."""
+    builder, wide = x.builder, x.to_double()
+    shifted = wide.mul_add(2 / math.pi, DOUBLE.rounder)
+    n = shifted - DOUBLE.rounder
+    r = n.mul_add(-HALF_PI_TAIL, n.mul_add(-HALF_PI_HEAD, wide))
+    usual = formula(shifted.bits().convert("trunc", registers.I32), r.to_single())
+
+    large = abs(x) > LARGEST_ANGLE
+    usual_block = builder.block
+    with builder.if_then(large.any(), likely=False):
+        mended = usual.replace(large, call_per_lane(name, x))
+        mended_block = builder.block
+    result = builder.phi(x.value.type)
+    result.add_incoming(usual.value, usual_block)
+    result.add_incoming(mended.value, mended_block)
+    return Number(builder, result)

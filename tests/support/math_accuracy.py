@@ -1,0 +1,118 @@
+"""Compiles one `math` op on its own, and measures its error in units in the last place (ULP).
+
+`python -m tests.support.math_accuracy` prints the table of docs/vector-math.md.
+"""
+
+import ctypes
+import math
+
+import numpy as np
+from llvmlite import binding
+from llvmlite import ir as llvm
+
+from tilewright.backend import math as vector_math
+from tilewright.backend import registers
+from tilewright.machine import host
+
+RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
+FROM_LIBM = {"erf", "erfc"}
+BINARY = {"atan2", "powf"}
+APPROXIMATED = sorted([*vector_math.LONG, "rsqrt"])
+
+
+def llvm_type(dtype):
+    if dtype.kind == "f":
+        return llvm.FloatType() if dtype.itemsize == 4 else llvm.DoubleType()
+    return llvm.IntType(8 * dtype.itemsize)
+
+
+def evaluate(name, *arrays, lanes=None):
+    """The op's results on arrays whose length is a multiple of the lanes."""
+    lanes = lanes or host().vector_bytes // arrays[0].itemsize
+    result = np.empty_like(arrays[0])
+    types = [registers.type_of(llvm_type(a.dtype), lanes) for a in (result, *arrays)]
+    module = llvm.Module()
+    signature = llvm.FunctionType(llvm.VoidType(), [type_.as_pointer() for type_ in types])
+    function = llvm.Function(module, signature, "run")
+    _emit_loop(function, name, len(result) // lanes)
+    target = binding.Target.from_default_triple()
+    machine = target.create_target_machine(host().cpu, host().llvm_features, opt=1, jit=True)
+    with binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine) as engine:
+        engine.finalize_object()
+        run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(types))
+        run(engine.get_function_address("run"))(*(a.ctypes.data for a in (result, *arrays)))
+    return result
+
+
+def _emit_loop(function, name, trips):
+    entry, loop, done = (function.append_basic_block() for _ in range(3))
+    llvm.IRBuilder(entry).branch(loop)
+    llvm.IRBuilder(done).ret_void()
+    builder = llvm.IRBuilder(loop)
+    index = builder.phi(registers.I64)
+    result, *inputs = (builder.gep(argument, [index]) for argument in function.args)
+    [value] = vector_math.emit(builder, f"math.{name}", [builder.load(p, align=1) for p in inputs])
+    if value.type != result.type.pointee:
+        value = builder.uitofp(value, result.type.pointee)
+    builder.store(value, result, align=1)
+    following = builder.add(index, registers.I64(1))
+    index.add_incoming(registers.I64(0), entry)
+    index.add_incoming(following, builder.block)
+    builder.cbranch(builder.icmp_signed("<", following, registers.I64(trips)), loop, done)
+
+
+def edges(dtype):
+    info = np.finfo(dtype)
+    extremes = [info.smallest_subnormal, info.smallest_normal, info.max]
+    overflows = [np.log(x) + step for x in extremes for step in (-0.7, -0.01, 0, 0.01, 0.7)]
+    sizes = [0, 0.5, 1, 2, 3, 10, math.pi / 2, math.pi, 2**20, 1e30, np.inf, np.nan]
+    values = np.array([*sizes, *extremes, *overflows, 1 - info.epsneg, 1 + info.eps], dtype)
+    return np.concatenate([values, -values])
+
+
+def samples(name, dtype, count):
+    """The edges, any bit pattern, and the ranges where formulas change."""
+    random = np.random.default_rng(0)
+
+    def operand():
+        patterns = np.frombuffer(random.bytes(count * np.dtype(dtype).itemsize), dtype)
+        spans = [random.uniform(-size, size, count) for size in (1, 6, 110, 750, 2e6)]
+        scales = np.exp2(random.uniform(-30, 30, count))
+        return np.concatenate([patterns, *spans, scales, 1 + 1 / scales], dtype=dtype)
+
+    grids = np.meshgrid(*[edges(dtype)] * (2 if name in BINARY else 1))
+    return [
+        np.concatenate([grid.ravel(), random.permutation(operand())])[: 8 * count] for grid in grids
+    ]
+
+
+def exact(name, operands):
+    """The result in the next wider format. NumPy has no erf, so that comes in f64 from libm."""
+    wider = np.float64 if operands[0].dtype == np.float32 else np.longdouble
+    wide = [np.where(np.isnan(operand), np.nan, operand).astype(wider) for operand in operands]
+    if name in FROM_LIBM:
+        return np.array([getattr(math, name)(x) for x in wide[0].astype(float).tolist()], wider)
+    return (RENAMED.get(name) or getattr(np, name))(*wide)
+
+
+def worst_error(name, dtype, count=2048, lanes=None):
+    """The largest error in ULP, and where. A wrong NaN or sign counts as infinite."""
+    with np.errstate(all="ignore"):
+        operands = samples(name, dtype, count)
+        wanted, got = exact(name, operands), evaluate(name, *operands, lanes=lanes)
+        rounded = wanted.astype(dtype)
+        errors = np.abs(got - wanted) / np.spacing(np.abs(rounded))
+    errors[np.isnan(errors) | (np.signbit(got) != np.signbit(rounded))] = np.inf
+    errors[(got == rounded) & ~np.isfinite(errors) & (np.signbit(got) == np.signbit(rounded))] = 0
+    errors[np.isnan(got) & np.isnan(rounded)] = 0
+    worst = errors.argmax()
+    return float(errors[worst]), [operand[worst] for operand in operands]
+
+
+binding.initialize_native_target()
+binding.initialize_native_asmprinter()
+
+if __name__ == "__main__":
+    for name in APPROXIMATED:
+        single, double = (worst_error(name, type_, 2**17)[0] for type_ in (np.float32, np.float64))
+        print(f"| `{name}` | {single:.1f} | {double:.1f} |")
