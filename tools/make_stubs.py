@@ -1,5 +1,6 @@
 """Writes type stubs for MLIR's Python bindings, which ship without them, into .stubs/."""
 
+import re
 from pathlib import Path
 
 from iree.compiler._mlir_libs._mlir import ir
@@ -20,4 +21,6 @@ package = Path(".stubs/iree/compiler")
 package.mkdir(parents=True, exist_ok=True)
 (package.parent / "__init__.pyi").touch()
 (package / "__init__.pyi").touch()
-(package / "ir.pyi").write_text(generator.get() + PYTHON_SIDE)
+# Values are generic in their type, which says nothing that we could use.
+stub = re.sub(r"\(Generic\[_T\]\)|\[_T\]|(?<=Value|esult)\[\w+Type\]", "", generator.get())
+(package / "ir.pyi").write_text(stub + PYTHON_SIDE)

@@ -1,0 +1,218 @@
+"""Which buffers may share memory, and which ones an op reads and writes."""
+
+import itertools
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import Affine
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import (
+    body,
+    defining_op,
+    owner_op,
+    symbol_name,
+    walk,
+)
+from tilewright.ir.structured import structured
+from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.types import is_memref, is_tensor, shape_of
+from tilewright.ir.views import slice_of
+
+SAME_INDICES = frozenset(
+    {
+        "memref.cast",
+        "memref.memory_space_cast",
+        "memref.assume_alignment",
+        "bufferization.to_buffer",
+        "bufferization.to_tensor",
+    }
+)
+VIEWS = SAME_INDICES | {
+    "memref.subview",
+    "memref.reinterpret_cast",
+    "memref.expand_shape",
+    "memref.collapse_shape",
+    "memref.reshape",
+    "memref.transpose",
+    "memref.view",
+    "memref.extract_strided_metadata",
+    "vector.type_cast",
+}
+ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca"})
+READERS = frozenset(
+    {
+        *("memref.load", "affine.load", "affine.vector_load", "vector.transfer_read"),
+        *("vector.load", "vector.maskedload", "vector.gather", "vector.expandload"),
+    }
+)
+WRITERS = frozenset(
+    {
+        *("memref.store", "affine.store", "affine.vector_store", "vector.transfer_write"),
+        *("vector.store", "vector.maskedstore", "vector.scatter", "vector.compressstore"),
+        "memref.dealloc",
+    }
+)
+TOUCH_NOTHING = (VIEWS - {"bufferization.to_tensor", "memref.reshape"}) | {
+    *("memref.dim", "memref.rank", "memref.prefetch", "arith.select"),
+    *("scf.for", "scf.while", "scf.yield", "scf.condition", "affine.for", "affine.yield"),
+}
+
+
+@dataclass(frozen=True)
+class Box:
+    """A view as a block of `base`, which is its root unless a reshape or strides lie between."""
+
+    base: ir.Value
+    offsets: list[Affine]
+    sizes: list[Affine]
+
+
+@dataclass(frozen=True)
+class Access:
+    op: ir.Operation
+    # None: a call, which may touch any global.
+    buffer: ir.Value | None
+    reads: bool
+    writes: bool
+
+
+def root(value: ir.Value) -> ir.Value:
+    while (op := defining_op(value)) and op.name in VIEWS:
+        value = op.operands[0]
+    return value
+
+
+def box(value: ir.Value, bounds: Bounds) -> Box:
+    sizes = [bounds.size(value, d) for d in range(len(shape_of(value.type)))]
+    offsets = [Affine.of(0)] * len(sizes)
+    while op := defining_op(value):
+        if op.name == "memref.subview":
+            view = slice_of(op)
+            if not view.keeps_rank or any(bounds.of(stride) != 1 for stride in view.strides):
+                break
+            offsets = [a + bounds.of(b) for a, b in zip(offsets, view.offsets, strict=True)]
+        elif op.name not in SAME_INDICES or not ir.ShapedType(op.operands[0].type).has_rank:
+            break
+        value = op.operands[0]
+    return Box(value, offsets, sizes)
+
+
+def same_view(left: ir.Value, right: ir.Value, bounds: Bounds) -> bool:
+    """Whether both surely name the same elements by the same indices."""
+    return left == right or box(left, bounds) == box(right, bounds)
+
+
+def may_overlap(left: ir.Value | None, right: ir.Value | None, bounds: Bounds) -> bool:
+    """For one set of values of the loop indices around both; not across iterations."""
+    if left is None or right is None:
+        return not any(value is not None and is_local(root(value)) for value in (left, right))
+    if not may_share_root(left, right):
+        return False
+    first, second = box(left, bounds), box(right, bounds)
+    if first.base != second.base or _is_reinterpreted(first.base):
+        return True
+    return not any(
+        bounds.proves(a.offsets[d] + a.sizes[d] <= b.offsets[d])
+        for a, b in ((first, second), (second, first))
+        for d in range(len(first.sizes))
+    )
+
+
+def may_share_root(left: ir.Value, right: ir.Value) -> bool:
+    left, right = root(left), root(right)
+    if left == right:
+        return True
+    kinds = {_origin(left), _origin(right)}
+    if "unknown" in kinds:
+        return True
+    if kinds == {"global"}:
+        return owner_op(left).attributes["name"] == owner_op(right).attributes["name"]
+    return kinds <= {"shared argument", "global"}
+
+
+def is_local(value: ir.Value) -> bool:
+    op = defining_op(value)
+    return op is not None and op.name in ALLOCATIONS
+
+
+def _origin(value: ir.Value) -> str:
+    op = owner_op(value)
+    if is_local(value):
+        return "local"
+    if op.name == "memref.get_global":
+        return "global"
+    if is_tensor(value):
+        # What still is a tensor is never written.
+        return "tensor"
+    if op.name == "func.func" and value in list(body(op).arguments):
+        shared = ir.BlockArgument(value).arg_number in _shared_arguments(op)
+        return "shared argument" if shared else "argument"
+    return "unknown"
+
+
+def _shared_arguments(function: ir.Operation) -> tuple[int, ...]:
+    """The arguments that some call may make overlap each other or a global.
+
+    A kernel's caller may not: the kernel refuses an output that overlaps another argument.
+    """
+    if (known := tag_of(function).shared_arguments) is not None:
+        return known
+    # The worst case stands while we look, which ends the search in a recursive function.
+    retag(function, shared_arguments=tuple(range(len(body(function).arguments))))
+    shared: set[int] = set()
+    for call in _calls_of(function):
+        buffers = [(n, value) for n, value in enumerate(call.operands) if is_memref(value)]
+        shared |= {n for n, value in buffers if _origin(root(value)) not in ("local", "argument")}
+        for (m, left), (n, right) in itertools.combinations(buffers, 2):
+            if may_share_root(left, right):
+                shared |= {m, n}
+    retag(function, shared_arguments=tuple(sorted(shared)))
+    return tuple(sorted(shared))
+
+
+def _calls_of(function: ir.Operation) -> list[ir.Operation]:
+    name = symbol_name(function)
+    return [
+        op
+        for op in walk(function.parent or function)
+        if op.name == "func.call" and ir.FlatSymbolRefAttr(op.attributes["callee"]).value == name
+    ]
+
+
+def _is_reinterpreted(value: ir.Value) -> bool:
+    """Whether the user chose the strides, so that two indices may name one element."""
+    while (op := defining_op(value)) and op.name in VIEWS:
+        if op.name == "memref.reinterpret_cast":
+            return True
+        value = op.operands[0]
+    return False
+
+
+def accesses(op: ir.Operation) -> list[Access]:
+    """All that the op and the ops inside it may do to memory."""
+    return [access for nested in walk(op) for access in own_accesses(nested)]
+
+
+def own_accesses(op: ir.Operation) -> list[Access]:
+    name = op.name
+    buffers = [operand for operand in op.operands if is_memref(operand)]
+    if name == "func.call":
+        return [Access(op, buffer, reads=True, writes=True) for buffer in (*buffers, None)]
+    if not buffers or name in TOUCH_NOTHING:
+        return []
+    if view := structured(op):
+        return [
+            Access(op, operand, view.is_read(n), writes=n >= len(view.inputs))
+            for n, operand in enumerate(view.operands)
+            if is_memref(operand)
+        ]
+    if name == "memref.copy":
+        return [Access(op, buffers[0], True, False), Access(op, buffers[1], False, True)]
+    only_reads = name in READERS or name == "bufferization.to_tensor"
+    return [Access(op, buffer, name not in WRITERS, not only_reads) for buffer in buffers]
+
+
+def conflict(first: Access, second: Access, bounds: Bounds) -> bool:
+    """Whether the order of the two may matter."""
+    return (first.writes or second.writes) and may_overlap(first.buffer, second.buffer, bounds)

@@ -1,0 +1,202 @@
+"""Builders for the ops that steps need most. All insert at the current insertion point."""
+
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import Affine, Extent, Variable
+from tilewright.ir.edit import add_block, create, inside, segments
+from tilewright.ir.maps import write_map
+from tilewright.ir.types import element_type, encoded, is_float, is_tensor, layout_of
+
+Index = Affine | ir.Value | int
+
+
+def constant(number: float, type_: ir.Type) -> ir.Value:
+    """A scalar, or a vector that holds the number in every lane."""
+    scalar = element_type(type_)
+    value: ir.Attribute
+    if is_float(scalar):
+        value = ir.FloatAttr.get(scalar, number)
+    else:
+        value = ir.IntegerAttr.get(scalar, int(number))
+    if isinstance(type_, ir.VectorType):
+        value = ir.DenseElementsAttr.get_splat(type_, value)
+    return create("arith.constant", [], [type_], value=value).result
+
+
+def index(expression: Index) -> ir.Value:
+    expression = Affine.of(expression)
+    if expression.constant is not None:
+        return constant(expression.constant, ir.IndexType.get())
+    if isinstance(expression.atom, ir.Value | Extent):
+        return _variable(expression.atom)
+    return _affine_op("affine.apply", [expression])
+
+
+def minimum(*expressions: Index) -> ir.Value:
+    return _affine_op("affine.min", [Affine.of(expression) for expression in expressions])
+
+
+def maximum(*expressions: Index) -> ir.Value:
+    return _affine_op("affine.max", [Affine.of(expression) for expression in expressions])
+
+
+def map_and_operands(expressions: Sequence[Affine]) -> tuple[ir.Attribute, list[ir.Value]]:
+    variables = list(dict.fromkeys(v for result in expressions for v in result.variables()))
+    return write_map(expressions, variables), [_variable(variable) for variable in variables]
+
+
+def _affine_op(name: str, expressions: Sequence[Affine]) -> ir.Value:
+    affine_map, operands = map_and_operands(expressions)
+    return create(name, operands, [ir.IndexType.get()], map=affine_map).result
+
+
+def _variable(variable: Variable) -> ir.Value:
+    if isinstance(variable, Extent):
+        name = "tensor.dim" if is_tensor(variable.shaped) else "memref.dim"
+        operands = [variable.shaped, index(variable.dimension)]
+        return create(name, operands, [ir.IndexType.get()]).result
+    assert isinstance(variable, ir.Value), "a loop's index has no value outside its op"
+    return variable
+
+
+COMPARISONS = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+
+
+def compare(predicate: str, left: Index, right: Index) -> ir.Value:
+    code = integer_attribute(COMPARISONS.index(predicate))
+    boolean = ir.IntegerType.get_signless(1)
+    return create("arith.cmpi", [index(left), index(right)], [boolean], predicate=code).result
+
+
+def binary(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return create(name, [left, right], [left.type]).result
+
+
+def integer_attribute(number: int, bits: int = 64) -> ir.Attribute:
+    return ir.IntegerAttr.get(ir.IntegerType.get_signless(bits), number)
+
+
+def split_static(items: Sequence[Index]) -> tuple[list[int | None], list[ir.Value]]:
+    """Each item's number where it is a constant, and the values of the others."""
+    numbers = [Affine.of(item).constant for item in items]
+    return numbers, [index(item) for item, n in zip(items, numbers, strict=True) if n is None]
+
+
+def static_array(numbers: Sequence[int | None]) -> ir.Attribute:
+    return ir.DenseI64ArrayAttr.get([encoded(number) for number in numbers])
+
+
+def subview(
+    source: ir.Value,
+    offsets: Sequence[Index],
+    sizes: Sequence[Index],
+    strides: Sequence[int] | None = None,
+    dropped: Sequence[int] = (),
+) -> ir.Value:
+    """A slice of a memref, without the `dropped` dimensions, which must have size 1."""
+    steps = list(strides or [1] * len(sizes))
+    static_offsets, dynamic_offsets = split_static(offsets)
+    static_sizes, dynamic_sizes = split_static(sizes)
+    return create(
+        "memref.subview",
+        [source, *dynamic_offsets, *dynamic_sizes],
+        [_subview_type(ir.MemRefType(source.type), static_offsets, static_sizes, steps, dropped)],
+        static_offsets=static_array(static_offsets),
+        static_sizes=static_array(static_sizes),
+        static_strides=static_array(steps),
+        operandSegmentSizes=segments(1, len(dynamic_offsets), len(dynamic_sizes), 0),
+    ).result
+
+
+def _subview_type(
+    source: ir.MemRefType,
+    offsets: Sequence[int | None],
+    sizes: Sequence[int | None],
+    steps: Sequence[int],
+    dropped: Sequence[int],
+) -> ir.Type:
+    strides, offset = layout_of(source)
+    for start, stride in zip(offsets, strides, strict=True):
+        shift = _times(start, stride)
+        offset = None if offset is None or shift is None else offset + shift
+    kept = [dimension for dimension in range(len(sizes)) if dimension not in dropped]
+    layout = ir.StridedLayoutAttr.get(
+        encoded(offset), [encoded(_times(strides[d], steps[d])) for d in kept]
+    )
+    shape = [encoded(sizes[d]) for d in kept]
+    return ir.MemRefType.get(shape, source.element_type, layout, source.memory_space)
+
+
+def _times(left: int | None, right: int | None) -> int | None:
+    if left == 0 or right == 0:
+        return 0
+    return None if left is None or right is None else left * right
+
+
+def alloc(
+    sizes: Sequence[Index],
+    element: ir.Type,
+    *,
+    stack: bool = False,
+    alignment: int | None = 64,
+    memory_space: ir.Attribute | None = None,
+) -> ir.Value:
+    shape, dynamic = split_static(sizes)
+    type_ = ir.MemRefType.get([encoded(size) for size in shape], element, None, memory_space)
+    name = "memref.alloca" if stack else "memref.alloc"
+    op = create(name, dynamic, [type_], operandSegmentSizes=segments(len(dynamic), 0))
+    if alignment:
+        op.attributes["alignment"] = integer_attribute(alignment)
+    return op.result
+
+
+def dealloc(buffer: ir.Value) -> ir.Operation:
+    return create("memref.dealloc", [buffer])
+
+
+def load(buffer: ir.Value, indices: Sequence[Index]) -> ir.Value:
+    operands = [buffer, *map(index, indices)]
+    return create("memref.load", operands, [element_type(buffer.type)]).result
+
+
+def store(value: ir.Value, buffer: ir.Value, indices: Sequence[Index]) -> ir.Operation:
+    return create("memref.store", [value, buffer, *map(index, indices)])
+
+
+def for_loop(start: Index, stop: Index, step: Index) -> ir.Operation:
+    """An empty `scf.for` that carries no values. Fill it `with inside(body(loop))`."""
+    loop = create("scf.for", [index(start), index(stop), index(step)], regions=1)
+    with inside(add_block(loop, [ir.IndexType.get()])):
+        create("scf.yield")
+    return loop
+
+
+def affine_loop(start: Index, stops: Sequence[Index], step: int) -> ir.Operation:
+    """An empty `affine.for` that runs up to the least of `stops`."""
+    lower_map, lower = map_and_operands([Affine.of(start)])
+    upper_map, upper = map_and_operands([Affine.of(stop) for stop in stops])
+    loop = create(
+        "affine.for",
+        [*lower, *upper],
+        regions=1,
+        lowerBoundMap=lower_map,
+        upperBoundMap=upper_map,
+        step=ir.IntegerAttr.get(ir.IndexType.get(), step),
+        operandSegmentSizes=segments(len(lower), len(upper), 0),
+    )
+    with inside(add_block(loop, [ir.IndexType.get()])):
+        create("affine.yield")
+    return loop
+
+
+def parallel_loop(stops: Sequence[Index], steps: Sequence[Index]) -> ir.Operation:
+    """An empty `scf.parallel` whose indices start at 0."""
+    rank = len(stops)
+    operands = [index(item) for item in (*[0] * rank, *stops, *steps)]
+    sizes = segments(rank, rank, rank, 0)
+    loop = create("scf.parallel", operands, regions=1, operandSegmentSizes=sizes)
+    with inside(add_block(loop, [ir.IndexType.get()] * rank)):
+        create("scf.reduce")
+    return loop

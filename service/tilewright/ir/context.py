@@ -1,0 +1,40 @@
+"""MLIR contexts, passes and whole modules."""
+
+from iree.compiler import ir
+from iree.compiler.passmanager import PassManager
+
+from tilewright.errors import InternalError
+
+
+def new_context() -> ir.Context:
+    context = ir.Context()
+    # A thread pool does not survive the fork that starts a job.
+    context.enable_multithreading(False)
+    return context
+
+
+def run_passes(op: ir.Operation, pipeline: str) -> None:
+    """Runs MLIR passes on a module or function. Handles to what is inside it die."""
+    manager = PassManager.parse(f"{op.name}({pipeline})", context=op.context)
+    try:
+        manager.run(op)
+    except ir.MLIRError as error:
+        raise InternalError(f"the passes `{pipeline}` failed: {error}") from error
+
+
+def verify(module: ir.Module) -> None:
+    try:
+        module.operation.verify()
+    except ir.MLIRError as error:
+        raise InternalError(f"Tilewright made invalid IR: {error}") from error
+
+
+def clone_module(module: ir.Module) -> ir.Module:
+    """A copy in the same context, with its locations and so its tags."""
+    copy = ir.Module.create(module.operation.location)
+    attributes = module.operation.attributes
+    for name in attributes.keys():  # noqa: SIM118 - the map has no iterator of its own
+        copy.operation.attributes[name] = attributes[name]
+    for op in module.body.operations:
+        op.clone(ip=ir.InsertionPoint(copy.body))
+    return copy

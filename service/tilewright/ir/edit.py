@@ -1,0 +1,199 @@
+"""Finding, making and erasing ops. Ops are always `Operation`, never a dialect's view of one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from iree.compiler import ir
+
+from tilewright.errors import InternalError
+from tilewright.ir.tags import source_location
+
+LOOPS = frozenset(
+    {"scf.for", "scf.parallel", "scf.forall", "scf.while", "affine.for", "affine.parallel"}
+)
+
+_erased: ContextVar[set[int] | None] = ContextVar("erased", default=None)
+
+
+def walk(root: ir.Operation) -> list[ir.Operation]:
+    """The op and all that is inside it, in program order."""
+    found: list[ir.Operation] = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    root.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return found
+
+
+def operations(block: ir.Block) -> list[ir.Operation]:
+    return [op.operation for op in block.operations]
+
+
+def body(op: ir.Operation, region: int = 0) -> ir.Block:
+    return op.regions[region].blocks[0]
+
+
+def terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def functions(module: ir.Module) -> list[ir.Operation]:
+    """The functions that have a body."""
+    return [
+        op
+        for op in operations(module.body)
+        if op.name == "func.func" and len(op.regions[0].blocks) > 0
+    ]
+
+
+def symbol_name(op: ir.Operation) -> str:
+    return ir.StringAttr(op.attributes["sym_name"]).value
+
+
+def defining_op(value: ir.Value) -> ir.Operation | None:
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def owner_op(value: ir.Value) -> ir.Operation:
+    """The op that makes the value, or whose block has it as an argument."""
+    owner = value.owner
+    return owner.owner.operation if isinstance(owner, ir.Block) else owner.operation
+
+
+def users(value: ir.Value) -> list[ir.Operation]:
+    """One entry for each use."""
+    return [use.owner.operation for use in value.uses]
+
+
+def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
+    """The ops around this one, innermost first."""
+    parent = op.parent
+    while parent is not None:
+        yield parent
+        parent = parent.parent
+
+
+def enclosing_function(op: ir.Operation) -> ir.Operation:
+    return next(around for around in (op, *ancestors(op)) if around.name == "func.func")
+
+
+def is_defined_inside(value: ir.Value, op: ir.Operation) -> bool:
+    owner = owner_op(value)
+    if owner == op:
+        return defining_op(value) is None
+    return op in ancestors(owner)
+
+
+def integers(op: ir.Operation, name: str) -> list[int]:
+    """An attribute that is a dense array, an array or a tensor of integers."""
+    attribute = op.attributes[name]
+    if isinstance(attribute, ir.ArrayAttr):
+        return [ir.IntegerAttr(element).value for element in attribute]
+    return [int(element) for element in attribute]  # type: ignore[attr-defined]
+
+
+def operand_groups(op: ir.Operation) -> list[list[ir.Value]]:
+    """The operands of an op with `operandSegmentSizes`, one list for each segment."""
+    remaining = iter(op.operands)
+    return [[next(remaining) for _ in range(size)] for size in integers(op, "operandSegmentSizes")]
+
+
+@contextmanager
+def before(op: ir.Operation) -> Iterator[None]:
+    """New ops go before `op` and take its source location."""
+    with ir.InsertionPoint(op), source_location(op):
+        yield
+
+
+@contextmanager
+def after(op: ir.Operation) -> Iterator[None]:
+    """New ops go after `op`, in the order of their making, and take its source location."""
+    with ir.InsertionPoint.after(op), source_location(op):
+        yield
+
+
+@contextmanager
+def inside(block: ir.Block) -> Iterator[None]:
+    """New ops go at the block's end, but before its terminator if it has one."""
+    try:
+        point = ir.InsertionPoint.at_block_terminator(block)
+    except ValueError:
+        point = ir.InsertionPoint(block)
+    with point, source_location(block.owner.operation):
+        yield
+
+
+def create(
+    name: str,
+    operands: Sequence[ir.Value] = (),
+    result_types: Sequence[ir.Type] = (),
+    regions: int = 0,
+    **attributes: ir.Attribute,
+) -> ir.Operation:
+    """A new op at the current insertion point."""
+    return ir.Operation.create(
+        name, list(result_types), list(operands), attributes, regions=regions
+    ).operation
+
+
+def segments(*sizes: int) -> ir.Attribute:
+    """The value for `operandSegmentSizes`."""
+    return ir.DenseI32ArrayAttr.get(list(sizes))
+
+
+def add_block(op: ir.Operation, argument_types: Sequence[ir.Type], region: int = 0) -> ir.Block:
+    locations = [source_location(op)] * len(argument_types)
+    return ir.Block.create_at_start(op.regions[region], list(argument_types), locations)
+
+
+def clone(op: ir.Operation, mapping: dict[ir.Value, ir.Value]) -> ir.Operation:
+    """Copies the op, tags included, with values replaced. Its results join `mapping`."""
+    copy = op.clone().operation
+    for nested in walk(copy) if len(copy.regions) else [copy]:
+        remap_operands(nested, mapping)
+    mapping.update(zip(op.results, copy.results, strict=True))
+    return copy
+
+
+def remap_operands(op: ir.Operation, mapping: Mapping[ir.Value, ir.Value]) -> None:
+    for index, operand in enumerate(op.operands):
+        if operand in mapping:
+            op.operands[index] = mapping[operand]
+
+
+def clone_body(block: ir.Block, mapping: dict[ir.Value, ir.Value]) -> list[ir.Value]:
+    """Copies a block's ops but its terminator, and returns the values that the copy yields."""
+    *ops, last = operations(block)
+    for op in ops:
+        clone(op, mapping)
+    return [mapping.get(value, value) for value in last.operands]
+
+
+def replace(op: ir.Operation, values: Sequence[ir.Value]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    erase(op)
+
+
+def erase(op: ir.Operation) -> None:
+    """The only way to erase: MLIR itself kills the process if the op is still used."""
+    if any(users(result) for result in op.results):
+        raise InternalError(f"{op.name} was to be erased while its result is still used")
+    if (erased := _erased.get()) is not None:
+        erased.update(hash(nested) for nested in walk(op))
+    op.erase()
+
+
+@contextmanager
+def recording_erasures() -> Iterator[set[int]]:
+    """Collects the hashes of erased ops. Take a handle's hash while its op is alive."""
+    erased: set[int] = set()
+    token = _erased.set(erased)
+    try:
+        yield erased
+    finally:
+        _erased.reset(token)

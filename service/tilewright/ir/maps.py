@@ -1,0 +1,79 @@
+"""Conversion between MLIR's affine maps and our expressions."""
+
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import (
+    Affine,
+    Atom,
+    Loop,
+    Map,
+    NotAffineError,
+    Quotient,
+    Remainder,
+    Variable,
+    projection,
+)
+
+
+def read_map(attribute: ir.Attribute, operands: Sequence[Affine] | None = None) -> Map:
+    """A map's results over its operands (dimensions, then symbols), by default over loops."""
+    affine_map = ir.AffineMapAttr(attribute).value
+    if operands is None:
+        operands = projection(range(affine_map.n_inputs))
+    return tuple(_read(result, operands, affine_map.n_dims) for result in affine_map.results)
+
+
+def write_map(results: Sequence[Affine], variables: Sequence[Variable] | int) -> ir.Attribute:
+    """A map with one dimension for each variable, or for each of that many loops."""
+    if isinstance(variables, int):
+        variables = [Loop(number) for number in range(variables)]
+    dimensions = {variable: index for index, variable in enumerate(variables)}
+    expressions = [_write(result, dimensions) for result in results]
+    return ir.AffineMapAttr.get(ir.AffineMap.get(len(variables), 0, expressions))
+
+
+def _read(expression: ir.AffineExpr, operands: Sequence[Affine], dimensions: int) -> Affine:
+    if ir.AffineDimExpr.isinstance(expression):
+        return operands[ir.AffineDimExpr(expression).position]
+    if ir.AffineSymbolExpr.isinstance(expression):
+        return operands[dimensions + ir.AffineSymbolExpr(expression).position]
+    if ir.AffineConstantExpr.isinstance(expression):
+        return Affine.of(ir.AffineConstantExpr(expression).value)
+    binary = ir.AffineBinaryExpr(expression)
+    left, right = (_read(side, operands, dimensions) for side in (binary.lhs, binary.rhs))
+    if ir.AffineAddExpr.isinstance(expression):
+        return left + right
+    if ir.AffineMulExpr.isinstance(expression):
+        return product(left, right)
+    if right.constant is None or right.constant <= 0:
+        raise NotAffineError(f"`{expression}` does not divide by a positive constant")
+    if ir.AffineModExpr.isinstance(expression):
+        return left % right.constant
+    if ir.AffineFloorDivExpr.isinstance(expression):
+        return left // right.constant
+    return left.ceildiv(right.constant)
+
+
+def product(left: Affine, right: Affine) -> Affine:
+    if right.constant is not None:
+        return left * right.constant
+    if left.constant is not None:
+        return right * left.constant
+    raise NotAffineError("a product of two variables is not affine")
+
+
+def _write(expression: Affine, dimensions: dict[Variable, int]) -> ir.AffineExpr:
+    total: ir.AffineExpr = ir.AffineConstantExpr.get(0)
+    for atom, factor in expression.terms.items():
+        total = total + _write_atom(atom, dimensions) * factor
+    return total + expression.offset
+
+
+def _write_atom(atom: Atom, dimensions: dict[Variable, int]) -> ir.AffineExpr:
+    if isinstance(atom, Quotient):
+        return ir.AffineExpr.get_floor_div(_write(atom.dividend, dimensions), atom.divisor)
+    if isinstance(atom, Remainder):
+        return _write(atom.dividend, dimensions) % atom.divisor
+    return ir.AffineDimExpr.get(dimensions[atom])

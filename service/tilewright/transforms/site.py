@@ -1,0 +1,18 @@
+"""What a step may ask of the engine that applies it."""
+
+from typing import Protocol
+
+from iree.compiler import ir
+
+from tilewright.strategy.match import Match
+
+
+class Site(Protocol):
+    @property
+    def threads(self) -> int: ...
+
+    def remark(self, text: str) -> None:
+        """Adds a line to the step's report."""
+
+    def accepts(self, match: Match, op: ir.Operation) -> bool:
+        """Whether a filter lets the op pass."""
