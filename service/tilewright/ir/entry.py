@@ -1,0 +1,59 @@
+"""Which function of a module runs."""
+
+from iree.compiler import ir
+
+from tilewright.errors import InputError, suggestion
+from tilewright.ir.edit import walk
+from tilewright.ir.tags import error_at
+
+
+def function_name(function: ir.Operation) -> str:
+    return ir.StringAttr(function.attributes["sym_name"]).value
+
+
+def callee_name(call: ir.Operation) -> str:
+    return ir.FlatSymbolRefAttr(call.attributes["callee"]).value
+
+
+def has_body(function: ir.Operation) -> bool:
+    return len(function.regions[0].blocks) > 0
+
+
+def functions(module: ir.Module) -> dict[str, ir.Operation]:
+    """All functions by name, declarations included."""
+    ops = (op.operation for op in module.body.operations)
+    return {function_name(op): op for op in ops if op.name == "func.func"}
+
+
+def find_entry(module: ir.Module, name: str | None) -> ir.Operation:
+    """The named function; by default, the only defined one that no other calls."""
+    declared = functions(module)
+    defined = {key: function for key, function in declared.items() if has_body(function)}
+    if not defined:
+        message = "the program defines no function\nput its ops in a `func.func @name(...) {...}`"
+        raise InputError.at("ir", message, 1, 1)
+    if name is None:
+        return _only_root(defined)
+    name = name if name in declared else name.removeprefix("@")
+    if name not in defined:
+        cause = "is only declared" if name in declared else "is not in the program"
+        raise InputError.at("request", f"the entry `{name}` {cause}\n{suggestion(name, defined)}")
+    return defined[name]
+
+
+def _only_root(defined: dict[str, ir.Operation]) -> ir.Operation:
+    if len(defined) == 1:
+        return next(iter(defined.values()))
+    called = {
+        callee_name(op)
+        for name, function in defined.items()
+        for op in walk(function)
+        if op.name == "func.call" and callee_name(op) != name
+    }
+    roots = [name for name in defined if name not in called]
+    if len(roots) == 1:
+        return defined[roots[0]]
+    choices = roots or list(defined)
+    listed = ", ".join(f"`{name}`" for name in choices)
+    message = f"several functions could be the entry: {listed}\nchoose one with `entry`"
+    raise error_at(defined[choices[1]], message)

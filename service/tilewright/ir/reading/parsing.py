@@ -1,0 +1,103 @@
+"""MLIR's parser, with ops and errors placed in the user's own text."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+from iree.compiler import ir
+
+from tilewright.errors import Diagnostic, InputError
+from tilewright.ir.edit import walk
+from tilewright.ir.reading.op_names import DIALECTS, known_ops
+from tilewright.ir.reading.source import Source, line_starts
+from tilewright.settings import limits
+
+Position = tuple[int, int]
+UNKNOWN_OP = re.compile(r"(?:custom op|unregistered operation) '([^']+)'(?: is unknown| found|$)")
+MAX_MESSAGE_LENGTH = 400
+HINTS = {
+    "use of undeclared SSA value": "define the value before this use, or check its spelling",
+    "expects different type than prior uses": "write the type that the value was defined with",
+    "redefinition of SSA value": "give each value a name of its own",
+    "redefinition of symbol": "give each function and global a name of its own",
+    "undefined symbol alias": "define the alias above its first use, or check its spelling",
+    "does not reference a valid function": "define the function, or check its spelling",
+    "expected operation name in quotes": "an op should start here; look for a stray character "
+    "or an unbalanced bracket, and write comments with `//`",
+    "block with no terminator": "end the block with `return` or the op's own `yield`",
+    "expect at least a terminator": "end the block with `return` or the op's own `yield`",
+    "inferred input/output operand": "operands that share a loop must agree on its size",
+    "symbol declaration cannot have public": "write `func.func private` for a declaration",
+}
+GENERAL_HINT = "compare this with the op's form in MLIR 22; `mlir-opt` reports the same fault"
+
+
+class _Places:
+    """Turns the parser's lines and byte columns into positions in the user's text."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._starts = line_starts(source.text)
+        self._is_ascii = source.text.isascii()
+
+    def of(self, location: ir.Location) -> Position | None:
+        if not location.is_a_file() or not 1 <= location.start_line <= len(self._starts):
+            return None
+        start, width = self._starts[location.start_line - 1], location.start_col - 1
+        if not self._is_ascii:
+            leading = self._source.text[start : start + width].encode()[:width]
+            width = len(leading.decode(errors="ignore"))
+        return self._source.position(start + width)
+
+
+def parse(source: Source, own_ops: Iterable[str]) -> ir.Module:
+    """Parses and verifies in the current context. `own_ops` are candidates for a misspelt name."""
+    places = _Places(source)
+    try:
+        module = ir.Module.parse(source.text)
+    except ir.MLIRError as error:
+        faults = [_diagnostic(fault, places, own_ops) for fault in error.error_diagnostics]
+        raise InputError(faults) from None
+    _relocate(module, places)
+    return module
+
+
+def _relocate(module: ir.Module, places: _Places) -> None:
+    """An op that the parser made up, such as the body of a named op, stands at the op before."""
+    position = (1, 1)
+    for count, op in enumerate(walk(module.operation)):
+        position = places.of(op.location) or position
+        if count > limits().max_ops:
+            message = f"the program has more ops than {limits().describe('max_ops')}"
+            raise InputError.at("ir", f"{message}\nsend its functions separately", *position)
+        op.location = ir.Location.file("ir", *position)
+
+
+def _diagnostic(fault: ir.DiagnosticInfo, places: _Places, own_ops: Iterable[str]) -> Diagnostic:
+    position = places.of(fault.location) or (1, 1)
+    message = fault.message.strip()
+    if unknown := UNKNOWN_OP.search(message):
+        return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *position)
+    lines = [_shortened(message)]
+    for note in fault.notes:
+        place = places.of(note.location)
+        if place and not note.message.startswith("see current operation"):
+            lines.append(f"line {place[0]}: {_shortened(note.message)}")
+    lines.append(next((hint for cause, hint in HINTS.items() if cause in message), GENERAL_HINT))
+    return Diagnostic("ir", "\n".join(lines), *position)
+
+
+def _shortened(message: str) -> str:
+    return message if len(message) <= MAX_MESSAGE_LENGTH else message[:MAX_MESSAGE_LENGTH] + "..."
+
+
+def unknown_op_message(name: str, own_ops: Iterable[str] = ()) -> str:
+    choices = sorted({*known_ops(), *own_ops})
+    prefixed = [choice for choice in choices if choice.partition(".")[2] == name]
+    if close := prefixed or difflib.get_close_matches(name, choices, n=1, cutoff=0.8):
+        hint = f"did you mean `{close[0]}`?"
+    elif name.startswith("linalg."):
+        hint = "write it as `linalg.generic`, or define it under `ops` in the strategy"
+    else:
+        hint = f"lower it to the dialects {', '.join(DIALECTS)}"
+    return f"unknown op `{name}`\n{hint}"
