@@ -14,10 +14,12 @@ from tilewright.models.requests import (
     TransformRequest,
     TuneRequest,
     ValidateRequest,
+    request_error,
 )
 from tilewright.models.results import (
     Advice,
     Benchmark,
+    BestSoFar,
     CompareResult,
     CompareRow,
     CompileResult,
@@ -40,6 +42,7 @@ __all__ = [
     "Advice",
     "Benchmark",
     "BenchmarkOptions",
+    "BestSoFar",
     "CompareRequest",
     "CompareResult",
     "CompareRow",
@@ -68,4 +71,5 @@ __all__ = [
     "ValidateRequest",
     "ValidateResult",
     "Verification",
+    "request_error",
 ]

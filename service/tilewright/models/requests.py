@@ -1,32 +1,50 @@
 """What a user asks for, over HTTP, on the command line or from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     FiniteFloat,
     PlainValidator,
     StrictBool,
     StrictInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
+from pydantic_core import PydanticSerializationError, to_json
 
+from tilewright.errors import InputError
 from tilewright.strategy import Strategy
-from tilewright.strategy.values import Index, Parameters
+from tilewright.strategy.document import Document
+from tilewright.strategy.faults import explain
+from tilewright.strategy.values import Closed, Index, Parameters
 
 MOST_THREADS = 1024
 MOST_STRATEGIES = 32
 
 
 def _check_strategy(value: object) -> object:
-    if not isinstance(value, str | Mapping | Strategy):
+    if isinstance(value, Strategy):
+        return value
+    if not isinstance(value, str | dict):
         raise ValueError("a strategy is YAML text, the same as an object, or a library name")
+    try:
+        to_json(value, fallback=repr)  # A job is stored as JSON.
+    except PydanticSerializationError:
+        raise ValueError("the strategy is nested too deeply, or is not valid Unicode") from None
     return value
+
+
+def _check_number(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return check(value)
+    except ValidationError:
+        raise ValueError("a value is a finite number or a boolean") from None
 
 
 def _read_benchmark(value: object) -> object:
@@ -46,26 +64,27 @@ Label = Annotated[str, Field(min_length=1, max_length=500)]
 Emit = Literal["steps", "llvm", "asm"]
 
 
-class Input(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+def request_error(errors: Iterable[Mapping[str, Any]]) -> InputError:
+    """Readable messages for pydantic's errors about a request."""
+    return explain(errors, Document(None, "request"))
 
 
-class Names(Input):
+class Names(Closed):
     """What messages call the texts."""
 
     ir: Label = "ir"
     strategy: Label = "strategy"
 
 
-class InputSpec(Input):
+class InputSpec(Closed):
     """How to make one argument of the entry function. The default is seeded random data."""
 
     shape: list[Index] | None = Field(None, description="Sizes, for a dynamic shape.")
     range: tuple[FiniteFloat, FiniteFloat] | None = Field(
         None, description="The lowest and the highest random value."
     )
-    value: StrictBool | StrictInt | FiniteFloat | None = Field(
-        None, description="A scalar's value, or the value of every element."
+    value: Annotated[StrictBool | StrictInt | FiniteFloat, WrapValidator(_check_number)] | None = (
+        Field(None, description="A scalar's value, or the value of every element.")
     )
 
     @model_validator(mode="after")
@@ -77,11 +96,11 @@ class InputSpec(Input):
         return self
 
 
-class BenchmarkOptions(Input):
+class BenchmarkOptions(Closed):
     seconds: Positive = Field(0.5, description="How long to time.")
 
 
-class Expect(Input):
+class Expect(Closed):
     """Bounds on the benchmark. An expectation on a figure that is `null` fails."""
 
     min_gflops: Positive | None = None
@@ -92,7 +111,7 @@ class Expect(Input):
     )
 
 
-class ProgramRequest(Input):
+class ProgramRequest(Closed):
     """The fields of every request."""
 
     ir: str = Field(description="MLIR text.")
@@ -156,7 +175,7 @@ class TuneRequest(CompileRequest):
     budget_s: Positive = Field(60, description="How long to search.")
 
 
-class ValidateRequest(Input):
+class ValidateRequest(Closed):
     """Checks a strategy without a program."""
 
     strategy: StrategySource | None = None

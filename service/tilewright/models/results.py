@@ -117,6 +117,14 @@ class TuneResult(BaseModel):
     trials: list[Trial]
 
 
+class BestSoFar(BaseModel):
+    """What a search had found when it was cancelled."""
+
+    strategy: str = Field(description="The best strategy, as YAML.")
+    median_s: float | None
+    trials: list[Trial]
+
+
 class Progress(BaseModel):
     """How far a comparison or a search has come."""
 
@@ -136,7 +144,7 @@ class Job(BaseModel):
     kind: JobKind
     status: JobStatus
     progress: Progress | None = None
-    result: TuneResult | CompareResult | CompileResult | TransformResult | None = Field(
+    result: TuneResult | CompareResult | CompileResult | TransformResult | BestSoFar | None = Field(
         None, union_mode="left_to_right"
     )
     error: Problem | None = None

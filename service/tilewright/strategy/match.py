@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from tilewright.errors import suggestion
-from tilewright.strategy.values import Index, Node, Text, listed, one_or_many
+from tilewright.strategy.values import Index, Node, Text, listed, one_or_many, quote
 
 ANY_MARKER = "*"
 BODY_WORDS = ("elementwise", "passthrough")
@@ -40,7 +40,7 @@ class Body(Node):
             return {value: True}
         if value in cls.model_fields:
             raise ValueError(ONE_CRITERION)
-        raise ValueError(f"unknown criterion `{value}`\n{suggestion(value, cls.model_fields)}")
+        raise ValueError(f"unknown criterion {quote(value)}\n{suggestion(value, cls.model_fields)}")
 
     @model_validator(mode="after")
     def _check_one_criterion(self) -> Self:
@@ -77,7 +77,7 @@ class Match(Node):
     may_be_absent: StrictBool = Field(
         False, description="Finding no op is a remark and ends the chain. A refusal stays an error."
     )
-    predicate: SkipJsonSchema[Callable[[Any], bool] | None] = None
+    predicate: SkipJsonSchema[Callable[[Any], bool] | None] = Field(None, exclude=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,11 +1,26 @@
 """A whole strategy."""
 
-from typing import Annotated, Literal
+import textwrap
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PrivateAttr, StrictBool, StrictStr
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    StrictBool,
+    StrictStr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
+from tilewright.strategy.document import Document
+from tilewright.strategy.faults import explain
 from tilewright.strategy.steps import WrittenStep
 from tilewright.strategy.values import Node, ParameterName, Parameters, ParameterValue
+from tilewright.strategy.writing import write_yaml
+
+OPS_TEXT = "ops text"
 
 
 class Lowering(Node):
@@ -38,12 +53,40 @@ class Strategy(Node):
 
     _used_params: frozenset[str] = PrivateAttr(frozenset())
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _explain_faults(
+        cls, data: object, check: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        try:
+            return check(data)
+        except ValidationError as error:
+            document = info.context if isinstance(info.context, Document) else Document(data)
+            raise explain(error.errors(), document) from None
+
     @property
     def used_params(self) -> set[str]:
-        """The parameters that the text declares or refers to."""
+        """The parameters that the strategy declares, or takes from the request."""
         return set(self._used_params)
 
     @property
     def ops_line(self) -> int:
         """The line of the user's text on which the first line of `ops` stands."""
-        return self.position("ops_text")[0] or 1
+        return self.position(OPS_TEXT)[0] or 1
+
+    @property
+    def ops_as_written(self) -> str | None:
+        """`ops` with its indentation, so that its columns are those of the user's text."""
+        column = self.position(OPS_TEXT)[1] or 1
+        return self.ops and textwrap.indent(self.ops, " " * (column - 1))
+
+    def with_params(self, values: Parameters, used: set[str]) -> Self:
+        strategy = self.model_copy(update={"params": values})
+        strategy._used_params = frozenset(used)
+        return strategy
+
+    def to_yaml(self) -> str:
+        """A line per step, defaults left out. Loading it gives the same steps."""
+        params = {name: value for name, value in self.params.items() if name in self._used_params}
+        # With the values put in, nothing is left for `search` to vary.
+        return write_yaml(self.model_copy(update={"params": params, "search": {}}))

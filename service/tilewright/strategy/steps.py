@@ -69,7 +69,7 @@ def _read_step(written: object) -> Step:
         raise PydanticCustomError("step_shape", "a step is one name with its keys")
     [(kind, keys)] = written.items()
     if kind not in STEP_TYPES:
-        raise PydanticCustomError("step_kind", "unknown step", {"kind": str(kind)})
+        raise PydanticCustomError("step_kind", "unknown step", {"kind": kind})
     step: Step = _step_reader(kind).validate_python({kind: {} if keys is None else keys})[kind]
     return step
 
@@ -167,10 +167,10 @@ class Promote(Step):
     )
     copy_in_mark: Markers | None = Field(None, description="One marker, or one per operand.")
     copy_out_mark: Markers | None = Field(None, description="One marker, or one per operand.")
-    allocate: Callback = None
-    deallocate: Callback = None
-    copy_in: Callback = None
-    copy_out: Callback = None
+    allocate: Callback = Field(None, exclude=True)
+    deallocate: Callback = Field(None, exclude=True)
+    copy_in: Callback = Field(None, exclude=True)
+    copy_out: Callback = Field(None, exclude=True)
 
 
 class Vectorize(Step):

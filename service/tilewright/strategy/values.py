@@ -1,6 +1,8 @@
 """The base of all strategy models, and the kinds of value that they share."""
 
+import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -18,8 +20,11 @@ from pydantic import (
     StrictStr,
     Tag,
     WithJsonSchema,
+    model_validator,
 )
-from pydantic_core import core_schema
+from pydantic_core import PydanticCustomError, core_schema
+
+from tilewright.errors import suggestion
 
 Position = tuple[int | None, int | None]
 
@@ -29,6 +34,40 @@ WORD_PATTERN = r"-?[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"
 LARGEST_SIZE = 2**31 - 1
 LARGEST_PARAMETER = 2**63 - 1
 ONE, MANY = "<one>", "<many>"
+LONGEST_QUOTE = 60
+
+
+def quote(value: object) -> str:
+    """A user's value for a message: spelt as in YAML, and cut short."""
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if value is None or value == "":
+        return "nothing"
+    text = value if isinstance(value, str) else json.dumps(value, default=repr, skipkeys=True)
+    text = " ".join(text[: LONGEST_QUOTE + 1].encode(errors="replace").decode().splitlines())
+    return f"`{text[:LONGEST_QUOTE]}...`" if len(text) > LONGEST_QUOTE else f"`{text}`"
+
+
+class Closed(BaseModel):
+    """A model that answers an unknown key with the one that was probably meant."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_key(cls, value: object) -> object:
+        for key in value if isinstance(value, Mapping) else ():
+            if key not in cls.model_fields:
+                context = {"hint": cls._hint_for(str(key)), "key": quote(key)}
+                raise PydanticCustomError("unknown_key", "unknown key {key}\n{hint}", context)
+        return value
+
+    @classmethod
+    def _hint_for(cls, key: str) -> str:
+        if ":" in key:
+            return "put a space after the `:`"
+        fields = cls.model_fields.items()
+        return suggestion(key, (name for name, info in fields if not info.exclude))
 
 
 @dataclass
@@ -38,8 +77,8 @@ class Places:
     by_key: dict[str | None, Position] = field(default_factory=dict, compare=False)
 
 
-class Node(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Node(Closed):
+    model_config = ConfigDict(frozen=True)
 
     _places: Places = PrivateAttr(default_factory=Places)
 
@@ -54,9 +93,9 @@ class Node(BaseModel):
 
 def _check_permutation(order: list[int]) -> list[int]:
     if sorted(order) != list(range(len(order))):
-        example = list(reversed(range(len(order))))
+        example = quote(list(reversed(range(len(order)))))
         raise ValueError(
-            f"{order} is not a permutation\n"
+            f"{quote(order)} is not a permutation\n"
             f"list each number from 0 to {len(order) - 1} once, for example {example}"
         )
     return order
@@ -64,21 +103,21 @@ def _check_permutation(order: list[int]) -> list[int]:
 
 def _check_distinct(numbers: list[int]) -> list[int]:
     if len(set(numbers)) != len(numbers):
-        raise ValueError(f"{numbers} names an operand twice\nlist each one once")
+        raise ValueError(f"{quote(numbers)} names an operand twice\nlist each one once")
     return numbers
 
 
 def _check_marker(marker: str) -> str:
     if not re.fullmatch(r"[\w.:/+#@-]+", marker):
         raise ValueError(
-            f"{marker!r} cannot be a marker\nuse one word, such as `L1` or `packed.rhs`"
+            f"{quote(marker)} cannot be a marker\nuse one word, such as `L1` or `packed.rhs`"
         )
     return marker
 
 
 def _check_name(name: str) -> str:
     if not re.fullmatch(NAME_PATTERN, name):
-        raise ValueError(f"{name!r} cannot name a parameter\nuse letters, digits and `_`")
+        raise ValueError(f"{quote(name)} cannot name a parameter\nuse letters, digits and `_`")
     return name
 
 

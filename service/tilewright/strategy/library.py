@@ -1,0 +1,29 @@
+"""The strategies that ship in the package."""
+
+from importlib import resources
+from importlib.resources.abc import Traversable
+
+from tilewright.errors import InputError, suggestion
+from tilewright.strategy.values import quote
+
+SUFFIX = ".yaml"
+DEFAULT = "auto"
+
+
+def folder() -> Traversable:
+    return resources.files("tilewright_strategies")
+
+
+def names() -> list[str]:
+    files = (entry.name for entry in folder().iterdir())
+    return sorted(name.removesuffix(SUFFIX) for name in files if name.endswith(SUFFIX))
+
+
+def text(name: str) -> str:
+    # Only a listed name becomes a path, so no name leads out of the folder.
+    if name not in names():
+        message = f"the library has no strategy {quote(name)}\n{suggestion(name, names())}"
+        if name.endswith((SUFFIX, ".yml")):
+            message += "\nto use a file, send its text; with curl, `-F strategy=@FILE`"
+        raise InputError.at("strategy", message)
+    return folder().joinpath(name + SUFFIX).read_text(encoding="utf-8")

@@ -1,0 +1,170 @@
+"""From what a user gives as a strategy to a checked `Strategy` with its parameters put in."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tilewright.errors import InputError, suggestion
+from tilewright.strategy import library
+from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
+from tilewright.strategy.flags import flags_to_yaml
+from tilewright.strategy.model import OPS_TEXT, Strategy
+from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
+from tilewright.strategy.steps import Greedy, Step, Use
+from tilewright.strategy.values import Node, Parameters, Position, quote
+
+Source = str | Mapping[str, Any] | Path | Strategy | None
+LIBRARY_NAME = re.compile(r"\s*([^\s:{}\[\]#\ufeff]+)\s*")
+EXAMPLE = "write for example `steps: [{tile: {sizes: [4, 32]}}, vectorize]`"
+
+
+def load(
+    source: Source,
+    params: Parameters | None = None,
+    *,
+    flags: Sequence[str] | None = None,
+    threads: int = 1,
+) -> Strategy:
+    """`source` is YAML text, a library name, a mapping or a file. The default is `auto`."""
+    if flags and source is not None:
+        raise InputError.at("request", "give `strategy` or `flags`, not both")
+    strategy = _resolve(flags_to_yaml(flags) if flags else source, params or {}, threads)
+    _check_steps(strategy.steps, threads, using=())
+    return strategy
+
+
+def expand(use: Use, threads: int = 1) -> Strategy:
+    """The library strategy that `use` runs. Its steps report the place of `use`."""
+    try:
+        strategy = _resolve(library.text(use.strategy), use.params, threads)
+    except InputError as error:
+        message = f"`use` of {quote(use.strategy)}: {error.diagnostics[0].message}"
+        raise InputError.at("strategy", message, *use.position("strategy")) from None
+    known = strategy.used_params
+    for name in use.params.keys() - known:
+        hint = suggestion(name, known) if known else "it has none"
+        message = f"`{use.strategy}` has no parameter {quote(name)}\n{hint}"
+        raise InputError.at("strategy", message, *use.position("params"))
+    for node, _ in _nodes(strategy, ()):
+        node.place({None: use.position()})
+    return strategy
+
+
+def _resolve(source: Source, given: Parameters, threads: int) -> Strategy:
+    if isinstance(source, Strategy):
+        return _rebind(source, given, threads)
+    document = _read(source)
+    values = built_ins(threads) | given
+    substitute(document, values, ["params", "search"])
+    head = {key: document.data[key] for key in ("params", "search") if key in document.data}
+    declared = Strategy.model_validate(head, context=document)
+    first_tried = {name: candidates[0] for name, candidates in declared.search.items()}
+    values = first_tried | values | declared.params | given
+    substitute(document, values, SUBSTITUTED_KEYS)
+    strategy = Strategy.model_validate(document.data, context=document)
+    _place(strategy, document)
+    if not document.data.keys() & {"steps", "ops", "lowering"}:
+        raise document.error((), f"the strategy has no `steps`\n{EXAMPLE}, or `steps: []`")
+    referenced = set(document.parameters.values())
+    _check_search(document, strategy, referenced | declared.params.keys())
+    used = {*declared.params, *declared.search, *(referenced & given.keys())}
+    return strategy.with_params(values, used)
+
+
+def _rebind(strategy: Strategy, given: Parameters, threads: int) -> Strategy:
+    """A `Strategy` holds finished steps, so only the IR can still take parameters."""
+    for name in strategy.used_params & given.keys():
+        if given[name] != strategy.params[name]:
+            hint = "pass the strategy as YAML or as a mapping instead"
+            raise InputError.at("request", f"`{name}` is already set in this Strategy\n{hint}")
+    values = built_ins(threads) | strategy.params | given
+    declared = strategy.params.keys() - built_ins(threads).keys()
+    return strategy.with_params(values, strategy.used_params or set(declared))
+
+
+def _read(source: str | Mapping[str, Any] | Path | None) -> Document:
+    if isinstance(source, Mapping):
+        return read_object(source)
+    if isinstance(source, Path):
+        text = read_file(source)
+    elif name := LIBRARY_NAME.fullmatch(library.DEFAULT if source is None else source):
+        text = library.text(name[1])
+    else:
+        text = source or ""
+    document = read_yaml(text)
+    if document.data is None:
+        raise document.error((), f"the strategy is empty\n{EXAMPLE}, or leave it out for `auto`")
+    if not isinstance(document.data, dict):
+        raise document.error((), f"a strategy is a mapping with the key `steps`\n{EXAMPLE}")
+    return document
+
+
+def read_file(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except OSError as error:
+        raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError.at("request", f"{path} is not UTF-8 text\nsave it as UTF-8") from None
+
+
+def _nodes(node: Node, path: KeyPath) -> Iterator[tuple[Node, KeyPath]]:
+    """Each model inside `node`, with the path to its keys."""
+    yield node, path
+    for key, value in node:
+        if isinstance(value, Node):
+            yield from _nodes(value, (*path, key))
+        elif key == "steps":
+            for index, step in enumerate(value):
+                yield from _nodes(step, (*path, key, index, step.kind))
+
+
+def _place(strategy: Strategy, document: Document) -> None:
+    for node, path in _nodes(strategy, ()):
+        places: dict[str | None, Position] = {
+            key: document.position((*path, key)) for key in node.model_fields_set
+        }
+        is_step = isinstance(node, Step)
+        places[None] = document.key_position(path) if is_step else document.position(path)
+        if node is strategy:
+            places[OPS_TEXT] = document.block_texts.get(("ops",)) or document.position(("ops",))
+        node.place(places)
+
+
+def _check_search(document: Document, strategy: Strategy, known: set[str]) -> None:
+    for name in strategy.search.keys() - known:
+        hint = suggestion(name, known) if known else f"write `${name}` in a step"
+        message = f"`search` varies `{name}`, which is neither under `params` nor used\n{hint}"
+        raise InputError.at("strategy", message, *document.key_position(("search", name)))
+
+
+def _check_steps(steps: list[Step], threads: int, using: tuple[str, ...]) -> None:
+    """Rules that concern a step's surroundings. `using` lists the enclosing library strategies."""
+    for step in steps:
+        if step.benefit != Step.model_fields["benefit"].default:
+            message = "`benefit` has an effect only inside `greedy`\nremove it"
+            raise InputError.at("strategy", message, *step.position("benefit"))
+        for inner in step.steps if isinstance(step, Greedy) else [step]:
+            if inner is not step:
+                _check_greedy_step(inner)
+            if isinstance(inner, Use):
+                _check_use(inner, threads, using)
+
+
+def _check_greedy_step(step: Step) -> None:
+    if isinstance(step, Greedy):
+        message = "`greedy` cannot hold another `greedy`\nlist all the steps in one"
+        raise InputError.at("strategy", message, *step.position())
+    if step.match is None:
+        message = f"`{step.kind}` needs a `match` inside `greedy`, where steps form no chain"
+        hint = "add for example `match: {marker: L1}`"
+        raise InputError.at("strategy", f"{message}\n{hint}", *step.position())
+
+
+def _check_use(use: Use, threads: int, using: tuple[str, ...]) -> None:
+    using = (*using, use.strategy)
+    if use.strategy in using[:-1]:
+        message = f"`use` goes round in a cycle: {' -> '.join(using)}"
+        raise InputError.at("strategy", message, *use.position())
+    _check_steps(expand(use, threads).steps, threads, using)

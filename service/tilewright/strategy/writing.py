@@ -1,0 +1,80 @@
+"""Writes a strategy as a person would: a line per step, short forms, no defaults."""
+
+import io
+import sys
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq, TaggedScalar
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from tilewright.strategy.match import BODY_WORDS, Body, Match
+from tilewright.strategy.steps import Greedy, Step
+from tilewright.strategy.values import Node
+
+PARAMS_NOTE = "# The steps below are written out with these values.\n"
+LAST_KEYS = ("when", "optional", "mark", "benefit")
+LISTED_KEYS = ("op", "marker", "nth")
+
+
+def write_yaml(strategy: Node) -> str:
+    yaml = YAML()
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    given = _given(strategy, always=("version", "steps"))
+    stream = io.StringIO()
+    for key, value in given.items():
+        if key == "params":
+            stream.write(PARAMS_NOTE)
+        yaml.dump({key: _block_text(value) if key == "ops" else _plain(value)}, stream)
+    return stream.getvalue()
+
+
+def _block_text(text: str) -> str:
+    # A block scalar can hold no escapes, and shows blank edges only with extra markers.
+    fits = text.replace("\n", "").isprintable() and text.removesuffix("\n") == text.strip()
+    return LiteralScalarString(text) if fits else DoubleQuotedScalarString(text)
+
+
+def _given(node: Node, always: tuple[str, ...] = ()) -> dict[str, Any]:
+    fields = type(node).model_fields
+    return {key: value for key, value in node if key in always or value != fields[key].default}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Step):
+        return _step(value)
+    if isinstance(value, Node):
+        return _plain(_short_form(value))
+    if isinstance(value, dict):
+        return _flow(CommentedMap((_plain(key), _plain(item)) for key, item in value.items()))
+    if isinstance(value, list):
+        items = [_plain(item) for item in value]
+        return items if value and isinstance(value[0], Step) else _flow(CommentedSeq(items))
+    if isinstance(value, str) and not value.isprintable():
+        return DoubleQuotedScalarString(value)
+    if callable(value):
+        return TaggedScalar(getattr(value, "__name__", "function"), tag="!python")
+    return value
+
+
+def _flow(collection: Any) -> Any:
+    collection.fa.set_flow_style()
+    return collection
+
+
+def _short_form(node: Node) -> Any:
+    keys = _given(node)
+    if isinstance(node, Body):
+        return next((word for word in BODY_WORDS if word in keys), keys)
+    if isinstance(node, Match):
+        keys |= {key: keys[key][0] for key in LISTED_KEYS if len(keys.get(key, ())) == 1}
+        return keys["op"] if list(keys) == ["op"] else keys
+    return keys
+
+
+def _step(step: Step) -> Any:
+    keys = dict(sorted(_given(step).items(), key=lambda item: item[0] in LAST_KEYS))
+    if isinstance(step, Greedy):
+        return {step.kind: {key: _plain(value) for key, value in keys.items()}}
+    return {step.kind: _plain(keys)} if keys else step.kind
