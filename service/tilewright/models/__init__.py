@@ -14,6 +14,7 @@ from tilewright.models.requests import (
     TransformRequest,
     TuneRequest,
     ValidateRequest,
+    build_request,
     request_error,
 )
 from tilewright.models.results import (
@@ -71,5 +72,6 @@ __all__ = [
     "ValidateRequest",
     "ValidateResult",
     "Verification",
+    "build_request",
     "request_error",
 ]

@@ -1,7 +1,7 @@
 """What a user asks for, over HTTP, on the command line or from Python."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -26,6 +26,8 @@ from tilewright.strategy.values import Closed, Index, Parameters
 
 MOST_THREADS = 1024
 MOST_STRATEGIES = 32
+
+Request = TypeVar("Request", bound=Closed)
 
 
 def _check_strategy(value: object) -> object:
@@ -62,6 +64,14 @@ StrategySource = Annotated[
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 Label = Annotated[str, Field(min_length=1, max_length=500)]
 Emit = Literal["steps", "llvm", "asm"]
+
+
+def build_request(model: type[Request], **fields: object) -> Request:
+    """A request from the fields that are not None. A fault is an `InputError`."""
+    try:
+        return model.model_validate({key: it for key, it in fields.items() if it is not None})
+    except ValidationError as error:
+        raise request_error(error.errors()) from None
 
 
 def request_error(errors: Iterable[Mapping[str, Any]]) -> InputError:
@@ -180,5 +190,5 @@ class ValidateRequest(Closed):
 
     strategy: StrategySource | None = None
     flags: list[str] | None = None
-    params: Parameters = {}
+    params: Parameters = Field({})
     threads: int = Field(1, ge=1, le=MOST_THREADS)

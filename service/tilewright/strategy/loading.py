@@ -8,6 +8,7 @@ from typing import Any
 from tilewright.errors import InputError, suggestion
 from tilewright.strategy import library
 from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
+from tilewright.strategy.files import read_file
 from tilewright.strategy.flags import flags_to_yaml
 from tilewright.strategy.model import OPS_TEXT, Strategy
 from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
@@ -98,15 +99,6 @@ def _read(source: str | Mapping[str, Any] | Path | None) -> Document:
     if not isinstance(document.data, dict):
         raise document.error((), f"a strategy is a mapping with the key `steps`\n{EXAMPLE}")
     return document
-
-
-def read_file(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8")
-    except OSError as error:
-        raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError.at("request", f"{path} is not UTF-8 text\nsave it as UTF-8") from None
 
 
 def _nodes(node: Node, path: KeyPath) -> Iterator[tuple[Node, KeyPath]]:

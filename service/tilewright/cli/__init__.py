@@ -1,0 +1,7 @@
+"""The `tilewright` command."""
+
+
+def main() -> None:
+    from tilewright.cli.app import app
+
+    app(prog_name="tilewright")

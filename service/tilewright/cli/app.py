@@ -1,0 +1,207 @@
+"""The commands and their help. Each imports its work when it runs, so `--help` answers at once."""
+
+import functools
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from tilewright.cli.options import (
+    STRATEGY_HELP,
+    Choice,
+    Emit,
+    Json,
+    Params,
+    Program,
+    Run,
+    Where,
+    with_groups,
+)
+from tilewright.cli.status import Status
+
+app = typer.Typer(
+    help="Applies a YAML strategy to MLIR linalg, then verifies and benchmarks the kernel.",
+    epilog="Exit status: 0; 1, an expectation failed; 2, bad input; 3, anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Shown(StrEnum):
+    IR = "ir"
+    STRATEGY = "strategy"
+
+
+def command(name: str, panel: str) -> Callable[[Callable[..., Status]], None]:
+    def register(function: Callable[..., Status]) -> None:
+        @functools.wraps(function)
+        def run_and_exit(**values: Any) -> None:
+            from tilewright.cli.failures import guarded
+
+            as_json = values.get("as_json", False)
+            raise typer.Exit(guarded(functools.partial(function, **values), as_json))
+
+        app.command(name, rich_help_panel=panel)(with_groups(run_and_exit))
+
+    return register
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tilewright {version('tilewright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@command("transform", "Programs")
+def _transform(
+    program: Program, choice: Choice, where: Where, emit: Emit = None, as_json: Json = False
+) -> Status:
+    """Print the transformed IR, and run nothing.
+
+    Only the IR goes to standard output, so it pipes into mlir-opt.
+    """
+    from tilewright.cli import commands
+
+    return commands.transform(program, choice, where, emit, as_json)
+
+
+@command("compile", "Programs")
+def _compile(
+    program: Program,
+    choice: Choice,
+    run: Run,
+    where: Where,
+    show: Annotated[
+        list[Shown] | None, Option(help="Also print the transformed IR, the strategy as it ran.")
+    ] = None,
+    emit: Emit = None,
+    as_json: Json = False,
+) -> Status:
+    """Transform, compile, verify and benchmark."""
+    from tilewright.cli import commands
+
+    return commands.compile(program, choice, run, where, show or [], emit, as_json)
+
+
+@command("compare", "Programs")
+def _compare(
+    program: Program,
+    strategies: Annotated[
+        list[str],
+        Option("--strategy", "-s", metavar="STRATEGY", help=f"{STRATEGY_HELP} Repeat for each."),
+    ],
+    run: Run,
+    where: Where,
+    emit: Emit = None,
+    as_json: Json = False,
+) -> Status:
+    """Time one program under several strategies, in turns."""
+    from tilewright.cli import commands
+
+    return commands.compare(program, strategies, run, where, emit, as_json)
+
+
+@command("tune", "Programs")
+def _tune(
+    program: Program,
+    choice: Choice,
+    run: Run,
+    where: Where,
+    budget: Annotated[float, Option(metavar="S", help="How many seconds to search.")] = 60,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="For the best strategy. Default: print it."),
+    ] = None,
+    emit: Emit = None,
+    as_json: Json = False,
+) -> Status:
+    """Search for the fastest strategy.
+
+    Tries the strategy's `search` block, or with none a space around what auto picks.
+    Ctrl-C keeps the best so far.
+    """
+    from tilewright.cli.tune import tune
+
+    return tune(program, choice, run, where, budget, output, emit, as_json)
+
+
+@command("check", "Programs")
+def _check(
+    suite: Annotated[Path, Argument(metavar="SUITE", help="A YAML file of cases.")],
+    where: Where,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a summary.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the outcomes as JSON.")] = False,
+) -> Status:
+    """Verify and time a suite of programs, as a gate in CI."""
+    from tilewright.cli.check import check
+
+    return check(suite, where, junit, markdown, as_json)
+
+
+@command("export", "Programs")
+def _export(
+    program: Program,
+    choice: Choice,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="NAME", help="Writes NAME.o and NAME.h.")
+    ],
+) -> Status:
+    """Write the kernel as an object file and a C header."""
+    from tilewright.cli import commands
+
+    return commands.export(program, choice, output)
+
+
+@command("strategies", "Strategies")
+def _strategies(
+    name: Annotated[str | None, Argument(metavar="NAME", help="The one to print.")] = None,
+) -> Status:
+    """List the library's strategies, or print one."""
+    from tilewright.cli import commands
+
+    return commands.strategies(name)
+
+
+@command("validate", "Strategies")
+def _validate(choice: Choice, where: Where, params: Params = None, as_json: Json = False) -> Status:
+    """Check a strategy without a program, and print it as it was understood."""
+    from tilewright.cli import commands
+
+    return commands.validate(choice, where, params, as_json)
+
+
+@command("serve", "Service")
+def _serve(
+    host: Annotated[str, Option(help="Any but loopback needs TILEWRIGHT_API_KEYS.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+) -> Status:
+    """Serve the HTTP API and the playground."""
+    from tilewright import api
+
+    api.serve(host, port)
+    return Status.OK
+
+
+@command("worker", "Service")
+def _worker() -> Status:
+    """Take jobs from the queue at TILEWRIGHT_DATABASE_URL."""
+    from tilewright import jobs
+
+    jobs.run_worker()
+    return Status.OK

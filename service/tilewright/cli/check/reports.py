@@ -1,0 +1,101 @@
+"""A suite's outcomes as a terminal table, JUnit XML and Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from tilewright.cli import terminal
+from tilewright.cli.check.gates import Outcome
+from tilewright.cli.figures import MISSING, duration, number, ratio
+from tilewright.cli.status import Status
+from tilewright.cli.terminal import printable
+
+FIGURES = ("time", "GFLOP/s", "speed / NumPy", "time / baseline")
+VERDICTS = {Status.OK: "passed", Status.EXPECTATION_FAILED: "FAILED"}
+JUNIT_TAGS = {"FAILED": "failure", "ERROR": "error"}
+
+
+def print_table(outcomes: Sequence[Outcome]) -> None:
+    rows = []
+    for outcome in outcomes:
+        style = terminal.GOOD if outcome.status == Status.OK else terminal.BAD
+        rows.append((outcome.name, terminal.text(_verdict(outcome), style), *_figures(outcome)))
+    terminal.print_table(rows, ("case", "result", *FIGURES))
+    for outcome in outcomes:
+        if outcome.messages:
+            terminal.say(f"\n{outcome.name}", "bold")
+            terminal.say("  " + "\n".join(outcome.messages).replace("\n", "\n  "))
+    terminal.say(f"\n{_totals(outcomes)}")
+
+
+def junit(suite_name: str, outcomes: Sequence[Outcome]) -> bytes:
+    verdicts = Counter(map(_verdict, outcomes))
+    totals = {
+        "name": printable(suite_name),
+        "tests": str(len(outcomes)),
+        "failures": str(verdicts["FAILED"]),
+        "errors": str(verdicts["ERROR"]),
+        "time": f"{sum(outcome.seconds for outcome in outcomes):.3f}",
+    }
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals)
+    for outcome in outcomes:
+        case = ElementTree.SubElement(suite, "testcase", name=printable(outcome.name))
+        case.attrib |= {"classname": totals["name"], "time": f"{outcome.seconds:.3f}"}
+        lines = [f"{a}: {b}" for a, b in zip(FIGURES, _figures(outcome), strict=True)]
+        details = printable("\n".join(outcome.messages))
+        if tag := JUNIT_TAGS.get(_verdict(outcome)):
+            ElementTree.SubElement(case, tag, message=details.partition("\n")[0]).text = details
+        ElementTree.SubElement(case, "system-out").text = "\n".join([*lines, details]).strip()
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def markdown(suite_name: str, outcomes: Sequence[Outcome]) -> str:
+    header = ("case", "result", *FIGURES)
+    rows = [header, ("---", "---", *["---:"] * len(FIGURES))]
+    for outcome in outcomes:
+        # In a table a bar ends the cell, even inside a code span.
+        name = _code(outcome.name).replace("|", "\\|")
+        rows.append((name, _verdict(outcome), *_figures(outcome)))
+    blocks = [f"## {_code(suite_name)}: {_totals(outcomes)}"]
+    blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    for outcome in outcomes:
+        if outcome.messages:
+            details = printable("\n".join(outcome.messages))
+            fence = _longer_than_any_backticks(details).ljust(3, "`")
+            blocks += [f"### {_code(outcome.name)}", f"{fence}text\n{details}\n{fence}"]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _code(words: str) -> str:
+    """Only a code span also keeps GitHub from making links, mentions and emoji of a name."""
+    line = printable(words).replace("\n", " ")
+    ticks = _longer_than_any_backticks(line)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _longer_than_any_backticks(words: str) -> str:
+    return max(re.findall("`+", words), default="") + "`"
+
+
+def _verdict(outcome: Outcome) -> str:
+    return VERDICTS.get(outcome.status, "ERROR")
+
+
+def _figures(outcome: Outcome) -> tuple[str, ...]:
+    benchmark, slowdown = outcome.benchmark, outcome.slowdown
+    if benchmark is None:
+        return (MISSING,) * len(FIGURES)
+    return (
+        duration(benchmark.median_s),
+        number(benchmark.gflops),
+        ratio(benchmark.speedup.get("numpy")),
+        ratio(slowdown.ratio, slowdown.ci95) if slowdown else MISSING,
+    )
+
+
+def _totals(outcomes: Sequence[Outcome]) -> str:
+    passed = sum(outcome.status == Status.OK for outcome in outcomes)
+    return f"{passed} passed, {len(outcomes) - passed} failed"

@@ -1,0 +1,108 @@
+"""What the commands do, but for `tune` and `check`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tilewright import models, strategy
+from tilewright.cli import fields, summary, terminal
+from tilewright.cli.options import Choice, Program, Run, Where
+from tilewright.cli.outputs import check_writable, write_file
+from tilewright.cli.progress import ProgressDisplay
+from tilewright.cli.running import failure, result_of, send
+from tilewright.cli.status import Status
+from tilewright.jobs import child
+from tilewright.models import build_request
+
+Emit = list[str] | None
+
+
+def transform(program: Program, choice: Choice, where: Where, emit: Emit, as_json: bool) -> Status:
+    given = fields.program_fields(program, choice)
+    request = build_request(models.TransformRequest, **given, emit=emit, cpu=where.cpu)
+    result = result_of("transform", request, send("transform", request, where), as_json)
+    if not as_json:
+        summary.print_emitted(result, stderr=True)
+        for remark in summary.remarks(result):
+            terminal.say(f"remark: {remark}", stderr=True)
+        terminal.write(result.ir)
+    return Status.OK
+
+
+def compile(
+    program: Program,
+    choice: Choice,
+    run: Run,
+    where: Where,
+    show: Sequence[str],
+    emit: Emit,
+    as_json: bool,
+) -> Status:
+    given = fields.program_fields(program, choice) | fields.run_fields(run)
+    request = build_request(models.CompileRequest, **given, emit=emit, cpu=where.cpu)
+    result = result_of("compile", request, send("compile", request, where), as_json)
+    if not as_json:
+        if "strategy" in show:
+            summary.print_section("the strategy as it ran", result.strategy)
+        if "ir" in show:
+            summary.print_section("the transformed IR", result.ir)
+        summary.print_compiled(result)
+    return status_of(result)
+
+
+def compare(
+    program: Program, strategies: list[str], run: Run, where: Where, emit: Emit, as_json: bool
+) -> Status:
+    given = fields.program_fields(program, Choice()) | fields.run_fields(run)
+    named: dict[str, str] = {}
+    for position, source in enumerate(strategies, 1):
+        name = fields.strategy_label(source)
+        named[f"{name} #{position}" if name in named else name] = fields.strategy_source(source)
+    request = build_request(
+        models.CompareRequest, **given, strategies=named, emit=emit, cpu=where.cpu
+    )
+    with ProgressDisplay() as display:
+        reply = send("compare", request, where, display.update)
+    comparison: models.CompareResult = result_of("compare", request, reply, as_json)
+    if not as_json:
+        summary.print_compared(comparison)
+    ran = [status_of(row.result) for row in comparison.results if row.result]
+    failed = [Status.of_http_error(row.error.status) for row in comparison.results if row.error]
+    # An illegal strategy is only a row, as long as another one ran.
+    return max([*ran, *(it for it in failed if not ran or it != Status.BAD_INPUT)])
+
+
+def export(program: Program, choice: Choice, output: Path) -> Status:
+    stem = output.name.removesuffix(".o")
+    object_path, header_path = output.parent / f"{stem}.o", output.parent / f"{stem}.h"
+    check_writable(object_path, header_path)
+    request = build_request(models.CompileRequest, **fields.program_fields(program, choice))
+    exported = child.export(request, fields.label(stem))
+    if isinstance(exported, models.Problem):
+        raise failure(exported, request)
+    write_file(object_path, exported[0])
+    write_file(header_path, exported[1])
+    terminal.say(f"wrote {object_path} and {header_path}")
+    return Status.OK
+
+
+def strategies(name: str | None) -> Status:
+    if name is None:
+        names = strategy.library.names()
+        terminal.print_table((name, strategy.load(name).description or "") for name in names)
+    else:
+        terminal.write(strategy.library.text(name))
+    return Status.OK
+
+
+def validate(choice: Choice, where: Where, params: list[str] | None, as_json: bool) -> Status:
+    given = fields.choice_fields(choice) | {"params": fields.assignments("--param", params)}
+    request = build_request(models.ValidateRequest, **given)
+    result = result_of("validate", request, send("validate", request, where), as_json)
+    if not as_json:
+        terminal.write(result.strategy)
+    return Status.OK
+
+
+def status_of(result: models.CompileResult) -> Status:
+    passed = all(expectation.passed for expectation in result.expectations)
+    return Status.OK if passed else Status.EXPECTATION_FAILED

@@ -1,0 +1,91 @@
+"""From options and files to the fields of a request."""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tilewright.cli.options import Choice, Program, Run
+from tilewright.errors import InputError
+from tilewright.strategy.document import read_yaml
+from tilewright.strategy.files import read_file, read_stream
+from tilewright.strategy.values import quote
+
+Fields = dict[str, Any]
+# Anything else is taken for a file, so that a misspelt path is reported as one.
+NAME_OR_YAML = re.compile(r"[\w-]+|.*:\s.*", re.DOTALL)
+LONGEST_NAME = 200
+
+
+def program_fields(program: Program, choice: Choice) -> Fields:
+    fields = choice_fields(choice)
+    if program.file == "-":
+        ir, names = read_stream(sys.stdin.buffer, "standard input"), {"ir": "<stdin>"}
+    else:
+        ir, names = read_file(Path(program.file)), {"ir": label(program.file)}
+    if choice.strategy:
+        names["strategy"] = strategy_label(choice.strategy)
+    return fields | {
+        "ir": ir,
+        "names": names,
+        "params": assignments("--param", program.params),
+        "entry": program.entry,
+        "threads": program.threads,
+    }
+
+
+def choice_fields(choice: Choice) -> Fields:
+    strategy = None if choice.strategy is None else strategy_source(choice.strategy)
+    return {"strategy": strategy, "flags": choice.flags or None}
+
+
+def run_fields(run: Run) -> Fields:
+    if run.seconds is not None and not run.benchmark:
+        raise InputError.at("request", "give --seconds or --no-benchmark, not both")
+    return {
+        "inputs": assignments("--input", run.inputs),
+        "benchmark": run.benchmark if run.seconds is None else {"seconds": run.seconds},
+        "expect": assignments("--expect", run.expect) or None,
+    }
+
+
+def strategy_source(given: str, folder: Path = Path()) -> str:
+    """A file's text; or else a library name, or YAML, for whoever runs the request to read."""
+    is_file = len(given) <= LONGEST_NAME and (folder / given).is_file()
+    return given if NAME_OR_YAML.fullmatch(given) and not is_file else read_file(folder / given)
+
+
+def strategy_label(given: str) -> str:
+    return "strategy" if "\n" in given else label(given)
+
+
+def label(name: str) -> str:
+    """A file's name for messages. Any bytes can name a file, but a request holds only text."""
+    return name.encode(errors="replace").decode()[-LONGEST_NAME:]
+
+
+def assignments(option: str, given: Iterable[str] | None) -> Fields:
+    """`a.b=1` and `a.c=[2,3]` as `{a: {b: 1, c: [2, 3]}}`. Values are YAML."""
+    result: Fields = {}
+    for assignment in given or ():
+        path, _, value = assignment.partition("=")
+        if not path or not value:
+            message = f"{option} {quote(assignment)} is not KEY=VALUE\nwrite no spaces around `=`"
+            raise InputError.at("request", message)
+        *parents, key = path.split(".")
+        target = result
+        for parent in parents:
+            target = target.setdefault(parent, {}) if isinstance(target, dict) else target
+        if not isinstance(target, dict) or key in target:
+            raise InputError.at("request", f"{option} sets {quote(path)} twice\nkeep one")
+        target[key] = _read_value(option, value)
+    return result
+
+
+def _read_value(option: str, value: str) -> Any:
+    try:
+        return read_yaml(value, "request").data
+    except InputError as error:
+        message = f"in the value {quote(value)} of {option}: {error.diagnostics[0].message}"
+        raise InputError.at("request", message) from None

@@ -1,0 +1,125 @@
+"""The options that commands share, in groups. Every field of a request has one."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+STRATEGY_HELP = "A YAML file or a library name."
+RUNNING, SERVER = "Running the program", "Server"
+
+Strategy = Annotated[
+    str | None,
+    Option("--strategy", "-s", metavar="STRATEGY", help=f"{STRATEGY_HELP} Default: auto."),
+]
+Flags = Annotated[
+    list[str] | None,
+    Option(metavar="STRING", help="Options of -test-linalg-codegen-strategy, for a strategy."),
+]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", "-p", metavar="NAME=VALUE", help="For $name and ${NAME}. Repeat for more."),
+]
+Emit = Annotated[
+    list[str] | None,
+    Option(metavar="steps|llvm|asm", help="Also print the IR after each step, LLVM IR, assembly."),
+]
+Json = Annotated[bool, Option("--json", help="Print the HTTP body, and nothing else.")]
+
+
+@dataclass(frozen=True)
+class Program:
+    file: Annotated[str, Argument(metavar="FILE", help="MLIR text, or - for standard input.")]
+    params: Params = None
+    entry: Annotated[
+        str | None, Option(metavar="NAME", help="The function to run, if there are several.")
+    ] = None
+    threads: Annotated[int, Option(metavar="N", help="Threads for parallel loops.")] = 1
+
+
+@dataclass(frozen=True)
+class Choice:
+    strategy: Strategy = None
+    flags: Flags = None
+
+
+@dataclass(frozen=True)
+class Run:
+    inputs: Annotated[
+        list[str] | None,
+        Option(
+            "--input",
+            metavar="N.KEY=VALUE",
+            help="How to make argument N: 0.shape=[37,512], 5.range=[0.5,1.5], 6.value=3.",
+            rich_help_panel=RUNNING,
+        ),
+    ] = None
+    benchmark: Annotated[
+        bool,
+        Option(
+            " /--no-benchmark", help="Only verify.", show_default=False, rich_help_panel=RUNNING
+        ),
+    ] = True
+    seconds: Annotated[
+        float | None,
+        Option(metavar="S", help="How long to time. Default: 0.5.", rich_help_panel=RUNNING),
+    ] = None
+    expect: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=VALUE",
+            help="Exit with 1 unless it holds: min_gflops=50, max_seconds=0.01, "
+            "min_peak_fraction=0.8, min_speedup.numpy=0.9.",
+            rich_help_panel=RUNNING,
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Where:
+    server: Annotated[
+        str | None,
+        Option(
+            metavar="URL", help="Send the work there. Default: locally.", rich_help_panel=SERVER
+        ),
+    ] = None
+    api_key: Annotated[
+        str | None,
+        Option(
+            metavar="KEY",
+            envvar="TILEWRIGHT_API_KEY",
+            help="For a server that asks for one.",
+            rich_help_panel=SERVER,
+        ),
+    ] = None
+    cpu: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Run only on a worker with this CPU.", rich_help_panel=SERVER),
+    ] = None
+
+
+def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Shows Typer each parameter that is one of the groups above as the options inside it."""
+    groups: dict[str, Any] = {}
+    options: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            options += inspect.signature(groups[name]).parameters.values()
+        else:
+            options.append(parameter)
+
+    @functools.wraps(command)
+    def gather(**values: Any) -> Any:
+        for name, group in groups.items():
+            values[name] = group(*(values.pop(it.name) for it in dataclasses.fields(group)))
+        return command(**values)
+
+    by_name = [option.replace(kind=option.KEYWORD_ONLY) for option in options]
+    gather.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
+    gather.__annotations__ = {option.name: option.annotation for option in options}
+    return gather

@@ -1,0 +1,115 @@
+"""Runs a request on a server."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from tilewright.cli import terminal
+from tilewright.cli.failures import CommandError
+from tilewright.errors import InputError
+from tilewright.jobs.kinds import Reply
+from tilewright.models import Job, Problem, Progress
+from tilewright.strategy.values import quote
+
+ROUTES = {"validate": "/v1/strategies/validate"}
+# The server bounds a job's time, but not its wait in the queue.
+TIMEOUT = httpx.Timeout(30, connect=10, read=None)
+CANCEL_TIMEOUT_S = 5
+POLL_S = 0.25
+TRIES_ON_A_FULL_QUEUE = 10
+LONGEST_RETRY_S = 30
+
+
+class Server:
+    def __init__(self, url: str, api_key: str | None) -> None:
+        self._client = httpx.Client(
+            base_url=_check_url(url), headers=_authorization(api_key), timeout=TIMEOUT
+        )
+
+    def run(
+        self, kind: str, request: BaseModel, progress: Callable[[Progress], None] | None
+    ) -> Reply:
+        """With `progress`, as a job that is polled, and that Ctrl-C cancels."""
+        try:
+            with self._client:
+                response = self._post(kind, request, as_job=progress is not None)
+                if progress is not None and response.status_code == httpx.codes.ACCEPTED:
+                    reply = self._follow(Job.model_validate_json(response.text), progress)
+                else:
+                    reply = Reply(response.status_code, response.text)
+            reply.parse(kind)
+        except httpx.HTTPError as error:
+            hint = "is `tilewright serve` running there?"
+            raise self._failure(f"no answer from {self._address}: {error}\n  {hint}") from None
+        except ValidationError:
+            answer = f"{response.status_code} {response.reason_phrase}"
+            message = f"{self._address} answered {answer}, but not as Tilewright does"
+            raise self._failure(f"{message}\n  check --server") from None
+        return reply
+
+    def _post(self, kind: str, request: BaseModel, as_job: bool) -> httpx.Response:
+        route = ROUTES.get(kind, f"/v1/{kind}")
+        body = request.model_dump_json(exclude_unset=True)
+        headers = {"Content-Type": "application/json"}
+        if as_job:
+            headers["Prefer"] = "respond-async"
+        for _ in range(TRIES_ON_A_FULL_QUEUE - 1):
+            response = self._client.post(route, content=body, headers=headers)
+            wait = response.headers.get("Retry-After", "")
+            if response.status_code != httpx.codes.TOO_MANY_REQUESTS or not wait.isdecimal():
+                return response
+            terminal.say(f"the server's queue is full; trying again in {wait} s", stderr=True)
+            time.sleep(min(int(wait), LONGEST_RETRY_S))
+        return self._client.post(route, content=body, headers=headers)
+
+    def _follow(self, job: Job, progress: Callable[[Progress], None]) -> Reply:
+        route = f"/v1/jobs/{job.id}"
+        try:
+            while True:
+                response = self._client.get(route)
+                if not response.is_success:
+                    return Reply(response.status_code, response.text)
+                job = Job.model_validate_json(response.text)
+                if job.status not in ("queued", "running"):
+                    return self._outcome(job, response.json())
+                progress(job.progress or Progress(message=job.status))
+                time.sleep(POLL_S)
+        except KeyboardInterrupt:
+            with suppress(httpx.HTTPError):
+                self._client.delete(route, timeout=CANCEL_TIMEOUT_S)
+            raise
+
+    def _outcome(self, job: Job, body: dict[str, Any]) -> Reply:
+        if job.status == "succeeded":
+            return Reply(httpx.codes.OK, to_json(body["result"]).decode())
+        if job.status == "failed" and job.error is not None:
+            return Reply.of(job.error)
+        raise self._failure(f"the job {job.id} was cancelled on the server")
+
+    @property
+    def _address(self) -> str:
+        return str(self._client.base_url.copy_with(userinfo=b"")).removesuffix("/")
+
+    def _failure(self, detail: str) -> CommandError:
+        return CommandError(Problem(title="No result", status=502, detail=detail))
+
+
+def _check_url(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        parsed = httpx.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
+            return parsed
+    hint = "write for example http://localhost:8000"
+    raise InputError.at("request", f"--server {quote(url)} is no HTTP address\n{hint}")
+
+
+def _authorization(api_key: str | None) -> dict[str, str]:
+    key = (api_key or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError.at("request", "the API key has characters that are not printable ASCII")
+    return {"Authorization": f"Bearer {key}"} if key else {}

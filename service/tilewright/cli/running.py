@@ -1,0 +1,46 @@
+"""Runs a request where the options say: in a child of this process, or on a server."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import BaseModel
+
+from tilewright.cli import terminal
+from tilewright.cli.failures import CommandError
+from tilewright.cli.options import Where
+from tilewright.errors import InputError
+from tilewright.jobs import child
+from tilewright.jobs.kinds import Reply
+from tilewright.machine import host
+from tilewright.models import Problem, ProgramRequest, Progress
+from tilewright.strategy.values import quote
+
+OnProgress = Callable[[Progress], None]
+
+
+def send(kind: str, request: BaseModel, where: Where, progress: OnProgress | None = None) -> Reply:
+    if where.server is not None:
+        from tilewright.cli.remote import Server  # Deferred: local commands need no httpx.
+
+        return Server(where.server, where.api_key).run(kind, request, progress)
+    if isinstance(request, ProgramRequest) and request.cpu not in (None, host().cpu):
+        message = f"this machine's CPU is `{host().cpu}`, not {quote(request.cpu)}"
+        raise InputError.at("request", f"{message}\nname a --server that has such a worker")
+    result = child.run(kind, request, progress=progress)
+    return Reply.of(result) if isinstance(result, Problem) else Reply(200, result.model_dump_json())
+
+
+def result_of(kind: str, request: BaseModel, reply: Reply, as_json: bool) -> Any:
+    """The result in `reply`, whose body `--json` prints. A problem ends the command."""
+    result = reply.parse(kind)
+    if isinstance(result, Problem):
+        raise failure(result, request)
+    if as_json:
+        terminal.write(reply.body)
+    return result
+
+
+def failure(problem: Problem, request: BaseModel) -> CommandError:
+    texts = {key: text for key, text in request if isinstance(text, str)}
+    names = request.names.model_dump() if isinstance(request, ProgramRequest) else {}
+    return CommandError(problem, names, texts)

@@ -1,0 +1,117 @@
+"""Results as a few lines for a person."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from tilewright.cli import terminal
+from tilewright.cli.figures import count, describe_expectation, duration, number, ratio
+from tilewright.cli.terminal import BAD, GOOD, QUIET, text
+from tilewright.models import (
+    Benchmark,
+    CompareResult,
+    CompareRow,
+    CompileResult,
+    StepReport,
+    TransformResult,
+    Verification,
+)
+
+Row = tuple[str, str | Text]
+
+
+def remarks(result: TransformResult) -> Iterator[str]:
+    yield from result.remarks
+    for position, report in enumerate(result.steps, 1):
+        yield from (f"step {position} ({report.step}): {remark}" for remark in report.remarks)
+
+
+def print_emitted(result: TransformResult, *, stderr: bool = False) -> None:
+    sections = [("before the first step", result.input_ir)]
+    sections += [(f"after step {n} ({it.step})", it.ir) for n, it in enumerate(result.steps, 1)]
+    for title, body in [*sections, ("LLVM IR", result.llvm), ("assembly", result.asm)]:
+        if body is not None:
+            print_section(title, body, stderr=stderr)
+
+
+def print_section(title: str, body: str, *, stderr: bool = False) -> None:
+    terminal.say(f"// ----- {title}", QUIET, stderr=stderr)
+    terminal.say(body.rstrip("\n") + "\n", stderr=stderr)
+
+
+def print_compiled(result: CompileResult) -> None:
+    print_emitted(result)
+    if result.stdout:
+        print_section("the program printed", result.stdout)
+    rows: list[Row] = [("steps", ", ".join(map(_step, result.steps)) or "none")]
+    rows += [("remark", remark) for remark in remarks(result)]
+    rows.append(("verified", _verification(result.verification)))
+    if result.benchmark is not None:
+        rows += _benchmark(result.benchmark)
+    rows.append(("machine", f"{result.machine.cpu}, {count(result.machine.threads, 'thread')}"))
+    for advice in result.advice:
+        rows.append(("advice", advice.message + (f" (line {advice.line})" if advice.line else "")))
+    for expectation in result.expectations:
+        verdict, style = ("passed", GOOD) if expectation.passed else ("FAILED", BAD)
+        rows.append(("expect", text(f"{verdict} {describe_expectation(expectation)}", style)))
+    terminal.print_table((text(label, QUIET), value) for label, value in rows)
+
+
+def _step(report: StepReport) -> str:
+    if report.applied == report.matched:
+        return f"{report.step} ({count(report.applied, 'op')})"
+    return f"{report.step} ({report.applied} of {count(report.matched, 'op')})"
+
+
+def _verification(verification: Verification) -> Text:
+    reason = f"; {verification.reason}" if verification.reason else ""
+    if verification.status == "skipped":
+        return text(f"skipped{reason}", "yellow")
+    error = f"largest error {verification.max_abs_error or 0:.3g}"
+    return text(f"passed against {verification.reference}, {error}{reason}", GOOD)
+
+
+def _benchmark(benchmark: Benchmark) -> Iterator[Row]:
+    low, high = map(duration, benchmark.ci95_s)
+    spread = f" (95% interval {low} to {high}, {count(benchmark.samples, 'sample')})"
+    yield "time", text(duration(benchmark.median_s), "bold") + text(spread, "not bold")
+    rates = {"GFLOP/s": benchmark.gflops, "GB/s": benchmark.gbytes_per_s}
+    parts = [f"{number(rate)} {unit}" for unit, rate in rates.items() if rate]
+    if benchmark.peak_fraction is not None:
+        parts.append(f"{benchmark.peak_fraction:.0%} of the measured peak")
+    if parts:
+        yield "rate", ", ".join(parts)
+    speedups = [f"{ratio(value)} {name}" for name, value in benchmark.speedup.items() if value]
+    if speedups:
+        yield "speedup", ", ".join(speedups)
+
+
+def print_compared(comparison: CompareResult) -> None:
+    for row in comparison.results:
+        if row.result is not None and (row.result.input_ir or row.result.llvm or row.result.asm):
+            terminal.say(f"// ===== {row.name}", "bold")
+            print_emitted(row.result)
+    header = ("strategy", "time", "GFLOP/s", "slowdown (95%)", "")
+    rows = (_compared(row, place == 0) for place, row in enumerate(comparison.results))
+    terminal.print_table(rows, header)
+    for row in comparison.results:
+        if row.error is not None:
+            terminal.say(f"\n{row.error.detail}")
+
+
+def _compared(row: CompareRow, is_first: bool) -> list[str | Text]:
+    if row.result is None:
+        return [row.name, "", "", "", text("did not run", BAD)]
+    benchmark = row.result.benchmark
+    failed = [describe_expectation(it) for it in row.result.expectations if not it.passed]
+    if failed:
+        note = text("\n".join(f"FAILED {line}" for line in failed), BAD)
+    elif benchmark is None:
+        note = _verification(row.result.verification)
+    elif is_first:
+        note = text("fastest", GOOD)
+    else:
+        note = text("no clear difference" if row.no_clear_difference else "")
+    median_s, gflops = (benchmark.median_s, benchmark.gflops) if benchmark else (None, None)
+    slowdown = ratio(row.slowdown, None if is_first else row.ci95)
+    return [row.name, duration(median_s), number(gflops), slowdown, note]

@@ -1,0 +1,57 @@
+"""Output for people. Nothing that a user wrote is read as markup or as a terminal's command."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+GOOD, BAD, QUIET = "green", "bold red", "dim"
+WIDTH_IN_A_PIPE = 200
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with 1, which here means a failed expectation.
+
+
+def console(*, stderr: bool = False) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if is_terminal else WIDTH_IN_A_PIPE
+    return _Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def printable(words: str) -> str:
+    """With each control character, but for line breaks and tabs, spelt as an escape."""
+    return "".join(
+        letter if letter.isprintable() or letter in "\n\t" else ascii(letter)[1:-1]
+        for letter in words
+    )
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style)
+
+
+def say(words: str, style: str = "", *, stderr: bool = False) -> None:
+    console(stderr=stderr).print(text(words, style), soft_wrap=True)
+
+
+def write(document: str) -> None:
+    """Prints what another program may read, byte for byte, and ends its last line."""
+    sys.stdout.buffer.write(document.removesuffix("\n").encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_table(rows: Iterable[Sequence[str | Text]], header: Sequence[str] = ()) -> None:
+    table = Table(*header, box=None, show_header=bool(header), header_style=QUIET, pad_edge=False)
+    for row in rows:
+        table.add_row(*(text(cell) if isinstance(cell, str) else cell for cell in row))
+    for column in table.columns:
+        column.overflow = "fold"
+    screen = console()
+    for line in screen.render_lines(table, pad=False):
+        row_text = Text.assemble(*((piece.text, piece.style or "") for piece in line))
+        row_text.rstrip()
+        screen.print(row_text)

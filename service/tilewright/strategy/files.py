@@ -1,0 +1,28 @@
+"""Reads a user's text file: a strategy, a program or a suite."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+from tilewright.errors import InputError
+from tilewright.settings import limits
+
+
+def read_file(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, str(path))
+    except OSError as error:
+        raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> str:
+    data = stream.read(limits().max_body_bytes + 1)
+    if len(data) > limits().max_body_bytes:
+        limit = limits().describe("max_body_bytes")
+        raise InputError.at("request", f"{name} has more bytes than {limit}")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        message = f"line {line} of {name} is not UTF-8 text\nsave the file as UTF-8"
+        raise InputError.at("request", message) from None
