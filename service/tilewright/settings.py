@@ -1,8 +1,9 @@
 """What the operator sets, as TILEWRIGHT_* environment variables."""
 
 import functools
+import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -54,10 +55,20 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/tilewright")
+    lock_dir: Path = Field(default_factory=lambda: Path(tempfile.gettempdir(), "tilewright-lock"))
     database_url: SecretStr | None = None
     api_keys: Annotated[list[SecretStr], NoDecode] = []
+    allow_anonymous: bool = False
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    embedded_worker: bool = True
+    concurrency: PositiveInt = 2
+    max_attempts: PositiveInt = 3
+    worker_timeout_s: PositiveFloat = 15
+    retention_s: PositiveFloat = 7 * 24 * 3600
+    drain_s: PositiveInt = 25
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
-    @field_validator("api_keys", mode="before")
+    @field_validator("api_keys", "allowed_hosts", mode="before")
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         if not isinstance(value, str):

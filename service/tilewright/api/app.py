@@ -1,0 +1,36 @@
+"""Puts the application together."""
+
+from importlib import metadata
+
+from fastapi import Depends, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from tilewright.api import access, openapi, problems
+from tilewright.api.dispatch import Dispatcher
+from tilewright.api.observation import ObservationMiddleware
+from tilewright.api.playground import add_playground
+from tilewright.api.routes import jobs, operation, strategies, work
+from tilewright.settings import Settings
+
+
+def create_app(settings: Settings, dispatcher: Dispatcher) -> FastAPI:
+    app: FastAPI = FastAPIOffline(  # Serves the scripts of /docs itself.
+        title="Tilewright",
+        version=metadata.version("tilewright"),
+        summary="Applies a strategy to MLIR linalg, then verifies and benchmarks the kernel.",
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.settings = settings
+    app.state.dispatcher = dispatcher
+    for router in (work.router, jobs.router, strategies.router):
+        app.include_router(
+            router, dependencies=[Depends(access.identify)], responses=openapi.PROBLEMS
+        )
+    app.include_router(operation.router)
+    add_playground(app)
+    problems.add_handlers(app)
+    app.add_middleware(access.BrowserGuard, settings=settings)
+    app.add_middleware(ObservationMiddleware)
+    openapi.complete(app)
+    return app

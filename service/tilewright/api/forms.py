@@ -1,0 +1,89 @@
+"""Reads a multipart form as the JSON object that it stands for."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import pydantic_core
+from pydantic import BaseModel
+from starlette.datastructures import FormData, UploadFile
+
+from tilewright.errors import InputError
+from tilewright.strategy.values import quote
+
+_TEXT_FIELDS = ("ir", "strategy", "entry", "cpu")
+_LIST_FIELDS = ("emit", "flags")
+_MLIR_BYTECODE_MAGIC = b"ML\xefR"
+
+
+@dataclass(frozen=True)
+class _Part:
+    text: str
+    file_name: str | None
+
+
+async def to_fields(form: FormData, model: type[BaseModel]) -> dict[str, object]:
+    parts = {name: [await _read(name, item) for item in form.getlist(name)] for name in form}
+    fields = {name: _value(name, given, model) for name, given in parts.items()}
+    if "names" in model.model_fields:
+        file_names = {
+            name: parts[name][0].file_name for name in ("ir", "strategy") if name in parts
+        }
+        fields.setdefault("names", {name: file for name, file in file_names.items() if file})
+    return fields
+
+
+def decode(data: bytes, subject: str) -> str:
+    if data.startswith(_MLIR_BYTECODE_MAGIC):
+        raise InputError.at("request", f"{subject} is MLIR bytecode\nprint it with mlir-opt")
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        line = data.count(b"\n", 0, error.start) + 1
+        fault = "is UTF-16 text" if is_wide else f"is not UTF-8 text, from line {line} on"
+        raise InputError.at("request", f"{subject} {fault}\nsave it as UTF-8") from None
+
+
+def parse_json(text: str, subject: str, hint: str = "") -> object:
+    try:
+        return pydantic_core.from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
+    except ValueError as error:
+        reason, *place = re.split(r" at line (\d+) column (\d+)$", str(error))
+        message = f"{subject} is not valid JSON: {reason}\n{hint}".strip()
+        raise InputError.at("request", message, *map(int, place[:2])) from None
+
+
+async def _read(name: str, item: str | UploadFile) -> _Part:
+    if isinstance(item, str):
+        return _Part(item, None)
+    file_name = None if item.filename == "-" else item.filename  # curl's name for stdin.
+    return _Part(decode(await item.read(), quote(name)), file_name)
+
+
+def _value(name: str, parts: list[_Part], model: type[BaseModel]) -> object:
+    first = parts[0]
+    if name not in model.model_fields:
+        return first.text  # The model refuses the name, and suggests another.
+    if name in _LIST_FIELDS and not first.text.lstrip().startswith("["):
+        return [part.text for part in parts]
+    if name == "strategies" and (len(parts) > 1 or not first.text.lstrip().startswith("{")):
+        return _named_strategies(parts)
+    if len(parts) > 1:
+        raise InputError.at("request", f"the form has {quote(name)} more than once")
+    if name in _TEXT_FIELDS:
+        return first.text
+    hint = "in a form, each field but the texts holds JSON, as in -F 'params={\"M\": 24}'"
+    return parse_json(first.text, quote(name), hint)
+
+
+def _named_strategies(parts: list[_Part]) -> dict[str, str]:
+    """A file goes by its name without the suffix, a library strategy by its own."""
+    strategies: dict[str, str] = {}
+    for part in parts:
+        name = PurePosixPath(part.file_name).stem if part.file_name else part.text
+        if name in strategies:
+            raise InputError.at("request", f"two strategies are named {quote(name)}\nrename one")
+        strategies[name] = part.text
+    return strategies

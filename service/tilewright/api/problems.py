@@ -1,0 +1,75 @@
+"""The one place where errors become HTTP: RFC 9457 `application/problem+json`."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from tilewright.errors import Diagnostic, InputError, InternalError
+from tilewright.jobs.kinds import Reply
+from tilewright.jobs.queue.store import QueueFullError
+from tilewright.models import Problem, request_error
+from tilewright.models.problem import PROBLEM_TYPE_PREFIX
+from tilewright.settings import limits
+
+logger = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+_RETRY_AFTER_S = 2
+# Spelled out, since Python renames some of these phrases from one release to the next.
+_TITLES = {413: "Too large", 429: "Queue full"}
+_EXPECTED = (HTTPException, InputError, QueueFullError, RequestValidationError)
+
+
+def add_handlers(app: FastAPI) -> None:
+    async def handle(_request: Request, error: Exception) -> Response:
+        return respond(error)
+
+    for kind in _EXPECTED:
+        app.add_exception_handler(kind, handle)
+
+
+def respond(error: Exception) -> Response:
+    problem = _describe(error)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if problem.status in (429, 503):
+        headers["Retry-After"] = str(_RETRY_AFTER_S)
+    return relay(Reply.of(problem), headers)
+
+
+def relay(reply: Reply, headers: Mapping[str, str] | None = None) -> Response:
+    media_type = "application/json" if reply.succeeded else MEDIA_TYPE
+    return Response(reply.body, reply.status, headers, media_type)
+
+
+def _describe(error: Exception) -> Problem:
+    match error:
+        case InputError():
+            return Problem.of(error)
+        case RequestValidationError():
+            return Problem.of(request_error(error.errors()))
+        case HTTPException():
+            return _plain(error.status_code, error.detail)
+        case QueueFullError():
+            limit = limits().describe("max_queue")
+            return _plain(429, f"the jobs that are waiting have reached {limit}\ntry again soon")
+        case sa.exc.OperationalError() | sa.exc.InterfaceError() | sa.exc.TimeoutError():
+            logger.warning("the database is unavailable", extra={"error": type(error).__name__})
+            return _plain(503, "the database is unavailable\ntry again soon")
+    logger.error("request failed", exc_info=error)
+    return Problem.of(InternalError("the server failed; its log has this request's X-Request-ID"))
+
+
+def _plain(status: int, detail: str) -> Problem:
+    title = _TITLES.get(status) or HTTPStatus(status).phrase.capitalize()
+    return Problem(
+        type=PROBLEM_TYPE_PREFIX + title.lower().replace(" ", "-"),
+        title=title,
+        status=status,
+        detail=detail,
+        diagnostics=[Diagnostic("request", detail)],
+    )

@@ -1,0 +1,83 @@
+"""The kinds of work that a child can do, and how long each may take."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from tilewright import models
+from tilewright.errors import InputError
+from tilewright.settings import limits
+
+
+class ExportRequest(BaseModel):
+    request: models.CompileRequest
+    name: str
+
+
+class ExportResult(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    object_file: bytes
+    header: str
+
+
+@dataclass(frozen=True)
+class Kind:
+    request: type[BaseModel]
+    result: type[BaseModel]
+    runs_kernels: bool
+
+
+KINDS = {
+    "validate": Kind(models.ValidateRequest, models.ValidateResult, runs_kernels=False),
+    "transform": Kind(models.TransformRequest, models.TransformResult, runs_kernels=False),
+    "compile": Kind(models.CompileRequest, models.CompileResult, runs_kernels=True),
+    "compare": Kind(models.CompareRequest, models.CompareResult, runs_kernels=True),
+    "tune": Kind(models.TuneRequest, models.TuneResult, runs_kernels=True),
+    "export": Kind(ExportRequest, ExportResult, runs_kernels=True),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """A request as it is stored and sent to a child."""
+
+    kind: str
+    request_json: str
+    budget_s: float
+
+    @classmethod
+    def of(cls, kind: str, request: BaseModel) -> "Task":
+        """Refuses at once what would only run into the time limit."""
+        budget_s = request.budget_s if isinstance(request, models.TuneRequest) else 0
+        if budget_s > limits().max_budget_s:
+            raise _too_long("budget_s", budget_s, "max_budget_s")
+        benchmark = request.benchmark if isinstance(request, models.RunRequest) else None
+        if benchmark is not None and benchmark.seconds >= limits().timeout_s:
+            raise _too_long("benchmark.seconds", benchmark.seconds, "timeout_s")
+        return cls(kind, request.model_dump_json(exclude_unset=True), budget_s)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """How a task ended, as an HTTP status and body: a result, or else a `Problem`."""
+
+    status: int
+    body: str
+
+    @classmethod
+    def of(cls, problem: models.Problem) -> "Reply":
+        return cls(problem.status, problem.model_dump_json())
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == 200
+
+    def parse(self, kind: str) -> BaseModel:
+        model = KINDS[kind].result if self.succeeded else models.Problem
+        return model.model_validate_json(self.body)
+
+
+def _too_long(field: str, seconds: float, limit: str) -> InputError:
+    message = f"`{field}` is {seconds:g}, which does not fit {limits().describe(limit)}"
+    return InputError.at("request", f"{message}\nask for fewer seconds")

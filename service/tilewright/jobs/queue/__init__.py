@@ -1,0 +1,1 @@
+"""The durable queue, on DBOS: SQLite for one machine, PostgreSQL for several."""

@@ -1,0 +1,107 @@
+"""Opens the database, makes its tables, and checks the version of what is stored there."""
+
+import sqlite3
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+from tilewright.errors import InputError
+from tilewright.settings import Settings
+
+APPLICATION = "tilewright"
+# Raise this when a stored task, reply or table changes so that older code would misread it.
+FORMAT_VERSION = 1
+# Fixed, because DBOS would derive it from the source and strand queued jobs at every upgrade.
+APPLICATION_VERSION = f"format-{FORMAT_VERSION}"
+_SETUP_LOCK = int.from_bytes(b"tilewrig")
+
+metadata = sa.MetaData()
+format_table = sa.Table(
+    "tilewright_format", metadata, sa.Column("version", sa.Integer, primary_key=True)
+)
+workers_table = sa.Table(
+    "tilewright_workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("cpu", sa.Text, nullable=False),
+    sa.Column("alive_until", sa.Double, nullable=False),
+)
+
+
+def open_database(settings: Settings) -> sa.Engine:
+    url = _url(settings)
+    engine = _engine(url)
+    try:
+        DBOS.migrate(url.render_as_string(hide_password=False))
+        version = _set_up(engine)
+    except sa.exc.DBAPIError as error:
+        raise _bad_setting(f"cannot open the database {url}: {error.orig}") from None
+    if version != FORMAT_VERSION:
+        raise _bad_setting(
+            f"the database {url} holds format {version}, and this release reads format "
+            f"{FORMAT_VERSION}\nrun the release that wrote it, or use an empty database"
+        )
+    return engine
+
+
+def connect(engine: sa.Engine) -> DBOSClient:
+    return DBOSClient(
+        system_database_engine=engine,
+        application_name=APPLICATION,
+        serializer=DBOSPortableJSONSerializer(),
+        retry_connection_errors=False,
+    )
+
+
+def clock(engine: sa.Engine) -> sa.ColumnElement[float]:
+    """Seconds since 1970 by the database, since the hosts' own clocks may disagree."""
+    if engine.name == "sqlite":
+        return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
+    return sa.literal_column("extract(epoch from clock_timestamp())", sa.Double)
+
+
+def _url(settings: Settings) -> sa.URL:
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "jobs.sqlite"))
+    text = settings.database_url.get_secret_value()
+    if not text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise _bad_setting(
+            "TILEWRIGHT_DATABASE_URL must start with postgresql://\nleave it unset for SQLite"
+        )
+    return sa.make_url(text).set(drivername="postgresql+psycopg")
+
+
+def _engine(url: sa.URL) -> sa.Engine:
+    if url.drivername != "sqlite":
+        # A host that vanishes inside a transaction must not keep its locks.
+        options = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=60s"}
+        return sa.create_engine(url, pool_size=10, pool_pre_ping=True, connect_args=options)
+    # As DBOS sets up its own SQLite engines, and with WAL, so that readers never wait.
+    options = {"timeout": 30, "isolation_level": "IMMEDIATE"}
+    engine = sa.create_engine(url, pool_size=10, connect_args=options)
+    sa.event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _set_up(engine: sa.Engine) -> int:
+    """Returns the stored version. Several processes may start on an empty database at once."""
+    with engine.begin() as connection:
+        if engine.name == "sqlite":
+            connection.execute(sa.text("BEGIN IMMEDIATE"))
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
+        metadata.create_all(connection)
+        version: int | None = connection.scalar(sa.select(format_table.c.version))
+        if version is None:
+            connection.execute(format_table.insert().values(version=FORMAT_VERSION))
+    return FORMAT_VERSION if version is None else version
+
+
+def _bad_setting(message: str) -> InputError:
+    return InputError.at("request", message)

@@ -1,0 +1,163 @@
+"""Jobs as the API sees them. No call waits for a database that is down: it raises."""
+
+import dataclasses
+import hashlib
+import secrets
+import threading
+from collections import Counter
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from dbos import EnqueueOptions, WorkflowStatus
+
+from tilewright.errors import InputError, InternalError
+from tilewright.jobs.kinds import KINDS, Reply, Task
+from tilewright.jobs.queue.database import APPLICATION_VERSION, connect
+from tilewright.models import JobStatus, Problem, Progress
+from tilewright.settings import limits
+
+WORKFLOW = "job"
+PROGRESS_EVENT = "progress"
+_UNFINISHED: dict[str, JobStatus] = {"ENQUEUED": "queued", "PENDING": "running"}
+
+
+class QueueFullError(Exception):
+    pass
+
+
+def queue_name(kind: str, cpu: str | None) -> str:
+    """Transforms have queues of their own, so that they never wait behind benchmarks."""
+    lane = "measure" if KINDS[kind].runs_kernels else "transform"
+    return lane if cpu is None else f"{lane}@{cpu}"
+
+
+@dataclass(frozen=True)
+class Submission:
+    task: Task
+    cpu: str | None
+    owner: str
+    request_id: str
+    idempotency_key: str | None = None
+
+    def new_job_id(self) -> str:
+        if self.idempotency_key is None:
+            return secrets.token_hex(16)
+        return _digest(self.owner, self.idempotency_key)
+
+
+@dataclass(frozen=True)
+class StoredJob:
+    id: str
+    kind: str
+    owner: str
+    fingerprint: str
+    status: JobStatus
+    reply: Reply | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status not in _UNFINISHED.values()
+
+
+class Store:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._admission = threading.Lock()
+        self._client = connect(engine)
+
+    def earlier_job(self, submission: Submission) -> StoredJob | None:
+        """The job that this submission's idempotency key stands for already."""
+        job = self.find(submission.new_job_id()) if submission.idempotency_key else None
+        if job is not None and job.fingerprint != _fingerprint(submission.task):
+            message = "this Idempotency-Key was used for another request\nuse a new key for each"
+            raise InputError.at("request", message)
+        return job
+
+    def enqueue(self, submission: Submission) -> StoredJob:
+        task, job_id = submission.task, submission.new_job_id()
+        fingerprint = _fingerprint(task)
+        options: EnqueueOptions = {
+            "workflow_name": WORKFLOW,
+            "workflow_id": job_id,
+            "queue_name": queue_name(task.kind, submission.cpu),
+            "app_version": APPLICATION_VERSION,
+            "authenticated_user": submission.owner,
+            "attributes": {"kind": task.kind, "fingerprint": fingerprint},
+        }
+        with self._admission:
+            if len(self._waiting(options["queue_name"])) >= limits().max_queue:
+                raise QueueFullError
+            self._client.enqueue(
+                options, dataclasses.asdict(task), submission.cpu, submission.request_id
+            )
+        # Of two requests that race with one key, DBOS keeps the first.
+        first = self.earlier_job(submission)
+        return first or StoredJob(job_id, task.kind, submission.owner, fingerprint, "queued")
+
+    def find(self, job_id: str) -> StoredJob | None:
+        found = self._client.list_workflows(workflow_ids=[job_id], load_input=False)
+        return _as_job(found[0]) if found else None
+
+    def progress(self, job_id: str) -> Progress | None:
+        text = self._client.get_event(job_id, PROGRESS_EVENT, timeout_seconds=0)
+        return None if text is None else Progress.model_validate_json(text)
+
+    def cancel(self, job_id: str) -> None:
+        self._client.cancel_workflow(job_id)
+
+    def delete(self, job_id: str) -> None:
+        self._client.delete_workflow(job_id)
+
+    def hand_back(self, worker_id: str) -> None:
+        """Queues a stopped worker's jobs again. An orderly stop counts as no failed attempt."""
+        running = self._client.list_workflows(
+            status="PENDING", executor_id=worker_id, load_input=False, load_output=False
+        )
+        for workflow in running:
+            self._client.resume_workflow(workflow.workflow_id)
+
+    def count_unfinished(self) -> Counter[JobStatus]:
+        found = self._client.list_workflows(
+            status=list(_UNFINISHED), load_input=False, load_output=False
+        )
+        return Counter(_UNFINISHED[workflow.status] for workflow in found)
+
+    def _waiting(self, queue: str) -> list[WorkflowStatus]:
+        return self._client.list_workflows(
+            status="ENQUEUED", queue_name=queue, load_input=False, load_output=False
+        )
+
+
+def _as_job(workflow: WorkflowStatus) -> StoredJob:
+    attributes = workflow.attributes or {}
+    owner = workflow.authenticated_user or ""
+    status, reply = _outcome(workflow)
+    return StoredJob(
+        workflow.workflow_id, attributes["kind"], owner, attributes["fingerprint"], status, reply
+    )
+
+
+def _outcome(workflow: WorkflowStatus) -> tuple[JobStatus, Reply | None]:
+    match workflow.status:
+        case "ENQUEUED" | "PENDING":
+            return _UNFINISHED[workflow.status], None
+        case "CANCELLED":
+            return "cancelled", None
+        case "SUCCESS":
+            reply = Reply(**(workflow.output or {}))
+            return "succeeded" if reply.succeeded else "failed", reply
+        case "MAX_RECOVERY_ATTEMPTS_EXCEEDED":
+            reason = (
+                "every worker that took this job stopped before it ended, "
+                "as many times as TILEWRIGHT_MAX_ATTEMPTS allows"
+            )
+        case _:
+            reason = f"the worker could not run this job: {workflow.error}"
+    return "failed", Reply.of(Problem.of(InternalError(reason)))
+
+
+def _fingerprint(task: Task) -> str:
+    return _digest(task.kind, task.request_json)
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,81 @@
+"""A job as a DBOS workflow: one step, which DBOS interrupts when the job is cancelled."""
+
+import asyncio
+import dataclasses
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+from dbos import DBOS
+
+from tilewright.jobs import child, logs
+from tilewright.jobs.kinds import Reply, Task
+from tilewright.jobs.queue.store import PROGRESS_EVENT, WORKFLOW, queue_name
+from tilewright.jobs.sandbox.fork_server import ForkServer
+from tilewright.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_PROGRESS_INTERVAL_S = 0.2
+
+
+def register(server: ForkServer, settings: Settings, on_end: Callable[[str, str], None]) -> None:
+    """`on_end(job id, queue)` is called once the outcome is stored and the job's slot is free."""
+
+    @DBOS.step(name="perform", preemptible=True)
+    async def perform(stored_task: dict[str, Any]) -> dict[str, Any]:
+        reply = await _perform(Task(**stored_task), server, settings)
+        return dataclasses.asdict(reply)
+
+    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=settings.max_attempts - 1)
+    async def job(stored_task: dict[str, Any], cpu: str | None, request_id: str) -> dict[str, Any]:
+        job_id, queue = str(DBOS.workflow_id), queue_name(stored_task["kind"], cpu)
+        logs.context.set({"request_id": request_id, "job_id": job_id})
+        own_task = asyncio.current_task()
+        assert own_task is not None
+        own_task.add_done_callback(lambda _: on_end(job_id, queue))
+        return await perform(stored_task)
+
+
+async def _perform(task: Task, server: ForkServer, settings: Settings) -> Reply:
+    logger.info("job started", extra={"kind": task.kind})
+    started = time.monotonic()
+    progress = _ProgressPublisher()
+    try:
+        reply = await child.perform(task, server, settings.lock_dir, progress.offer)
+    finally:
+        await progress.close()
+    facts = {"kind": task.kind, "status": reply.status, "seconds": time.monotonic() - started}
+    if reply.status >= 500:
+        logger.error("job ended", extra=facts | {"problem": reply.body})
+    else:
+        logger.info("job ended", extra=facts)
+    return reply
+
+
+class _ProgressPublisher:
+    """Stores the newest progress now and then, so that a slow database never holds up the child."""
+
+    def __init__(self) -> None:
+        self._newest: str | None = None
+        self._publishing: asyncio.Task[None] | None = None
+
+    def offer(self, progress_json: str) -> None:
+        self._newest = progress_json
+        if self._publishing is None or self._publishing.done():
+            self._publishing = asyncio.create_task(self._publish())
+
+    async def close(self) -> None:
+        if self._publishing is not None:
+            await asyncio.gather(self._publishing, return_exceptions=True)
+
+    async def _publish(self) -> None:
+        while self._newest is not None:
+            text, self._newest = self._newest, None
+            try:
+                await DBOS.set_event_async(PROGRESS_EVENT, text)
+            except sa.exc.SQLAlchemyError as error:
+                logger.warning("progress was not stored", extra={"error": str(error)})
+            await asyncio.sleep(_PROGRESS_INTERVAL_S)

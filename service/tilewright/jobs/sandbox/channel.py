@@ -1,0 +1,45 @@
+"""What a child and its worker say to each other: lines of a word and a JSON text.
+
+The worker sends the kind of work and the request. The child sends any number of `progress`,
+`lock` and `unlock` lines, then one `result` or `problem`. A `lock` is answered once it is held.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+EXIT_CODE_MARK = b"\nexit code: "
+
+
+def encode(word: str, text: str = "") -> bytes:
+    return f"{word} {text}\n".encode()
+
+
+def decode(line: bytes) -> tuple[str, str]:
+    word, _, text = line.decode(errors="replace").removesuffix("\n").partition(" ")
+    return word, text
+
+
+class Channel:
+    """The child's end."""
+
+    def __init__(self, handle: int) -> None:
+        self._incoming = os.fdopen(handle, "rb")
+        self._outgoing = os.fdopen(handle, "wb", closefd=False)
+
+    def receive(self) -> tuple[str, str]:
+        return decode(self._incoming.readline())
+
+    def send(self, word: str, text: str = "") -> None:
+        self._outgoing.write(encode(word, text))
+        self._outgoing.flush()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """While inside, nothing else is being timed on this machine."""
+        self.send("lock")
+        self.receive()
+        try:
+            yield
+        finally:
+            self.send("unlock")

@@ -1,0 +1,53 @@
+"""What a child gives up before it reads its request."""
+
+import os
+import resource
+import sys
+from pathlib import Path
+
+import tilewright_strategies
+
+import tilewright
+from tilewright.jobs.sandbox import linux
+from tilewright.settings import limits
+
+if linux.IS_LINUX:
+    from tilewright.jobs.sandbox import syscalls
+
+_SYSTEM_PATHS = (
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/local/lib",
+    "/etc/ld.so.cache",
+    "/proc/self",
+    "/proc/cpuinfo",
+    "/sys/devices/system/cpu",
+)
+
+
+def confine() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if not linux.IS_LINUX:
+        return
+    linux.die_with_parent()
+    _limit_memory()
+    if linux.has_landlock():
+        linux.restrict_reading(_code_and_machine_facts())
+    syscalls.restrict()
+
+
+def _limit_memory() -> None:
+    """The limit counts what the request adds to the libraries that are mapped already."""
+    mapped_pages = int(Path("/proc/self/statm").read_text().split()[0])
+    most = mapped_pages * resource.getpagesize() + limits().max_memory_bytes
+    resource.setrlimit(resource.RLIMIT_AS, (most, most))
+    # When the machine runs short, the kernel should end this child rather than the worker.
+    Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def _code_and_machine_facts() -> list[Path]:
+    packages = [*sys.path, *tilewright.__path__, *tilewright_strategies.__path__]
+    libraries = [f"{sys.base_prefix}/lib", *os.environ.get("LD_LIBRARY_PATH", "").split(":")]
+    return [Path(path) for path in (*packages, *libraries, *_SYSTEM_PATHS) if path]

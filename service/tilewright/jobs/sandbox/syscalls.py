@@ -1,0 +1,40 @@
+"""The seccomp filter: a child may compute, start threads and read files, and nothing else."""
+
+import errno
+import fcntl
+import os
+
+import pyseccomp
+from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg
+
+_HARMLESS = """
+    brk mmap munmap mremap mprotect madvise membarrier
+    read readv pread64 write writev lseek close dup dup2 dup3 getdents64 getcwd
+    stat lstat fstat newfstatat statx access faccessat faccessat2 readlink readlinkat
+    futex set_robust_list rseq sched_yield sched_getaffinity getcpu exit exit_group
+    rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall setitimer
+    clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage
+    getpid gettid getuid geteuid getgid getegid getrandom getrlimit uname sysinfo
+"""
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_CLONE_THREAD = 0x10000
+# Not F_SETOWN, which would let the child signal another process.
+_FILE_CONTROLS = (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_DUPFD_CLOEXEC)
+
+
+def restrict() -> None:
+    """Every call that is not listed here fails with EPERM from now on."""
+    rules = pyseccomp.SyscallFilter(ERRNO(errno.EPERM))
+    for name in _HARMLESS.split():
+        rules.add_rule(ALLOW, name)
+    rules.add_rule(ALLOW, "openat", Arg(2, MASKED_EQ, _WRITING, 0))
+    rules.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
+    rules.add_rule(ALLOW, "tgkill", Arg(0, EQ, os.getpid()))  # For abort().
+    rules.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))  # Reads a limit, sets none.
+    rules.add_rule(ALLOW, "sched_setaffinity", Arg(0, EQ, 0))
+    for command in _FILE_CONTROLS:
+        rules.add_rule(ALLOW, "fcntl", Arg(1, EQ, command))
+    # A filter cannot read clone3's flags. With these errors, libc and Python try the older call.
+    rules.add_rule(ERRNO(errno.ENOSYS), "clone3")
+    rules.add_rule(ERRNO(errno.ENOTTY), "ioctl")
+    rules.load()

@@ -1,0 +1,34 @@
+"""What a server and a worker both do first."""
+
+import signal
+import threading
+
+from pydantic import ValidationError
+
+from tilewright.errors import Diagnostic, InputError
+from tilewright.jobs import logs
+from tilewright.jobs.sandbox import linux
+from tilewright.settings import Settings, limits, variable
+
+
+def start_process() -> Settings:
+    try:
+        limits()
+        settings = Settings()
+    except ValidationError as error:
+        raise InputError(
+            Diagnostic("request", f"{variable(str(fault['loc'][0]))}: {fault['msg']}")
+            for fault in error.errors()
+        ) from None
+    logs.configure(settings.log_level)
+    if linux.IS_LINUX:
+        linux.hide_memory()
+    return settings
+
+
+def stop_signal() -> threading.Event:
+    """Set by SIGTERM or SIGINT, which then no longer end the process by themselves."""
+    stopped = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopped.set())
+    return stopped

@@ -1,0 +1,63 @@
+"""What runs inside the sandbox: the only part of the service that touches users' texts."""
+
+import importlib
+
+from pydantic import BaseModel
+
+from tilewright import models, pipeline, strategy
+from tilewright.jobs.failures import explain
+from tilewright.jobs.kinds import KINDS, ExportRequest, ExportResult
+from tilewright.jobs.sandbox.channel import Channel
+from tilewright.jobs.validation import validate
+
+
+def prepare(*kinds: str) -> None:
+    """Pays once, in the fork server, what every child of these kinds would pay."""
+    strategy.load("auto", {})
+    if {"compare", "tune"} & set(kinds):
+        importlib.import_module("tilewright.tuning")
+    if any(KINDS[kind].runs_kernels for kind in kinds):
+        pipeline.warm_up()
+
+
+def serve(channel: Channel) -> None:
+    kind, request_json = channel.receive()
+    request = KINDS[kind].request.model_validate_json(request_json)
+    try:
+        result = _perform(request, channel).model_dump_json()
+    except Exception as error:
+        channel.send("problem", explain(error, _names(request)).model_dump_json())
+    else:
+        channel.send("result", result)
+
+
+def _perform(request: BaseModel, channel: Channel) -> BaseModel:
+    match request:
+        case models.TuneRequest() | models.CompareRequest():
+            return _search(request, channel)
+        case models.CompileRequest():
+            return pipeline.compile(request, exclusive=channel.exclusive)
+        case models.TransformRequest():
+            return pipeline.transform(request)
+        case ExportRequest():
+            object_file, header = pipeline.export(request.request, request.name)
+            return ExportResult(object_file=object_file, header=header)
+    assert isinstance(request, models.ValidateRequest)
+    return validate(request)
+
+
+def _search(request: models.TuneRequest | models.CompareRequest, channel: Channel) -> BaseModel:
+    from tilewright import tuning  # Deferred: the other commands start sooner without Optuna.
+
+    def report(progress: models.Progress) -> None:
+        channel.send("progress", progress.model_dump_json())
+
+    if isinstance(request, models.TuneRequest):
+        return tuning.tune(request, exclusive=channel.exclusive, progress=report)
+    return tuning.compare(request, exclusive=channel.exclusive, progress=report)
+
+
+def _names(request: BaseModel) -> dict[str, str] | None:
+    if isinstance(request, ExportRequest):
+        request = request.request
+    return request.names.model_dump() if isinstance(request, models.ProgramRequest) else None

@@ -1,0 +1,121 @@
+"""A worker: takes jobs from the queues that its CPU may serve, and runs each in a child."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from dbos.error import DBOSException
+
+from tilewright import machine
+from tilewright.jobs import child, startup
+from tilewright.jobs.kinds import KINDS
+from tilewright.jobs.queue import workflow
+from tilewright.jobs.queue.database import APPLICATION, APPLICATION_VERSION, connect, open_database
+from tilewright.jobs.queue.roster import Roster, worker_identity
+from tilewright.jobs.queue.store import Store, queue_name
+from tilewright.jobs.queue.upkeep import Upkeep
+from tilewright.jobs.sandbox import linux
+from tilewright.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+# How soon a worker notices a job from another process. Its own server wakes it at once.
+_POLLING_INTERVAL_S = 0.2
+
+
+@dataclass
+class Worker:
+    queues: list[str]
+    # By `time.monotonic()`. A server sets it, since its own drain uses up part of the time.
+    drain_deadline: float = math.inf
+
+    def wake(self, queue: str) -> None:
+        if queue in self.queues:
+            with suppress(DBOSException):  # It is shutting down.
+                DBOS.wake_queue(queue)
+
+
+def run_until_stopped() -> None:
+    settings = startup.start_process()
+    stopped = startup.stop_signal()
+    with running(settings, open_database(settings)):
+        stopped.wait()
+
+
+@contextmanager
+def running(
+    settings: Settings, engine: sa.Engine, on_job_end: Callable[[str], None] = lambda _: None
+) -> Iterator[Worker]:
+    """On leaving, running jobs get `drain_s` to end; the rest go back to the queue."""
+    cpu, roster = machine.host().cpu, Roster(engine)
+    queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu)})
+    worker = Worker(queues)
+
+    def on_end(job_id: str, queue: str) -> None:
+        on_job_end(job_id)
+        worker.wake(queue)
+
+    with ExitStack() as stack:
+        server = stack.enter_context(closing(child.start_fork_server(*KINDS)))
+        worker_id = stack.enter_context(worker_identity(settings.data_dir))
+        DBOS(config=_config(engine, worker_id))
+        DBOS.listen_queues(queues)
+        workflow.register(server, settings, on_end)
+        _register_queues(engine, queues, settings.concurrency)
+        server.wait_until_ready()
+
+        upkeep, stopped = Upkeep(roster, worker_id, cpu, settings), threading.Event()
+        upkeep.beat()
+        stack.callback(_leave, engine, worker_id)
+        stack.callback(stopped.set)
+        DBOS.launch()
+        threading.Thread(target=upkeep.run_until, args=[stopped], daemon=True).start()
+        _announce(worker_id, cpu)
+        try:
+            yield worker
+        finally:
+            logger.info("worker draining")
+            seconds_left = min(settings.drain_s, worker.drain_deadline - time.monotonic())
+            DBOS.destroy(workflow_completion_timeout_sec=max(0, int(seconds_left)))
+
+
+def _config(engine: sa.Engine, worker_id: str) -> DBOSConfig:
+    return {
+        "name": APPLICATION,
+        "application_version": APPLICATION_VERSION,
+        "executor_id": worker_id,
+        "system_database_engine": engine,
+        "serializer": DBOSPortableJSONSerializer(),
+        "run_migrations": False,
+        "log_level": "WARNING",
+    }
+
+
+def _register_queues(engine: sa.Engine, queues: list[str], concurrency: int) -> None:
+    """Before the launch, which would otherwise notice them only a second later."""
+    client = connect(engine)
+    for queue in queues:
+        client.register_queue(
+            queue, worker_concurrency=concurrency, polling_interval_sec=_POLLING_INTERVAL_S
+        )
+
+
+def _announce(worker_id: str, cpu: str) -> None:
+    logger.info("worker ready", extra={"worker": worker_id, "cpu": cpu})
+    if not linux.IS_LINUX:
+        logger.warning("children are not confined on this system: run only code that you trust")
+    elif not linux.has_landlock():
+        logger.warning("this kernel offers no Landlock, so children can read this user's files")
+
+
+def _leave(engine: sa.Engine, worker_id: str) -> None:
+    with suppress(sa.exc.SQLAlchemyError):  # Then the lease runs out, and others take over.
+        Store(engine).hand_back(worker_id)
+        Roster(engine).leave(worker_id)
+    logger.info("worker stopped")

@@ -1,0 +1,160 @@
+"""Real servers and workers for tests, each a process of its own with its log in a file."""
+
+import atexit
+import fcntl
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+
+from tilewright.settings import PREFIX, variable
+
+# Only a failing test waits this long, so it can allow for a very busy machine.
+PATIENCE_S = 120
+ASYNC = {"Prefer": "respond-async"}
+
+
+def wait_for(condition, what="the condition"):
+    """The first true value that `condition()` gives."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Process:
+    """`tilewright ARGUMENTS`, with keywords as its TILEWRIGHT_* settings."""
+
+    def __init__(self, folder, arguments, *, environment=None, **settings):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        settings = {"data_dir": Path(folder, "data"), "lock_dir": Path(folder, "lock")} | settings
+        self.lock_dir = settings["lock_dir"]
+        inherited = {name: os.environ[name] for name in os.environ if not name.startswith(PREFIX)}
+        own = {variable(name): str(value) for name, value in settings.items()}
+        with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
+            self.log_file = Path(log.name)
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "tilewright", *arguments],
+                env=inherited | own | (environment or {}),
+                stdout=log,
+                stderr=log,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def log(self, message=None):
+        """The entries with this message, or all of them."""
+        lines = self.log_file.read_text().split("\n")[:-1]
+        entries = [json.loads(line) for line in lines if line.startswith("{")]
+        return [entry for entry in entries if message in (None, entry["message"])]
+
+    def wait_for_log(self, message, **facts):
+        def find():
+            is_alive = self.process.poll() is None
+            found = [entry for entry in self.log(message) if facts.items() <= entry.items()]
+            assert found or is_alive, self.log_file.read_text()
+            return found
+
+        return wait_for(find, f"`{message}` in {self.log_file}")[0]
+
+    def job_processes(self):
+        """The children of its fork server."""
+        with suppress(psutil.NoSuchProcess):
+            fork_servers = psutil.Process(self.process.pid).children()
+            return [child for server in fork_servers for child in server.children()]
+        return []
+
+
+class Worker(Process):
+    def __init__(self, folder, **settings):
+        super().__init__(folder, ["worker"], **settings)
+
+    def wait_until_ready(self):
+        self.wait_for_log("worker ready")
+        return self
+
+
+class Server(Process):
+    def __init__(self, folder, host="127.0.0.1", port=0, **settings):
+        super().__init__(folder, ["serve", "--host", host, "--port", str(port)], **settings)
+
+    @functools.cached_property
+    def url(self):
+        return self.wait_for_log("server ready")["url"]
+
+    @functools.cached_property
+    def client(self):
+        # No kept connections: the server may close an idle one just as a test reuses it.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        return httpx.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False, limits=limits)
+
+    def submit(self, kind, request, headers=None):
+        """The id of a new job."""
+        response = self.client.post(f"/v1/{kind}", json=request, headers=ASYNC | (headers or {}))
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def job(self, job_id):
+        response = self.client.get(f"/v1/jobs/{job_id}")
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def wait_for_job(self, job_id, status):
+        def reached():
+            job = self.job(job_id)
+            assert job["status"] in (status, "queued", "running"), job
+            return job if job["status"] == status else None
+
+        return wait_for(reached, f"a job to be {status}; see {self.log_file}")
+
+
+@contextmanager
+def running_server(folder, **settings):
+    with Server(folder, **settings) as server:
+        server.wait_for_log("server ready")
+        yield server
+
+
+@functools.cache
+def shared_server():
+    """One server with default settings for this test process."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-test-"))
+    return stack.enter_context(running_server(folder))
+
+
+@contextmanager
+def benchmarks_held(lock_dir):
+    """Takes the machine's timing lock, so that every benchmark stays running until we leave."""
+    Path(lock_dir).mkdir(parents=True, exist_ok=True)
+    handle = os.open(lock_dir, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
