@@ -1,0 +1,80 @@
+// A CodeMirror editor, for a text that the user writes or for one that the server returns.
+
+import * as cm from "../vendor/codemirror.js";
+
+// Ctrl-Enter runs the program.
+const KEYS = cm.defaultKeymap.filter((binding) => binding.key !== "Mod-Enter");
+
+export class Editor {
+  #lineClasses = new cm.Compartment();
+
+  /** Without `onChange` it is read-only. */
+  constructor(parent, label, language, { onChange, extensions = [], numbered = true } = {}) {
+    this.view = new cm.EditorView({
+      parent,
+      extensions: [
+        numbered ? cm.lineNumbers() : [],
+        language,
+        cm.syntaxHighlighting(cm.classHighlighter),
+        cm.bracketMatching(),
+        cm.highlightSelectionMatches({ wholeWords: true }),
+        cm.keymap.of([...KEYS, ...cm.searchKeymap]),
+        cm.EditorView.contentAttributes.of({ "aria-label": label }),
+        this.#lineClasses.of([]),
+        onChange ? editing(onChange) : cm.EditorState.readOnly.of(true),
+        extensions,
+      ],
+    });
+  }
+
+  get text() {
+    return this.view.state.doc.toString();
+  }
+
+  set text(insert) {
+    if (insert === this.text) return;
+    const { scrollTop } = this.view.scrollDOM;
+    const changes = { from: 0, to: this.view.state.doc.length, insert };
+    this.view.dispatch({ changes, effects: this.#lineClasses.reconfigure([]) });
+    this.view.scrollDOM.scrollTop = scrollTop;
+  }
+
+  /** Colours lines, given as [number, class] in order, and scrolls to the first. */
+  markLines(lines) {
+    const marks = lines.map(([line, name]) => cm.Decoration.line({ class: name }).range(this.#offset(line)));
+    const effects = [this.#lineClasses.reconfigure(cm.EditorView.decorations.of(cm.Decoration.set(marks)))];
+    if (marks.length) effects.push(cm.EditorView.scrollIntoView(marks[0].from, { y: "center" }));
+    this.view.dispatch({ effects });
+  }
+
+  markErrors(diagnostics) {
+    const marks = diagnostics.map(({ line, column, message }) => {
+      const from = this.#offset(line, column);
+      const rest = this.view.state.doc.sliceString(from, this.view.state.doc.lineAt(from).to);
+      const word = rest.match(column ? /^(?:[\w.%$@#-]+|.?)/ : /.*/)[0];
+      return { from, to: from + word.length, severity: "error", message };
+    });
+    this.view.dispatch(cm.setDiagnostics(this.view.state, marks));
+  }
+
+  goTo(line, column) {
+    this.view.dispatch({ selection: { anchor: this.#offset(line, column) }, scrollIntoView: true });
+    this.view.focus();
+  }
+
+  #offset(number, column) {
+    const { doc } = this.view.state;
+    const line = doc.line(Math.min(number, doc.lines));
+    return Math.min(line.from + (column ?? 1) - 1, line.to);
+  }
+}
+
+function editing(onChange) {
+  return [
+    cm.history(),
+    cm.lintGutter(),
+    cm.EditorView.lineWrapping,
+    cm.keymap.of([...cm.historyKeymap, cm.indentWithTab]),
+    cm.EditorView.updateListener.of((update) => update.docChanged && onChange()),
+  ];
+}

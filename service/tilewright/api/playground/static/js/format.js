@@ -1,0 +1,15 @@
+// Figures as people read them.
+
+const TIME_UNITS = [[1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]];
+
+export const number = (value) => (value >= 99.95 ? value.toFixed(0) : value.toPrecision(3));
+
+export const count = (amount, noun) => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+
+export function duration(seconds, digits = number) {
+  const [size, unit] = TIME_UNITS.find(([size]) => seconds >= size) ?? TIME_UNITS.at(-1);
+  return `${digits(seconds / size)} ${unit}`;
+}
+
+/** Without trailing zeros, for an axis. */
+export const round = (value) => String(Number(value.toPrecision(3)));
