@@ -1,0 +1,1 @@
+"""Checks that a kernel is right, then measures how fast it is."""

@@ -1,0 +1,136 @@
+"""Loops, branches, calls, assertions and printing."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from iree.compiler import ir
+
+from tilewright.ir.edit import integers
+from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.tags import error_at
+from tilewright.measure.reference.integers import signed, unsigned, wrap
+from tilewright.measure.reference.interpreter import (
+    Instruction,
+    Interpreter,
+    TooSlowError,
+    UnsupportedError,
+    dtype_of,
+    evaluates,
+    filled_in,
+)
+from tilewright.measure.reference.rounding import Array
+from tilewright.measure.reference.shapes import window
+
+MOST_CALLS = 20_000
+PRINTS_PUNCTUATION = ("printOpen", "printClose", "printComma", "printNewline")
+PRINTS_NUMBERS = ("printMemref", "printF16", "printBF16", "printF32", "printF64", "printI64")
+
+
+def loop_ranges(
+    op: Instruction, starts: Sequence[int], stops: Sequence[int], steps: Sequence[int]
+) -> list[range]:
+    if any(step <= 0 for step in steps):
+        raise error_at(op.op, f"the step of {op.name} is not positive")
+    return [range(*bounds) for bounds in zip(starts, stops, steps, strict=True)]
+
+
+@evaluates("scf.for")
+def for_loop(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
+    widen = unsigned if "unsignedCmp" in op.op.attributes else signed
+    ranges = loop_ranges(op, *([int(widen(bound))] for bound in operands[:3]))
+    carried, region = list(operands[3:]), op.op.regions[0]
+    for (index,) in interpreter.grid(ranges):
+        carried = interpreter.run(region, [wrap(np.asarray(index), operands[0].dtype), *carried])
+    return carried
+
+
+@evaluates("scf.while")
+def while_loop(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
+    before, after = op.op.regions
+    carried = list(operands)
+    for _ in interpreter.repeat(itertools.count()):
+        goes_on, *carried = interpreter.run(before, carried)
+        if not goes_on:
+            break
+        carried = interpreter.run(after, carried)
+    return carried
+
+
+@evaluates("scf.parallel")
+def parallel(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
+    rank = integers(op.op, "operandSegmentSizes")[0]
+    bounds = [list(map(int, operands[n * rank : (n + 1) * rank])) for n in range(3)]
+    totals, region = list(operands[3 * rank :]), op.op.regions[0]
+    combiners = list(interpreter.decode(region)[-1].op.regions)
+    for point in interpreter.grid(loop_ranges(op, *bounds)):
+        terms = interpreter.run(region, point)
+        totals = [
+            interpreter.run(combiner, [total, term])[0]
+            for combiner, total, term in zip(combiners, totals, terms, strict=True)
+        ]
+    return totals
+
+
+@evaluates("scf.forall")
+def forall(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
+    remaining = iter(operands)
+    names = ("staticLowerBound", "staticUpperBound", "staticStep")
+    bounds = [filled_in(integers(op.op, name), remaining) for name in names]
+    shared, region = [tensor.copy() for tensor in remaining], op.op.regions[0]
+    insertions = interpreter.decode(interpreter.decode(region)[-1].op.regions[0])
+    for point in interpreter.grid(loop_ranges(op, *bounds)):
+        interpreter.run(region, [*point, *shared])
+        for insertion in insertions:
+            source, whole, *dynamic = (interpreter.values[value] for value in insertion.operands)
+            part = window(insertion, whole, dynamic)
+            part[...] = source.reshape(part.shape)
+    return shared
+
+
+@evaluates("scf.if")
+def branch(interpreter: Interpreter, op: Instruction, condition: Array) -> list[Array]:
+    region = op.op.regions[0 if condition else 1]
+    return interpreter.run(region, []) if len(region.blocks) else []
+
+
+@evaluates("scf.index_switch")
+def switch(interpreter: Interpreter, op: Instruction, index: Array) -> list[Array]:
+    cases = integers(op.op, "cases")
+    return interpreter.run(op.op.regions[cases.index(int(index)) + 1 if index in cases else 0], [])
+
+
+@evaluates("scf.execute_region", "memref.alloca_scope")
+def scope(interpreter: Interpreter, op: Instruction) -> list[Array]:
+    return interpreter.run(op.op.regions[0], [])
+
+
+@evaluates("cf.assert", pointwise=True)
+def check(_: Interpreter, op: Instruction, holds: Array) -> None:
+    if not np.all(holds):
+        message = ir.StringAttr(op.op.attributes["msg"]).value
+        raise error_at(op.op, f"the assertion failed: {message}")
+
+
+@evaluates("func.call")
+def call(interpreter: Interpreter, op: Instruction, *arguments: Array) -> list[Array]:
+    interpreter.calls += 1
+    if interpreter.calls > MOST_CALLS:
+        raise TooSlowError(interpreter.work.operations.total())
+    name = callee_name(op.op)
+    if has_body(function := interpreter.functions[name]):
+        return interpreter.call(function, arguments)
+    if name == "rtclock":
+        reading = np.asarray(interpreter.calls, dtype_of(op.results[0].type))
+        return [interpreter.rounding.undefined(reading)]
+    if not name.startswith(PRINTS_NUMBERS + PRINTS_PUNCTUATION):
+        raise UnsupportedError(f"it calls @{name}")
+    interpreter.printed += [argument.copy() for argument in arguments]
+    return []
+
+
+@evaluates("vector.print")
+def show(interpreter: Interpreter, op: Instruction, *values: Array) -> None:
+    interpreter.printed += values
+    if "stringLiteral" in op.op.attributes:
+        interpreter.printed.append(ir.StringAttr(op.op.attributes["stringLiteral"]).value)

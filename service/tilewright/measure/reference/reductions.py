@@ -1,0 +1,120 @@
+"""Reductions whose terms may come in any order. They are kept in 64 bits and rounded once."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import ml_dtypes
+import numpy as np
+
+from tilewright.measure.reference import integers
+from tilewright.measure.reference.rounding import (
+    Array,
+    Rounding,
+    is_float,
+    is_whole,
+    unit_roundoff,
+    widen,
+)
+
+COMBINERS: dict[str, tuple[Callable[[Array], Array], np.ufunc]] = {
+    "arith.addf": (widen, np.add),
+    "arith.mulf": (widen, np.multiply),
+    "arith.maximumf": (widen, np.maximum),
+    "arith.minimumf": (widen, np.minimum),
+    "arith.maxnumf": (widen, np.fmax),
+    "arith.minnumf": (widen, np.fmin),
+    **{name: entry for name, entry in integers.BINARY.items() if name != "arith.subi"},
+}
+# For each sum, the op whose results it can take as a matrix product.
+PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
+
+
+class Total:
+    """The running value of one output. `terms` is how many reach each of its elements."""
+
+    def __init__(self, combiner: str, initial: Array, terms: int, rounding: Rounding) -> None:
+        self._combiner = combiner
+        self._widen, self._combine = COMBINERS[combiner]
+        self._initial = initial
+        self._terms = terms
+        self._rounding = rounding
+        self._is_whole = True
+        # The first part is the value. A noisy sum also adds up its terms' magnitudes and squares.
+        self.parts = [np.array(self._widen(initial))]
+        if rounding.is_noisy and combiner == "arith.addf":
+            self.parts += [np.zeros(initial.shape), np.zeros(initial.shape)]
+            self._is_whole = is_whole(self.parts[0])
+
+    def add(self, parts: Sequence[Array], factors: Sequence[Array], sizes: dict[int, int]) -> None:
+        """Reduces the factors' product along the axes in `sizes` into views of `self.parts`."""
+        factors = [_spanning(self._widen(factor), parts[0].ndim, sizes) for factor in factors]
+        parts[0][...] = self._combine(parts[0], self._reduce(factors, sizes))
+        if len(parts) > 1:
+            self._is_whole = self._is_whole and all(map(is_whole, factors))
+            for part, measure in zip(parts[1:], (np.abs, np.square), strict=True):
+                part += self._reduce([measure(factor) for factor in factors], sizes)
+
+    def result(self) -> Array:
+        value, dtype = self.parts[0], self._initial.dtype
+        if not is_float(dtype):
+            return integers.wrap(value, dtype)
+        if len(self.parts) > 1:
+            return self._noisy_sum()
+        if self._rounding.is_noisy and self._combiner == "arith.mulf":
+            return self._rounding.within(value, (2 + 2 * self._terms) * np.abs(value), dtype)
+        return value.astype(dtype)
+
+    def _noisy_sum(self) -> Array:
+        value, magnitudes, squares = self.parts
+        start, dtype = np.abs(widen(self._initial)), self._initial.dtype
+        largest, spread = np.maximum(np.abs(value), start), np.sqrt(squares)
+        # Roundings can all lean one way where the sum does, and else they add up at random.
+        magnitude = (4 + self._terms / 2) * largest + 6 * math.sqrt(self._terms) * spread
+        if self._is_whole:
+            magnitude = np.where((start + magnitudes) * unit_roundoff(dtype) <= 1, 0, magnitude)
+        peak = np.minimum(start + magnitudes, largest + 4 * spread)
+        may_overflow = np.isfinite(value) & (peak > float(ml_dtypes.finfo(dtype).max))
+        return self._rounding.undefined(
+            self._rounding.within(value, magnitude, dtype), may_overflow
+        )
+
+    def _reduce(self, factors: Sequence[Array], sizes: dict[int, int]) -> Array:
+        if len(factors) == 2:
+            return _contract(factors[0], factors[1], list(sizes))
+        return np.asarray(self._combine.reduce(factors[0], tuple(sizes), keepdims=True))
+
+
+def _spanning(factor: Array, rank: int, sizes: dict[int, int]) -> Array:
+    """The factor repeated along the reduced axes on which it does not depend."""
+    shape = factor.shape or (1,) * rank
+    return np.broadcast_to(factor, [sizes.get(axis, size) for axis, size in enumerate(shape)])
+
+
+def _contract(left: Array, right: Array, summed: list[int]) -> Array:
+    kept = [axis for axis in range(left.ndim) if axis not in summed]
+    rows = [axis for axis in kept if right.shape[axis] == 1]
+    columns = [axis for axis in kept if left.shape[axis] == 1 and axis not in rows]
+    batch = [axis for axis in kept if axis not in rows + columns]
+    product = _multiply(
+        _as_matrices(left, batch, rows, summed), _as_matrices(right, batch, summed, columns)
+    )
+    order = batch + rows + columns + summed
+    shape = [1 if axis in summed else max(left.shape[axis], right.shape[axis]) for axis in order]
+    return product.reshape(shape).transpose(np.argsort(order))
+
+
+def _as_matrices(array: Array, *groups: list[int]) -> Array:
+    order = [axis for group in groups for axis in group]
+    order += [axis for axis in range(array.ndim) if axis not in order]
+    shape = [math.prod(array.shape[axis] for axis in group) for group in groups]
+    return np.ascontiguousarray(array.transpose(order)).reshape(shape)
+
+
+def _multiply(left: Array, right: Array) -> Array:
+    if is_float(left.dtype):
+        return np.asarray(left @ right)
+    # NumPy multiplies integers without BLAS, so they go as f64 whenever that is exact.
+    wide_left, wide_right = widen(left), widen(right)
+    if np.abs(wide_left).max() * np.abs(wide_right).max() * left.shape[-1] < 2**53:
+        return np.asarray(wide_left @ wide_right).astype(np.int64)
+    return np.asarray(left @ right)

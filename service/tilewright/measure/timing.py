@@ -1,0 +1,116 @@
+"""Times several things in turns, so that a noisy machine treats them alike."""
+
+import functools
+import math
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+# Makes that many calls and returns the seconds that they took together.
+Timer = Callable[[int], float]
+Key = TypeVar("Key")
+
+TURNS_WANTED = 60
+SHORTEST_BATCH_S = 0.0005
+# Six samples are the fewest whose range is a 95% interval of their median.
+LEAST_TURNS = 6
+# Slow calls may stretch a run to this multiple of its seconds to get those turns.
+MOST_OVERRUN = 4
+# OpenBLAS's idle threads spin for about this long, on cores that the next contender needs.
+SPIN_S = 0.1
+
+
+@dataclass(frozen=True)
+class Ratio:
+    value: float
+    ci95: tuple[float, float]
+
+
+@dataclass
+class Samples:
+    # Seconds for one call.
+    by_turn: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def median_s(self) -> float:
+        return statistics.median(self.by_turn.values())
+
+    @property
+    def min_s(self) -> float:
+        return min(self.by_turn.values())
+
+    @property
+    def ci95_s(self) -> tuple[float, float]:
+        return median_interval(list(self.by_turn.values()))
+
+    def over(self, other: "Samples") -> Ratio:
+        """How many times longer this takes than `other`, from the turns in which both ran."""
+        turns = self.by_turn.keys() & other.by_turn.keys()
+        logs = [math.log(self.by_turn[turn] / other.by_turn[turn]) for turn in turns]
+        low, high = median_interval(logs)
+        return Ratio(math.exp(statistics.median(logs)), (math.exp(low), math.exp(high)))
+
+
+def median_interval(values: Sequence[float]) -> tuple[float, float]:
+    """95% confidence by ranks, which assumes nothing about the distribution of the noise."""
+    ordered = sorted(values)
+    outside = max(math.floor((len(ordered) - 1.96 * math.sqrt(len(ordered)) - 1) / 2), 0)
+    return ordered[outside], ordered[-1 - outside]
+
+
+def python_timer(function: Callable[[], object]) -> Timer:
+    def timer(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            function()
+        return time.perf_counter() - start
+
+    return timer
+
+
+@functools.cache
+def thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def in_turns(timers: Mapping[Key, Timer], seconds: float, threads: int = 1) -> dict[Key, Samples]:
+    """Shares about `seconds` among the timers, after a warm-up. BLAS gets `threads` threads."""
+    batch_s = max(seconds / TURNS_WANTED / len(timers), SHORTEST_BATCH_S)
+    with thread_pools().limit(limits=threads, user_api="blas"):
+        contenders = {key: _Contender(timer, batch_s) for key, timer in timers.items()}
+        order = list(contenders.values())
+        pace = max(batch_s, min(contender.call_s for contender in order))
+        turn_s = sum(contender.call_s for contender in order)
+        least_turns = min(max(int(MOST_OVERRUN * seconds / turn_s), 1), LEAST_TURNS)
+        deadline, turn = time.perf_counter() + seconds, 0
+        while turn < least_turns or time.perf_counter() < deadline:
+            for contender in order:
+                # A much slower one sits turns out, so that it does not take the others' time.
+                if turn < least_turns or contender.spent_s <= 2 * pace * (turn + 1):
+                    contender.take(turn)
+            order.reverse()
+            turn += 1
+    return {key: contender.samples for key, contender in contenders.items()}
+
+
+class _Contender:
+    def __init__(self, timer: Timer, batch_s: float) -> None:
+        self.samples = Samples()
+        self.spent_s = 0.0
+        self._timer = timer
+        calls, took = 1, timer(1)
+        # The first call also pays for page faults and cold caches, which matters if it is short.
+        if took < 100 * batch_s:
+            while (took := timer(calls)) < batch_s / 4:
+                calls *= 4
+        self.call_s = took / calls
+        self._calls = max(round(batch_s / self.call_s), 1)
+
+    def take(self, turn: int) -> None:
+        took = self._timer(self._calls)
+        self.spent_s += took
+        self.samples.by_turn[turn] = took / self._calls

@@ -1,0 +1,51 @@
+"""The way of a request: read, transform, compile, verify, benchmark."""
+
+import contextlib
+
+from tilewright import backend
+from tilewright.backend import export as exporting
+from tilewright.measure import peaks, timing
+from tilewright.measure.benchmark import Exclusive
+from tilewright.models import CompileRequest, CompileResult, TransformRequest, TransformResult
+from tilewright.pipeline.candidates import Candidate, Programs, measure
+from tilewright.pipeline.transformation import Transformation
+
+WARM_UP_IR = """func.func @f(%a: memref<8x8xf32>, %c: memref<8x8xf32>) {
+  linalg.matmul ins(%a, %a : memref<8x8xf32>, memref<8x8xf32>) outs(%c : memref<8x8xf32>)
+  return
+}"""
+
+
+def transform(request: TransformRequest) -> TransformResult:
+    transformation = Transformation.of(request)
+    wants_code = {"llvm", "asm"} & set(request.emit)
+    return transformation.result(transformation.build() if wants_code else None)
+
+
+def compile(
+    request: CompileRequest, exclusive: Exclusive = contextlib.nullcontext
+) -> CompileResult:
+    """`exclusive()` is held while timing, and only then."""
+    candidate = Candidate(Transformation.of(request), Programs(request))
+    measure([candidate], request.benchmark, exclusive)
+    return candidate.result(request.expect)
+
+
+def build_kernel(request: TransformRequest) -> backend.Kernel:
+    """For a caller with data of its own: nothing is run, so nothing is verified."""
+    return Transformation.of(request).build()
+
+
+def export(request: CompileRequest, name: str) -> tuple[bytes, str]:
+    """The object file and the C header of a verified kernel."""
+    transformation = Transformation.of(request)
+    Candidate(transformation, Programs(request))
+    return exporting.export(transformation.module, transformation.entry, name, request.threads)
+
+
+def warm_up() -> None:
+    """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
+    backend.warm_up()
+    peaks.warm_up()
+    timing.thread_pools()
+    compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))

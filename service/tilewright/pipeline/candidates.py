@@ -1,0 +1,95 @@
+"""A verified kernel, its benchmark and the result that reports them."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.errors import VerificationError
+from tilewright.machine import host
+from tilewright.measure.benchmark import Bench, Exclusive, Measurement, benchmark
+from tilewright.measure.gates import check_expectations
+from tilewright.measure.original import Original
+from tilewright.measure.verification import Verifier
+from tilewright.models import BenchmarkOptions, CompileResult, Expect, MachineInfo, RunRequest
+from tilewright.pipeline.blame import blame
+from tilewright.pipeline.transformation import Transformation
+
+
+class Program:
+    """What all kernels of one program share: the reference's results, and buffers for timing."""
+
+    def __init__(self, module: ir.Module, request: RunRequest) -> None:
+        original = Original(module, request.entry, request.threads)
+        self.verifier = Verifier(original, request.inputs)
+        signature = ir.FunctionType(
+            ir.TypeAttr(original.function.attributes["function_type"]).value
+        )
+        # A `main` runs once, for what it prints.
+        self.is_main = not signature.inputs and not signature.results
+
+    @functools.cached_property
+    def bench(self) -> Bench:
+        return Bench(self.verifier)
+
+
+class Programs:
+    """The programs of one request. Strategies may differ in their `ops` or the IR's parameters."""
+
+    def __init__(self, request: RunRequest) -> None:
+        self._request = request
+        self._known: dict[object, Program] = {}
+
+    def of(self, transformation: Transformation) -> Program:
+        if transformation.program_key not in self._known:
+            self._known[transformation.program_key] = Program(
+                transformation.original, self._request
+            )
+        return self._known[transformation.program_key]
+
+
+class Candidate:
+    def __init__(self, transformation: Transformation, programs: Programs) -> None:
+        """Compiles and verifies."""
+        self.transformation = transformation
+        self.kernel = transformation.build()
+        self.measurement: Measurement | None = None
+        with transformation.phase("verify"):
+            self.program = programs.of(transformation)
+            verifier = self.program.verifier
+            try:
+                self._verification, self._stdout = verifier.verify(
+                    transformation.module, self.kernel
+                )
+            except VerificationError as error:
+                raise blame(transformation.request, verifier, error) from None
+
+    def result(self, expect: Expect | None) -> CompileResult:
+        transformation = self.transformation
+        figures = self.measurement.figures if self.measurement else None
+        return CompileResult(
+            **dict(transformation.result(self.kernel)),
+            verification=self._verification,
+            benchmark=figures,
+            expectations=check_expectations(expect, figures),
+            stdout=self._stdout,
+            timings_s=transformation.timings_s,
+            machine=MachineInfo(cpu=host().cpu, threads=transformation.request.threads),
+        )
+
+
+def measure(
+    candidates: Sequence[Candidate], options: BenchmarkOptions | None, exclusive: Exclusive
+) -> None:
+    """Times the candidates in turns, and gives each its `measurement`."""
+    timed = [candidate for candidate in candidates if not candidate.program.is_main]
+    if options is None or not timed:
+        return
+    with contextlib.ExitStack() as phases:
+        for candidate in timed:
+            phases.enter_context(candidate.transformation.phase("benchmark"))
+        kernels = [(candidate.program.bench, candidate.kernel) for candidate in timed]
+        measurements = benchmark(kernels, options.seconds, exclusive)
+    for candidate, measurement in zip(timed, measurements, strict=True):
+        candidate.measurement = measurement

@@ -1,0 +1,90 @@
+"""A request's program, read and then transformed by its strategy."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Self
+
+from tilewright import backend, strategy
+from tilewright.engine import apply_strategy
+from tilewright.ir.entry import find_entry, function_name
+from tilewright.ir.printing import print_module
+from tilewright.ir.reading import read
+from tilewright.models import StepReport, TransformRequest, TransformResult
+
+
+class Transformation:
+    def __init__(self, request: TransformRequest) -> None:
+        """Reads the texts. `apply` then changes `module`."""
+        self.request = request
+        self.timings_s: dict[str, float] = {}
+        with self.phase("parse"):
+            self.strategy = loaded = strategy.load(
+                request.strategy, request.params, flags=request.flags, threads=request.threads
+            )
+            program = read(
+                request.ir, loaded.params, ops=loaded.ops_as_written, ops_line=loaded.ops_line
+            )
+        self.module = program.module
+        self.original = program.as_written()
+        self.used_params = loaded.used_params | program.used_params
+        # Two strategies with the same key make the same program of the request's text.
+        self.program_key = (
+            loaded.ops,
+            *(f"{n}={loaded.params[n]}" for n in sorted(program.used_params)),
+        )
+        self._remarks = program.remarks
+        self._reports: list[StepReport] = []
+        self._input_ir = self._print() if "steps" in request.emit else None
+        if request.entry is not None:
+            find_entry(self.module, request.entry)
+
+    @classmethod
+    def of(cls, request: TransformRequest) -> Self:
+        transformation = cls(request)
+        strategy.check_params_used(request.params, transformation.used_params)
+        return transformation.apply()
+
+    @functools.cached_property
+    def entry(self) -> str:
+        return function_name(find_entry(self.original, self.request.entry))
+
+    def apply(self, after_step: Callable[[StepReport], None] | None = None) -> Self:
+        def keep_ir(report: StepReport) -> None:
+            if "steps" in self.request.emit:
+                report.ir = self._print()
+
+        with self.phase("transform"):
+            outcome = apply_strategy(
+                self.module,
+                self.strategy,
+                threads=self.request.threads,
+                after_step=after_step or keep_ir,
+            )
+        self.strategy, self._reports = outcome.strategy, outcome.reports
+        return self
+
+    def build(self) -> backend.Kernel:
+        with self.phase("compile"):
+            return backend.build(self.module, self.entry, self.request.threads)
+
+    def result(self, kernel: backend.Kernel | None) -> TransformResult:
+        return TransformResult(
+            ir=self._print(),
+            strategy=self.strategy.to_yaml(),
+            steps=self._reports,
+            remarks=self._remarks,
+            input_ir=self._input_ir,
+            llvm=kernel.llvm if kernel and "llvm" in self.request.emit else None,
+            asm=kernel.asm if kernel and "asm" in self.request.emit else None,
+        )
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.timings_s[name] = time.perf_counter() - start
+
+    def _print(self) -> str:
+        return print_module(self.module, keep_markers=self.strategy.keep_markers)
