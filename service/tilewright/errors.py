@@ -21,7 +21,8 @@ class Diagnostic:
         """`name:line:column: message`, with the message's further lines indented."""
         name = (names or {}).get(self.source, self.source)
         place = ":".join(str(part) for part in (name, self.line, self.column) if part is not None)
-        return f"{place}: " + self.message.replace("\n", "\n  ")
+        message = self.message.replace(" at ir:", f" at {(names or {}).get('ir', 'ir')}:")
+        return f"{place}: " + message.replace("\n", "\n  ")
 
 
 class InputError(Exception):

@@ -12,6 +12,7 @@ from tilewright.ir.edit import (
     defining_op,
     owner_op,
     symbol_name,
+    users,
     walk,
 )
 from tilewright.ir.structured import structured
@@ -81,6 +82,16 @@ def root(value: ir.Value) -> ir.Value:
     while (op := defining_op(value)) and op.name in VIEWS:
         value = op.operands[0]
     return value
+
+
+def all_users(buffer: ir.Value) -> list[ir.Operation]:
+    """The users of a buffer and of its views, each view before its own users."""
+    found = []
+    for op in dict.fromkeys(users(buffer)):
+        found.append(op)
+        if op.name in VIEWS:
+            found += all_users(op.results[0])
+    return found
 
 
 def box(value: ir.Value, bounds: Bounds) -> Box:

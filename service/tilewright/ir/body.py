@@ -102,7 +102,10 @@ def is_passthrough(view: Structured) -> bool:
 
 
 def contraction(view: Structured) -> Contraction | None:
-    if (len(view.inputs), len(view.outputs)) != (2, 1) or not (found := updater(view, 0)):
+    # Further inputs may be there only to give a loop its size.
+    if len(view.inputs) < 2 or any(map(view.is_read, range(2, len(view.inputs)))):
+        return None
+    if len(view.outputs) != 1 or not (found := updater(view, 0)):
         return None
     reduce, term = found
     product, product_casts = _before_casts(term)

@@ -204,6 +204,9 @@ class Bounds:
                     return self.size(shaped, dimension)
         return None
 
+    def never_wraps(self, *expressions: Affine) -> bool:
+        return all(map(self._never_wraps, expressions))
+
     def _never_wraps(self, expression: Affine) -> bool:
         if expression.constant is not None:
             return abs(expression.offset) < MAX_MAGNITUDE

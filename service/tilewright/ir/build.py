@@ -200,3 +200,11 @@ def parallel_loop(stops: Sequence[Index], steps: Sequence[Index]) -> ir.Operatio
     with inside(add_block(loop, [ir.IndexType.get()] * rank)):
         create("scf.reduce")
     return loop
+
+
+def if_then(condition: ir.Value) -> ir.Operation:
+    """An empty `scf.if` without results or an else branch."""
+    guard = create("scf.if", [condition], regions=2)
+    with inside(add_block(guard, [])):
+        create("scf.yield")
+    return guard

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from iree.compiler.dialects import linalg
 
 from tilewright.errors import Refusal
-from tilewright.ir.affine import Affine, Map, projection
+from tilewright.ir.affine import Affine, Map, Quotient, loop_index, projection
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
     add_block,
@@ -59,8 +59,11 @@ class Structured:
     @cached_property
     def carried_loops(self) -> list[int]:
         """The loops along which an output element may be updated twice, whatever their kind."""
-        plain = [{result.loop for result in results} for results in self.output_maps]
-        return [loop for loop in self.loops if not all(loop in loops for loops in plain)]
+        return [
+            loop
+            for loop in self.loops
+            if not all(_determines(results, loop) for results in self.output_maps)
+        ]
 
     @property
     def parallel_loops(self) -> list[int]:
@@ -116,6 +119,15 @@ class Structured:
         shapes = [shape_of(operand.type) for operand in self.operands]
         known = ([shapes[n][d] for n, d in self.dimensions_of(loop)] for loop in self.loops)
         return [next((size for size in sizes if size is not None), None) for sizes in known]
+
+
+def _determines(results: Map, loop: int) -> bool:
+    """Whether the loop's index can be told from the element that a map picks."""
+    index = loop_index(loop)
+    if any(result.is_linear and result.loops == {loop} for result in results):
+        return True
+    panels = [result.atom.divisor for result in results if isinstance(result.atom, Quotient)]
+    return any(index // size in results and index % size in results for size in panels)
 
 
 def structured(op: ir.Operation) -> Structured | None:
@@ -196,6 +208,19 @@ def make_copy(source: ir.Value, output: ir.Value, source_map: Map | None = None)
         return _make("linalg.copy", [source], [output], lambda arguments: arguments[:1])
     maps = [source_map, identity]
     return make_generic([source], [output], maps, rank, [], lambda arguments: arguments[:1])
+
+
+def make_named(
+    name: str, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value], **attributes: ir.Attribute
+) -> ir.Operation:
+    """A named op with the body that MLIR gives it. Its element types must be scalars."""
+    results = [output.type for output in outputs if is_tensor(output)]
+    sizes = segments(len(inputs), len(outputs))
+    op = create(name, [*inputs, *outputs], results, 1, operandSegmentSizes=sizes, **attributes)
+    linalg.fill_builtin_region(op)
+    for nested in walk(op):
+        nested.location = op.location
+    return op
 
 
 def _make(

@@ -30,6 +30,8 @@ class Tag:
     past_markers: tuple[str | None, ...] = ()
     # A copy or fill that a step made. It is vectorized even if no step asks for that.
     helper: bool = False
+    # A helper that `promote` made, which `vectorize` may take back.
+    promotes: bool = False
     # Some operand is stored in panels, which later tiles must not straddle.
     panels: bool = False
     # On a function: the arguments that its callers may make overlap. None until worked out.
@@ -73,7 +75,7 @@ def source_location(op: ir.Operation) -> ir.Location:
 
 def position(op: ir.Operation) -> tuple[int | None, int | None]:
     """Line and column in the user's text. Folded constants have none, and take their parent's."""
-    if found := _file_position(op.location):
+    if found := file_position(op.location):
         return found
     return position(op.parent) if op.parent else (None, None)
 
@@ -82,15 +84,15 @@ def error_at(op: ir.Operation, message: str) -> InputError:
     return InputError.at("ir", message, *position(op))
 
 
-def _file_position(location: ir.Location) -> tuple[int, int] | None:
+def file_position(location: ir.Location) -> tuple[int, int] | None:
     if location.is_a_file():
         return location.start_line, location.start_col
     if location.is_a_name():
-        return _file_position(location.child_loc)
+        return file_position(location.child_loc)
     if location.is_a_callsite():
-        return _file_position(location.callee)
+        return file_position(location.callee)
     if location.is_a_fused():
-        return next(filter(None, map(_file_position, location.locations)), None)
+        return next(filter(None, map(file_position, location.locations)), None)
     return None
 
 

@@ -1,0 +1,118 @@
+"""Runs a strategy's steps in order, then the late lowering."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from iree.compiler import ir
+
+from tilewright.engine.application import Application
+from tilewright.engine.chain import chain_of, set_chain
+from tilewright.engine.expansion import steps_of_use
+from tilewright.engine.filters import is_linalg, select
+from tilewright.engine.greedy import run_greedy
+from tilewright.engine.spelling import check_filters, why_nothing_matches
+from tilewright.ir.context import verify
+from tilewright.ir.edit import walk
+from tilewright.ir.structured import is_structured
+from tilewright.models import StepReport
+from tilewright.strategy import Step, Strategy
+from tilewright.strategy.steps import Greedy, Use
+from tilewright.transforms.table import PATTERNS
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # As it ran: `use` and `auto` are spelled out.
+    strategy: Strategy
+    reports: list[StepReport]
+
+
+def apply_strategy(
+    module: ir.Module,
+    strategy: Strategy,
+    *,
+    threads: int = 1,
+    after_step: Callable[[StepReport], None] | None = None,
+) -> Outcome:
+    """Changes the module in place."""
+    driver = Driver(module, threads, after_step or (lambda report: None))
+    with module.context, ir.Location.unknown():
+        check_filters(strategy, module)
+        for number, step in enumerate(strategy.steps, 1):
+            driver.run(step, number)
+        set_chain(module, [])
+        driver.finish(strategy)
+    return Outcome(strategy.model_copy(update={"steps": driver.ran}), driver.reports)
+
+
+@dataclass
+class Driver:
+    module: ir.Module
+    threads: int
+    after_step: Callable[[StepReport], None]
+    ran: list[Step] = field(default_factory=list)
+    reports: list[StepReport] = field(default_factory=list)
+
+    def run(self, step: Step, number: int) -> None:
+        """`number` counts the user's steps, so all that one `use` stands for share it."""
+        if step.when and isinstance(step, Use):
+            self._run_parts(steps_of_use(step, self.threads), step, number)
+            return
+        report = StepReport(step=step.kind, line=step.position()[0])
+        title = f"step {number} ({step.kind})"
+        application = Application(self.module, step, title, report, self.threads)
+        if step.when and isinstance(step, Greedy):
+            run_greedy(application, self._select(application) if step.match else None)
+        else:
+            self._run_pattern(application)
+        self.ran.append(step)
+        self._record(report)
+
+    def finish(self, strategy: Strategy) -> None:
+        verify(self.module)
+
+    def _run_parts(self, parts: Iterable[Step], whole: Step, number: int) -> None:
+        for part in parts:
+            part.place({None: whole.position()})
+            self.run(part, number)
+
+    def _run_pattern(self, application: Application) -> None:
+        ops = self._select(application)
+        if application.step.when and ops:
+            application.report.applied = application.run(ops)
+        else:
+            set_chain(self.module, ops)
+        if not application.step.when:
+            application.report.remarks.append("turned off by `when`")
+
+    def _select(self, application: Application) -> list[ir.Operation]:
+        step, report = application.step, application.report
+        any_op = step.kind in PATTERNS and PATTERNS[step.kind].any_op
+        if step.match:
+            ops = select(self.module, step.match, any_op=any_op)
+        elif self.ran:
+            ops = chain_of(self.module)
+        else:
+            takes = is_linalg if step.kind in ("auto", "decompose") else is_structured
+            ops = list(filter(takes, walk(self.module.operation)))
+        report.matched = len(ops)
+        if not ops and step.when:
+            self._report_no_match(application, any_op)
+        return ops
+
+    def _report_no_match(self, application: Application, any_op: bool) -> None:
+        step, remarks = application.step, application.report.remarks
+        if not step.match and self.ran:
+            remarks.append("its chain has ended, so there is no op to continue on")
+            return
+        reason = "the program has no structured op"
+        if step.match:
+            reason = why_nothing_matches(step.match, self.module, any_op=any_op)
+        if not (step.optional or (step.match and step.match.may_be_absent)):
+            hint = "correct `match`, or add `optional: true`"
+            raise application.error(f"matches no op\n{reason}\n{hint}")
+        remarks.append(f"matches no op: {reason}")
+
+    def _record(self, report: StepReport) -> None:
+        self.reports.append(report)
+        self.after_step(report)

@@ -1,0 +1,65 @@
+"""Keeps a loop's accumulators in registers, as values that the loop carries."""
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.alias import accesses
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import ancestors, before, body, is_defined_inside, terminator
+from tilewright.transforms.cleanups.loops import SERIAL_LOOPS, carry, runs_at_least_once
+from tilewright.transforms.cleanups.transfers import READ, WRITE, transfer
+
+
+def hoist_accumulators(ops: list[ir.Operation]) -> bool:
+    """Moves a read before its loop and the write of the same place behind it."""
+    bounds = Bounds()
+    pairs = {}
+    for write in (op for op in ops if op.name == WRITE):
+        if write.parent and write.parent not in pairs and (read := _read_to_hoist(write, bounds)):
+            pairs[write.parent] = (read, write, runs_at_least_once(write.parent, bounds))
+    for loop, (read, write, runs) in pairs.items():
+        if not runs:
+            _guard(loop)
+        _hoist(loop, read, write)
+    return bool(pairs)
+
+
+def _read_to_hoist(write: ir.Operation, bounds: Bounds) -> ir.Operation | None:
+    loop = write.parent
+    if loop is None or loop.name not in SERIAL_LOOPS or _varies(list(write.operands)[1:], loop):
+        return None
+    written = transfer(write, bounds)
+    if written is None or (len(loop.results) and not runs_at_least_once(loop, bounds)):
+        return None
+    if bounds.progression(body(loop).arguments[0]) is None:
+        return None
+    others = [access.op for access in accesses(loop) if written.clashes_with(access, bounds)]
+    if len(others) != 1 or others[0].name != READ or others[0].parent != loop:
+        return None
+    read = transfer(others[0], bounds)
+    if read is None or read.place != written.place or _varies(list(read.op.operands), loop):
+        return None
+    return read.op if read.op.is_before_in_block(write) else None
+
+
+def _varies(values: list[ir.Value], loop: ir.Operation) -> bool:
+    return any(is_defined_inside(value, loop) for value in values)
+
+
+def _guard(loop: ir.Operation) -> None:
+    """A loop that makes no trip touches no memory, and so must not what leaves it."""
+    span = Bounds().progression(body(loop).arguments[0])
+    assert span is not None
+    with before(loop):
+        guard = build.if_then(build.compare("slt", span.start, build.minimum(*span.stops)))
+    loop.move_before(terminator(body(guard)))
+
+
+def _hoist(loop: ir.Operation, read: ir.Operation, write: ir.Operation) -> None:
+    read.move_before(loop)
+    loop, carried = carry(loop, read.result, write.operands[0])
+    for use in list(read.result.uses):
+        if loop in ancestors(use.owner.operation):
+            use.owner.operands[use.operand_number] = carried
+    write.move_after(loop)
+    write.operands[0] = loop.results[len(loop.results) - 1]

@@ -1,0 +1,79 @@
+"""Moves scratch buffers out of loops, and removes those that nothing reads."""
+
+from iree.compiler import ir
+
+from tilewright.ir.alias import ALLOCATIONS, VIEWS, all_users, is_local, root
+from tilewright.ir.edit import erase, is_defined_inside, users
+from tilewright.ir.types import is_memref
+from tilewright.transforms.cleanups.loops import SERIAL_LOOPS
+
+# Through these a buffer may outlive the trip that made it.
+HANDS_ON = ("scf.", "affine.yield", "affine.for", "func.return", "cf.", "bufferization.to_tensor")
+
+
+def hoist_allocations(ops: list[ir.Operation]) -> bool:
+    """A buffer stays inside a parallel loop, where each thread needs its own."""
+    changed = False
+    for allocation in (op for op in ops if op.name in ALLOCATIONS):
+        while (loop := _loop_to_leave(allocation)) is not None:
+            allocation.move_before(loop)
+            for release in _releases(allocation):
+                release.move_after(loop)
+            changed = True
+    return changed
+
+
+def _loop_to_leave(allocation: ir.Operation) -> ir.Operation | None:
+    loop = allocation.parent
+    if loop is None or loop.name not in SERIAL_LOOPS:
+        return None
+    if any(is_defined_inside(size, loop) for size in allocation.operands):
+        return None
+    uses = all_users(allocation.result)
+    releases = [op for op in uses if op.name == "memref.dealloc"]
+    if allocation.name == "memref.alloc" and not _is_released_last(allocation, releases, uses):
+        return None
+    return None if any(map(_hands_on, uses)) else loop
+
+
+def _is_released_last(
+    allocation: ir.Operation, releases: list[ir.Operation], uses: list[ir.Operation]
+) -> bool:
+    """Moving the release would otherwise hide a use after free."""
+    if len(releases) != 1 or releases != _releases(allocation):
+        return False
+    release, loop = releases[0], allocation.parent
+    return release.parent == loop and all(
+        op == release or _child_of(loop, op).is_before_in_block(release) for op in uses
+    )
+
+
+def _child_of(parent: ir.Operation | None, op: ir.Operation) -> ir.Operation:
+    while op.parent is not None and op.parent != parent:
+        op = op.parent
+    return op
+
+
+def _releases(allocation: ir.Operation) -> list[ir.Operation]:
+    return [op for op in users(allocation.result) if op.name == "memref.dealloc"]
+
+
+def _hands_on(op: ir.Operation) -> bool:
+    makes_alias = op.name not in VIEWS and any(map(is_memref, op.results))
+    return makes_alias or op.name.startswith(HANDS_ON)
+
+
+def drop_unread_buffers(ops: list[ir.Operation]) -> bool:
+    """What is left of a temporary once its reads have been forwarded."""
+    written = (root(op.operands[1]) for op in ops if op.name == "vector.transfer_write")
+    unread = [buffer for buffer in dict.fromkeys(written) if _is_only_written(buffer)]
+    for buffer in unread:
+        for op in reversed(all_users(buffer)):
+            if op.name == "vector.transfer_write":
+                erase(op)
+    return bool(unread)
+
+
+def _is_only_written(buffer: ir.Value) -> bool:
+    harmless = ("vector.transfer_write", "memref.dealloc", "memref.subview", "memref.cast")
+    return is_local(buffer) and all(op.name in harmless for op in all_users(buffer))

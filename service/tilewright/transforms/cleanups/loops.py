@@ -1,0 +1,114 @@
+"""Simplifies loops and tile sizes with what their bounds prove."""
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.affine import Affine, NotAffineError
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import (
+    add_block,
+    before,
+    body,
+    create,
+    inside,
+    operations,
+    replace,
+    segments,
+    terminator,
+)
+from tilewright.ir.maps import read_map
+from tilewright.ir.tags import set_tag, tag_of
+
+SERIAL_LOOPS = ("scf.for", "affine.for")
+
+
+def fold_minima(ops: list[ir.Operation]) -> bool:
+    """Replaces an `affine.min` or `affine.max` by the one result that always wins."""
+    bounds = Bounds()
+    winners = [
+        (op, winner)
+        for op in ops
+        if op.name in ("affine.min", "affine.max") and (winner := _winner(op, bounds)) is not None
+    ]
+    # Last first: a winner may mention the result of an earlier op, whose uses are then replaced.
+    for op, winner in reversed(winners):
+        with before(op):
+            replace(op, [build.index(winner)])
+    return bool(winners)
+
+
+def _winner(op: ir.Operation, bounds: Bounds) -> Affine | None:
+    if (values := bounds.values(Affine.of(op.result))) and len(values) == 1:
+        return Affine.of(min(values))
+    try:
+        known = read_map(op.attributes["map"], [bounds.of(value) for value in op.operands])
+    except NotAffineError:
+        return None
+    sign = 1 if op.name == "affine.min" else -1
+    for candidate in known:
+        if all(bounds.proves(candidate * sign <= other * sign) for other in known):
+            return candidate if bounds.never_wraps(*known) else None
+    return None
+
+
+def runs_at_least_once(loop: ir.Operation, bounds: Bounds) -> bool:
+    span = bounds.progression(body(loop).arguments[0])
+    return span is not None and all(bounds.proves(span.start < stop) for stop in span.stops)
+
+
+def inline_single_trips(ops: list[ir.Operation]) -> bool:
+    bounds = Bounds()
+    single = [
+        (loop, start)
+        for loop in ops
+        if loop.name in SERIAL_LOOPS and (start := _only_index(loop, bounds)) is not None
+    ]
+    for loop, start in reversed(single):
+        _inline(loop, start)
+    return bool(single)
+
+
+def _only_index(loop: ir.Operation, bounds: Bounds) -> Affine | None:
+    span = bounds.progression(body(loop).arguments[0])
+    if span is None or span.step is None or not runs_at_least_once(loop, bounds):
+        return None
+    is_last = any(bounds.proves(stop <= span.start + span.step) for stop in span.stops)
+    return span.start if is_last else None
+
+
+def _inline(loop: ir.Operation, start: Affine) -> None:
+    block = body(loop)
+    with before(loop):
+        values = [build.index(start), *initial_values(loop)]
+    for argument, value in zip(block.arguments, values, strict=True):
+        argument.replace_all_uses_with(value)
+    for op in operations(block)[:-1]:
+        op.move_before(loop)
+    replace(loop, list(terminator(block).operands))
+
+
+def initial_values(loop: ir.Operation) -> list[ir.Value]:
+    operands = list(loop.operands)
+    return operands[len(operands) - len(loop.results) :]
+
+
+def carry(loop: ir.Operation, first: ir.Value, next_: ir.Value) -> tuple[ir.Operation, ir.Value]:
+    """Rebuilds the loop with one more carried value, and returns it with that block argument."""
+    attributes = {name: loop.attributes[name] for name in loop.attributes.keys()}  # noqa: SIM118
+    if loop.name == "affine.for":
+        lower, upper, carried = ir.DenseI32ArrayAttr(attributes["operandSegmentSizes"])
+        attributes["operandSegmentSizes"] = segments(lower, upper, carried + 1)
+    types = [*(result.type for result in loop.results), first.type]
+    with before(loop):
+        wider = create(loop.name, [*loop.operands, first], types, 1, **attributes)
+    set_tag(wider, tag_of(loop))
+    block = add_block(wider, [ir.IndexType.get(), *types])
+    last = terminator(body(loop))
+    with inside(block):
+        end = create(last.name, [*last.operands, next_])
+    for op in operations(body(loop))[:-1]:
+        op.move_before(end)
+    for old, new in zip(body(loop).arguments, block.arguments, strict=False):
+        old.replace_all_uses_with(new)
+    replace(loop, list(wider.results)[:-1])
+    return wider, block.arguments[len(types)]

@@ -1,0 +1,41 @@
+"""Every step that rewrites one op, and what the engine must do for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from iree.compiler import ir
+
+from tilewright.transforms.generalize import generalize
+from tilewright.transforms.interchange import interchange
+from tilewright.transforms.promote import promote
+from tilewright.transforms.site import Site
+from tilewright.transforms.tile import tile
+from tilewright.transforms.vectorize import vectorize
+
+
+@dataclass(frozen=True)
+class Pattern:
+    # Checks, raises `Refusal` or rewrites, and returns the ops that the chain continues on.
+    rewrite: Callable[[ir.Operation, Any, Site], list[ir.Operation]]
+    # It takes a structured op, and the op's function is put on buffers first.
+    on_buffers: bool = False
+    # It changes ops before the one that it is given, so the last op goes first.
+    backwards: bool = False
+    # A filter that names no op or interface looks at all ops, not only at linalg's.
+    any_op: bool = False
+
+
+def _select(op: ir.Operation, step: Any, site: Site) -> list[ir.Operation]:
+    return [op]
+
+
+PATTERNS = {
+    "bufferize": Pattern(_select, on_buffers=True),
+    "generalize": Pattern(generalize),
+    "interchange": Pattern(interchange),
+    "mark": Pattern(_select, any_op=True),
+    "promote": Pattern(promote, on_buffers=True),
+    "tile": Pattern(tile, on_buffers=True),
+    "vectorize": Pattern(vectorize, on_buffers=True),
+}
