@@ -13,9 +13,10 @@ def new_context() -> ir.Context:
     return context
 
 
-def run_passes(op: ir.Operation, pipeline: str) -> None:
+def run_passes(op: ir.Operation, pipeline: str, *, verify: bool = True) -> None:
     """Runs MLIR passes on a module or function. Handles to what is inside it die."""
     manager = PassManager.parse(f"{op.name}({pipeline})", context=op.context)
+    manager.enable_verifier(verify)
     try:
         manager.run(op)
     except ir.MLIRError as error:

@@ -5,12 +5,21 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
+from tilewright.errors import InputError
 from tilewright.ir.context import clone_module, new_context
-from tilewright.ir.reading.literals import strip_comments
-from tilewright.ir.reading.nesting import check_nesting
+from tilewright.ir.edit import walk
+from tilewright.ir.reading import encodings, extras
+from tilewright.ir.reading.characters import check_characters, normalized
+from tilewright.ir.reading.defined_ops import available_definitions
+from tilewright.ir.reading.literals import Literals, strip_comments
+from tilewright.ir.reading.nesting import check_expression_lengths, check_nesting
+from tilewright.ir.reading.old_ops import build_placeholders, rename_old_externals
+from tilewright.ir.reading.old_syntax import Upgrade
 from tilewright.ir.reading.parameters import substitute_parameters
-from tilewright.ir.reading.parsing import parse
+from tilewright.ir.reading.parsing import Position, parse
 from tilewright.ir.reading.source import Source
+from tilewright.ir.reading.support import check_supported
+from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
 
 
 @dataclass(frozen=True)
@@ -29,10 +38,55 @@ def read(
     text: str, params: Mapping[str, object], *, ops: str | None = None, ops_line: int = 1
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
-    source = Source(text.removeprefix("\ufeff"))
-    strip_comments(source)
+    source = Source(normalized(text))
+    separators = strip_comments(source)
     used_params = substitute_parameters(source, params)
     check_nesting(source)
     with new_context(), ir.Location.unknown():
-        module = parse(source, ())
-    return Program(module, [], used_params)
+        definitions = available_definitions(ops, ops_line)
+        written, script_lines = _rewrite(source, set(definitions))
+        try:
+            module = parse(source, definitions)
+        except InputError as error:
+            raise extras.blame_separators(error, separators) from None
+        script_lines += extras.drop_script_ops(module.operation)
+        _tag(module, written)
+        build_placeholders(module, definitions)
+        rename_old_externals(module)
+        plain = encodings.materialize(module)
+        check_supported(plain or module)
+    remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
+    return Program(module, remarks, used_params, plain)
+
+
+def _rewrite(source: Source, defined_ops: set[str]) -> tuple[dict[Position, str], list[int]]:
+    """Makes the text MLIR 22. Returns the rewritten ops' names and the lines of scripts."""
+    literals = Literals(source)
+    check_characters(source)
+    check_expression_lengths(source)
+    extras.drop_locations(source)
+    script_lines = extras.drop_script_text(source)
+    upgrade = Upgrade(source, literals, defined_ops)
+    upgrade.run()
+    literals.restore()
+    return upgrade.written, script_lines
+
+
+def _tag(module: ir.Module, written: Mapping[Position, str]) -> None:
+    """Moves markers, and the names that ops were written with, into tags."""
+    unclaimed: dict[tuple[int | None, int | None], str] = dict(written.items())
+    for op in walk(module.operation):
+        if MARKER_ATTRIBUTE in op.attributes:
+            _take_marker(op)
+        # The body of a named op stands at the same place as the op.
+        if unclaimed and (name := unclaimed.pop(position(op), op.name)) != op.name:
+            retag(op, written_name=name)
+
+
+def _take_marker(op: ir.Operation) -> None:
+    marker = op.attributes[MARKER_ATTRIBUTE]
+    if not isinstance(marker, ir.StringAttr):
+        message = f'the marker is no string\nwrite `{MARKER_ATTRIBUTE} = "NAME"`'
+        raise error_at(op, message)
+    retag(op, marker=marker.value_bytes.decode(errors="replace"))
+    del op.attributes[MARKER_ATTRIBUTE]

@@ -132,7 +132,9 @@ class _DefinitionReader:
     def _add_loops(self, nodes: list[Node]) -> list[str]:
         for node in nodes:
             if not isinstance(node, lark.Token) or node.type != "NAME":
-                raise self.error(node, "the output's indices must be names\nsum on the inputs' side")
+                raise self.error(
+                    node, "the output's indices must be names\nsum on the inputs' side"
+                )
             if node in self.loops:
                 raise self.error(node, f"index `{node}` is introduced twice\nrename one")
             self.loops[str(node)] = node

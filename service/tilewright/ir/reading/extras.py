@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import erase, operations
+from tilewright.errors import InputError
+from tilewright.ir.edit import erase, operations, users
 from tilewright.ir.reading.scanner import WORD_START, Scanner
 from tilewright.ir.reading.source import Edit, Source
 from tilewright.ir.tags import position
@@ -61,6 +62,8 @@ def drop_script_ops(module: ir.Operation) -> list[int]:
     lines = []
     for op in operations(module.regions[0].blocks[0]):
         if op.name.startswith("transform."):
+            if any(users(result) for result in op.results):
+                continue
             lines.append(position(op)[0] or 1)
             erase(op)
         elif op.name == "builtin.module":
@@ -71,3 +74,17 @@ def drop_script_ops(module: ir.Operation) -> list[int]:
     if "transform.with_named_sequence" in module.attributes:
         del module.attributes["transform.with_named_sequence"]
     return lines
+
+
+def blame_separators(error: InputError, separators: list[int]) -> InputError:
+    """Test files hold several modules, which often define the same names."""
+    fault = error.diagnostics[0]
+    passed = [line for line in separators if line < (fault.line or 0)]
+    if not passed or "redefinition" not in fault.message:
+        return error
+    cause = fault.message.partition("\n")[0]
+    message = (
+        "the file holds several modules split by `// -----`, which cannot be read as one\n"
+        f"line {fault.line}: {cause}\nsend one module at a time"
+    )
+    return InputError.at("ir", message, passed[-1], 1)

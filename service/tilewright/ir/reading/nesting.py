@@ -1,4 +1,4 @@
-"""The limit on nesting, checked on the text because MLIR's parser recurses without one."""
+"""Limits on nesting, checked on the text because MLIR's parser recurses without any."""
 
 import re
 
@@ -12,6 +12,9 @@ NOT_BRACKETS = re.compile(rf"{STRING}|->|>=|<=")
 DEPTH_CHANGE = np.zeros(256, np.int8)
 DEPTH_CHANGE[list(b"([{<")] = 1
 DEPTH_CHANGE[list(b")]}>")] = -1
+# Each operator of an affine expression is one level of recursion.
+MAX_OPERATORS = 200
+OPERATOR_OR_END = re.compile(r"([+*]|-(?!>)|\b(?:floordiv|ceildiv|mod)\b)|[,:=]")
 
 
 def check_nesting(source: Source) -> None:
@@ -26,3 +29,13 @@ def check_nesting(source: Source) -> None:
             f"brackets nest deeper than {limits().describe('max_nesting')}\n"
             "move the inner part into a function of its own",
         )
+
+
+def check_expression_lengths(source: Source) -> None:
+    """In code whose literals are hidden."""
+    count = 0
+    for token in OPERATOR_OR_END.finditer(source.text):
+        count = count + 1 if token[1] else 0
+        if count > MAX_OPERATORS:
+            message = f"this expression has more operators than the limit of {MAX_OPERATORS}"
+            raise source.error(token.start(), f"{message}\nsplit it into several")

@@ -24,7 +24,22 @@ OP_WITH_RESULT = re.compile(rf"{RESULT}((?:std\.)?([a-z][\w.]*))")
 OP_WITHOUT_RESULT = re.compile(
     rf'{WORD_START}((?:std\.)?({"|".join(OPS_WITHOUT_RESULTS)}))(?=\s+[%^@"])'
 )
-LINALG_OP = re.compile(r"linalg\.\w+")
+LINALG_OP = re.compile(r"linalg\.\w+|iree_linalg_ext\.(?:un)?set_encoding\b")
+ENCODING = re.compile(r"#iree_linalg_ext\.encoding\s*<\s*(\w+)\s*>")
+VALUE = re.compile(r"%[\w.$#-]+")
+# Named ops that MLIR has replaced by `indexing_maps`: today's op, its loops and its maps.
+TRANSPOSED_MATMULS = {
+    "linalg.matmul_transpose_a": ("linalg.matmul", "m,n,k", ("k,m", "k,n", "m,n")),
+    "linalg.matmul_transpose_b": ("linalg.matmul", "m,n,k", ("m,k", "n,k", "m,n")),
+    "linalg.batch_matmul_transpose_a": (
+        *("linalg.batch_matmul", "b,m,n,k"),
+        ("b,k,m", "b,k,n", "b,m,n"),
+    ),
+    "linalg.batch_matmul_transpose_b": (
+        *("linalg.batch_matmul", "b,m,n,k"),
+        ("b,m,k", "b,n,k", "b,m,n"),
+    ),
+}
 IS_WORD_START = re.compile(WORD_START)
 
 
@@ -45,6 +60,7 @@ class Upgrade:
                 Edit(*found.span(), found.expand(new))
                 for found in pattern.finditer(self.source.text)
             )
+        self.source.substitute(ENCODING, lambda found: self.literals.quote(found[1]))
         for name, start in TYPE_ALIAS.findall(self.source.text):
             self._aliases[name] = self._aliases.get(start, start)
         self.source.apply(self._standard_op_edits())
@@ -91,9 +107,12 @@ class Upgrade:
             return self._positional_op
         if name in self.defined_ops:
             return self._defined_op
-        if name == "linalg.init_tensor":
-            return _init_tensor
-        return _indexed_generic if name == "linalg.indexed_generic" else None
+        if name.endswith("set_encoding") and name.startswith("iree_linalg_ext."):
+            return self._encoding_op
+        if name in TRANSPOSED_MATMULS:
+            return _transposed_matmul
+        rewrites = {"linalg.init_tensor": _init_tensor, "linalg.indexed_generic": _indexed_generic}
+        return rewrites.get(name)
 
     def _fill(self, scanner: Scanner, start: int) -> list[Edit]:
         scanner.form = "linalg.fill(%value, %output) : f32, memref<...>"
@@ -123,6 +142,16 @@ class Upgrade:
         text = self._placeholder(inputs + outputs, attributes, input_types + output_types, results)
         return [Edit(start, scanner.offset, text)]
 
+    def _encoding_op(self, scanner: Scanner, start: int) -> list[Edit]:
+        scanner.form += " %value : tensor<...> -> tensor<...>"
+        value = scanner.match(VALUE, "a value")
+        attributes = scanner.optional_group("{")
+        scanner.expect(":")
+        source_type = scanner.type()
+        scanner.expect("->")
+        text = self._placeholder([value], attributes, [source_type], [scanner.type()])
+        return [Edit(start, scanner.offset, text)]
+
     def _placeholder(
         self, values: list[str], attributes: str, types: list[str], results: list[str]
     ) -> str:
@@ -142,6 +171,12 @@ def _positional_operands(
         message = f"expected {count} operands and their types\nthe form is `{scanner.form}`"
         raise scanner.source.error(start, message)
     return values, attributes, types
+
+
+def _transposed_matmul(scanner: Scanner, start: int) -> list[Edit]:
+    name, loops, indices = TRANSPOSED_MATMULS[scanner.form]
+    maps = ", ".join(f"affine_map<({loops}) -> ({results})>" for results in indices)
+    return [Edit(start, scanner.offset, f"{name} indexing_maps = [{maps}]")]
 
 
 def _init_tensor(scanner: Scanner, start: int) -> list[Edit]:

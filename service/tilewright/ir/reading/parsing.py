@@ -10,6 +10,7 @@ from tilewright.errors import Diagnostic, InputError
 from tilewright.ir.edit import walk
 from tilewright.ir.reading.op_names import DIALECTS, known_ops
 from tilewright.ir.reading.source import Source, line_starts
+from tilewright.ir.tags import error_at, tag_of
 from tilewright.settings import limits
 
 Position = tuple[int, int]
@@ -62,6 +63,17 @@ def parse(source: Source, own_ops: Iterable[str]) -> ir.Module:
     return module
 
 
+def verify_as_input(op: ir.Operation) -> None:
+    """For an op that reading has built or moved: what is wrong with it is the user's fault."""
+    try:
+        op.verify()
+    except ir.MLIRError as error:
+        cause = _shortened(error.error_diagnostics[0].message)
+        if name := tag_of(op).written_name:
+            cause = cause.replace(f"'{op.name}'", f"'{name}'")
+        raise error_at(op, f"{cause}\n{_hint(cause)}") from None
+
+
 def _relocate(module: ir.Module, places: _Places) -> None:
     """An op that the parser made up, such as the body of a named op, stands at the op before."""
     position = (1, 1)
@@ -83,8 +95,11 @@ def _diagnostic(fault: ir.DiagnosticInfo, places: _Places, own_ops: Iterable[str
         place = places.of(note.location)
         if place and not note.message.startswith("see current operation"):
             lines.append(f"line {place[0]}: {_shortened(note.message)}")
-    lines.append(next((hint for cause, hint in HINTS.items() if cause in message), GENERAL_HINT))
-    return Diagnostic("ir", "\n".join(lines), *position)
+    return Diagnostic("ir", "\n".join([*lines, _hint(message)]), *position)
+
+
+def _hint(message: str) -> str:
+    return next((hint for cause, hint in HINTS.items() if cause in message), GENERAL_HINT)
 
 
 def _shortened(message: str) -> str:

@@ -53,12 +53,16 @@ class Scanner:
     def optional_group(self, opening: str) -> str:
         return self.group(opening) if self.at(opening) else ""
 
+    def match(self, pattern: re.Pattern[str], what: str) -> str:
+        found = pattern.match(self.source.text, self.next_offset())
+        if found is None:
+            raise self._expected(what)
+        self.offset = found.end()
+        return found[0]
+
     def type(self) -> str:
-        name = TYPE_NAME.match(self.source.text, self.next_offset())
-        if name is None:
-            raise self._expected("a type")
-        self.offset = name.end()
-        return f"{name[0]}<{self.group('<')}>" if self.at("<") else name[0]
+        name = self.match(TYPE_NAME, "a type")
+        return f"{name}<{self.group('<')}>" if self.at("<") else name
 
     def types(self) -> list[str]:
         if self.at("("):

@@ -1,0 +1,151 @@
+"""Refuses what is valid MLIR but cannot be compiled here, or is past a limit."""
+
+import math
+
+from iree.compiler import ir
+
+from tilewright.errors import InputError, suggestion
+from tilewright.ir.affine import NotAffineError
+from tilewright.ir.constants import is_resource, to_numpy
+from tilewright.ir.edit import walk
+from tilewright.ir.entry import callee_name, functions, has_body
+from tilewright.ir.externals import EXTERNALS
+from tilewright.ir.reading.op_names import DIALECTS, known_ops
+from tilewright.ir.structured import structured
+from tilewright.ir.tags import error_at, tag_of
+from tilewright.ir.types import DTYPES, element_bytes, shape_of
+from tilewright.settings import limits
+
+# By the start of their names: ops of the accepted dialects that are not, and what to write instead.
+REFUSED = {
+    "linalg.winograd": "use the convolution that it was made from",
+    "tensor.gather": "write it as a `linalg.generic` with a `tensor.extract`",
+    "tensor.scatter": "write it as a loop with a `tensor.insert`",
+    "memref.dma_": "use `memref.copy`",
+    "vector.vscale": "use vectors of a fixed size",
+    "arith.scaling_": "use `arith.extf` or `arith.truncf`, and multiply",
+    "func.constant": "call the function by its name",
+    "func.call_indirect": "call the function by its name",
+}
+TOP_LEVEL_OPS = ("func.func", "memref.global")
+MAX_RANK = 32
+
+
+def check_supported(module: ir.Module) -> None:
+    accepted = {name for name in known_ops() if not name.startswith(tuple(REFUSED))}
+    declared = functions(module)
+    seen: set[ir.Type] = set()
+    for op in walk(module.operation)[1:]:
+        _check_name(op, accepted)
+        for type_ in _types(op):
+            if type_ not in seen and (fault := _fault(type_)):
+                raise error_at(op, f"`{_name(op)}` uses {type_}: {fault}")
+            seen.add(type_)
+        _check_details(op, declared)
+    for top in module.body.operations:
+        if top.operation.name not in TOP_LEVEL_OPS:
+            hint = "put it in a `func.func @name(...) {...}`"
+            raise error_at(top.operation, f"`{top.operation.name}` stands in no function\n{hint}")
+
+
+def _name(op: ir.Operation) -> str:
+    return tag_of(op).written_name or op.name
+
+
+def _check_name(op: ir.Operation, accepted: set[str]) -> None:
+    if op.name in accepted and op.name != "builtin.module":
+        return
+    hints = (hint for start, hint in REFUSED.items() if op.name.startswith(start))
+    hint = next(hints, f"lower it to the dialects {', '.join(DIALECTS)}")
+    raise error_at(op, f"`{_name(op)}` is not supported\n{hint}")
+
+
+def _types(op: ir.Operation) -> list[ir.Type]:
+    """The types that the op brings into the program."""
+    if op.name == "memref.global":
+        return [ir.TypeAttr(op.attributes["type"]).value]
+    blocks = (block for region in op.regions for block in region.blocks)
+    return [*op.results.types, *(type_ for block in blocks for type_ in block.arguments.types)]
+
+
+def _fault(type_: ir.Type) -> str | None:
+    if not isinstance(type_, ir.ShapedType):
+        if str(type_) in DTYPES:
+            return None
+        if isinstance(type_, ir.IntegerType) and not type_.is_signless:
+            return f"integers carry no sign here\nwrite `i{type_.width}`, and unsigned ops on it"
+        return f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}"
+    if isinstance(type_.element_type, ir.ShapedType):
+        return "elements must be scalars\nadd the element's dimensions to the shape"
+    return _fault(type_.element_type) or _layout_fault(type_) or _size_fault(type_)
+
+
+def _layout_fault(type_: ir.ShapedType) -> str | None:
+    if isinstance(type_, ir.VectorType) and type_.scalable:
+        return "scalable vectors are not supported\ngive the vector a fixed size"
+    if isinstance(type_, ir.RankedTensorType) and type_.encoding is not None:
+        return "sparse and other encodings are not supported\nuse a dense tensor"
+    if isinstance(type_, ir.MemRefType):
+        try:
+            with type_.context.attach_diagnostic_handler(lambda _: True):
+                type_.get_strides_and_offset()
+        except RuntimeError:
+            return "its layout has no strides\nuse a `strided<[...]>` layout"
+    return None
+
+
+def _size_fault(type_: ir.ShapedType) -> str | None:
+    if not type_.has_rank:
+        return None
+    if type_.rank > MAX_RANK:
+        return f"it has more dimensions than the limit of {MAX_RANK}\ncollapse some"
+    # A size of 0 does not excuse the others: strides are still their product.
+    elements = math.prod(size or 1 for size in shape_of(type_))
+    if isinstance(type_, ir.VectorType):
+        if elements > limits().max_vector_elements:
+            limit = limits().describe("max_vector_elements")
+            return f"it has more elements than {limit}\nloop over smaller vectors"
+    elif elements * element_bytes(type_) > limits().max_buffer_bytes:
+        return f"it has more bytes than {limits().describe('max_buffer_bytes')}\nuse smaller sizes"
+    return None
+
+
+def _check_details(op: ir.Operation, declared: dict[str, ir.Operation]) -> None:
+    if op.name == "func.call":
+        _check_callee(op, declared[callee_name(op)])
+    elif op.name == "arith.constant":
+        _check_constant(op, op.attributes["value"])
+    elif op.name == "memref.global" and "initial_value" in op.attributes:
+        _check_constant(op, op.attributes["initial_value"])
+    elif op.name == "linalg.generic":
+        try:
+            structured(op)
+        except NotAffineError as error:
+            raise error_at(op, f"{error}\nindex with sums of loops times constants") from None
+
+
+def _check_callee(call: ir.Operation, callee: ir.Operation) -> None:
+    name = callee_name(call)
+    if has_body(callee):
+        return
+    if name not in EXTERNALS:
+        hint = f"define it, or call one of the runtime's: {suggestion(name, EXTERNALS)}"
+        raise error_at(call, f"`func.call` of the unknown external function `{name}`\n{hint}")
+    if str(callee.attributes["function_type"]) not in EXTERNALS[name]:
+        hint = f"declare it as `func.func private @{name}{EXTERNALS[name][0]}`"
+        raise error_at(callee, f"`{name}` has another type\n{hint}")
+
+
+def _check_constant(op: ir.Operation, value: ir.Attribute) -> None:
+    if is_resource(value):
+        try:
+            to_numpy(value)
+        except InputError as error:
+            raise error_at(op, error.diagnostics[0].message) from None
+    elif not _is_plain(value):
+        raise error_at(op, f"`{op.name}` holds a sparse constant\nwrite it as `dense<...>`")
+
+
+def _is_plain(value: ir.Attribute) -> bool:
+    kinds = ir.IntegerAttr | ir.BoolAttr | ir.FloatAttr | ir.DenseElementsAttr | ir.UnitAttr
+    return isinstance(value, kinds)

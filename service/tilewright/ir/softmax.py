@@ -1,0 +1,61 @@
+"""`linalg.softmax` as structured ops."""
+
+import math
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.affine import projection
+from tilewright.ir.edit import before, create, replace
+from tilewright.ir.storage import Scratch, sizes_of, written
+from tilewright.ir.structured import BodyBuilder, make_fill, make_generic
+from tilewright.ir.types import element_type, is_tensor
+
+
+def decompose_softmax(op: ir.Operation) -> list[ir.Operation]:
+    """Replaces the op, and returns its parts: fill, max, exp, fill, sum, divide."""
+    source, output = op.operands
+    element = element_type(source.type)
+    axis = ir.IntegerAttr(op.attributes["dimension"]).value
+    sizes = sizes_of(source)
+    others = [loop for loop in range(len(sizes)) if loop != axis]
+    each, row = projection(range(len(sizes))), projection(others)
+    scratch = Scratch(is_tensor(source))
+    parts: list[ir.Operation] = []
+
+    def reduce(values: ir.Value, combiner: str, start: float) -> ir.Value:
+        rows = scratch.new([sizes[loop] for loop in others], element)
+        fill = make_fill(build.constant(start, element), rows)
+        reduction = make_generic(
+            [values],
+            [written(fill)],
+            [each, row],
+            len(sizes),
+            [axis],
+            lambda arguments: [build.binary(combiner, *arguments)],
+        )
+        parts.extend([fill, reduction])
+        return written(reduction)
+
+    def combine(values: ir.Value, rows: ir.Value, body: BodyBuilder) -> ir.Value:
+        parts.append(
+            make_generic([values, rows], [output], [each, row, each], len(sizes), [], body)
+        )
+        return written(parts[-1])
+
+    with before(op):
+        # A NaN that the maximum skips still reaches the whole row, through the sum.
+        powers = combine(source, reduce(source, "arith.maxnumf", -math.inf), _shifted_exp)
+        combine(powers, reduce(powers, "arith.addf", 0.0), _quotient)
+        scratch.release()
+    replace(op, list(parts[-1].results))
+    return parts
+
+
+def _shifted_exp(arguments: list[ir.Value]) -> list[ir.Value]:
+    shifted = build.binary("arith.subf", *arguments[:2])
+    return [create("math.exp", [shifted], [shifted.type]).result]
+
+
+def _quotient(arguments: list[ir.Value]) -> list[ir.Value]:
+    return [build.binary("arith.divf", *arguments[:2])]

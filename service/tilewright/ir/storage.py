@@ -1,0 +1,162 @@
+"""Builders that work alike on tensors and memrefs, for rewrites that serve both."""
+
+import math
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.affine import Affine
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import create, segments
+from tilewright.ir.structured import make_copy
+from tilewright.ir.tags import retag
+from tilewright.ir.types import encoded, is_tensor, layout_of, shape_of
+
+
+def sizes_of(shaped: ir.Value) -> list[Affine]:
+    bounds = Bounds()
+    return [bounds.size(shaped, d) for d in range(len(shape_of(shaped.type)))]
+
+
+def empty(sizes: Sequence[build.Index], element: ir.Type) -> ir.Value:
+    shape, dynamic = build.split_static(sizes)
+    type_ = ir.RankedTensorType.get([encoded(size) for size in shape], element)
+    return create("tensor.empty", dynamic, [type_]).result
+
+
+class Scratch:
+    """Makes temporaries of one kind. Call `release` after their last use."""
+
+    def __init__(self, on_tensors: bool) -> None:
+        self._on_tensors = on_tensors
+        self._buffers: list[ir.Value] = []
+
+    def new(self, sizes: Sequence[build.Index], element: ir.Type) -> ir.Value:
+        if self._on_tensors:
+            return empty(sizes, element)
+        self._buffers.append(build.alloc(sizes, element))
+        return self._buffers[-1]
+
+    def release(self) -> None:
+        for buffer in self._buffers:
+            build.dealloc(buffer)
+
+
+def written(op: ir.Operation) -> ir.Value:
+    """What holds the only output of a linalg op once it has run."""
+    return op.result if len(op.results) else op.operands[len(op.operands) - 1]
+
+
+def helper(op: ir.Operation) -> ir.Operation:
+    retag(op, helper=True)
+    return op
+
+
+def cast(value: ir.Value, type_: ir.Type) -> ir.Value:
+    if value.type == type_:
+        return value
+    return create("tensor.cast" if is_tensor(value) else "memref.cast", [value], [type_]).result
+
+
+def part(whole: ir.Value, offsets: Sequence[build.Index], sizes: Sequence[build.Index]) -> ir.Value:
+    if not is_tensor(whole):
+        return build.subview(whole, offsets, sizes)
+    shape = [encoded(Affine.of(size).constant) for size in sizes]
+    type_ = ir.RankedTensorType.get(shape, ir.ShapedType(whole.type).element_type)
+    return _slicing("tensor.extract_slice", [whole], type_, offsets, sizes)
+
+
+def insert(source: ir.Value, whole: ir.Value, offsets: Sequence[build.Index]) -> ir.Value:
+    """`whole` with `source` copied in at the offsets."""
+    sizes = _typed_sizes(source)
+    if is_tensor(whole):
+        return _slicing("tensor.insert_slice", [source, whole], whole.type, offsets, sizes)
+    helper(make_copy(source, build.subview(whole, offsets, sizes)))
+    return whole
+
+
+def _typed_sizes(shaped: ir.Value) -> list[build.Index]:
+    """The sizes, constant only where the type says so."""
+    return [
+        build.index(size) if static is None and size.constant is not None else size
+        for size, static in zip(sizes_of(shaped), shape_of(shaped.type), strict=True)
+    ]
+
+
+def _slicing(
+    name: str,
+    operands: list[ir.Value],
+    type_: ir.Type,
+    offsets: Sequence[build.Index],
+    sizes: Sequence[build.Index],
+) -> ir.Value:
+    static_offsets, dynamic_offsets = build.split_static(offsets)
+    static_sizes, dynamic_sizes = build.split_static(sizes)
+    counts = [1] * len(operands) + [len(dynamic_offsets), len(dynamic_sizes), 0]
+    return create(
+        name,
+        [*operands, *dynamic_offsets, *dynamic_sizes],
+        [type_],
+        static_offsets=build.static_array(static_offsets),
+        static_sizes=build.static_array(static_sizes),
+        static_strides=build.static_array([1] * len(sizes)),
+        operandSegmentSizes=segments(*counts),
+    ).result
+
+
+def expand(source: ir.Value, groups: Sequence[Sequence[build.Index]]) -> ir.Value:
+    """Splits each dimension into a group of sizes, dynamic if and only if the dimension is."""
+    shape, dynamic = build.split_static([size for group in groups for size in group])
+    return create(
+        "tensor.expand_shape" if is_tensor(source) else "memref.expand_shape",
+        [source, *dynamic],
+        [_expanded_type(source.type, shape, [len(group) for group in groups])],
+        reassociation=_reassociation([len(group) for group in groups]),
+        static_output_shape=build.static_array(shape),
+    ).result
+
+
+def _expanded_type(source: ir.Type, shape: list[int | None], ranks: list[int]) -> ir.Type:
+    sizes = [encoded(size) for size in shape]
+    if isinstance(source, ir.RankedTensorType):
+        return ir.RankedTensorType.get(sizes, source.element_type)
+    source = ir.MemRefType(source)
+    layout = None
+    if source != ir.MemRefType.get(source.shape, source.element_type, None, source.memory_space):
+        old_strides, offset = layout_of(source)
+        remaining = list(shape)
+        strides: list[int] = []
+        for stride, rank in reversed(list(zip(old_strides, ranks, strict=True))):
+            for _ in range(rank):
+                strides.insert(0, encoded(stride))
+                size = remaining.pop()
+                stride = None if stride is None or size is None else stride * size
+        layout = ir.StridedLayoutAttr.get(encoded(offset), strides)
+    return ir.MemRefType.get(sizes, source.element_type, layout, source.memory_space)
+
+
+def collapse(source: ir.Value, ranks: Sequence[int]) -> ir.Value:
+    """Merges runs of that many dimensions. A memref must have the identity layout."""
+    remaining = iter(shape_of(source.type))
+    groups = [[next(remaining) for _ in range(rank)] for rank in ranks]
+    shape = [encoded(None if None in g else math.prod(size or 0 for size in g)) for g in groups]
+    element = ir.ShapedType(source.type).element_type
+    if is_tensor(source):
+        name, type_ = "tensor.collapse_shape", ir.Type(ir.RankedTensorType.get(shape, element))
+    else:
+        name, type_ = "memref.collapse_shape", ir.MemRefType.get(shape, element)
+    return create(name, [source], [type_], reassociation=_reassociation(ranks)).result
+
+
+def _reassociation(ranks: Sequence[int]) -> ir.Attribute:
+    numbers = map(build.integer_attribute, range(sum(ranks)))
+    return ir.ArrayAttr.get([ir.ArrayAttr.get([next(numbers) for _ in range(n)]) for n in ranks])
+
+
+def dense_type(shaped: ir.Type) -> ir.Type:
+    """The memref of that shape and element type that has the identity layout."""
+    type_ = ir.ShapedType(shaped)
+    return ir.MemRefType.get(
+        type_.shape, type_.element_type, loc=ir.Location.unknown(type_.context)
+    )
