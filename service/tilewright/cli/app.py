@@ -87,7 +87,10 @@ def _compile(
     run: Run,
     where: Where,
     show: Annotated[
-        list[Shown] | None, Option(help="Also print the transformed IR, the strategy as it ran.")
+        list[Shown] | None,
+        Option(
+            metavar="ir|strategy", help="Also print the transformed IR, the strategy as it ran."
+        ),
     ] = None,
     emit: Emit = None,
     as_json: Json = False,

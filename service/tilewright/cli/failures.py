@@ -6,13 +6,11 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from pydantic import ValidationError
-
 from tilewright.cli import terminal
 from tilewright.cli.status import Status
 from tilewright.errors import Diagnostic, InputError
+from tilewright.jobs.startup import read_settings
 from tilewright.models import Problem
-from tilewright.settings import Settings, limits, variable
 
 LONGEST_EXCERPT = 160
 
@@ -42,7 +40,7 @@ class CommandError(Exception):
 
 def guarded(command: Callable[[], Status], as_json: bool) -> Status:
     try:
-        _check_environment()
+        read_settings()
         return command()
     except InputError as error:
         return _report(CommandError(Problem.of(error)), as_json)
@@ -58,17 +56,6 @@ def guarded(command: Callable[[], Status], as_json: bool) -> Status:
         traceback.print_exc()
         terminal.say("error: this is a bug in Tilewright", stderr=True)
     return Status.OTHER_FAILURE
-
-
-def _check_environment() -> None:
-    try:
-        limits()
-        Settings()
-    except ValidationError as error:
-        raise InputError(
-            Diagnostic("request", f"{variable(str(fault['loc'][0]))}: {fault['msg']}")
-            for fault in error.errors()
-        ) from None
 
 
 def _report(error: CommandError, as_json: bool) -> Status:

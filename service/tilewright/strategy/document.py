@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+from ruamel.yaml import events
 
 from tilewright.errors import InputError, Source
 from tilewright.settings import limits
+from tilewright.strategy.syntax import parse
 from tilewright.strategy.values import Position, quote
 
 KeyPath = tuple[Any, ...]
@@ -25,14 +24,6 @@ PLAIN_SCALARS: dict[str, Any] = {
     r"[-+]?[0-9]{1,100}": int,
     r"0x[0-9a-fA-F]{1,100}|0o[0-7]{1,100}": lambda text: int(text, 0),
     r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?": float,
-}
-# What the faulty line looks like, and what to do about it. The first that fits is shown.
-SYNTAX_HINTS = {
-    r"\t": "YAML does not allow a tab here: use spaces",
-    r"\$\{": "write a parameter as `$name`; `${NAME}` is for the IR",
-    r"[\s\[,]\*": 'put a value that starts with `*` in quotes: "*"',
-    r"\w:[\[{\w$]": "put a space after each `:`",
-    r"": "check the indentation, and that brackets and quotes are closed",
 }
 
 
@@ -67,14 +58,7 @@ def read_yaml(text: str, source: Source = "strategy") -> Document:
         limit = limits().describe("max_strategy_bytes")
         raise InputError.at(source, f"the YAML has more bytes than {limit}")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    try:
-        return _Builder(text, source).build()
-    except MarkedYAMLError as error:
-        raise _syntax_error(error, text, source) from None
-    except ReaderError as error:
-        before = text[: error.position].split("\n")
-        message = f"YAML does not allow the character U+{error.character:04X}\nsave it as UTF-8"
-        raise InputError.at(source, message, len(before), len(before[-1]) + 1) from None
+    return _Builder(text, source).build()
 
 
 def read_object(data: Mapping[str, Any]) -> Document:
@@ -100,14 +84,12 @@ def read_object(data: Mapping[str, Any]) -> Document:
     return Document(dict(data))
 
 
-def _syntax_error(error: MarkedYAMLError, text: str, source: Source) -> InputError:
-    mark = error.problem_mark
-    message = f"invalid YAML: {error.problem}"
-    if error.context and error.context_mark and error.context_mark.line != mark.line:
-        message += f", {error.context} from line {error.context_mark.line + 1}"
-    line = "".join(text.split("\n")[mark.line : mark.line + 1])
-    hint = next(hint for pattern, hint in SYNTAX_HINTS.items() if re.search(pattern, line))
-    return InputError.at(source, f"{message}\n{hint}", mark.line + 1, mark.column + 1)
+def read_plain(text: str) -> Any:
+    """What a scalar without quotes means."""
+    for pattern, convert in PLAIN_SCALARS.items():
+        if re.fullmatch(pattern, text):
+            return convert(text)
+    return text
 
 
 def _start(event: Any) -> tuple[int, int]:
@@ -123,7 +105,7 @@ class _Builder:
         self.seen: list[Any] = []
         self.anchors: dict[str, slice] = {}
         self.nodes = self.characters = 0
-        self.events = self._expand_aliases(YAML(typ="safe", pure=True).parse(text))
+        self.events = self._expand_aliases(parse(text, source))
 
     def build(self) -> Document:
         for event in self.events:
@@ -192,6 +174,7 @@ class _Builder:
 
     def _mapping(self, path: KeyPath, depth: int) -> dict[Any, Any]:
         mapping: dict[Any, Any] = {}
+        merges = False
         for event in self._children():
             if not isinstance(event, events.ScalarEvent):
                 raise self._error(event, "a key must be a word\ncheck the brackets and the `:`")
@@ -200,12 +183,13 @@ class _Builder:
                 line = self.document.keys[(*path, key)][0]
                 hint = f"it is already given on line {line}; keep one"
                 raise self._error(event, f"the key {quote(key)} is repeated\n{hint}")
+            merges |= key == MERGE_KEY and event.style is None
             self.document.keys[(*path, key)] = _start(event)
             mapping[key] = self._value(next(self.events), (*path, key), depth)
-        return self._merge(mapping, path)
+        return self._merge(mapping, path) if merges else mapping
 
     def _merge(self, mapping: dict[Any, Any], path: KeyPath) -> dict[Any, Any]:
-        merged = mapping.pop(MERGE_KEY, [])
+        merged = mapping.pop(MERGE_KEY)
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):
                 raise self.document.error((*path, MERGE_KEY), "`<<` takes mappings, as `<<: *base`")
@@ -215,11 +199,8 @@ class _Builder:
     def _scalar(self, event: Any) -> Any:
         if re.search(r"[\ud800-\udfff]", event.value):
             return self._join_surrogates(event)
-        if event.style is None and event.tag is None:
-            for pattern, convert in PLAIN_SCALARS.items():
-                if re.fullmatch(pattern, event.value):
-                    return convert(event.value)
-        return event.value
+        is_plain = event.style is None and event.tag is None
+        return read_plain(event.value) if is_plain else event.value
 
     def _join_surrogates(self, event: Any) -> str:
         """JSON, which is YAML too, escapes a character past U+FFFF as two halves."""

@@ -30,9 +30,8 @@ REQUIREMENTS = {
     "greater_than": "more than {gt}",
     "greater_than_equal": "at least {ge}",
     "less_than_equal": "at most {le}",
-    "too_short": "a list of at least {min_length}",
-    "too_long": "a list of at most {max_length}",
     "string_too_short": "at least one character long",
+    "string_too_long": "at most {max_length} characters long",
 }
 HINTS = {
     "string_type": "to use a number or a boolean as text, put it in quotes",
@@ -81,22 +80,35 @@ def _message(error: Mapping[str, Any], key: str) -> str:
         return "\n".join(filter(None, lines))
     match kind:
         case "missing":
-            return f"{subject} is missing"
+            return f"{subject} is missing{_meaning(error['loc'])}"
+        case "too_short" | "too_long":
+            least, most = context.get("min_length"), context.get("max_length")
+            bound, amount = ("at least", least) if kind == "too_short" else ("at most", most)
+            items = f"{bound} {amount} item{'s' * (amount != 1)}"
+            return f"{subject} must have {items}, not {context['actual_length']}"
         case "literal_error":
             choices = re.findall(r"\b(?!or\b)\w+", context["expected"])
             return f"{subject} cannot be {quote(given)}\n{suggestion(str(given), choices)}"
         case "step_kind":
             name = context["kind"]
-            return f"unknown step {quote(name)}\n{suggestion(name, STEP_TYPES)}"
+            return f"unknown step {quote(name)}\n{suggestion(str(name), STEP_TYPES)}"
         case "step_shape":
             return _step_shape(given)
     message = error["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else str(message)
 
 
+def _meaning(path: KeyPath) -> str:
+    """What the reference says about a step's key, as a further line."""
+    step = STEP_TYPES.get(path[-2]) if len(path) > 1 else None
+    return f"\n{step.model_fields[path[-1]].description}" if step else ""
+
+
 def _hint(kind: str, given: object) -> str | None:
     if isinstance(given, str) and "$" in given:
         return "a parameter is written `$name` in YAML or a mapping, and stands for a whole value"
+    if kind == "int_type" and re.fullmatch(r"\d+([ x;]+\d+)+", str(given)):
+        return "put commas between the numbers of a list"
     if kind == "string_type" and not isinstance(given, int | float):
         return None
     return HINTS.get(kind)

@@ -39,7 +39,7 @@ def substitute(document: Document, values: Mapping[str, Any], keys: Iterable[str
             return leaf
         name = reference[1]
         if name not in values:
-            hint = f"give it in the request or under `params`, or {suggestion(name, values)}"
+            hint = f"give it in the request or under `params`; or {suggestion(name, values)}"
             raise document.error(path, f"the parameter {quote(name)} has no value\n{hint}")
         document.parameters[path] = name
         return values[name]

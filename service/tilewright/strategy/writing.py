@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq, TaggedScalar
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+from tilewright.strategy.document import read_plain
 from tilewright.strategy.match import BODY_WORDS, Body, Match
 from tilewright.strategy.steps import Greedy, Step
 from tilewright.strategy.values import Node
@@ -32,7 +33,7 @@ def write_yaml(strategy: Node) -> str:
 
 def _block_text(text: str) -> str:
     # A block scalar can hold no escapes, and shows blank edges only with extra markers.
-    fits = text.replace("\n", "").isprintable() and text.removesuffix("\n") == text.strip()
+    fits = text.replace("\n", "").isprintable() and text.removesuffix("\n") == text.strip() != ""
     return LiteralScalarString(text) if fits else DoubleQuotedScalarString(text)
 
 
@@ -51,11 +52,16 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list):
         items = [_plain(item) for item in value]
         return items if value and isinstance(value[0], Step) else _flow(CommentedSeq(items))
-    if isinstance(value, str) and not value.isprintable():
+    if isinstance(value, str) and not _may_go_unquoted(value):
         return DoubleQuotedScalarString(value)
     if callable(value):
         return TaggedScalar(getattr(value, "__name__", "function"), tag="!python")
     return value
+
+
+def _may_go_unquoted(text: str) -> bool:
+    """ruamel adds quotes too, but its idea of a number and of a key is not quite the reader's."""
+    return text.isprintable() and read_plain(text) == text and not text.startswith(("?", ":"))
 
 
 def _flow(collection: Any) -> Any:

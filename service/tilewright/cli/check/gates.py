@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from tilewright.cli.check.suite import Baseline, Case
 from tilewright.cli.failures import CommandError
@@ -9,11 +10,13 @@ from tilewright.cli.figures import describe_expectation, ratio
 from tilewright.cli.options import Where
 from tilewright.cli.running import send
 from tilewright.cli.status import Status
+from tilewright.errors import InputError
+from tilewright.measure.gates import Verdict, judge
 from tilewright.models import (
     Benchmark,
     CompareRequest,
     CompareResult,
-    CompareRow,
+    CompileRequest,
     CompileResult,
     Problem,
     RunRequest,
@@ -26,42 +29,18 @@ BASELINE = "the baseline"
 UNAUTHORIZED = 401
 
 
-@dataclass(frozen=True)
-class Slowdown:
-    """The case's time over its baseline's, with a 95% interval."""
-
-    ratio: float
-    ci95: tuple[float, float]
-
-
 @dataclass
 class Outcome:
     name: str
     status: Status = Status.OK
     messages: list[str] = field(default_factory=list)
     benchmark: Benchmark | None = None
-    slowdown: Slowdown | None = None
+    baseline: Verdict | None = None
     seconds: float = 0
 
     def fail(self, status: Status, message: str) -> None:
         self.status = max(self.status, status)
         self.messages.append(message)
-
-
-def run_case(case: Case, where: Where) -> Outcome:
-    outcome = Outcome(case.name)
-    start = time.monotonic()
-    try:
-        if case.baseline is None:
-            result = _run("compile", case.request, where)
-        else:
-            result, outcome.slowdown = _against_baseline(case, case.baseline, where)
-        assert isinstance(result, CompileResult)
-        _judge(outcome, result, case.baseline)
-    except _CaseError as error:
-        outcome.fail(Status.of_http_error(error.problem.status), error.problem.detail)
-    outcome.seconds = time.monotonic() - start
-    return outcome
 
 
 @dataclass
@@ -71,53 +50,60 @@ class _CaseError(Exception):
     problem: Problem
 
 
-def _run(kind: str, request: RunRequest, where: Where) -> object:
+def run_case(case: Case, where: Where) -> Outcome:
+    outcome = Outcome(case.name)
+    start = time.monotonic()
+    try:
+        if case.baseline is None:
+            _record(outcome, _run("compile", case.request, where))
+        else:
+            _hold_to_baseline(outcome, case.request, case.baseline, where)
+    except InputError as error:
+        outcome.fail(Status.BAD_INPUT, str(error))
+    except _CaseError as error:
+        outcome.fail(Status.of_http_error(error.problem.status), error.problem.detail)
+    outcome.seconds = time.monotonic() - start
+    return outcome
+
+
+def _run(kind: str, request: RunRequest, where: Where) -> Any:
     result = send(kind, request, where).parse(kind)
     if isinstance(result, Problem):
         raise CommandError(result) if result.status == UNAUTHORIZED else _CaseError(result)
     return result
 
 
-def _judge(outcome: Outcome, result: CompileResult, baseline: Baseline | None) -> None:
+def _record(outcome: Outcome, result: CompileResult) -> None:
     outcome.benchmark = result.benchmark
     if result.verification.status == "skipped":
         outcome.messages.append(f"not verified: {result.verification.reason}")
     for expectation in result.expectations:
         if not expectation.passed:
             outcome.fail(Status.EXPECTATION_FAILED, describe_expectation(expectation))
-    if baseline is None:
-        return
-    if outcome.slowdown is None:
-        outcome.fail(Status.EXPECTATION_FAILED, "nothing was timed, so the baseline has no ratio")
-    elif outcome.slowdown.ratio > baseline.max_slowdown:
-        measured = ratio(outcome.slowdown.ratio, outcome.slowdown.ci95)
+
+
+def _hold_to_baseline(
+    outcome: Outcome, request: CompileRequest, baseline: Baseline, where: Where
+) -> None:
+    """A timing whose whole interval is allowed settles it. Otherwise the median of three does."""
+    comparison = _comparison(request, baseline)
+    timings = []
+    for _ in range(MOST_TIMINGS):
+        result, verdict = _time_once(comparison, baseline.max_slowdown, where)
+        if verdict.ci95[1] <= baseline.max_slowdown:
+            break
+        timings.append((result, verdict))
+    else:
+        result, verdict = sorted(timings, key=lambda it: it[1].slowdown)[MOST_TIMINGS // 2]
+    _record(outcome, result)
+    outcome.baseline = verdict
+    if not verdict.passed:
+        measured = ratio(verdict.slowdown, verdict.ci95)
         message = f"takes {measured} the baseline's time; {baseline.max_slowdown:g}x is allowed"
         outcome.fail(Status.EXPECTATION_FAILED, message)
 
 
-def _against_baseline(
-    case: Case, baseline: Baseline, where: Where
-) -> tuple[CompileResult, Slowdown | None]:
-    """A timing whose whole interval is allowed settles it. Otherwise the median of three does."""
-    request = _comparison(case, baseline)
-    timings = []
-    for _ in range(MOST_TIMINGS):
-        comparison = _run("compare", request, where)
-        assert isinstance(comparison, CompareResult)
-        for row in comparison.results:
-            if row.error is not None:
-                raise _CaseError(row.error)
-        ours, theirs = sorted(comparison.results, key=lambda row: row.name == BASELINE)
-        assert ours.result is not None
-        slowdown = slowdown_between(ours, theirs, ours_is_first=ours is comparison.results[0])
-        if slowdown is None or slowdown.ci95[1] <= baseline.max_slowdown:
-            return ours.result, slowdown
-        timings.append((ours.result, slowdown))
-    return sorted(timings, key=lambda timing: timing[1].ratio)[MOST_TIMINGS // 2]
-
-
-def _comparison(case: Case, baseline: Baseline) -> CompareRequest:
-    request = case.request
+def _comparison(request: CompileRequest, baseline: Baseline) -> CompareRequest:
     strategy = flags_to_yaml(request.flags) if request.flags else request.strategy
     ours = request.names.strategy.replace(BASELINE, "strategy")
     strategies = {ours: library.DEFAULT if strategy is None else strategy}
@@ -125,12 +111,17 @@ def _comparison(case: Case, baseline: Baseline) -> CompareRequest:
     return CompareRequest(**shared, strategies=strategies | {BASELINE: baseline.strategy})
 
 
-def slowdown_between(ours: CompareRow, theirs: CompareRow, ours_is_first: bool) -> Slowdown | None:
-    """A comparison gives ratios to its first row, which may be either."""
-    second = theirs if ours_is_first else ours
-    if second.slowdown is None or second.ci95 is None:
-        return None
-    low, high = second.ci95
-    if ours_is_first:
-        return Slowdown(1 / second.slowdown, (1 / high, 1 / low))
-    return Slowdown(second.slowdown, (low, high))
+def _time_once(
+    request: CompareRequest, max_slowdown: float, where: Where
+) -> tuple[CompileResult, Verdict]:
+    comparison: CompareResult = _run("compare", request, where)
+    results = {}
+    for row in comparison.results:
+        if row.error is not None:
+            raise _CaseError(row.error)
+        if row.result is None or row.result.benchmark is None:
+            message = "the program is run once and not timed, so it cannot have a `baseline`"
+            raise InputError.at("request", message)
+        results[row.name] = row.result
+    ours, theirs = request.strategies
+    return results[ours], judge(comparison, ours, theirs, max_slowdown)

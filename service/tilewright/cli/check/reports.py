@@ -85,14 +85,14 @@ def _verdict(outcome: Outcome) -> str:
 
 
 def _figures(outcome: Outcome) -> tuple[str, ...]:
-    benchmark, slowdown = outcome.benchmark, outcome.slowdown
+    benchmark, baseline = outcome.benchmark, outcome.baseline
     if benchmark is None:
         return (MISSING,) * len(FIGURES)
     return (
         duration(benchmark.median_s),
         number(benchmark.gflops),
         ratio(benchmark.speedup.get("numpy")),
-        ratio(slowdown.ratio, slowdown.ci95) if slowdown else MISSING,
+        ratio(baseline.slowdown, baseline.ci95) if baseline else MISSING,
     )
 
 
