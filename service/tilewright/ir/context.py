@@ -13,10 +13,9 @@ def new_context() -> ir.Context:
     return context
 
 
-def run_passes(op: ir.Operation, pipeline: str, *, verify: bool = True) -> None:
+def run_passes(op: ir.Operation, pipeline: str) -> None:
     """Runs MLIR passes on a module or function. Handles to what is inside it die."""
     manager = PassManager.parse(f"{op.name}({pipeline})", context=op.context)
-    manager.enable_verifier(verify)
     try:
         manager.run(op)
     except ir.MLIRError as error:

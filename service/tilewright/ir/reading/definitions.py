@@ -151,10 +151,10 @@ class _DefinitionReader:
             raise self.error(node, message)
         if name in self.tensors:
             return self._access(node, depth)
-        if any(isinstance(argument, lark.Token) for argument in _children(arguments)):
-            if all(argument in self.loops for argument in _children(arguments)):
-                hint = suggestion(str(name), self.tensors)
-                raise self.error(node, f"unknown tensor `{name}`\n{hint}")
+        if any(argument in self.loops for argument in _children(arguments)):
+            raise self.error(
+                node, f"unknown tensor `{name}`\n{suggestion(str(name), self.tensors)}"
+            )
         values = [self._value(argument, depth + 1) for argument in _children(arguments)]
         return Call(str(name), values, self.position(node))
 

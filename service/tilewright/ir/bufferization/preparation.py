@@ -1,0 +1,161 @@
+"""Rewrites on tensors after which MLIR's bufferization makes structured ops and few copies."""
+
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir import build, storage
+from tilewright.ir.affine import Affine, projection
+from tilewright.ir.bufferization.copies import fresh_copy
+from tilewright.ir.context import run_passes
+from tilewright.ir.edit import (
+    before,
+    body,
+    clone,
+    clone_body,
+    create,
+    defining_op,
+    erase,
+    operand_groups,
+    operations,
+    replace,
+    users,
+    walk,
+)
+from tilewright.ir.packing import decompose_packing
+from tilewright.ir.softmax import decompose_softmax
+from tilewright.ir.storage import helper
+from tilewright.ir.structured import is_structured, make_fill, make_generic
+from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.types import element_type, is_tensor, shape_of
+from tilewright.ir.views import mixed
+
+DECOMPOSITIONS = {
+    "linalg.softmax": decompose_softmax,
+    "linalg.pack": decompose_packing,
+    "linalg.unpack": decompose_packing,
+}
+
+
+def prepare(function: ir.Operation) -> None:
+    rewrites = {
+        **dict.fromkeys(DECOMPOSITIONS, _decompose),
+        "tensor.pad": _pad,
+        "tensor.generate": _generate,
+        "tensor.splat": _splat,
+        "tensor.bitcast": _bitcast,
+        "bufferization.to_tensor": _snapshot,
+    }
+    # Inner ops first, since a rewrite copies the body.
+    for op in reversed([op for op in walk(function) if op.name in rewrites]):
+        rewrites[op.name](op)
+    on_tensors = {op.name for op in walk(function) if any(map(is_tensor, op.results))}
+    if any(name.startswith("affine.") for name in on_tensors):
+        run_passes(function, "lower-affine")
+    if any(name.startswith(("arith.", "math.")) for name in on_tensors - {"arith.constant"}):
+        run_passes(function, "convert-elementwise-to-linalg")
+    for name, rewrite in (("linalg.fill", _fill_per_use), ("tensor.empty", _empty_per_use)):
+        for op in [op for op in walk(function) if op.name == name and len(op.results)]:
+            rewrite(op)
+
+
+def _decompose(op: ir.Operation) -> None:
+    marker = tag_of(op).marker
+    for part in DECOMPOSITIONS[op.name](op):
+        retag(part, marker=marker)
+
+
+def _pad(op: ir.Operation) -> None:
+    (source,), dynamic_low, dynamic_high = operand_groups(op)
+    low, high = mixed(op, "static_low", dynamic_low), mixed(op, "static_high", dynamic_high)
+    with before(op):
+        sizes = [
+            size + Affine.of(ahead) + Affine.of(behind)
+            for size, ahead, behind in zip(storage.sizes_of(source), low, high, strict=True)
+        ]
+        padded = storage.insert(source, _generated(op, sizes), low)
+        result = storage.cast(padded, op.result.type)
+    replace(op, [result])
+
+
+def _generate(op: ir.Operation) -> None:
+    with before(op):
+        result = _generated(op, _result_sizes(op, list(op.operands)))
+    replace(op, [result])
+
+
+def _splat(op: ir.Operation) -> None:
+    value, *dynamic = op.operands
+    with before(op):
+        fill = helper(make_fill(value, storage.empty(_result_sizes(op, dynamic), value.type)))
+    replace(op, [fill.result])
+
+
+def _result_sizes(op: ir.Operation, dynamic: list[ir.Value]) -> list[build.Index]:
+    remaining = iter(dynamic)
+    return [next(remaining) if size is None else size for size in shape_of(op.result.type)]
+
+
+def _generated(op: ir.Operation, sizes: Sequence[build.Index]) -> ir.Value:
+    """A tensor whose elements are what the op's body yields for their indices."""
+    block = body(op)
+    target = storage.empty(sizes, element_type(op.result.type))
+    if not any(users(index) for index in block.arguments):
+        if all(inner.name == "arith.constant" for inner in operations(block)[:-1]):
+            return helper(make_fill(clone_body(block, {})[0], target)).result
+
+    def element(_: list[ir.Value]) -> list[ir.Value]:
+        indices = {
+            index: create("linalg.index", [], [index.type], dim=build.integer_attribute(n)).result
+            for n, index in enumerate(block.arguments)
+        }
+        return clone_body(block, indices)
+
+    rank = len(sizes)
+    return make_generic([], [target], [projection(range(rank))], rank, [], element).result
+
+
+def _bitcast(op: ir.Operation) -> None:
+    with before(op):
+        result = create("arith.bitcast", list(op.operands), [op.result.type]).result
+    replace(op, [result])
+
+
+def _snapshot(op: ir.Operation) -> None:
+    """A tensor keeps the values that the memref had, and ops on it leave the memref alone."""
+    passed_on = all(user.name in ("func.return", "func.call") for user in users(op.result))
+    source = op.operands[0]
+    if (passed_on and "restrict" in op.attributes) or not ir.ShapedType(source.type).has_rank:
+        op.attributes["restrict"] = ir.UnitAttr.get()
+        return
+    with before(op):
+        op.operands[0] = storage.cast(fresh_copy(source), storage.dense_type(op.result.type))
+    op.attributes["restrict"] = op.attributes["writable"] = ir.UnitAttr.get()
+
+
+def _fill_per_use(fill: ir.Operation) -> None:
+    """To fill again is cheaper than to copy what was filled."""
+    target = defining_op(fill.operands[1])
+    if target is None or target.name != "tensor.empty":
+        return
+    uses = [(use.owner.operation, use.operand_number) for use in fill.result.uses]
+    if len(uses) == 1 and uses[0][0].block == fill.block:
+        return
+    for user, number in uses:
+        if _is_output(user, number):
+            with before(user):
+                user.operands[number] = clone(fill, {}).result
+    if uses and not users(fill.result):
+        erase(fill)
+
+
+def _is_output(op: ir.Operation, operand: int) -> bool:
+    return is_structured(op) and operand >= len(op.operands) - len(op.results)
+
+
+def _empty_per_use(empty: ir.Operation) -> None:
+    """MLIR's analysis is quadratic in the uses of one tensor. We share the memory afterwards."""
+    uses = [(use.owner.operation, use.operand_number) for use in empty.result.uses]
+    with before(empty):
+        for user, number in uses[1:]:
+            user.operands[number] = clone(empty, {}).result
