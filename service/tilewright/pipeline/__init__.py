@@ -26,7 +26,7 @@ def compile(
     request: CompileRequest, exclusive: Exclusive = contextlib.nullcontext
 ) -> CompileResult:
     """`exclusive()` is held while timing, and only then."""
-    candidate = Candidate(Transformation.of(request), Programs(request))
+    candidate = Candidate(Transformation.of(request), Programs(request)).verify()
     measure([candidate], request.benchmark, exclusive)
     return candidate.result(request.expect)
 
@@ -39,7 +39,7 @@ def build_kernel(request: TransformRequest) -> backend.Kernel:
 def export(request: CompileRequest, name: str) -> tuple[bytes, str]:
     """The object file and the C header of a verified kernel."""
     transformation = Transformation.of(request)
-    Candidate(transformation, Programs(request))
+    Candidate(transformation, Programs(request)).verify()
     return exporting.export(transformation.module, transformation.entry, name, request.threads)
 
 

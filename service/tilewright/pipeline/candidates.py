@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Sequence
+from typing import Self
 
 from iree.compiler import ir
 
@@ -50,20 +51,25 @@ class Programs:
 
 
 class Candidate:
+    """A compiled kernel. It has no result until it is verified."""
+
     def __init__(self, transformation: Transformation, programs: Programs) -> None:
-        """Compiles and verifies."""
         self.transformation = transformation
         self.kernel = transformation.build()
         self.measurement: Measurement | None = None
         with transformation.phase("verify"):
             self.program = programs.of(transformation)
-            verifier = self.program.verifier
+
+    def verify(self) -> Self:
+        transformation, verifier = self.transformation, self.program.verifier
+        with transformation.phase("verify"):
             try:
                 self._verification, self._stdout = verifier.verify(
                     transformation.module, self.kernel
                 )
             except VerificationError as error:
                 raise blame(transformation.request, verifier, error) from None
+        return self
 
     def result(self, expect: Expect | None) -> CompileResult:
         transformation = self.transformation

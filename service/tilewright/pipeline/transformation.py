@@ -84,7 +84,7 @@ class Transformation:
     def phase(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.timings_s[name] = time.perf_counter() - start
+        self.timings_s[name] = self.timings_s.get(name, 0) + time.perf_counter() - start
 
     def _print(self) -> str:
         return print_module(self.module, keep_markers=self.strategy.keep_markers)

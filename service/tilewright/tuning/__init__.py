@@ -1,0 +1,6 @@
+"""Finds the fastest strategy: among given ones, or by a search."""
+
+from tilewright.tuning.comparison import compare
+from tilewright.tuning.search import tune
+
+__all__ = ["compare", "tune"]

@@ -1,0 +1,84 @@
+"""Several strategies on one program: verified, timed in turns and ranked."""
+
+import contextlib
+
+from tilewright import strategy
+from tilewright.errors import InputError, InternalError
+from tilewright.measure.benchmark import Exclusive
+from tilewright.measure.timing import Samples
+from tilewright.models import CompareRequest, CompareResult, CompareRow, Problem, Progress
+from tilewright.pipeline.candidates import Candidate, Programs, measure
+from tilewright.pipeline.transformation import Transformation
+from tilewright.tuning.common import (
+    Report,
+    blames_strategy,
+    compile_request,
+    ignore,
+    require_timeable,
+)
+
+# Two compilations of one kernel differ by about this much, through where their code and buffers lie.
+PLACEMENT_NOISE = 0.02
+
+
+def compare(
+    request: CompareRequest,
+    exclusive: Exclusive = contextlib.nullcontext,
+    progress: Report = ignore,
+) -> CompareResult:
+    candidates, errors = _prepare(request, progress)
+    if not candidates and not any(map(blames_strategy, errors.values())):
+        raise next(iter(errors.values()))
+    if request.benchmark:
+        for candidate in candidates.values():
+            require_timeable(candidate)
+        progress(Progress(fraction=_fraction(len(request.strategies), request), message="timing"))
+    measure(list(candidates.values()), request.benchmark, exclusive)
+    rows = [
+        CompareRow(name=name, result=c.result(request.expect)) for name, c in candidates.items()
+    ]
+    samples = {name: c.measurement.samples for name, c in candidates.items() if c.measurement}
+    failures = [
+        CompareRow(name=name, error=Problem.of(error, {"ir": request.names.ir, "strategy": name}))
+        for name, error in errors.items()
+    ]
+    return CompareResult(results=(rank(rows, samples) if samples else rows) + failures)
+
+
+def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow]:
+    """Orders by ratios within a turn, which drift of the machine does not move as it does medians."""
+    anchor = min(samples.values(), key=lambda found: found.median_s)
+    first = min(rows, key=lambda row: samples[row.name].over(anchor).value)
+    for row in rows:
+        ratio = samples[row.name].over(samples[first.name])
+        row.slowdown, row.ci95 = ratio.value, ratio.ci95
+        row.no_clear_difference = row is not first and ratio.ci95[0] <= 1 + PLACEMENT_NOISE
+    return sorted(rows, key=lambda row: (row is not first, row.slowdown))
+
+
+def _prepare(
+    request: CompareRequest, progress: Report
+) -> tuple[dict[str, Candidate], dict[str, Exception]]:
+    errors: dict[str, Exception] = {}
+    transformations = {}
+    for name, source in request.strategies.items():
+        try:
+            transformations[name] = Transformation(compile_request(request, strategy=source))
+        except InputError as error:
+            errors[name] = error
+    if not errors:  # A strategy that cannot be read may be the one that uses a parameter.
+        used = set().union(*(found.used_params for found in transformations.values()))
+        strategy.check_params_used(request.params, used)
+    programs, candidates = Programs(request), {}
+    for done, (name, transformation) in enumerate(transformations.items()):
+        progress(Progress(fraction=_fraction(done, request), message=f"compiling {name}"))
+        try:
+            candidates[name] = Candidate(transformation.apply(), programs).verify()
+        except (InputError, InternalError) as error:
+            errors[name] = error
+    return candidates, errors
+
+
+def _fraction(compiled: int, request: CompareRequest) -> float:
+    """Compiling and timing take about as long as each other."""
+    return compiled / len(request.strategies) / 2

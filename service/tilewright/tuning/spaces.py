@@ -1,0 +1,148 @@
+"""The candidates of a search."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tilewright import strategy
+from tilewright.machine import host
+from tilewright.models import CompileRequest, TuneRequest
+from tilewright.pipeline.transformation import Transformation
+from tilewright.strategy import Step, Strategy
+from tilewright.strategy.steps import Auto
+from tilewright.strategy.values import Parameters, ParameterValue
+from tilewright.tuning.common import compile_request
+
+# The keys of a step that hold sizes, and those of them that only repeat a later step's tile.
+SIZE_KEYS = ("inner_tiles", "sizes", "tiles", "factor", "distance")
+PANELS = "inner_tiles"
+
+
+class Space(Protocol):
+    # By parameter. Numbers are in order.
+    choices: dict[str, list[ParameterValue]]
+    # Where the search begins.
+    centre: Parameters
+
+    def request(self, point: Parameters) -> CompileRequest: ...
+
+
+class SearchBlock:
+    """The values that the strategy lists. A parameter that the request gives stays as given."""
+
+    def __init__(self, request: TuneRequest, loaded: Strategy) -> None:
+        self._request = request
+        names = [name for name in loaded.search if name not in request.params]
+        self.centre = {name: loaded.params[name] for name in names}
+        self.choices = {
+            name: _in_order([self.centre[name], *loaded.search[name]]) for name in names
+        }
+
+    def request(self, point: Parameters) -> CompileRequest:
+        return compile_request(self._request, params=self._request.params | point)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a number stands among a strategy's steps."""
+
+    step: int
+    key: str
+    path: tuple[int, ...]
+    value: int
+
+
+class AroundAuto:
+    """The steps that `auto` picks, with their sizes varied.
+
+    Equal sizes of the same loop are one parameter, and a panel's size follows the tile's.
+    """
+
+    def __init__(self, request: TuneRequest, loaded: Strategy) -> None:
+        self._request = request
+        auto = loaded.model_copy(update={"steps": [Auto()], "lowering": None})
+        self._picked = Transformation(self._with(auto)).apply().strategy
+        places = list(_places(self._picked.steps))
+        leaders: dict[tuple[object, ...], Place] = {}
+        for place in (place for place in places if place.key != PANELS):
+            leaders.setdefault((place.key, place.path, place.value), place)
+        self._names: dict[Place, str] = {}
+        for place in places:
+            if followed := _tile_of(place, places) if place.key == PANELS else place:
+                leader = leaders[followed.key, followed.path, followed.value]
+                self._names[place] = "_".join(
+                    map(str, (f"step{leader.step + 1}", leader.key, *leader.path))
+                )
+        self.centre: Parameters = {name: place.value for place, name in self._names.items()}
+        self.choices = {name: _around(place.value) for place, name in self._names.items()}
+
+    def request(self, point: Parameters) -> CompileRequest:
+        steps = list(self._picked.steps)
+        for place, name in self._names.items():
+            value = _replaced(getattr(steps[place.step], place.key), place.path, point[name])
+            steps[place.step] = steps[place.step].model_copy(update={place.key: value})
+        return self._with(self._picked.model_copy(update={"steps": steps}))
+
+    def _with(self, made: Strategy) -> CompileRequest:
+        return compile_request(self._request, strategy=made, flags=None)
+
+
+def space_of(request: TuneRequest) -> Space:
+    loaded = strategy.load(
+        request.strategy, request.params, flags=request.flags, threads=request.threads
+    )
+    return SearchBlock(request, loaded) if loaded.search else AroundAuto(request, loaded)
+
+
+def size_of(space: Space) -> int:
+    return math.prod(map(len, space.choices.values()))
+
+
+def are_numbers(values: Sequence[ParameterValue]) -> bool:
+    return not any(isinstance(value, bool | str) for value in values)
+
+
+def _in_order(values: list[ParameterValue]) -> list[ParameterValue]:
+    distinct = list({repr(value): value for value in values}.values())  # `true` is not 1.
+    return sorted(distinct, key=float) if are_numbers(distinct) else distinct
+
+
+def _places(steps: Sequence[Step]) -> Iterator[Place]:
+    for number, step in enumerate(steps):
+        for key in SIZE_KEYS:
+            for path, value in _numbers(getattr(step, key, None), ()):
+                if value > 1:  # 0 and 1 mean a loop that is left whole, or one that is stepped.
+                    yield Place(number, key, path, value)
+
+
+def _numbers(value: object, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], int]]:
+    if isinstance(value, int):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _numbers(item, (*path, key))
+
+
+def _tile_of(panel: Place, places: Sequence[Place]) -> Place | None:
+    later = (place for place in places if place.step > panel.step and place.key == "sizes")
+    return next((place for place in later if place.value == panel.value), None)
+
+
+def _replaced(value: Any, path: tuple[int, ...], number: ParameterValue) -> Any:
+    if not path:
+        return number
+    changed = value.copy()
+    changed[path[0]] = _replaced(value[path[0]], path[1:], number)
+    return changed
+
+
+def _around(size: int) -> list[ParameterValue]:
+    """Whole vectors stay whole vectors; a few rows of a register tile change one by one."""
+    lanes = host().lanes
+    if size <= lanes:
+        near = {size // 2, size - 2, size - 1, size + 1, size + 2, 2 * size}
+        return _in_order([size, *(n for n in near if n > 0)])
+    unit = lanes if size % lanes == 0 else 1
+    scaled = (round(size * factor / unit) * unit for factor in (0.25, 0.5, 0.75, 1.5, 2, 4))
+    return _in_order([size, *(n for n in scaled if n > 0)])
