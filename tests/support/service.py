@@ -158,3 +158,13 @@ def benchmarks_held(lock_dir):
         yield
     finally:
         os.close(handle)
+
+
+def problem(response, status):
+    """The body of an error reply, once its form is checked."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert body.keys() == {"type", "title", "status", "detail", "diagnostics"}
+    assert body["status"] == status
+    return body

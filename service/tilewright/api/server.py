@@ -42,7 +42,7 @@ def run_until_stopped(host: str, port: int) -> None:
     settings = startup.start_process()
     stopped = startup.stop_signal()
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(host, port, settings))
+        listener = stack.enter_context(listen(host, port, settings))
         engine = open_database(settings)
         dispatcher = Dispatcher(engine, settings)
         if settings.embedded_worker:
@@ -56,10 +56,10 @@ def run_until_stopped(host: str, port: int) -> None:
     logger.info("server stopped")
 
 
-def _listen(host: str, port: int, settings: Settings) -> socket.socket:
+def listen(host: str, port: int, settings: Settings) -> socket.socket:
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        _require_keys_beyond_loopback(str(address[0]), settings)
+        require_keys_beyond_loopback(str(address[0]), settings)
         listener = socket.create_server((str(address[0]), port), family=family, backlog=1024)
     except (OSError, OverflowError, UnicodeError) as error:
         message = f"cannot listen on {host}:{port}: {error}\nchoose another --host or --port"
@@ -69,7 +69,7 @@ def _listen(host: str, port: int, settings: Settings) -> socket.socket:
     return listener
 
 
-def _require_keys_beyond_loopback(address: str, settings: Settings) -> None:
+def require_keys_beyond_loopback(address: str, settings: Settings) -> None:
     if settings.api_keys or settings.allow_anonymous or ipaddress.ip_address(address).is_loopback:
         return
     raise InputError.at(

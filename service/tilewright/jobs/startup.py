@@ -11,15 +11,20 @@ from tilewright.jobs.sandbox import linux
 from tilewright.settings import Settings, limits, variable
 
 
-def start_process() -> Settings:
+def read_settings() -> Settings:
+    """Checks the limits too, so that a bad value stops the process now and no request later."""
     try:
         limits()
-        settings = Settings()
+        return Settings()
     except ValidationError as error:
         raise InputError(
             Diagnostic("request", f"{variable(str(fault['loc'][0]))}: {fault['msg']}")
             for fault in error.errors()
         ) from None
+
+
+def start_process() -> Settings:
+    settings = read_settings()
     logs.configure(settings.log_level)
     if linux.IS_LINUX:
         linux.hide_memory()

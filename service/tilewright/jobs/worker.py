@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
-from dbos.error import DBOSException
+from dbos import error as dbos_error
 
 from tilewright import machine
 from tilewright.jobs import child, startup
@@ -37,7 +37,7 @@ class Worker:
 
     def wake(self, queue: str) -> None:
         if queue in self.queues:
-            with suppress(DBOSException):  # It is shutting down.
+            with suppress(dbos_error.DBOSException):  # It is shutting down.
                 DBOS.wake_queue(queue)
 
 

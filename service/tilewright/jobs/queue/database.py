@@ -1,6 +1,9 @@
 """Opens the database, makes its tables, and checks the version of what is stored there."""
 
 import sqlite3
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
@@ -29,18 +32,17 @@ workers_table = sa.Table(
 
 
 def open_database(settings: Settings) -> sa.Engine:
+    _make_data_dir(settings.data_dir)
     url = _url(settings)
     engine = _engine(url)
+    # Not the URL itself, which can hold a password in several places.
+    name = url.database if engine.name == "sqlite" else "at TILEWRIGHT_DATABASE_URL"
     try:
+        with engine.begin() as connection:
+            _check_format(_set_up(connection), str(name))
         DBOS.migrate(url.render_as_string(hide_password=False))
-        version = _set_up(engine)
     except sa.exc.DBAPIError as error:
-        raise _bad_setting(f"cannot open the database {url}: {error.orig}") from None
-    if version != FORMAT_VERSION:
-        raise _bad_setting(
-            f"the database {url} holds format {version}, and this release reads format "
-            f"{FORMAT_VERSION}\nrun the release that wrote it, or use an empty database"
-        )
+        raise _bad_setting(f"cannot open the database {name}: {error.orig}") from None
     return engine
 
 
@@ -60,16 +62,26 @@ def clock(engine: sa.Engine) -> sa.ColumnElement[float]:
     return sa.literal_column("extract(epoch from clock_timestamp())", sa.Double)
 
 
+def _make_data_dir(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        message = f"cannot write to {folder}: {error.strerror}"
+        raise _bad_setting(f"{message}\nset TILEWRIGHT_DATA_DIR to another folder") from None
+
+
 def _url(settings: Settings) -> sa.URL:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "jobs.sqlite"))
     text = settings.database_url.get_secret_value()
-    if not text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise _bad_setting(
-            "TILEWRIGHT_DATABASE_URL must start with postgresql://\nleave it unset for SQLite"
-        )
-    return sa.make_url(text).set(drivername="postgresql+psycopg")
+    if text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        with suppress(ValueError, sa.exc.ArgumentError):
+            return sa.make_url(text).set(drivername="postgresql+psycopg")
+    raise _bad_setting(
+        "TILEWRIGHT_DATABASE_URL must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE\n"
+        "leave it unset for SQLite"
+    )
 
 
 def _engine(url: sa.URL) -> sa.Engine:
@@ -89,18 +101,25 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
 
 
-def _set_up(engine: sa.Engine) -> int:
+def _set_up(connection: sa.Connection) -> int:
     """Returns the stored version. Several processes may start on an empty database at once."""
-    with engine.begin() as connection:
-        if engine.name == "sqlite":
-            connection.execute(sa.text("BEGIN IMMEDIATE"))
-        else:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
-        metadata.create_all(connection)
-        version: int | None = connection.scalar(sa.select(format_table.c.version))
-        if version is None:
-            connection.execute(format_table.insert().values(version=FORMAT_VERSION))
-    return FORMAT_VERSION if version is None else version
+    if connection.dialect.name == "sqlite":
+        connection.execute(sa.text("BEGIN IMMEDIATE"))
+    else:
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SETUP_LOCK)))
+    metadata.create_all(connection)
+    version: int | None = connection.scalar(sa.select(format_table.c.version))
+    if version is None:
+        connection.execute(format_table.insert().values(version=FORMAT_VERSION))
+    return version or FORMAT_VERSION
+
+
+def _check_format(version: int, name: str) -> None:
+    if version != FORMAT_VERSION:
+        raise _bad_setting(
+            f"the database {name} holds format {version}, and this release reads format "
+            f"{FORMAT_VERSION}\nrun the release that wrote it, or use an empty database"
+        )
 
 
 def _bad_setting(message: str) -> InputError:

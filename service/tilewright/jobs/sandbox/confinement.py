@@ -5,11 +5,10 @@ import resource
 import sys
 from pathlib import Path
 
-import tilewright_strategies
-
 import tilewright
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import limits
+from tilewright.strategy import library
 
 if linux.IS_LINUX:
     from tilewright.jobs.sandbox import syscalls
@@ -48,6 +47,6 @@ def _limit_memory() -> None:
 
 
 def _code_and_machine_facts() -> list[Path]:
-    packages = [*sys.path, *tilewright.__path__, *tilewright_strategies.__path__]
+    packages = [*sys.path, *tilewright.__path__, str(library.folder())]
     libraries = [f"{sys.base_prefix}/lib", *os.environ.get("LD_LIBRARY_PATH", "").split(":")]
     return [Path(path) for path in (*packages, *libraries, *_SYSTEM_PATHS) if path]

@@ -1,0 +1,37 @@
+# From the top folder: docker build -f docker/Dockerfile -t tilewright .
+# BASE is any Debian or Ubuntu image whose python3 is 3.11 or newer.
+ARG BASE=docker.io/library/debian:bookworm-slim
+
+FROM ${BASE} AS runtime
+# libgomp1 runs threaded kernels; libseccomp2 confines the children.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends python3 libgomp1 libseccomp2 \
+    && apt-get clean \
+    && rm -rf /var/lib/apt/lists/*
+
+FROM runtime AS build
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates python3-pip python3-venv
+RUN python3 -m venv --without-pip /opt/tilewright
+WORKDIR /source
+COPY pyproject.toml README.md constraints.txt ./
+COPY service service
+COPY strategies strategies
+# pip also compiles the bytecode, which the unprivileged user could not write later.
+RUN pip --python /opt/tilewright/bin/python install --no-cache-dir -c constraints.txt .
+
+FROM runtime
+RUN useradd --uid 10001 --no-create-home --home-dir /data tilewright \
+    && install -d -o tilewright -g tilewright /data /run/tilewright-lock
+COPY --from=build /opt/tilewright /opt/tilewright
+ENV PATH=/opt/tilewright/bin:/usr/bin:/bin \
+    TILEWRIGHT_DATA_DIR=/data \
+    TILEWRIGHT_LOCK_DIR=/run/tilewright-lock
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=10s --start-period=60s \
+    CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/healthz')"]
+ENTRYPOINT ["tilewright"]
+CMD ["serve", "--host", "0.0.0.0"]
