@@ -17,7 +17,7 @@ from tilewright.tuning.common import (
     require_timeable,
 )
 
-# Two compilations of one kernel differ by about this much, through where their code and buffers lie.
+# Two compilations of one kernel differ by about this much, by where their code and buffers lie.
 PLACEMENT_NOISE = 0.02
 
 
@@ -46,7 +46,7 @@ def compare(
 
 
 def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow]:
-    """Orders by ratios within a turn, which drift of the machine does not move as it does medians."""
+    """Orders by ratios within a turn: unlike medians, they do not move with the machine."""
     anchor = min(samples.values(), key=lambda found: found.median_s)
     first = min(rows, key=lambda row: samples[row.name].over(anchor).value)
     for row in rows:
