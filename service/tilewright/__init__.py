@@ -25,13 +25,16 @@ def transform(
     params: Mapping[str, bool | int | float | str] | None = None,
     *,
     flags: Sequence[str] | None = None,
+    entry: str | None = None,
     threads: int = 1,
     emit: Sequence[str] = (),
 ) -> TransformResult:
     """Applies the strategy, by default `auto`, and runs nothing. The module is in `.ir`."""
     from tilewright import pipeline
 
-    request = _request(ir, strategy, params=params, flags=flags, threads=threads, emit=emit)
+    request = _request(
+        ir, strategy, params=params, flags=flags, entry=entry, threads=threads, emit=emit
+    )
     return pipeline.transform(request)
 
 

@@ -41,7 +41,7 @@ def test_a_mapping_is_left_as_it_was():
 
 def test_an_unused_parameter_is_refused():
     check_params_used(["mr"], {"mr", "nr"})
-    with pytest.raises(InputError, match="`mrr` is used by neither(.|\n)*did you mean `mr`"):
+    with pytest.raises(InputError, match=r"`mrr` is used by neither(.|\n)*did you mean `mr`"):
         check_params_used(["mrr"], {"mr", "nr"})
 
 

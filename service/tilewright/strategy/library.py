@@ -24,6 +24,8 @@ def text(name: str) -> str:
     if name not in names():
         message = f"the library has no strategy {quote(name)}\n{suggestion(name, names())}"
         if name.endswith((SUFFIX, ".yml")):
-            message += "\nto use a file, send its text; with curl, `-F strategy=@FILE`"
+            message += (
+                "\nfor a file: with curl, write `-F strategy=@FILE`; in Python, pass a `Path`"
+            )
         raise InputError.at("strategy", message)
     return folder().joinpath(name + SUFFIX).read_text(encoding="utf-8")

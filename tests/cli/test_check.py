@@ -1,0 +1,90 @@
+import json
+import shlex
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.commands import MATMUL, ROOT, code_blocks, tilewright
+from tilewright.cli.check import gates, reports
+from tilewright.cli.check.suite import Baseline, Case
+from tilewright.cli.options import Where
+from tilewright.cli.status import Status
+from tilewright.models import Benchmark, CompareResult, CompareRow, CompileRequest, CompileResult
+
+AWKWARD = "[bold]x[/] :smile: <b>&amp; a|b ``` *c* @d [e](f) \\"
+
+
+def test_the_example_suite_runs(on_server):
+    Path("examples").symlink_to(ROOT / "examples")
+    [command] = code_blocks("ci.md", "sh")
+    result = tilewright(*shlex.split(command)[1:], *on_server)
+    # Whether its gates hold depends on timing, which a test may not.
+    assert result.exit_code in (0, 1), result.output
+    totals = ElementTree.parse("kernels.xml").getroot().attrib
+    assert (totals["tests"], totals["errors"]) == ("5", "0")
+    assert "| `edges are right [M=7, K=3, N=65]` | passed |" in Path("kernels.md").read_text()
+
+
+def test_every_case_runs_and_the_worst_sets_the_status():
+    defaults = {"file": MATMUL[0], "params": {"M": 4, "K": 4, "N": 4}, "benchmark": False}
+    cases = [
+        {"name": "bad", "strategy": {"steps": ["tyle"]}},
+        {"name": "slow", "strategy": {"steps": []}, "expect": {"min_gflops": 1}},
+        {"name": AWKWARD, "strategy": {"steps": []}},
+    ]
+    Path("suite.yaml").write_text(json.dumps({"defaults": defaults, "cases": cases}))
+    result = tilewright("check", "suite.yaml", "--junit", "j.xml")
+    assert result.exit_code == 2
+    assert f"\n{AWKWARD}  passed" in result.stdout
+    assert result.stdout.endswith("\n1 passed, 2 failed\n")
+    bad, slow, good = ElementTree.parse("j.xml").iter("testcase")
+    assert "did you mean `tile`?" in bad.find("error").text
+    assert slow.find("failure").get("message") == "min_gflops: wanted 1, measured nothing"
+    assert [child.tag for child in good] == ["system-out"]
+
+
+def test_names_stay_text_in_every_format(capsys):
+    outcomes = [gates.Outcome(AWKWARD + "\x1b\x00", Status.BAD_INPUT, [f"```\n{AWKWARD}"])]
+    shown = AWKWARD + "\\x1b\\x00"
+
+    reports.print_table(outcomes)
+    assert capsys.readouterr().out.count(shown) == 2
+
+    case = ElementTree.fromstring(reports.junit(AWKWARD, outcomes)).find(".//testcase")
+    assert (case.get("name"), case.get("classname")) == (shown, AWKWARD)
+
+    html = MarkdownIt().enable("table").render(reports.markdown(AWKWARD, outcomes))
+    page = ElementTree.fromstring(f"<body>{html}</body>")
+    assert [it.text for it in page.iter("code")] == [AWKWARD, shown, shown, f"```\n{AWKWARD}\n"]
+    assert len(page.findall(".//td")) == len(page.findall(".//th"))
+
+
+def comparison(slowdown):
+    """The case takes `slowdown` times as long as its baseline, give or take 2%."""
+    timed = Benchmark(median_s=1, min_s=1, ci95_s=(1, 1), samples=9)
+    fields = {"verification": {"status": "passed"}, "machine": {"cpu": "", "threads": 1}}
+    result = CompileResult(ir="", strategy="", steps=[], benchmark=timed, **fields)
+    names = [gates.BASELINE, "strategy"][:: 1 if slowdown >= 1 else -1]
+    gap = max(slowdown, 1 / slowdown)
+    first = CompareRow(name=names[0], result=result, slowdown=1, ci95=(1, 1))
+    second = CompareRow(name=names[1], result=result, slowdown=gap, ci95=(gap / 1.02, gap * 1.02))
+    return CompareResult(results=[first, second])
+
+
+@pytest.mark.parametrize(
+    ("timings", "reported", "status"),
+    [
+        ([0.5], 0.5, Status.OK),
+        ([1.05], 1.05, Status.OK),
+        ([1.4, 1.0], 1.0, Status.OK),
+        ([1.09, 1.4, 1.095], 1.095, Status.OK),
+        ([1.3, 1.09, 1.35], 1.3, Status.EXPECTATION_FAILED),
+    ],
+)
+def test_one_disturbed_timing_does_not_fail_a_baseline(timings, reported, status, monkeypatch):
+    pending = [comparison(slowdown) for slowdown in timings]
+    monkeypatch.setattr(gates, "_run", lambda *_: pending.pop(0))
+    outcome = gates.run_case(Case("", CompileRequest(ir=""), Baseline(strategy="gemm")), Where())
+    assert (outcome.status, outcome.baseline.slowdown, pending) == (status, reported, [])

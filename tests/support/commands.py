@@ -1,0 +1,29 @@
+"""Runs `tilewright` commands, and finds the examples in the manual."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from tilewright.cli.app import app
+
+ROOT = Path(__file__).parents[2]
+MATMUL = [str(ROOT / "examples/kernels/matmul.mlir"), "-p", "M=8", "-p", "K=4", "-p", "N=16"]
+
+
+def tilewright(*arguments, **options):
+    """In this process, so that all tests share its fork servers."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def start_tilewright(*arguments):
+    """As a process of its own, for signals and pipes."""
+    command = [sys.executable, "-m", "tilewright", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def code_blocks(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
