@@ -1,13 +1,13 @@
 """Runs a strategy's steps in order, then the late lowering."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from iree.compiler import ir
 
 from tilewright.engine.application import Application
 from tilewright.engine.chain import chain_of, set_chain
-from tilewright.engine.expansion import steps_of_use
+from tilewright.engine.expansion import steps_of_auto, steps_of_use
 from tilewright.engine.filters import is_linalg, select
 from tilewright.engine.greedy import run_greedy
 from tilewright.engine.spelling import check_filters, why_nothing_matches
@@ -16,7 +16,7 @@ from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured
 from tilewright.models import StepReport
 from tilewright.strategy import Step, Strategy
-from tilewright.strategy.steps import Greedy, Use
+from tilewright.strategy.steps import Auto, Greedy, Use
 from tilewright.transforms.table import PATTERNS
 
 
@@ -56,25 +56,42 @@ class Driver:
     def run(self, step: Step, number: int) -> None:
         """`number` counts the user's steps, so all that one `use` stands for share it."""
         if step.when and isinstance(step, Use):
-            self._run_parts(steps_of_use(step, self.threads), step, number)
+            for part in steps_of_use(step, self.threads):
+                part.place({None: step.position()})
+                self.run(part, number)
             return
-        report = StepReport(step=step.kind, line=step.position()[0])
-        title = f"step {number} ({step.kind})"
-        application = Application(self.module, step, title, report, self.threads)
+        application = self._application(step, number)
+        if step.when and isinstance(step, Auto):
+            self._run_auto(application, number)
+            return
         if step.when and isinstance(step, Greedy):
             run_greedy(application, self._select(application) if step.match else None)
         else:
             self._run_pattern(application)
         self.ran.append(step)
-        self._record(report)
+        self._record(application.report)
 
     def finish(self, strategy: Strategy) -> None:
         verify(self.module)
 
-    def _run_parts(self, parts: Iterable[Step], whole: Step, number: int) -> None:
-        for part in parts:
-            part.place({None: whole.position()})
-            self.run(part, number)
+    def _application(self, step: Step, number: int) -> Application:
+        report = StepReport(step=step.kind, line=step.position()[0])
+        return Application(self.module, step, f"step {number} ({step.kind})", report, self.threads)
+
+    def _run_auto(self, whole: Application, number: int) -> None:
+        """A step of `auto` never fails: where it is refused, it is returned as optional."""
+        chosen = self._select(whole) if whole.step.match else chain_of(self.module)
+        is_limited = whole.step.match is not None or any(map(is_linalg, chosen))
+        steps_before = len(self.ran)
+        for step in steps_of_auto(whole, chosen if is_limited else None):
+            application = self._application(step.model_copy(update={"optional": True}), number)
+            self._run_pattern(application)
+            report = application.report
+            self.ran.append(step if 0 < report.matched == report.applied else application.step)
+            self._record(report)
+        if len(self.ran) == steps_before:
+            whole.report.remarks.append("there is no linalg op to pick steps for")
+            self._record(whole.report)
 
     def _run_pattern(self, application: Application) -> None:
         ops = self._select(application)
@@ -93,7 +110,7 @@ class Driver:
         elif self.ran:
             ops = chain_of(self.module)
         else:
-            takes = is_linalg if step.kind in ("auto", "decompose") else is_structured
+            takes = is_linalg if step.kind == "decompose" else is_structured
             ops = list(filter(takes, walk(self.module.operation)))
         report.matched = len(ops)
         if not ops and step.when:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ class Tag:
     helper: bool = False
     # A helper that `promote` made, which `vectorize` may take back.
     promotes: bool = False
+    # What `auto` has in mind for the op.
+    plan: str | None = None
     # Some operand is stored in panels, which later tiles must not straddle.
     panels: bool = False
     # On a function: the arguments that its callers may make overlap. None until worked out.
@@ -65,6 +68,14 @@ def set_tag(op: ir.Operation, tag: Tag) -> None:
 
 def retag(op: ir.Operation, **changes: Any) -> None:
     set_tag(op, dataclasses.replace(tag_of(op), **changes))
+
+
+def record_loops(op: ir.Operation, loops: Sequence[ir.Operation]) -> None:
+    """Notes the loops that a step has made around the op, outermost first."""
+    ids = [new_loop_id() for _ in loops]
+    for loop, loop_id in zip(loops, ids, strict=True):
+        set_tag(loop, Tag(loop_id=loop_id))
+    retag(op, loops=(*tag_of(op).loops, *ids))
 
 
 def source_location(op: ir.Operation) -> ir.Location:

@@ -37,7 +37,7 @@ def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
     buffers = [n for n, value in enumerate(view.operands) if is_memref(value)]
     strides = [[_stride(view, number, loop) for number in buffers] for loop in view.loops]
     lanes = host().vector_bytes // max(element_bytes(view.operands[n].type) for n in buffers)
-    lanes = min(lanes, host().vector_bytes // 4) if _is_long(view) else lanes
+    lanes = min(lanes, host().vector_bytes // 4) if has_long_body(view) else lanes
 
     def merit(loop: int) -> tuple[int, bool, int, bool]:
         fill = min(most[loop] or lanes, host().lanes // 2)
@@ -50,7 +50,7 @@ def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
     across = next((loop for loop in others if any(strides[loop][n] == 1 for n in crossing)), None)
     sizes = [1] * view.loop_count
     if across is None:
-        sizes[along] = lanes * (1 if _is_long(view) or crossing else VECTORS_PER_TILE)
+        sizes[along] = lanes * (1 if has_long_body(view) or crossing else VECTORS_PER_TILE)
     else:
         sizes[across] = min(lanes, host().lanes)
         sizes[along] = lanes if (most[across] or lanes) < host().lanes else sizes[across]
@@ -63,7 +63,7 @@ def _stride(view: Structured, operand: int, loop: int) -> int:
     return UNKNOWN_STRIDE if stride is None else abs(stride)
 
 
-def _is_long(view: Structured) -> bool:
+def has_long_body(view: Structured) -> bool:
     ops = operations(view.body)
     return len(ops) > LONG_BODY or any(op.name.startswith(("math.", "memref.")) for op in ops)
 
