@@ -1,5 +1,6 @@
 """One step on the ops that it selected: its pattern, then the clean-ups."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from iree.compiler import ir
@@ -11,21 +12,16 @@ from tilewright.ir.bufferization import bufferize, needs_bufferizing
 from tilewright.ir.context import verify
 from tilewright.ir.edit import enclosing_function, recording_erasures, symbol_name, walk
 from tilewright.ir.structured import require_structured
-from tilewright.ir.tags import position, retag, tag_of
+from tilewright.ir.tags import describe, retag, tag_of
 from tilewright.models import StepReport
 from tilewright.settings import limits
 from tilewright.strategy import Match, Step
 from tilewright.transforms.cleanups import clean_up
 from tilewright.transforms.table import PATTERNS
+from tilewright.transforms.unroll import require_room
 
 # These leave the IR as it is, so nothing is to be cleaned up after them.
 SELECTORS = ("mark", "bufferize")
-
-
-def describe(op: ir.Operation) -> str:
-    line, column = position(op)
-    name = filters.names_of(op)[0]
-    return f"{name} at ir:{line}:{column}" if line else name
 
 
 def state_of(op: ir.Operation) -> str:
@@ -45,6 +41,9 @@ class Application:
     # Inside `greedy`, each op remembers the states that it has left.
     keeps_history: bool = False
     _subject: str = ""
+    _selected: frozenset[int] = frozenset()
+    _erased: Container[int] = frozenset()
+    _op_count: int | None = None
 
     def remark(self, text: str) -> None:
         self.report.remarks.append(f"{self._subject}: {text}")
@@ -53,6 +52,14 @@ class Application:
         if match.nth is None:
             return filters.accepts(match, op)
         return op in filters.select(self.module, match, any_op=False)
+
+    def selects(self, op: ir.Operation) -> bool:
+        return hash(op) in self._selected and hash(op) not in self._erased
+
+    def reserve(self, op_count: int) -> None:
+        self._op_count = self._op_count or len(walk(self.module.operation))
+        require_room(self._op_count + op_count)
+        self._op_count += op_count
 
     def error(self, message: str) -> InputError:
         return InputError.at("strategy", f"{self.title} {message}", *self.step.position())
@@ -91,6 +98,7 @@ class Application:
         pending = [(op, hash(op)) for op in (reversed(ops) if pattern.backwards else ops)]
         refused: list[tuple[ir.Operation, int, Refusal]] = []
         with recording_erasures() as erased:
+            self._selected, self._erased = frozenset(map(hash, ops)), erased
             for op, identity in pending:
                 if identity not in erased and (refusal := self._rewrite(op)):
                     refused.append((op, identity, refusal))

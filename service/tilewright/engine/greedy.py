@@ -5,11 +5,11 @@ from collections import Counter
 
 from iree.compiler import ir
 
-from tilewright.engine.application import Application, describe, state_of
+from tilewright.engine.application import Application, state_of
 from tilewright.engine.chain import set_chain
 from tilewright.engine.filters import select
 from tilewright.ir.edit import walk
-from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.tags import describe, retag, tag_of
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Greedy
 from tilewright.transforms.table import PATTERNS

@@ -142,6 +142,11 @@ def may_share_root(left: ir.Value, right: ir.Value) -> bool:
     return kinds <= {"shared argument", "global"}
 
 
+def is_exclusive(value: ir.Value) -> bool:
+    """Whether a root shares memory with no other root whose origin is known."""
+    return _origin(value) in ("local", "argument")
+
+
 def is_local(value: ir.Value) -> bool:
     op = defining_op(value)
     return op is not None and op.name in ALLOCATIONS

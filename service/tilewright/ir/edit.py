@@ -69,6 +69,15 @@ def users(value: ir.Value) -> list[ir.Operation]:
     return [use.owner.operation for use in value.uses]
 
 
+def ops_between(first: ir.Operation, last: ir.Operation) -> list[ir.Operation]:
+    """Those after `first` and before `last`, which follows it in one block."""
+    found = [first]
+    while (following := ir.InsertionPoint.after(found[-1]).ref_operation) != last:
+        assert following is not None
+        found.append(following)
+    return found[1:]
+
+
 def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
     """The ops around this one, innermost first."""
     parent = op.parent

@@ -91,6 +91,13 @@ def position(op: ir.Operation) -> tuple[int | None, int | None]:
     return position(op.parent) if op.parent else (None, None)
 
 
+def describe(op: ir.Operation) -> str:
+    """For messages: the op's name as it was written, and its place."""
+    line, column = position(op)
+    name = tag_of(op).written_name or op.name
+    return f"{name} at ir:{line}:{column}" if line else name
+
+
 def error_at(op: ir.Operation, message: str) -> InputError:
     return InputError.at("ir", message, *position(op))
 

@@ -16,3 +16,9 @@ class Site(Protocol):
 
     def accepts(self, match: Match, op: ir.Operation) -> bool:
         """Whether a filter lets the op pass."""
+
+    def selects(self, op: ir.Operation) -> bool:
+        """Whether the step is to apply to this op, too."""
+
+    def reserve(self, op_count: int) -> None:
+        """Refuses to make that many more ops, if the module would then be past the limit."""

@@ -6,11 +6,19 @@ from typing import Any
 
 from iree.compiler import ir
 
+from tilewright.transforms.decompose import decompose
+from tilewright.transforms.fold import fold
+from tilewright.transforms.fuse import fuse
+from tilewright.transforms.fuse_elementwise import fuse_elementwise
 from tilewright.transforms.generalize import generalize
 from tilewright.transforms.interchange import interchange
+from tilewright.transforms.lower import lower
+from tilewright.transforms.pack import pack
 from tilewright.transforms.promote import promote
 from tilewright.transforms.site import Site
+from tilewright.transforms.split_reduction import split_reduction
 from tilewright.transforms.tile import tile
+from tilewright.transforms.unroll import unroll
 from tilewright.transforms.vectorize import vectorize
 
 
@@ -32,10 +40,18 @@ def _select(op: ir.Operation, step: Any, site: Site) -> list[ir.Operation]:
 
 PATTERNS = {
     "bufferize": Pattern(_select, on_buffers=True),
+    "fuse": Pattern(fuse, on_buffers=True, backwards=True),
+    "decompose": Pattern(decompose),
+    "fold": Pattern(fold),
+    "fuse_elementwise": Pattern(fuse_elementwise, backwards=True),
     "generalize": Pattern(generalize),
     "interchange": Pattern(interchange),
+    "lower": Pattern(lower, on_buffers=True),
     "mark": Pattern(_select, any_op=True),
+    "pack": Pattern(pack),
     "promote": Pattern(promote, on_buffers=True),
+    "split_reduction": Pattern(split_reduction, on_buffers=True),
     "tile": Pattern(tile, on_buffers=True),
+    "unroll": Pattern(unroll, backwards=True, any_op=True),
     "vectorize": Pattern(vectorize, on_buffers=True),
 }

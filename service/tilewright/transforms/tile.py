@@ -13,9 +13,10 @@ from tilewright.ir.edit import before, body, defining_op, erase, owner_op, termi
 from tilewright.ir.maps import read_map
 from tilewright.ir.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
-from tilewright.ir.tags import Tag, new_loop_id, retag, set_tag, tag_of
+from tilewright.ir.tags import record_loops, tag_of
 from tilewright.strategy.steps import Tile
 from tilewright.transforms.dependence import require_independent, require_update_order
+from tilewright.transforms.distribute import distribute_loops, require_grid_fits
 from tilewright.transforms.site import Site
 from tilewright.transforms.slicing import Window, guard_against_empty, slice_op
 
@@ -47,7 +48,10 @@ def tile(op: ir.Operation, step: Tile, site: Site) -> list[ir.Operation]:
         site.remark(
             "the reduction loops stay inside the parallel ones, whatever `interchange` says"
         )
-    return [apply_tiling(view, tiling).op]
+    tiled = apply_tiling(view, tiling)
+    if step.distribute:
+        distribute_loops(tiled.loops, step.distribute)
+    return [tiled.op]
 
 
 def tile_loops(
@@ -74,6 +78,9 @@ def plan_tiling(view: Structured, step: Tile, bounds: Bounds) -> Tiling:
     split = {loop: size for loop, size in tiles.items() if not bounds.proves(extents[loop] <= size)}
     require_update_order(view, bounds, [*split, *(n for n in view.loops if split.get(n) != 1)])
     _require_sliceable(view, split)
+    if step.distribute:
+        require_grid_fits(view, tiles, step, bounds)
+        return Tiling(tiles)
     if step.loop == "affine":
         for loop in tiles:
             affine_stops(extents[loop], bounds)
@@ -89,7 +96,7 @@ def apply_tiling(view: Structured, tiling: Tiling) -> Tiled:
         # The slice for a sum of indices is not empty when only one of its loops is.
         untiled = [extents[loop] for loop in view.loops if loop not in tiling.tiles]
         guard_against_empty(view.op, untiled, bounds)
-    loops = _make_loops(view, tiling, extents, bounds)
+    loops = make_loops(view, tiling, extents, bounds)
     indices = [index for loop in loops for index in body(loop).arguments]
     offsets = [Affine.of(0)] * view.loop_count
     sizes = list(extents)
@@ -97,14 +104,11 @@ def apply_tiling(view: Structured, tiling: Tiling) -> Tiled:
         for (loop, size), index in zip(tiling.tiles.items(), indices, strict=True):
             if not bounds.proves(extents[loop] <= size):
                 offsets[loop] = Affine.of(index)
-                sizes[loop] = _size_of_tile(extents[loop], size, index, tiling.kind, bounds)
+                sizes[loop] = size_of_tile(extents[loop], size, index, tiling.kind, bounds)
         window = Window(offsets, sizes)
         tiled = slice_op(view, window, bounds)
     erase(view.op)
-    ids = [new_loop_id() for _ in loops]
-    for loop_op, loop_id in zip(loops, ids, strict=True):
-        set_tag(loop_op, Tag(loop_id=loop_id))
-    retag(tiled, loops=(*tag_of(tiled).loops, *ids))
+    record_loops(tiled, loops)
     return Tiled(tiled, loops, window)
 
 
@@ -129,7 +133,7 @@ def _is_affine_operand(variable: Variable) -> bool:
     if defining_op(value) is not None:
         return owner.parent is not None and owner.parent.name == "func.func"
     return owner.name == "func.func" or (
-        owner.name == "affine.for" and variable == body(owner).arguments[0]
+        owner.name == "affine.for" and value == body(owner).arguments[0]
     )
 
 
@@ -194,7 +198,7 @@ def _keeps_form(result: Affine, tiles: dict[int, int]) -> bool:
     return result.is_linear and min(result.terms.values()) > 0
 
 
-def _make_loops(
+def make_loops(
     view: Structured, tiling: Tiling, extents: list[Affine], bounds: Bounds
 ) -> list[ir.Operation]:
     """Builds the nest around the op, from the outside in."""
@@ -218,7 +222,7 @@ def _make_loops(
     return loops
 
 
-def _size_of_tile(extent: Affine, size: int, index: ir.Value, kind: str, bounds: Bounds) -> Affine:
+def size_of_tile(extent: Affine, size: int, index: ir.Value, kind: str, bounds: Bounds) -> Affine:
     if bounds.multiple_of(extent) % size == 0:
         return Affine.of(size)
     stops = affine_stops(extent, bounds) if kind == "affine" else [extent]

@@ -1,0 +1,137 @@
+"""Who writes a buffer before an op, who reads it afterwards, and which views are the same."""
+
+import functools
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import Affine
+from tilewright.ir.alias import (
+    READERS,
+    VIEWS,
+    WRITERS,
+    all_users,
+    box,
+    is_local,
+    may_overlap,
+    own_accesses,
+    root,
+)
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import ancestors, defining_op, owner_op
+from tilewright.ir.structured import Structured, is_structured, structured
+from tilewright.ir.types import shape_of
+
+RESHAPES = ("memref.expand_shape", "memref.collapse_shape")
+DESCRIBERS = (VIEWS - {"bufferization.to_tensor"}) | {"memref.dim", "memref.dealloc"}
+ACCESSORS = READERS | WRITERS | {"memref.copy"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Equal places are the same elements in the same order, whatever their unit dimensions."""
+
+    base: ir.Value
+    offsets: tuple[Affine, ...]
+    sizes: tuple[Affine, ...]
+
+
+def place_of(view: ir.Value, bounds: Bounds) -> Place:
+    while (op := defining_op(view)) and op.name in RESHAPES and _moves_only_units(op, bounds):
+        view = op.operands[0]
+    found = box(view, bounds)
+    return Place(found.base, tuple(found.offsets), tuple(found.sizes))
+
+
+def long_dimensions(view: ir.Value, bounds: Bounds) -> list[int]:
+    """Those whose size is not 1. They correspond between all the views of one place."""
+    return [d for d in range(len(shape_of(view.type))) if bounds.size(view, d) != 1]
+
+
+def _moves_only_units(reshape: ir.Operation, bounds: Bounds) -> bool:
+    narrow, wide = reshape.operands[0], reshape.result
+    if reshape.name == "memref.collapse_shape":
+        narrow, wide = wide, narrow
+    long = set(long_dimensions(wide, bounds))
+    groups = ir.ArrayAttr(reshape.attributes["reassociation"])
+    counts = [len(long & {ir.IntegerAttr(d).value for d in ir.ArrayAttr(g)}) for g in groups]
+    kept = long_dimensions(narrow, bounds)
+    return counts == [int(d in kept) for d in range(len(counts))]
+
+
+def overwrites(view: Structured, operand: int) -> bool:
+    """Whether the op sets each element of the operand without looking at it."""
+    is_output = operand >= len(view.inputs)
+    return (
+        is_output
+        and not view.is_read(operand)
+        and not view.carried_loops
+        and is_covering(view, operand)
+    )
+
+
+def is_covering(view: Structured, operand: int) -> bool:
+    """Whether each dimension of the operand is a unit one, or has a loop to itself."""
+    shape = shape_of(view.operands[operand].type)
+    loops = [r.loop for r, n in zip(view.maps[operand], shape, strict=True) if (r, n) != (0, 1)]
+    return None not in loops and len(set(loops)) == len(loops)
+
+
+def _compare(left: ir.Operation, right: ir.Operation) -> int:
+    return 0 if left == right else -1 if left.is_before_in_block(right) else 1
+
+
+program_order = functools.cmp_to_key(_compare)
+
+
+def last_writer(buffer: ir.Value, reader: ir.Operation, bounds: Bounds) -> ir.Operation | None:
+    """The last op before the reader, in its block, that writes the buffer or holds a write."""
+    earlier = [
+        (top, user)
+        for user, top in _in_block_of(reader, all_users(root(buffer)))
+        if user.name not in DESCRIBERS and _compare(top, reader) < 0
+    ]
+    for top, user in sorted(earlier, key=lambda pair: program_order(pair[0]), reverse=True):
+        written = (access.buffer for access in own_accesses(user) if access.writes)
+        if any(other is not None and may_overlap(other, buffer, bounds) for other in written):
+            return top
+    return None
+
+
+def is_unread_after(buffer: ir.Value, group: Collection[ir.Operation], last: ir.Operation) -> bool:
+    """Whether nothing sees what a group of ops, which ends with `last`, leaves in the buffer."""
+    storage = root(buffer)
+    if not is_local(storage):
+        return False
+    others = [op for op in all_users(storage) if op.name not in DESCRIBERS and op not in group]
+    if not others:
+        return True
+    # Where the buffer outlives the block, the next trip of a loop could read it.
+    if owner_op(storage).block != last.block:
+        return False
+    if not all(is_structured(op) or op.name in ACCESSORS for op in others):
+        return False
+    later = [top for _, top in _in_block_of(last, others) if _compare(last, top) < 0]
+    return not later or _only_overwrites(min(later, key=program_order), storage)
+
+
+def _only_overwrites(op: ir.Operation, storage: ir.Value) -> bool:
+    view = structured(op)
+    if view is None or any(op in ancestors(user) for user in all_users(storage)):
+        return False
+    numbers = [n for n, operand in enumerate(view.operands) if root(operand) == storage]
+    return all(view.operands[n] == storage and overwrites(view, n) for n in numbers)
+
+
+def _in_block_of(
+    anchor: ir.Operation, ops: Iterable[ir.Operation]
+) -> list[tuple[ir.Operation, ir.Operation]]:
+    """Each op that lies in the anchor's block, with the op of that block that is or holds it."""
+    block = anchor.block
+    return [
+        (op, top)
+        for op in ops
+        for top in (op, *ancestors(op))
+        if top.parent is not None and top.block == block
+    ]

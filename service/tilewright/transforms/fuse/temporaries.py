@@ -1,0 +1,79 @@
+"""Replaces a temporary by a buffer of one tile, made inside the loops: each thread has its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.affine import Affine
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import ancestors, before, inside
+from tilewright.ir.types import element_type
+
+# A buffer of constant size can leave the loops. Past this size it gets only what its tile needs,
+# since a tile may be far larger than the dynamic size that it cuts.
+MAX_CONSTANT_ELEMENTS = 1 << 22
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The part of a temporary that an operand is."""
+
+    op: ir.Operation
+    operand: int
+    # For each long dimension.
+    offsets: list[Affine]
+    sizes: list[Affine]
+    # The number of unit dimensions before each long one, and after the last.
+    units: list[int]
+    # The block of the nest that holds the op.
+    block: ir.Block
+
+
+def shrink(uses: Sequence[Slice], bounds: Bounds) -> None:
+    """The first use overwrites all that the others touch, so its slice is the new buffer."""
+    first = uses[0]
+    units = [max(counts) for counts in zip(*(use.units for use in uses), strict=True)]
+    scalar = element_type(first.op.operands[first.operand].type)
+    with before(next(op for op in (first.op, *ancestors(first.op)) if op.block == first.block)):
+        buffer = build.alloc(_among(_capacity(first.sizes, bounds), units, 1), scalar)
+    for use in uses:
+        offsets = [own - start for own, start in zip(use.offsets, first.offsets, strict=True)]
+        with before(use.op):
+            use.op.operands[use.operand] = build.subview(
+                buffer,
+                _among(offsets, units, 0),
+                _among(use.sizes, units, 1),
+                dropped=_surplus(units, use.units),
+            )
+    with inside(first.block):
+        build.dealloc(buffer)
+
+
+def _capacity(sizes: list[Affine], bounds: Bounds) -> list[Affine]:
+    most = [bounds.most(size) for size in sizes]
+    if math.prod(filter(None, most)) > MAX_CONSTANT_ELEMENTS:
+        return sizes
+    return [
+        size if n is None else Affine.of(max(n, 0)) for size, n in zip(sizes, most, strict=True)
+    ]
+
+
+def _among(long: list[Affine], units: list[int], filler: int) -> list[build.Index]:
+    """One entry for each dimension of the buffer, with `filler` for the unit ones."""
+    entries: list[build.Index] = [filler] * units[0]
+    for entry, count in zip(long, units[1:], strict=True):
+        entries += [entry, *[filler] * count]
+    return entries
+
+
+def _surplus(units: list[int], wanted: list[int]) -> list[int]:
+    """The buffer's unit dimensions that an operand lacks."""
+    dropped: list[int] = []
+    start = 0
+    for count, kept in zip(units, wanted, strict=True):
+        dropped += range(start + kept, start + count)
+        start += count + 1
+    return dropped

@@ -1,0 +1,96 @@
+"""The `unroll` step, and the `unroll_loop` attribute."""
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir.edit import LOOPS, ancestors, walk
+from tilewright.ir.tags import error_at, retag, tag_of
+from tilewright.settings import limits
+from tilewright.strategy.steps import Unroll
+from tilewright.transforms.site import Site
+from tilewright.transforms.unroll.copies import ALWAYS_UNROLL, unroll_loop
+from tilewright.transforms.unroll.trips import Factor, copy_count, trips_of
+
+
+def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
+    """A loop is unrolled once for all the selected ops in it. Their copies go on in the chain."""
+    loop = _loop_for(op, step.depth)
+    if loop is None:
+        site.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
+        return [op]
+    inside = walk(loop)
+    selected = [part for part in inside if site.selects(part) and not tag_of(part).chain]
+    targets = {_loop_for(part, step.depth) for part in selected}
+    loops = [part for part in inside if part in targets]
+    site.reserve(_size_after(loop, set(loops), step.factor) - len(inside))
+
+    for part in selected:
+        retag(part, chain=True)
+    for inner in reversed(loops):
+        made = unroll_loop(inner, step.factor)
+    return [part for top in made for part in walk(top) if tag_of(part).chain]
+
+
+def unroll_marked_loops(module: ir.Module) -> bool:
+    """Fully unrolls each loop that has the attribute, and says whether there was one."""
+    found = False
+    # Outermost first, since an inner loop's bounds may be constant only in the copies.
+    while marked := _outermost_marked(module):
+        found, op_count = True, len(walk(module.operation))
+        for loop in marked:
+            try:
+                op_count += _size_after(loop, {loop}, "full") - len(walk(loop))
+                require_room(op_count)
+            except Refusal as refusal:
+                message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
+                raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
+            unroll_loop(loop, "full")
+    return found
+
+
+def require_room(op_count: int) -> None:
+    if op_count > limits().max_ops:
+        raise Refusal(
+            f"unrolling would give {op_count} ops, more than {limits().describe('max_ops')}",
+            "use a smaller `factor`, or smaller tiles",
+        )
+
+
+def _outermost_marked(module: ir.Module) -> list[ir.Operation]:
+    def is_marked(op: ir.Operation) -> bool:
+        return op.name in LOOPS and ALWAYS_UNROLL in op.attributes
+
+    marked = filter(is_marked, walk(module.operation))
+    return [loop for loop in marked if not any(map(is_marked, ancestors(loop)))]
+
+
+def _loop_for(op: ir.Operation, depth: int) -> ir.Operation | None:
+    """None for a loop that a step made, but that is no longer there."""
+    around = [outer for outer in ancestors(op) if outer.name in LOOPS]
+    by_id = {tag_of(outer).loop_id: outer for outer in reversed(around)}
+    made = [by_id.get(loop_id) for loop_id in reversed(tag_of(op).loops)]
+    if op.name in LOOPS:
+        loops: list[ir.Operation | None] = [op, *around]
+    else:
+        loops = [*made, *(outer for outer in around if outer not in set(made))]
+    if not loops:
+        raise Refusal(
+            "there is no loop around it", "`tile` or `lower` it first, or match an `scf.for`"
+        )
+    if depth > len(loops):
+        raise Refusal(
+            f"`depth` is {depth}, but the loops around it end at depth {len(loops)}",
+            f"use a depth from 1, the innermost loop, to {len(loops)}",
+        )
+    return loops[depth - 1]
+
+
+def _size_after(op: ir.Operation, loops: set[ir.Operation], factor: Factor) -> int:
+    """How many ops this one will hold once the `loops` are unrolled. Refuses what cannot be."""
+    size = 1 + sum(
+        _size_after(inner.operation, loops, factor)
+        for region in op.regions
+        for block in region.blocks
+        for inner in block.operations
+    )
+    return size * copy_count(trips_of(op), factor) if op in loops else size
