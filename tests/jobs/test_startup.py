@@ -1,11 +1,14 @@
 """Bad settings and foreign data stop a server or a worker with a message."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from tilewright.errors import InputError
 from tilewright.jobs import startup
 from tilewright.jobs.queue.database import FORMAT_VERSION, format_table, open_database
-from tilewright.settings import Settings
+from tilewright.settings import Limits, Settings
 
 
 def test_a_bad_setting_is_named(monkeypatch):
@@ -49,3 +52,9 @@ def test_a_bad_database_url_is_refused_without_its_password(tmp_path, url, caplo
     with pytest.raises(InputError, match="TILEWRIGHT_DATABASE_URL") as refusal:
         open_database(settings)
     assert "secret" not in str(refusal.value) + caplog.text
+
+
+def test_the_manual_lists_every_setting_and_limit():
+    manual = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
+    listed = set(re.findall(r"^\| `([A-Z_]+)` \|", manual, re.MULTILINE))
+    assert listed == {name.upper() for name in Settings.model_fields | Limits.model_fields}

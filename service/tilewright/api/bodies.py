@@ -27,6 +27,7 @@ async def read(request: Request, model: type[Model]) -> Model:
     except (TimeoutError, ClientDisconnect):
         limit = limits().describe("timeout_s")
         raise HTTPException(408, f"the body did not arrive in full within {limit}") from None
+    _check_value_count(fields)
     try:
         return model.model_validate(fields)
     except ValidationError as error:
@@ -66,6 +67,17 @@ async def _limited_body(request: Request) -> AsyncGenerator[bytes, None]:
         received += len(chunk)
         _check_size(received)
         yield chunk
+
+
+def _check_value_count(fields: object) -> None:
+    """Millions of faulty values fit in a body, and pydantic would describe every one."""
+    values = [fields]
+    for value in values:
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > limits().max_strategy_nodes:
+            limit = limits().describe("max_strategy_nodes")
+            raise InputError.at("request", f"the body has more JSON values than {limit}")
 
 
 def _check_size(size: int) -> None:

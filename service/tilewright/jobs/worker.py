@@ -17,8 +17,8 @@ from tilewright.jobs import child, startup
 from tilewright.jobs.kinds import KINDS
 from tilewright.jobs.queue import workflow
 from tilewright.jobs.queue.database import APPLICATION, APPLICATION_VERSION, connect, open_database
-from tilewright.jobs.queue.roster import Roster, worker_identity
-from tilewright.jobs.queue.store import Store, queue_name
+from tilewright.jobs.queue.roster import worker_identity
+from tilewright.jobs.queue.store import queue_name
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import Settings
@@ -53,7 +53,7 @@ def running(
     settings: Settings, engine: sa.Engine, on_job_end: Callable[[str], None] = lambda _: None
 ) -> Iterator[Worker]:
     """On leaving, running jobs get `drain_s` to end; the rest go back to the queue."""
-    cpu, roster = machine.host().cpu, Roster(engine)
+    cpu = machine.host().cpu
     queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu)})
     worker = Worker(queues)
 
@@ -66,16 +66,16 @@ def running(
         worker_id = stack.enter_context(worker_identity(settings.data_dir))
         DBOS(config=_config(engine, worker_id))
         DBOS.listen_queues(queues)
-        workflow.register(server, settings, on_end)
+        running_here = workflow.register(server, settings, on_end)
         _register_queues(engine, queues, settings.concurrency)
         server.wait_until_ready()
 
-        upkeep, stopped = Upkeep(roster, worker_id, cpu, settings), threading.Event()
+        upkeep, stopped = Upkeep(engine, worker_id, cpu, settings), threading.Event()
         upkeep.beat()
-        stack.callback(_leave, engine, worker_id)
+        stack.callback(_leave, upkeep)
         stack.callback(stopped.set)
         DBOS.launch()
-        threading.Thread(target=upkeep.run_until, args=[stopped], daemon=True).start()
+        threading.Thread(target=upkeep.run_until, args=[stopped, running_here], daemon=True).start()
         _announce(worker_id, cpu)
         try:
             yield worker
@@ -114,8 +114,7 @@ def _announce(worker_id: str, cpu: str) -> None:
         logger.warning("this kernel offers no Landlock, so children can read this user's files")
 
 
-def _leave(engine: sa.Engine, worker_id: str) -> None:
+def _leave(upkeep: Upkeep) -> None:
     with suppress(sa.exc.SQLAlchemyError):  # Then the lease runs out, and others take over.
-        Store(engine).hand_back(worker_id)
-        Roster(engine).leave(worker_id)
+        upkeep.leave()
     logger.info("worker stopped")

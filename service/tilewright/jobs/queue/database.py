@@ -77,7 +77,9 @@ def _url(settings: Settings) -> sa.URL:
     text = settings.database_url.get_secret_value()
     if text.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         with suppress(ValueError, sa.exc.ArgumentError):
-            return sa.make_url(text).set(drivername="postgresql+psycopg")
+            url = sa.make_url(text).set(drivername="postgresql+psycopg")
+            # Else a cluster that was made in the C locale would answer in bytes.
+            return url.update_query_dict({"client_encoding": "utf8"})
     raise _bad_setting(
         "TILEWRIGHT_DATABASE_URL must read postgresql://USER:PASSWORD@HOST:PORT/DATABASE\n"
         "leave it unset for SQLite"

@@ -107,14 +107,6 @@ class Store:
     def delete(self, job_id: str) -> None:
         self._client.delete_workflow(job_id)
 
-    def hand_back(self, worker_id: str) -> None:
-        """Queues a stopped worker's jobs again. An orderly stop counts as no failed attempt."""
-        running = self._client.list_workflows(
-            status="PENDING", executor_id=worker_id, load_input=False, load_output=False
-        )
-        for workflow in running:
-            self._client.resume_workflow(workflow.workflow_id)
-
     def count_unfinished(self) -> Counter[JobStatus]:
         found = self._client.list_workflows(
             status=list(_UNFINISHED), load_input=False, load_output=False

@@ -3,10 +3,13 @@
 import logging
 import threading
 import time
+from collections.abc import Container
 from datetime import UTC, datetime, timedelta
 
-from dbos import DBOS
+import sqlalchemy as sa
+from dbos import DBOS, WorkflowStatus
 
+from tilewright.jobs.queue.database import connect
 from tilewright.jobs.queue.roster import Roster
 from tilewright.settings import Settings
 
@@ -18,12 +21,15 @@ _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 class Upkeep:
-    def __init__(self, roster: Roster, worker_id: str, cpu: str, settings: Settings) -> None:
-        self._roster = roster
+    def __init__(self, engine: sa.Engine, worker_id: str, cpu: str, settings: Settings) -> None:
+        self._roster = Roster(engine)
+        # Not DBOS's own calls, which sit out an outage with pauses that are longer than a lease.
+        self._client = connect(engine)
         self._worker_id = worker_id
         self._cpu = cpu
         self._settings = settings
         self._connected_since = self._last_beat = time.monotonic()
+        self._suspects: set[str] = set()
 
     def beat(self) -> None:
         self._roster.renew(self._worker_id, self._cpu, self._settings.worker_timeout_s)
@@ -32,29 +38,44 @@ class Upkeep:
             self._connected_since = now
         self._last_beat = now
 
-    def run_until(self, stopped: threading.Event) -> None:
+    def run_until(self, stopped: threading.Event, running_here: Container[str]) -> None:
         while not stopped.wait(self._settings.worker_timeout_s / _BEATS_PER_LEASE):
             try:
                 self.beat()
                 self._recover_abandoned_jobs()
+                self._requeue_stranded_jobs(running_here)
                 self._delete_old_jobs()
             except Exception as error:  # Whatever it was, the next beat must still come.
                 if not stopped.is_set():
                     logger.warning("upkeep failed", extra={"error": str(error)})
 
+    def leave(self) -> None:
+        """Queues our unfinished jobs again. An orderly stop counts as no failed attempt."""
+        for job in self._claimed_jobs(self._worker_id):
+            self._client.resume_workflow(job.workflow_id)
+        self._roster.leave(self._worker_id)
+
     def _recover_abandoned_jobs(self) -> None:
         # After an outage of the database every lease has run out: let the others renew theirs.
         if time.monotonic() - self._connected_since < self._settings.worker_timeout_s:
             return
-        running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        busy = {job.executor_id for job in running if job.executor_id}
+        busy = {job.executor_id for job in self._claimed_jobs() if job.executor_id}
         if dead := sorted(busy - set(self._roster.living())):
             logger.warning("taking over from dead workers", extra={"workers": dead})
             DBOS.recover_workflows(dead)
 
+    def _requeue_stranded_jobs(self, running_here: Container[str]) -> None:
+        """If the database goes down as it confirms a claim, the job is ours and we never hear."""
+        claimed = (job.workflow_id for job in self._claimed_jobs(self._worker_id))
+        suspects = {job_id for job_id in claimed if job_id not in running_here}
+        for job_id in suspects & self._suspects:
+            logger.warning("queueing a stranded job again", extra={"job_id": job_id})
+            self._client.resume_workflow(job_id)
+        self._suspects = suspects - self._suspects
+
     def _delete_old_jobs(self) -> None:
         cutoff = datetime.now(UTC) - timedelta(seconds=self._settings.retention_s)
-        old = DBOS.list_workflows(
+        old = self._client.list_workflows(
             status=_FINISHED,
             completed_before=cutoff.isoformat(),
             limit=_DELETED_PER_BEAT,
@@ -62,4 +83,9 @@ class Upkeep:
             load_output=False,
         )
         if old:
-            DBOS.delete_workflows([job.workflow_id for job in old])
+            self._client.delete_workflows([job.workflow_id for job in old])
+
+    def _claimed_jobs(self, worker_id: str | None = None) -> list[WorkflowStatus]:
+        return self._client.list_workflows(
+            status="PENDING", executor_id=worker_id, load_input=False, load_output=False
+        )

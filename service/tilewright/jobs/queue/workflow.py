@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,8 +21,14 @@ logger = logging.getLogger(__name__)
 _PROGRESS_INTERVAL_S = 0.2
 
 
-def register(server: ForkServer, settings: Settings, on_end: Callable[[str, str], None]) -> None:
-    """`on_end(job id, queue)` is called once the outcome is stored and the job's slot is free."""
+def register(
+    server: ForkServer, settings: Settings, on_end: Callable[[str, str], None]
+) -> Container[str]:
+    """Returns the ids of the jobs that are running here, kept up to date.
+
+    `on_end(job id, queue)` is called once the outcome is stored and the job's slot is free.
+    """
+    running: list[str] = []
 
     @DBOS.step(name="perform", preemptible=True)
     async def perform(stored_task: dict[str, Any]) -> dict[str, Any]:
@@ -35,8 +41,12 @@ def register(server: ForkServer, settings: Settings, on_end: Callable[[str, str]
         logs.context.set({"request_id": request_id, "job_id": job_id})
         own_task = asyncio.current_task()
         assert own_task is not None
+        running.append(job_id)
+        own_task.add_done_callback(lambda _: running.remove(job_id))
         own_task.add_done_callback(lambda _: on_end(job_id, queue))
         return await perform(stored_task)
+
+    return running
 
 
 async def _perform(task: Task, server: ForkServer, settings: Settings) -> Reply:

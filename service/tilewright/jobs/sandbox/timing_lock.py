@@ -5,6 +5,8 @@ import fcntl
 import os
 from pathlib import Path
 
+from tilewright.errors import InternalError
+
 _RETRY_S = 0.005
 
 
@@ -17,8 +19,7 @@ class TimingLock:
 
     async def acquire(self) -> None:
         if self._handle is None:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._handle = os.open(self._folder, os.O_RDONLY)
+            self._handle = self._open()
         while True:  # A blocking flock could not be cancelled.
             try:
                 return fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -29,3 +30,11 @@ class TimingLock:
         if self._handle is not None:
             os.close(self._handle)
             self._handle = None
+
+    def _open(self) -> int:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            return os.open(self._folder, os.O_RDONLY)
+        except OSError as error:
+            message = f"cannot open {self._folder}: {error.strerror}"
+            raise InternalError(f"{message}; set TILEWRIGHT_LOCK_DIR to another folder") from None

@@ -1,0 +1,159 @@
+"""Servers and workers that share a real PostgreSQL. Each has its own data folder, as hosts do."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import psycopg
+import pytest
+
+from tests.support.postgres import running_cluster
+from tests.support.requests import COMPILE, TRANSFORM
+from tests.support.service import (
+    Server,
+    Worker,
+    benchmarks_held,
+    has_ended,
+    problem,
+    wait_for,
+)
+
+OTHER_CPU = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+
+
+class Deployment:
+    def __init__(self, folder, cluster, stack):
+        self.cluster = cluster
+        self.lock_dir = folder / "lock"
+        self._folder = folder
+        self._stack = stack
+        self._workers = []
+        self.server = self.start_server()
+
+    def start_server(self):
+        return self._start(Server, "server", embedded_worker=False)
+
+    def living_workers(self, count):
+        """Exactly `count` workers, of which as few as possible are new: each takes seconds."""
+        living = [worker for worker in self._workers if worker.process.poll() is None]
+        for worker in living[count:]:
+            worker.kill()
+        new = [self.start_worker() for _ in range(count - len(living))]
+        workers = [worker.wait_until_ready() for worker in living[:count] + new]
+        wait_for(lambda: self.health()["workers"] == count)
+        return workers
+
+    def start_worker(self, **options):
+        self._workers.append(self._start(Worker, f"worker-{len(self._workers)}", **options))
+        return self._workers[-1]
+
+    def health(self):
+        return self.server.client.get("/healthz").json()
+
+    def _start(self, kind, name, **options):
+        settings = {
+            "database_url": self.cluster.url("postgres"),
+            "lock_dir": self.lock_dir,
+            "worker_timeout_s": 5,
+            "max_attempts": 2,
+        }
+        return self._stack.enter_context(kind(self._folder / name, **settings, **options))
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    with running_cluster() as cluster, ExitStack() as stack:
+        yield Deployment(tmp_path_factory.mktemp("hosts"), cluster, stack)
+
+
+def ran(worker, job_id):
+    return any(entry["job_id"] == job_id for entry in worker.log("job started"))
+
+
+def kill_whoever_runs(job_id, workers):
+    [victim] = wait_for(lambda: [worker for worker in workers if ran(worker, job_id)])
+    children = wait_for(victim.job_processes)
+    victim.kill()
+    wait_for(lambda: all(map(has_ended, children)), "the child to die with its worker")
+    return [worker for worker in workers if worker is not victim]
+
+
+def test_a_job_outlives_its_server_and_waits_for_a_worker(deployment):
+    deployment.living_workers(0)
+    client = deployment.server.client
+    assert client.get("/healthz").status_code == 503
+    assert "no worker" in problem(client.post("/v1/transform", json=TRANSFORM), 503)["detail"]
+    job_id = deployment.server.submit("transform", TRANSFORM)
+    deployment.server.kill()
+
+    deployment.server = deployment.start_server()
+    assert deployment.server.job(job_id)["status"] == "queued"
+    deployment.living_workers(1)
+    assert "scf.for" in deployment.server.wait_for_job(job_id, "succeeded")["result"]["ir"]
+
+
+def test_jobs_and_waiting_clients_outlive_a_crash_of_the_database(deployment):
+    server, [worker] = deployment.server, deployment.living_workers(1)
+    with ThreadPoolExecutor() as pool:
+        with benchmarks_held(deployment.lock_dir):
+            headers = {"X-Request-ID": "patient"}
+            waiting = pool.submit(server.client.post, "/v1/compile", json=COMPILE, headers=headers)
+            worker.wait_for_log("job started", request_id="patient")
+            running, queued = server.submit("compile", COMPILE), server.submit("compile", COMPILE)
+            worker.wait_for_log("job started", job_id=running)
+            deployment.cluster.crash()
+        try:
+            worker.wait_for_log("job ended", job_id=running)
+            assert deployment.health()["status"] == "no database"
+            assert "tilewright_database_up 0.0" in server.client.get("/metrics").text
+            problem(server.client.post("/v1/transform", json=TRANSFORM), 503)
+        finally:
+            deployment.cluster.start()
+        assert waiting.result().json()["verification"]["status"] == "passed"
+    server.wait_for_job(running, "succeeded")
+    server.wait_for_job(queued, "succeeded")
+
+
+def test_a_job_whose_claim_was_never_confirmed_runs_after_all(deployment):
+    server, [worker] = deployment.server, deployment.living_workers(1)
+    with benchmarks_held(deployment.lock_dir):
+        job_id = server.submit("compile", COMPILE)
+        wait_for(worker.job_processes)
+        server.client.delete(f"/v1/jobs/{job_id}")
+        wait_for(lambda: not worker.job_processes())
+    # As after a crash between a claim and its confirmation: the worker's, but not running there.
+    with psycopg.connect(deployment.cluster.url("postgres")) as connection:
+        claim = "UPDATE dbos.workflow_status SET status = 'PENDING' WHERE workflow_uuid = %s"
+        connection.execute(claim, [job_id])
+    server.wait_for_job(job_id, "succeeded")
+    assert [entry["job_id"] for entry in worker.log("queueing a stranded job again")] == [job_id]
+
+
+def test_a_job_runs_on_the_cpu_that_it_names(deployment):
+    [usual] = deployment.living_workers(1)
+    [usual_cpu] = deployment.health()["cpus"]
+    other = deployment.start_worker(environment=OTHER_CPU).wait_until_ready()
+    for cpu, worker in [("generic", other), (usual_cpu, usual)] * 3:
+        job_id = deployment.server.submit("transform", TRANSFORM | {"cpu": cpu})
+        deployment.server.wait_for_job(job_id, "succeeded")
+        assert ran(worker, job_id)
+
+
+def test_a_dead_workers_job_moves_to_a_living_one(deployment):
+    workers = deployment.living_workers(2)
+    with benchmarks_held(deployment.lock_dir):
+        job_id = deployment.server.submit("compile", COMPILE)
+        [survivor] = kill_whoever_runs(job_id, workers)
+    result = deployment.server.wait_for_job(job_id, "succeeded")["result"]
+    assert result["verification"]["status"] == "passed"
+    assert ran(survivor, job_id)
+
+
+def test_a_job_that_keeps_killing_workers_fails(deployment):
+    workers = deployment.living_workers(3)
+    with benchmarks_held(deployment.lock_dir):
+        job_id = deployment.server.submit("compile", COMPILE)
+        [survivor] = kill_whoever_runs(job_id, kill_whoever_runs(job_id, workers))
+        error = deployment.server.wait_for_job(job_id, "failed")["error"]
+    assert "TILEWRIGHT_MAX_ATTEMPTS" in error["detail"]
+    assert not ran(survivor, job_id)
+    assert deployment.server.client.post("/v1/transform", json=TRANSFORM).status_code == 200
