@@ -100,9 +100,9 @@ def _generated(op: ir.Operation, sizes: Sequence[build.Index]) -> ir.Value:
     """A tensor whose elements are what the op's body yields for their indices."""
     block = body(op)
     target = storage.empty(sizes, element_type(op.result.type))
-    if not any(users(index) for index in block.arguments):
-        if all(inner.name == "arith.constant" for inner in operations(block)[:-1]):
-            return helper(make_fill(clone_body(block, {})[0], target)).result
+    is_uniform = all(inner.name == "arith.constant" for inner in operations(block)[:-1])
+    if is_uniform and not any(map(users, block.arguments)):
+        return helper(make_fill(clone_body(block, {})[0], target)).result
 
     def element(_: list[ir.Value]) -> list[ir.Value]:
         indices = {

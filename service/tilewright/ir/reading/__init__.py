@@ -16,7 +16,7 @@ from tilewright.ir.reading.nesting import check_expression_lengths, check_nestin
 from tilewright.ir.reading.old_ops import build_placeholders, rename_old_externals
 from tilewright.ir.reading.old_syntax import Upgrade
 from tilewright.ir.reading.parameters import substitute_parameters
-from tilewright.ir.reading.parsing import Position, parse
+from tilewright.ir.reading.parsing import Position, parse, verify_as_input
 from tilewright.ir.reading.source import Source
 from tilewright.ir.reading.support import check_supported
 from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
@@ -47,14 +47,17 @@ def read(
         written, script_lines = _rewrite(source, set(definitions))
         try:
             module = parse(source, definitions)
+            script_lines += extras.drop_script_ops(module.operation)
+            verify_as_input(module.operation)
         except InputError as error:
             raise extras.blame_separators(error, separators) from None
-        script_lines += extras.drop_script_ops(module.operation)
         _tag(module, written)
         build_placeholders(module, definitions)
         rename_old_externals(module)
-        plain = encodings.materialize(module)
+        plain = encodings.without_encodings(module)
         check_supported(plain or module)
+        if plain:
+            encodings.materialize(module)
     remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
     return Program(module, remarks, used_params, plain)
 

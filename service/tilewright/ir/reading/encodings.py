@@ -54,8 +54,8 @@ class Encoding:
 ENCODINGS = {f"MATMUL_{f}_{role}": Encoding(f, role) for f in FAMILIES for role in ROLES}
 
 
-def materialize(module: ir.Module) -> ir.Module | None:
-    """If the module has encodings: rewrites it, and returns a copy that simply lacks them."""
+def without_encodings(module: ir.Module) -> ir.Module | None:
+    """If the module has encodings: checks them, and returns a copy that simply lacks them."""
     ops = _encoded_ops(module)
     if not ops:
         return None
@@ -63,8 +63,11 @@ def materialize(module: ir.Module) -> ir.Module | None:
         _check(op)
     plain = clone_module(module)
     _strip(plain)
-    _Materializer().run(ops)
     return plain
+
+
+def materialize(module: ir.Module) -> None:
+    _Materializer().run(_encoded_ops(module))
 
 
 def _encoding_name(type_: ir.Type) -> str | None:

@@ -10,7 +10,7 @@ from tilewright.errors import Diagnostic, InputError
 from tilewright.ir.edit import walk
 from tilewright.ir.reading.op_names import DIALECTS, known_ops
 from tilewright.ir.reading.source import Source, line_starts
-from tilewright.ir.tags import error_at, tag_of
+from tilewright.ir.tags import file_position, position, tag_of
 from tilewright.settings import limits
 
 Position = tuple[int, int]
@@ -68,34 +68,36 @@ def verify_as_input(op: ir.Operation) -> None:
     try:
         op.verify()
     except ir.MLIRError as error:
-        cause = _shortened(error.error_diagnostics[0].message)
+        fault = error.error_diagnostics[0]
+        cause = _shortened(fault.message)
         if name := tag_of(op).written_name:
             cause = cause.replace(f"'{op.name}'", f"'{name}'")
-        raise error_at(op, f"{cause}\n{_hint(cause)}") from None
+        place = file_position(fault.location) or position(op)
+        raise InputError.at("ir", f"{cause}\n{_hint(cause)}", *place) from None
 
 
 def _relocate(module: ir.Module, places: _Places) -> None:
     """An op that the parser made up, such as the body of a named op, stands at the op before."""
-    position = (1, 1)
+    place = (1, 1)
     for count, op in enumerate(walk(module.operation)):
-        position = places.of(op.location) or position
+        place = places.of(op.location) or place
         if count > limits().max_ops:
             message = f"the program has more ops than {limits().describe('max_ops')}"
-            raise InputError.at("ir", f"{message}\nsend its functions separately", *position)
-        op.location = ir.Location.file("ir", *position)
+            raise InputError.at("ir", f"{message}\nsend its functions separately", *place)
+        op.location = ir.Location.file("ir", *place)
 
 
 def _diagnostic(fault: ir.DiagnosticInfo, places: _Places, own_ops: Iterable[str]) -> Diagnostic:
-    position = places.of(fault.location) or (1, 1)
+    place = places.of(fault.location) or (1, 1)
     message = fault.message.strip()
     if unknown := UNKNOWN_OP.search(message):
-        return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *position)
+        return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
     lines = [_shortened(message)]
     for note in fault.notes:
-        place = places.of(note.location)
-        if place and not note.message.startswith("see current operation"):
-            lines.append(f"line {place[0]}: {_shortened(note.message)}")
-    return Diagnostic("ir", "\n".join([*lines, _hint(message)]), *position)
+        noted = places.of(note.location)
+        if noted and not note.message.startswith("see current operation"):
+            lines.append(f"line {noted[0]}: {_shortened(note.message)}")
+    return Diagnostic("ir", "\n".join([*lines, _hint(message)]), *place)
 
 
 def _hint(message: str) -> str:

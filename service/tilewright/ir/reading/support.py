@@ -117,7 +117,7 @@ def _check_details(op: ir.Operation, declared: dict[str, ir.Operation]) -> None:
         _check_constant(op, op.attributes["value"])
     elif op.name == "memref.global" and "initial_value" in op.attributes:
         _check_constant(op, op.attributes["initial_value"])
-    elif op.name == "linalg.generic":
+    elif op.name in ("linalg.generic", "linalg.elementwise"):
         try:
             structured(op)
         except NotAffineError as error:
