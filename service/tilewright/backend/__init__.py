@@ -1,1 +1,37 @@
 """Compiles MLIR to machine code."""
+
+import numpy as np
+from iree.compiler import ir
+from numba import config
+from numba.core.compiler_lock import global_compiler_lock
+
+from tilewright.backend.kernel import Kernel
+from tilewright.backend.loading import Code
+from tilewright.backend.translation import translate
+from tilewright.ir.context import clone_module, new_context
+
+__all__ = ["Kernel", "build", "warm_up"]
+
+WARM_UP = """
+func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>) {
+  linalg.matmul ins(%a, %b : memref<2x2xf32>, memref<2x2xf32>) outs(%c : memref<2x2xf32>)
+  return
+}
+"""
+
+
+def build(
+    module: ir.Module, entry: str | None = None, threads: int = 1, *, checked: bool = True
+) -> Kernel:
+    """Compiles a copy of the module. `checked=False` is for measuring what the checks cost."""
+    # numba's pool has this many threads, and no parallel loop can use more.
+    threads = min(threads, config.NUMBA_NUM_THREADS)
+    unit, signature = translate(module, entry, threads=threads, checked=checked, exported=False)
+    with global_compiler_lock, module.context:
+        return Kernel(clone_module(module), Code(unit), signature)
+
+
+def warm_up() -> None:
+    """Does what only a process's first kernel needs. Starts no threads, so a fork may follow."""
+    kernel = build(ir.Module.parse(WARM_UP, new_context()))
+    kernel(*np.zeros((3, 2, 2), np.float32))

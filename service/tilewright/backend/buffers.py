@@ -18,6 +18,8 @@ class Allocation:
     byte_size: Index
     # What the header of a heap block reads until the block is freed; 0 for all other memory.
     generation: Index = 0
+    # Known to be a constant of the program.
+    constant: bool = False
 
 
 @dataclass(frozen=True)

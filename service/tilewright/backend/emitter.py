@@ -1,19 +1,20 @@
 """The state of emitting one LLVM function, and the tables that map op names to their emitters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from iree.compiler import ir
 from llvmlite import ir as ll
 
-from tilewright.backend import elements
+from tilewright.backend import access, elements, state
 from tilewright.backend.buffers import Buffer
 from tilewright.backend.indices import Condition, Index, IndexMath, emitted, known
-from tilewright.backend.instructions import I8, I32, PTR, LLValue, slot
+from tilewright.backend.instructions import I8, I32, PTR, LLValue, slot, zero
+from tilewright.ir.affine import Inequality
+from tilewright.ir.views import Mixed
 
 if TYPE_CHECKING:
     from tilewright.backend.unit import Unit
-    from tilewright.ir.bounds import Bounds
 
 # What an MLIR value is while emitting: an LLVM scalar, a Buffer, or a value of `backend.vector`.
 Emitted: TypeAlias = Any
@@ -47,10 +48,20 @@ class Emitter:
 
     op: ir.Operation  # the op being emitted, which faults are blamed on
 
-    def __init__(self, unit: "Unit", function: LLValue, bounds: "Bounds") -> None:
+    def __init__(self, unit: "Unit", function: LLValue) -> None:
         self.unit = unit
         self.function = function
-        self.bounds = bounds
+        self.state = function.args[0]
+        self.bounds = unit.bounds
+        self.checked = unit.checked
+        self.threads = unit.threads
+        self.stack_bytes = 0
+        # The loop in whose every iteration the code being emitted runs.
+        self.loop: access.Preheader | None = None
+        # The values that an `affine.min` can still have in the part of a loop being emitted.
+        self.tile_sizes: dict[ir.Value, list[int | None]] = {}
+        # For each block being emitted, the heap memory that stands in for its `memref.alloca`s.
+        self.scopes: list[list[Buffer]] = []
         self.values: dict[ir.Value, Emitted] = {}
         self._prologue = ll.IRBuilder(function.append_basic_block("prologue"))
         self.builder = ll.IRBuilder(function.append_basic_block("start"))
@@ -60,18 +71,39 @@ class Emitter:
     def value(self, value: ir.Value) -> Emitted:
         return self.values[value]
 
-    def index(self, value: ir.Value) -> Index:
+    def index(self, value: Mixed) -> Index:
         """An index as a Python int, or an i1 as a bool, if it is known; else the LLVM value."""
-        return known(self.values[value])
+        return value if isinstance(value, int) else known(self.values[value])
 
-    def indices(self, values: Sequence[ir.Value]) -> list[Index]:
+    def indices(self, values: Iterable[Mixed]) -> list[Index]:
         return [self.index(value) for value in values]
 
     def buffer(self, value: ir.Value) -> Buffer:
         buffer: Buffer = self.values[value]
         return buffer
 
-    def bind(self, values: Sequence[ir.Value], results: Sequence[Emitted]) -> None:
+    def accessed(self, value: ir.Value, *, writes: bool = False) -> Buffer:
+        """The buffer, for an op that touches its memory. Faults if that was freed."""
+        return access.usable(self, value, writes)
+
+    def proves(self, claim: Inequality) -> bool:
+        return self.bounds.proves(claim)
+
+    def check_range(
+        self,
+        memref: ir.Value,
+        dimension: int,
+        start: Mixed,
+        count: Mixed = 1,
+        *,
+        limit: int | None = None,
+        when: Condition = True,
+    ) -> None:
+        """Faults unless `min(count, limit)` indices from `start` on lie in the dimension."""
+        if self.checked and when is not False:
+            access.check_range(self, access.Range(memref, dimension, start, count, limit), when)
+
+    def bind(self, values: Iterable[ir.Value], results: Sequence[Emitted]) -> None:
         for value, result in zip(values, results, strict=True):
             self.values[value] = emitted(result)
 
@@ -88,19 +120,32 @@ class Emitter:
         """Stack memory, aligned to 64 bytes and zeroed when the function starts."""
         memory = self._prologue.alloca(ll.ArrayType(I8, byte_size))
         memory.align, memory.type = 64, PTR
-        self.unit.zero(self._prologue, memory, byte_size)
+        zero(self._prologue, memory, byte_size)
+        self.stack_bytes += byte_size
         return memory
+
+    def words(self, values: Sequence[Index]) -> LLValue:
+        """Stack memory that holds these 64-bit values."""
+        memory = self.scratch(8 * len(values))
+        for position, value in enumerate(values):
+            self.builder.store(emitted(value), slot(self.builder, memory, position))
+        return memory
+
+    def pass_on(self, status: LLValue) -> None:
+        """Returns a callee's status if that is a fault."""
+        with self.builder.if_then(self.builder.icmp_signed("!=", status, I32(0)), likely=False):
+            self.builder.ret(status)
 
     def check(self, holds: Condition, message: str, *shown: Index) -> None:
         """Faults unless `holds`. The `{}` in the message are filled with `shown` at run time."""
         holds = known(holds)
-        if holds is True:
+        if holds is True or not self.checked:
             return
         builder = self.builder
         fault, onward = builder.append_basic_block("fault"), builder.append_basic_block("checked")
         builder.cbranch(emitted(holds), onward, fault).set_weights([1 << 20, 1])
         builder.position_at_end(fault)
         for position, number in enumerate(shown):
-            builder.store(emitted(number), slot(builder, self.unit.fault_details, position))
+            builder.store(emitted(number), slot(builder, self.state, state.DETAILS + position))
         builder.ret(I32(self.unit.add_fault(self.op, message, len(shown))))
         builder.position_at_end(onward)

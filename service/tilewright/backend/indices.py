@@ -119,6 +119,12 @@ class IndexMath:
             return COMPARISONS[relation](0, 0)
         return self.builder.icmp_signed(relation, emitted(left), emitted(right))
 
+    def within(self, value: Index, most: Index) -> Condition:
+        """Whether `0 <= value <= most`, for a `most` that is not negative."""
+        if isinstance(value, int) and isinstance(most, int):
+            return 0 <= value <= most
+        return self.builder.icmp_unsigned("<=", emitted(value), emitted(most))
+
     def all(self, *conditions: Condition) -> Condition:
         if any(condition is False for condition in conditions):
             return False
@@ -129,6 +135,8 @@ class IndexMath:
         return total
 
     def any(self, *conditions: Condition) -> Condition:
+        if any(condition is True for condition in conditions):
+            return True
         return self.negate(self.all(*map(self.negate, conditions)))
 
     def negate(self, condition: Condition) -> Condition:
@@ -138,6 +146,14 @@ class IndexMath:
         if isinstance(condition, bool):
             return if_true if condition else if_false
         return self.builder.select(condition, emitted(if_true), emitted(if_false))
+
+    def exact_product(self, factors: Iterable[Index]) -> tuple[Index, Condition]:
+        total: Index = 1
+        fits: Condition = True
+        for factor in factors:
+            total, step_fits = self.exact("mul", total, factor)
+            fits = self.all(fits, step_fits)
+        return total, fits
 
     def exact(self, operation: str, left: Index, right: Index) -> tuple[Index, Condition]:
         """The result of "add" or "mul", and whether it fits in 64 bits."""

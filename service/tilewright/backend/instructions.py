@@ -87,3 +87,20 @@ def resize(builder: Builder, value: LLValue, lane: LLType, *, signed: bool) -> L
 def slot(builder: Builder, words: LLValue, position: int) -> LLValue:
     """The address of one 64-bit word in an array of them."""
     return builder.gep(words, [I64(position)], source_etype=I64)
+
+
+def load_word(builder: Builder, words: LLValue, position: int, type_: LLType = I64) -> LLValue:
+    return builder.load(slot(builder, words, position), typ=type_)
+
+
+def store_word(builder: Builder, value: LLValue, words: LLValue, position: int) -> None:
+    builder.store(value, slot(builder, words, position))
+
+
+def zero(builder: Builder, memory: LLValue, byte_size: int) -> None:
+    call(builder, "llvm.memset.p0.i64", VOID, memory, I8(0), I64(byte_size), I1(0))
+
+
+def address_of(pointer: LLValue) -> LLValue:
+    """The address of a global or a function. llvmlite still gives those a typed pointer."""
+    return ll.FormattedConstant(PTR, pointer.get_reference())

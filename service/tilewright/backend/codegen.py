@@ -1,0 +1,79 @@
+"""From LLVM IR to machine code for the host."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from typing import Any
+
+from llvmlite import binding
+from llvmlite import ir as ll
+
+from tilewright import machine
+
+_library_numbers = itertools.count()
+
+
+@functools.cache
+def _target(cpu: str, features: str) -> Any:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+
+
+def target() -> Any:
+    return _target(machine.host().cpu, machine.host().llvm_features)
+
+
+def text_of(module: ll.Module) -> str:
+    # LLVM splits 512-bit vectors on Intel's CPUs unless a function asks for them.
+    bits = 8 * machine.host().vector_bytes
+    attributes = (
+        "nounwind",
+        f'"min-legal-vector-width"="{bits}"',
+        f'"prefer-vector-width"="{bits}"',
+        '"probe-stack"="inline-asm"',
+    )
+    for function in module.functions:
+        if not function.is_declaration:
+            # llvmlite's own `add` knows no attributes with values.
+            set.update(function.attributes, attributes)
+    return str(module)
+
+
+def runtime_text() -> str:
+    return resources.files(__package__).joinpath("runtime.ll").read_text()
+
+
+def parse(text: str, context: Any = None) -> Any:
+    module = binding.parse_assembly(text, context or binding.create_context())
+    module.triple, module.data_layout = target().triple, str(target().target_data)
+    module.verify()
+    return module
+
+
+def optimize(module: Any) -> Any:
+    """Scalar clean-ups only: loops are unrolled and vectorized by the strategy or not at all."""
+    options = binding.create_pipeline_tuning_options(speed_level=1)
+    options.loop_unrolling = options.loop_interleaving = False
+    options.loop_vectorization = options.slp_vectorization = False
+    builder = binding.create_pass_builder(target(), options)
+    builder.getModulePassManager().run(module, builder)
+    return module
+
+
+@functools.cache
+def _linker() -> Any:
+    return binding.create_lljit_compiler(use_jit_link=True)
+
+
+def load(module: Any, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
+    """Maps each export to its address. The code is unloaded when the result is dropped."""
+    library = binding.JITLibraryBuilder().add_object_img(target().emit_object(module))
+    library.add_current_process()
+    for name, address in imports.items():
+        library.import_symbol(name, address)
+    for name in exports:
+        library.export_symbol(name)
+    return library.link(_linker(), f"library{next(_library_numbers)}")

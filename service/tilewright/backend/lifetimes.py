@@ -1,0 +1,95 @@
+"""Follows a buffer forward through its uses: can it be written, outlive its block, or dangle?"""
+
+import functools
+from collections.abc import Iterator, Mapping
+
+from iree.compiler import ir
+
+from tilewright.ir import alias
+from tilewright.ir.edit import ancestors, body, defining_op, walk
+from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.types import is_memref, is_tensor
+
+# Ops that hand a buffer on to a place that is not one of their results.
+HANDING_ON = frozenset(
+    {
+        *("func.return", "cf.br", "cf.cond_br", "cf.switch", "memref.alloca_scope.return"),
+        *("scf.for", "scf.while", "scf.yield", "scf.condition", "scf.parallel", "scf.reduce"),
+        *("scf.reduce.return", "affine.for", "affine.yield"),
+    }
+)
+FREEING = frozenset({"memref.dealloc", "memref.realloc"})
+NOT_WRITING = alias.VIEWS | alias.READERS | {
+    *("memref.dim", "memref.rank", "memref.prefetch", "tensor.dim", "tensor.cast"),
+    "tensor.extract",
+    *("arith.select", "func.return", "bufferization.clone"),
+}  # fmt: skip
+
+
+class Lifetimes:
+    def __init__(self, module: ir.Module, functions: Mapping[str, ir.Operation]) -> None:
+        self._functions = functions
+        frees = [op for op in walk(module.operation) if op.name in FREEING]
+        self.may_dangle = not all(map(_is_tidy, frees))
+        self.may_free = functools.cache(_may_free)
+
+    def may_write(self, buffer: ir.Value) -> bool:
+        pending, seen = [buffer], {buffer}
+        while pending:
+            for op, position in _uses_of_views(pending.pop()):
+                if op.name == "func.call" and has_body(callee := self._functions[callee_name(op)]):
+                    parameter = body(callee).arguments[position]
+                    pending += {parameter} - seen
+                    seen.add(parameter)
+                elif _writes(op, position):
+                    return True
+        return False
+
+
+def escapes(buffer: ir.Value) -> bool:
+    """Whether it may be reached other than through ops that it dominates."""
+    return any(op.name in HANDING_ON for op, _ in _uses_of_views(buffer))
+
+
+def _writes(op: ir.Operation, position: int) -> bool:
+    if op.name == "memref.copy":
+        return position == 1
+    if op.name == "func.call":  # Of the library's functions only the products write, to C.
+        return position == 2
+    return op.name not in NOT_WRITING
+
+
+def _uses_of_views(buffer: ir.Value) -> Iterator[tuple[ir.Operation, int]]:
+    """The uses of the buffer and of every result that may be a view of it."""
+    pending, seen = [buffer], {buffer}
+    while pending:
+        for use in pending.pop().uses:
+            op = use.owner.operation
+            yield op, use.operand_number
+            views = {result for result in op.results if is_memref(result) or is_tensor(result)}
+            pending += views - seen
+            seen |= views
+
+
+def _is_tidy(free: ir.Operation) -> bool:
+    """Whether it frees an allocation of its own block, after the last use."""
+    source = defining_op(free.operands[0])
+    if source is None or source.name != "memref.alloc" or source.block != free.block:
+        return False
+    if free.name != "memref.dealloc":
+        return False
+    return all(
+        op == free or (op.name not in HANDING_ON and _comes_before(op, free))
+        for op, _ in _uses_of_views(source.result)
+    )
+
+
+def _comes_before(op: ir.Operation, other: ir.Operation) -> bool:
+    for around in (op, *ancestors(op)):
+        if around.parent == other.parent:
+            return bool(around.block == other.block and around.is_before_in_block(other))
+    return False
+
+
+def _may_free(loop: ir.Operation) -> bool:
+    return any(op.name in FREEING or op.name == "func.call" for op in walk(loop))

@@ -1,0 +1,64 @@
+"""From a module to LLVM IR."""
+
+from iree.compiler import ir
+
+from tilewright.backend import printing  # noqa: F401 - registers vector.print
+from tilewright.backend.dialects import (  # noqa: F401 - they register their ops
+    affine,
+    arith,
+    arith_casts,
+    arith_division,
+    cf,
+    constants,
+    func,
+    index,
+    math,
+    memref_access,
+    memref_memory,
+    memref_shapes,
+    memref_views,
+    parallel,
+    scf,
+)
+from tilewright.backend.entry import emit_entry
+from tilewright.backend.signature import Signature
+from tilewright.backend.unit import Unit
+from tilewright.ir.bufferization import bufferize
+from tilewright.ir.context import clone_module
+from tilewright.ir.edit import before, create, functions, replace, walk
+from tilewright.ir.entry import find_entry
+from tilewright.ir.tags import retag
+from tilewright.transforms.finishing import finish
+
+
+def translate(
+    module: ir.Module, entry: str | None, *, threads: int, checked: bool, exported: bool
+) -> tuple[Unit, Signature]:
+    """The module itself stays as it is."""
+    with module.context, ir.Location.unknown():
+        copy = clone_module(module)
+        for function in functions(copy):
+            bufferize(function)
+        finish(copy)
+        for op in walk(copy.operation):
+            if op.name in ("affine.load", "affine.store"):
+                _expand_access(op)
+        unit = Unit(copy, threads=threads, checked=checked, exported=exported)
+        return unit, emit_entry(unit, find_entry(copy, entry))
+
+
+def _expand_access(op: ir.Operation) -> None:
+    """With each index as a value, the bounds prover can speak of it."""
+    operands, affine_map = list(op.operands), ir.AffineMapAttr(op.attributes["map"]).value
+    split = len(operands) - affine_map.n_inputs
+    with before(op):
+        indices = []
+        for result in affine_map.results:
+            own = ir.AffineMap.get(affine_map.n_dims, affine_map.n_symbols, [result])
+            attribute = ir.AffineMapAttr.get(own)
+            applied = create("affine.apply", operands[split:], [ir.IndexType.get()], map=attribute)
+            indices.append(applied.result)
+        types = [result.type for result in op.results]
+        access = create(op.name.replace("affine", "memref"), [*operands[:split], *indices], types)
+    retag(access, written_name=op.name)
+    replace(op, list(access.results))

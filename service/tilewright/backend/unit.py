@@ -1,0 +1,94 @@
+"""One LLVM module in the making: its functions, its data, and the faults that it can report."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from iree.compiler import ir
+from llvmlite import ir as ll
+from numpy.typing import NDArray
+
+from tilewright.backend.instructions import I8, I32, PTR, LLType, LLValue, address_of
+from tilewright.backend.lifetimes import Lifetimes
+from tilewright.backend.peeling import Peeling
+from tilewright.errors import InputError, Source
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import operations, symbol_name
+from tilewright.ir.entry import functions
+from tilewright.ir.tags import position, tag_of
+
+# Turns the 64-bit words at an address into text.
+Formatter = Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Fault:
+    source: Source
+    message: str
+    shown: int  # how many `{}` in the message stand for numbers
+    line: int | None
+    column: int | None
+
+    def text(self, details: Sequence[object]) -> str:
+        message = self.message
+        for detail in details[: self.shown]:
+            message = message.replace("{}", str(detail), 1)
+        return message
+
+    def error(self, details: Sequence[int]) -> InputError:
+        return InputError.at(self.source, self.text(details), self.line, self.column)
+
+
+class Unit:
+    def __init__(self, source: ir.Module, *, threads: int, checked: bool, exported: bool) -> None:
+        self.threads = threads
+        self.checked = checked
+        self.exported = exported
+        self.functions = functions(source)
+        self.globals = {
+            symbol_name(op): op for op in operations(source.body) if op.name == "memref.global"
+        }
+        self.bounds = Bounds()
+        self.peeling = Peeling(self.bounds)
+        self.lifetimes = Lifetimes(source, self.functions)
+        self.module = ll.Module("kernel", ll.Context())
+        # A status is a position in this list, plus 1.
+        self.faults: list[Fault] = []
+        self.formatters: list[Formatter] = []
+        self.data: dict[str, NDArray[Any]] = {}
+        # The LLVM function of each function that is called, and those still to be emitted.
+        self.callees: dict[str, LLValue] = {}
+        self.pending: list[str] = []
+        self._statuses: dict[Fault, int] = {}
+        self._symbols: dict[object, LLValue] = {}
+
+    def add_fault(self, op: ir.Operation, message: str, shown: int) -> int:
+        if op.name == "func.func":
+            fault = Fault("request", message, shown, None, None)
+        else:
+            name = tag_of(op).written_name or op.name
+            fault = Fault("ir", f"{name} {message}", shown, *position(op))
+        if fault not in self._statuses:
+            self.faults.append(fault)
+            self._statuses[fault] = len(self.faults)
+        return self._statuses[fault]
+
+    def add_function(self, name: str, parameters: Sequence[LLType]) -> LLValue:
+        """A function that takes the state first and returns a status."""
+        type_ = ll.FunctionType(I32, [PTR, *parameters])
+        function = ll.Function(self.module, type_, self.module.get_unique_name(name))
+        function.linkage = "internal"
+        function.args[0].add_attribute("noalias")
+        return function
+
+    def add_data(self, key: object, make: Callable[[], NDArray[Any]]) -> LLValue:
+        """The address of memory that starts out as an array; the same for the same key."""
+        if key not in self._symbols:
+            name = f"tilewright_data{len(self.data)}"
+            self.data[name] = data = make()
+            byte_array = ll.ArrayType(I8, data.nbytes)
+            symbol = ll.GlobalVariable(self.module, byte_array, name)
+            # Never read-only: a write to a constant through an unknown alias must not crash.
+            symbol.align = 64
+            self._symbols[key] = address_of(symbol)
+        return self._symbols[key]
