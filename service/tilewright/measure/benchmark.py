@@ -41,15 +41,7 @@ class Bench:
         self._bytes = sum(array.nbytes for array in (*self._values, *results))
 
     def timer(self, kernel: Kernel) -> Timer:
-        compiled = kernel.timer(*self._arguments.for_call)
-
-        def without_output(calls: int) -> float:
-            try:
-                return compiled(calls)
-            finally:
-                kernel.take_output()
-
-        return SteadyTimer(without_output, self._arguments)
+        return SteadyTimer(kernel.timer(*self._arguments.for_call), self._arguments)
 
     def baselines(self, seconds: float) -> dict[str, Timer]:
         timers: dict[str, Timer] = {}

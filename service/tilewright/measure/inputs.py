@@ -45,6 +45,7 @@ class Inputs:
     def __init__(
         self, module: ir.Module, function: ir.Operation, specs: Mapping[int, InputSpec]
     ) -> None:
+        self._module = module  # Its values live only as long as it does.
         self.parameters: list[ir.Value] = list(body(function).arguments)
         _check_specs(function, self.parameters, specs)
         self._specs = [specs.get(n, InputSpec()) for n in range(len(self.parameters))]

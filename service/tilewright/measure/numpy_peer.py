@@ -25,8 +25,12 @@ UFUNCS: dict[str, np.ufunc] = {
     **dict.fromkeys(("arith.mulf", "arith.muli"), np.multiply),
     **dict.fromkeys(("arith.maximumf", "arith.maxsi"), np.maximum),
     **dict.fromkeys(("arith.minimumf", "arith.minsi"), np.minimum),
-    "arith.maxnumf": np.fmax, "arith.minnumf": np.fmin, "arith.divf": np.divide,
-    "arith.negf": np.negative, "math.absf": np.absolute, "math.powf": np.power,
+    "arith.maxnumf": np.fmax,
+    "arith.minnumf": np.fmin,
+    "arith.divf": np.divide,
+    "arith.negf": np.negative,
+    "math.absf": np.absolute,
+    "math.powf": np.power,
     **{f"math.{name}": getattr(np, name) for name in _SAME_NAME.split()},
 }
 # Predicates of `arith.cmpf` (ogt, oge, ugt, uge) with which `select` picks the maximum.

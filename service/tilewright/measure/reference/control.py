@@ -1,6 +1,7 @@
 """Loops, branches, calls, assertions and printing."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,9 @@ from iree.compiler import ir
 
 from tilewright.ir.edit import integers
 from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.externals import MEMREF_PRINTERS
 from tilewright.ir.tags import error_at
+from tilewright.ir.types import element_type
 from tilewright.measure.reference.integers import signed, unsigned, wrap
 from tilewright.measure.reference.interpreter import (
     Instruction,
@@ -24,7 +27,7 @@ from tilewright.measure.reference.shapes import window
 
 MOST_CALLS = 20_000
 PRINTS_PUNCTUATION = ("printOpen", "printClose", "printComma", "printNewline")
-PRINTS_NUMBERS = ("printMemref", "printF16", "printBF16", "printF32", "printF64", "printI64")
+PRINTS_BARE_NUMBERS = ("printF32", "printF64", "printI64")
 
 
 def loop_ranges(
@@ -123,14 +126,31 @@ def call(interpreter: Interpreter, op: Instruction, *arguments: Array) -> list[A
     if name == "rtclock":
         reading = np.asarray(interpreter.calls, dtype_of(op.results[0].type))
         return [interpreter.rounding.undefined(reading)]
-    if not name.startswith(PRINTS_NUMBERS + PRINTS_PUNCTUATION):
+    if name not in (*MEMREF_PRINTERS, *PRINTS_BARE_NUMBERS, *PRINTS_PUNCTUATION):
         raise UnsupportedError(f"it calls @{name}")
-    interpreter.printed += [argument.copy() for argument in arguments]
+    for argument in arguments:
+        _print(interpreter, argument.copy())
+    if name not in PRINTS_BARE_NUMBERS:
+        _print(interpreter, " ")
     return []
 
 
 @evaluates("vector.print")
 def show(interpreter: Interpreter, op: Instruction, *values: Array) -> None:
-    interpreter.printed += values
-    if "stringLiteral" in op.op.attributes:
-        interpreter.printed.append(ir.StringAttr(op.op.attributes["stringLiteral"]).value)
+    attributes = op.op.attributes
+    for value, operand in zip(values, op.operands, strict=True):
+        is_index = isinstance(element_type(operand.type), ir.IndexType)
+        _print(interpreter, unsigned(value) if is_index else value)
+    if "stringLiteral" in attributes:
+        _print(interpreter, ir.StringAttr(attributes["stringLiteral"]).value)
+    elif "punctuation" not in attributes or "no_punctuation" not in str(attributes["punctuation"]):
+        _print(interpreter, " ")
+
+
+def _print(interpreter: Interpreter, item: Array | str) -> None:
+    """Only the numbers in the output are compared, so each must stand apart from the next."""
+    neighbours = [*interpreter.printed[-1:], item]
+    texts = [found if isinstance(found, str) else "0" for found in neighbours]
+    if len(texts) == 2 and re.fullmatch(r"[-.\de][-.\de]", texts[0][-1:] + texts[1][:1]):
+        raise UnsupportedError("it prints numbers with nothing between them")
+    interpreter.printed.append(item)
