@@ -1,34 +1,67 @@
-"""Applies steps to a program without compiling it, and compares what both compute."""
+"""Small programs, and strategies applied to them without running anything."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
-from tilewright import strategy as strategies
-from tilewright.engine import apply_strategy
-from tilewright.errors import InputError
-from tilewright.ir.printing import print_module
-from tilewright.ir.reading import read
+from tilewright import InputError, pipeline
+from tilewright.models import TransformRequest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@dataclass(frozen=True)
-class Transformed:
-    ir: str
-    # Of all steps, one a line.
-    remarks: str
+def transformed(ir, strategy, **fields):
+    """Returns the TransformResult. `strategy` may be a list of steps."""
+    strategy = {"steps": strategy} if isinstance(strategy, list) else strategy
+    return pipeline.transform(TransformRequest(ir=ir, strategy=strategy, **fields))
 
 
-def transformed(text, steps, params=None, **keys):
-    """`steps` is a list of steps or a strategy's text. `keys` are further top-level keys."""
-    source = steps if isinstance(steps, str) else {"steps": steps, **keys}
-    strategy = strategies.load(source, params)
-    module = read(text, strategy.params, ops=strategy.ops).module
-    outcome = apply_strategy(module, strategy)
-    remarks = "\n".join(remark for report in outcome.reports for remark in report.remarks)
-    return Transformed(print_module(module, keep_markers=strategy.keep_markers), remarks)
-
-
-def refusal(text, steps, params=None, **keys):
+def refusal(ir, strategy, **fields):
+    """The one diagnostic that the request ends with."""
     with pytest.raises(InputError) as caught:
-        transformed(text, steps, params, **keys)
-    return str(caught.value)
+        transformed(ir, strategy, **fields)
+    (diagnostic,) = caught.value.diagnostics
+    return diagnostic
+
+
+def remarks(result):
+    return "\n".join(remark for step in result.steps for remark in step.remarks)
+
+
+def example(name, **params):
+    text = (EXAMPLES / f"{name}.mlir").read_text()
+    for key, value in params.items():
+        text = text.replace(f"${{{key}}}", str(value))
+    return text
+
+
+def matmul(m, k, n):
+    """A size may be `?`."""
+    return example("kernels/matmul", M=m, K=k, N=n)
+
+
+def generic(shapes, maps, body, *, loops="i, j", reduced="", outputs=1):
+    """One `linalg.generic` on memrefs such as `4x8xf32`. Its body sees %a, %b, %c, ..."""
+    names = "abcdef"[: len(shapes)]
+    types = [f"memref<{shape}>" for shape in shapes]
+    scalars = [shape.rpartition("x")[2] for shape in shapes]
+    kinds = [
+        "reduction" if loop in reduced.split(", ") else "parallel" for loop in loops.split(", ")
+    ]
+
+    def operands(word, part):
+        values = ", ".join(f"%m{name}" for name in names[part])
+        return f"{word}({values} : {', '.join(types[part])})" if values else ""
+
+    parameters = ", ".join(f"%m{name}: {type_}" for name, type_ in zip(names, types, strict=True))
+    arguments = ", ".join(f"%{name}: {type_}" for name, type_ in zip(names, scalars, strict=True))
+    indexing = ", ".join(f"affine_map<({loops}) -> ({results})>" for results in maps)
+    iterators = ", ".join(f'"{kind}"' for kind in kinds)
+    return f"""func.func @f({parameters}) {{
+  linalg.generic {{indexing_maps = [{indexing}], iterator_types = [{iterators}]}}
+    {operands("ins", slice(-outputs))} {operands("outs", slice(-outputs, None))} {{
+  ^bb0({arguments}):
+    {body}
+  }}
+  return
+}}"""

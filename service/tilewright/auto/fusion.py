@@ -126,7 +126,7 @@ def _partner(
     *,
     writes: bool,
 ) -> tuple[ir.Operation, Partner] | None:
-    """Takes the nearest op that touches the product's output out of `free`, if it is elementwise."""
+    """Claims the nearest op that touches the product's output, if it is free and elementwise."""
     output = product.outputs[0]
     touching = (op for op in itertools.islice(nearby, REACH) if _touches(op, output))
     view = next((free.get(op) for op in touching), None)

@@ -65,7 +65,9 @@ def _stride(view: Structured, operand: int, loop: int) -> int:
 
 def has_long_body(view: Structured) -> bool:
     ops = operations(view.body)
-    return len(ops) > LONG_BODY or any(op.name.startswith(("math.", "memref.")) for op in ops)
+    return len(ops) > LONG_BODY or any(
+        op.name.startswith(("math.", "memref.", "tensor.")) for op in ops
+    )
 
 
 def _order(view: Structured, strides: list[list[int]], along: int) -> list[int]:

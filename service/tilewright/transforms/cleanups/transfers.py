@@ -20,7 +20,8 @@ class Place:
     base: ir.Value
     indices: tuple[Affine, ...]
     layout: str
-    mask: ir.Value | None
+    # Empty, or the one mask.
+    mask: tuple[ir.Value, ...]
 
 
 @dataclass(frozen=True)
@@ -56,4 +57,4 @@ def transfer(op: ir.Operation, bounds: Bounds) -> Transfer | None:
         offset + bounds.of(index) for offset, index in zip(block.offsets, indices, strict=True)
     )
     layout = f"{vector.type} {op.attributes['permutation_map']}"
-    return Transfer(op, buffer, Place(block.base, tuple(starts), layout, next(iter(mask), None)))
+    return Transfer(op, buffer, Place(block.base, tuple(starts), layout, tuple(mask)))

@@ -12,6 +12,7 @@ from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
 from tilewright.transforms.vectorize.space import Lanes, Loops, Space, extract
 
+LOOKUPS = frozenset({"memref.load", "memref.dim", "tensor.extract", "tensor.dim"})
 # These fault on some second operands, which the lanes past the edge may hold.
 DIVISIONS = frozenset(
     {
@@ -51,7 +52,7 @@ class Body:
         if op.name == "cf.assert":
             _scalar_op(op, [Lanes(_all(space.padded(operands[0], loops, 1)))])
             return []
-        if op.name in ("memref.load", "memref.dim"):
+        if op.name in LOOKUPS:
             return [self._lane_by_lane(op, operands, loops)]
         if op.name in DIVISIONS:
             vectors = [space.padded(operand, loops, 1) for operand in operands]

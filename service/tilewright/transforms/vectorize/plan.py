@@ -15,11 +15,10 @@ from tilewright.settings import limits
 from tilewright.strategy.steps import Tile
 from tilewright.transforms.dependence import require_independent
 from tilewright.transforms.tile import plan_tiling
+from tilewright.transforms.vectorize.body import LOOKUPS
 
 ELEMENTWISE = ("arith.", "math.")
-OTHER_BODY_OPS = frozenset(
-    {"linalg.index", "linalg.yield", "affine.apply", "cf.assert", "memref.load", "memref.dim"}
-)
+OTHER_BODY_OPS = LOOKUPS | {"linalg.index", "linalg.yield", "affine.apply", "cf.assert"}
 MATMUL_LOOPS = "mnk"
 # What it costs to add up one vector's lanes, in elementwise operations.
 HORIZONTAL_COST = 8
@@ -59,7 +58,7 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
     for results in view.maps:
         _wrap_windows(plan, results)
     others = [loop for loop in view.loops if loop != plan.along]
-    if any(op.name == "memref.load" for op in operations(view.body)):
+    if any(op.name in LOOKUPS for op in operations(view.body)):
         plan.wrap(others, "the body loads by index, one lane at a time")
     _require_bounds(view, plan)
     _fit_limit(view, plan)
