@@ -83,14 +83,14 @@ def in_turns(timers: Mapping[Key, Timer], seconds: float, threads: int = 1) -> d
     with thread_pools().limit(limits=threads, user_api="blas"):
         contenders = {key: _Contender(timer, batch_s) for key, timer in timers.items()}
         order = list(contenders.values())
-        pace = max(batch_s, min(contender.call_s for contender in order))
         turn_s = sum(contender.call_s for contender in order)
         least_turns = min(max(int(MOST_OVERRUN * seconds / turn_s), 1), LEAST_TURNS)
         deadline, turn = time.perf_counter() + seconds, 0
         while turn < least_turns or time.perf_counter() < deadline:
+            # A much slower one sits turns out, so that it does not take the others' time.
+            fair_s = 2 * min(contender.spent_s for contender in order)
             for contender in order:
-                # A much slower one sits turns out, so that it does not take the others' time.
-                if turn < least_turns or contender.spent_s <= 2 * pace * (turn + 1):
+                if turn < least_turns or contender.spent_s <= fair_s:
                     contender.take(turn)
             order.reverse()
             turn += 1

@@ -1,0 +1,79 @@
+import random
+import types
+
+import numpy as np
+import pytest
+
+from tilewright.ir.entry import find_entry
+from tilewright.ir.reading import read
+from tilewright.measure import timing
+from tilewright.measure.steady import Arguments, SteadyTimer
+from tilewright.measure.timing import in_turns, median_interval
+
+
+class Machine:
+    """A clock that only timers advance, on a machine whose speed wanders."""
+
+    def __init__(self, seed=0):
+        self.now, self.calls, self._pace, self._random = 0.0, [], 1.0, random.Random(seed)
+
+    def timer(self, name, seconds):
+        def run(calls):
+            if self._random.random() < 0.05:
+                self._pace = self._random.uniform(1, 2.4)
+            took = calls * seconds * self._pace * self._random.uniform(1, 1.05)
+            self.now += took
+            self.calls.append(name)
+            return took
+
+        return run
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    machine = Machine()
+    monkeypatch.setattr(timing, "time", types.SimpleNamespace(perf_counter=lambda: machine.now))
+    return machine
+
+
+def test_a_ratio_survives_a_machine_that_swings(machine):
+    samples = in_turns({"a": machine.timer("a", 1e-5), "b": machine.timer("b", 1.3e-5)}, 0.5)
+    ratio = samples["b"].over(samples["a"])
+    assert 1.27 < ratio.ci95[0] < ratio.value < ratio.ci95[1] < 1.33
+    assert 0.5 <= machine.now < 0.55
+
+
+def test_a_slow_baseline_does_not_take_the_kernels_time(machine):
+    samples = in_turns({"fast": machine.timer("a", 1e-6), "slow": machine.timer("b", 0.1)}, 1.5)
+    assert len(samples["fast"].by_turn) > 3 * len(samples["slow"].by_turn) >= 18
+
+
+def test_a_call_longer_than_the_run_is_warmed_up_and_timed_once(machine):
+    in_turns({"only": machine.timer("only", 10)}, 0.5)
+    assert machine.calls == ["only", "only"]
+
+
+@pytest.mark.parametrize("count", [6, 10, 25, 60])
+def test_the_interval_holds_the_true_median_95_times_in_100(count):
+    draws = np.random.default_rng(count).lognormal(0, 1, (1000, count))
+    assert 945 <= sum(low <= 1 <= high for low, high in map(median_interval, draws)) < 1000
+
+
+@pytest.mark.parametrize("factor", [0.5, 2.0])
+def test_repeated_updates_never_reach_infinity_or_the_subnormals(factor):
+    module = read("func.func @f(%x: memref<4xf32>) { return }", {}).module
+    arguments = Arguments(find_entry(module, None), [np.ones(4, "f4")])
+    (x,), seen = arguments.for_call, []
+
+    def scale(calls):
+        for _ in range(calls):
+            np.multiply(x, factor, out=x)
+            seen.append(x[0])
+        return float(calls)
+
+    timer = SteadyTimer(scale, arguments)
+    with np.errstate(all="ignore"):
+        timer(1000)
+    seen.clear()
+    assert timer(1000) == len(seen) == 1000
+    assert np.finfo("f4").smallest_normal <= min(seen) <= max(seen) < np.inf

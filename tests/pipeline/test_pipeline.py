@@ -1,0 +1,81 @@
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from tilewright import pipeline
+from tilewright.errors import InputError
+from tilewright.measure import benchmark
+from tilewright.models import CompileRequest, TransformRequest
+
+MATMUL = {
+    "ir": Path("examples/kernels/matmul.mlir").read_text(),
+    "params": {"M": 6, "K": 8, "N": 32},
+}
+STEPS = {"steps": [{"tile": {"sizes": [3, 16, 1]}}, "vectorize"]}
+BRIEFLY = {"seconds": 0.02}
+
+
+def test_transform_shows_each_step_and_the_code_on_request():
+    result = pipeline.transform(TransformRequest(**MATMUL, strategy=STEPS, emit=["steps", "asm"]))
+    assert "scf.for" not in result.input_ir
+    assert ["linalg.matmul" in step.ir for step in result.steps] == [True, False]
+    assert result.asm and result.llvm is None
+
+
+def test_a_parameter_that_nothing_uses_is_refused():
+    request = TransformRequest(ir=MATMUL["ir"], params=MATMUL["params"] | {"Q": 1}, strategy=STEPS)
+    with pytest.raises(InputError, match="used by neither"):
+        pipeline.transform(request)
+
+
+def test_a_benchmarks_figures_fit_together_and_are_timed_under_the_lock(monkeypatch):
+    events, in_turns = [], benchmark.in_turns
+
+    @contextlib.contextmanager
+    def exclusive():
+        events.append("lock")
+        yield
+        events.append("unlock")
+
+    monkeypatch.setattr(benchmark, "in_turns", lambda *a: events.append("time") or in_turns(*a))
+    expect = {"max_seconds": 10, "min_gflops": 1e9}
+    request = CompileRequest(**MATMUL, strategy=STEPS, benchmark=BRIEFLY, expect=expect)
+    result = pipeline.compile(request, exclusive)
+    figures = result.benchmark
+    assert events == ["lock", "time", "unlock"]
+    assert figures.min_s <= figures.ci95_s[0] <= figures.median_s <= figures.ci95_s[1]
+    assert figures.gflops * figures.median_s * 1e9 == pytest.approx(2 * 6 * 8 * 32)
+    assert figures.gbytes_per_s * figures.median_s * 1e9 == pytest.approx(4 * (48 + 256 + 192))
+    shares = figures.gflops / figures.peak_gflops, figures.gbytes_per_s / figures.peak_gbytes_per_s
+    assert figures.peak_fraction == max(shares)
+    assert figures.speedup["numpy"] > 0 and figures.speedup["untransformed"] > 0
+    assert [(e.name, e.passed) for e in result.expectations] == [
+        ("min_gflops", False),
+        ("max_seconds", True),
+    ]
+    assert list(result.timings_s) == ["parse", "transform", "compile", "verify", "benchmark"]
+
+
+def test_a_baseline_that_does_not_exist_or_fit_the_time_is_null():
+    text = Path("examples/kernels/matmul_i8.mlir").read_text()
+    params = {"M": 96, "K": 512, "N": 512}
+    request = CompileRequest(ir=text, params=params, strategy=STEPS, benchmark=BRIEFLY)
+    assert pipeline.compile(request).benchmark.speedup == {"untransformed": None, "numpy": None}
+
+
+def test_a_main_runs_once_and_returns_what_it_prints():
+    text = Path("examples/classic/matmul.mlir").read_text()
+    request = CompileRequest(ir=text, params=MATMUL["params"] | {"ITERS": 3}, strategy="steps: []")
+    result = pipeline.compile(request)
+    assert result.stdout.split()[1:] == ["8"]
+    assert (result.verification.reference, result.benchmark) == ("numpy", None)
+
+
+def test_a_program_too_long_for_any_reference_is_skipped_and_says_so(monkeypatch):
+    monkeypatch.setattr("tilewright.measure.original.MOST_UNTRANSFORMED_OPERATIONS", 1e6)
+    text = Path("examples/classic/matmul.mlir").read_text()
+    params = MATMUL["params"] | {"ITERS": 10_000}
+    result = pipeline.compile(CompileRequest(ir=text, params=params, strategy="steps: []"))
+    assert result.verification.status == "skipped" and "too long" in result.verification.reason
+    assert result.stdout.split()[1:] == ["8"]
