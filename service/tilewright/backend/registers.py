@@ -1,47 +1,59 @@
-"""Helpers for LLVM values of any width. A value of one lane is a scalar, never `<1 x T>`."""
+"""Lanes of LLVM values of any width. A value of one lane is a scalar, never `<1 x T>`."""
 
 import functools
 from collections.abc import Sequence
 from typing import Any
 
-from llvmlite import ir as llvm
+from llvmlite import ir as ll
 
-I1, I8, I16, I32, I64 = (llvm.IntType(bits) for bits in (1, 8, 16, 32, 64))
-FLOAT_NAMES = {"half": "f16", "float": "f32", "double": "f64"}
-
-
-def width(value: llvm.Value) -> int:
-    return int(value.type.count) if isinstance(value.type, llvm.VectorType) else 1
+from tilewright.backend.instructions import I1, I32, Builder, LLType, LLValue, intrinsic, lane_type
 
 
-def element_type(value: llvm.Value) -> llvm.Type:
-    return value.type.element if isinstance(value.type, llvm.VectorType) else value.type
+class Splat(ll.Constant):  # type: ignore[misc]
+    """A constant with one scalar in every lane, which is far shorter to print."""
+
+    def __init__(self, scalar: LLValue, lanes: int) -> None:
+        self.type = ll.VectorType(scalar.type, lanes)
+        self.constant = [scalar] * lanes
+
+    def _get_reference(self) -> str:
+        return f"splat ({self.constant[0]})"
 
 
-def type_of(element: llvm.Type, lanes: int) -> llvm.Type:
-    return element if lanes == 1 else llvm.VectorType(element, lanes)
+class Unspecified(ll.Constant):  # type: ignore[misc]
+    """Lanes that may hold anything, so that arithmetic on them can be left out. They read 0."""
+
+    def __init__(self, type_: LLType) -> None:
+        super().__init__(type_, None)
 
 
-def suffix(type_: llvm.Type) -> str:
-    """The type as the name of an overloaded intrinsic spells it."""
-    if isinstance(type_, llvm.VectorType):
-        return f"v{type_.count}{suffix(type_.element)}"
-    if isinstance(type_, llvm.PointerType):
-        return "p0"
-    return FLOAT_NAMES.get(str(type_), str(type_))
+def width(value: LLValue) -> int:
+    return int(value.type.count) if isinstance(value.type, ll.VectorType) else 1
 
 
-def constant(element: llvm.Type, values: Sequence[Any]) -> llvm.Constant:
-    return type_of(element, len(values))(values[0] if len(values) == 1 else list(values))
+def type_of(element: LLType, lanes: int) -> LLType:
+    return element if lanes == 1 else ll.VectorType(element, lanes)
 
 
-def constants(value: llvm.Value) -> list[Any] | None:
+def power_of_two_above(count: int) -> int:
+    """The smallest power of two that is at least `count`."""
+    return 1 << (count - 1).bit_length()
+
+
+def constant(element: LLType, numbers: Sequence[Any]) -> LLValue:
+    # Compared as text, since 0.0 == -0.0.
+    if len(set(map(repr, numbers))) > 1:
+        return ll.VectorType(element, len(numbers))(list(numbers))
+    return element(numbers[0]) if len(numbers) == 1 else Splat(element(numbers[0]), len(numbers))
+
+
+def constants(value: LLValue) -> list[Any] | None:
     """The Python number in each lane, if the value is a constant."""
-    if not isinstance(value, llvm.Constant):
+    if not isinstance(value, ll.Constant):
         return None
     if value.constant is None:
         return [0] * width(value)
-    scalars = value.constant if isinstance(value.type, llvm.VectorType) else [value]
+    scalars = value.constant if isinstance(value.type, ll.VectorType) else [value]
     if isinstance(scalars, list | tuple):
         numbers = [scalar.constant for scalar in scalars]
         if all(isinstance(number, int | float) for number in numbers):
@@ -49,34 +61,18 @@ def constants(value: llvm.Value) -> list[Any] | None:
     return None
 
 
-def is_zero(value: llvm.Value) -> bool:
+def is_zero(value: LLValue) -> bool:
     known = constants(value)
     return known is not None and not any(known)
 
 
-def call(
-    builder: llvm.IRBuilder, name: str, result: llvm.Type, operands: Sequence[llvm.Value]
-) -> llvm.Value:
-    function = builder.module.globals.get(name)
-    if function is None:
-        signature = llvm.FunctionType(result, [operand.type for operand in operands])
-        function = llvm.Function(builder.module, signature, name)
-    return builder.call(function, operands)
-
-
-def intrinsic(builder: llvm.IRBuilder, name: str, operands: Sequence[llvm.Value]) -> llvm.Value:
-    """Calls `llvm.NAME`, whose result has the type of its first operand."""
-    result = operands[0].type
-    return call(builder, f"llvm.{name}.{suffix(result)}", result, operands)
-
-
-def any_lane(builder: llvm.IRBuilder, flags: llvm.Value) -> llvm.Value:
+def any_lane(builder: Builder, flags: LLValue) -> LLValue:
     if width(flags) == 1:
         return flags
-    return call(builder, f"llvm.vector.reduce.or.{suffix(flags.type)}", I1, [flags])
+    return intrinsic(builder, "vector.reduce.or", flags, result=I1)
 
 
-def lane(builder: llvm.IRBuilder, value: llvm.Value, index: int) -> llvm.Value:
+def lane(builder: Builder, value: LLValue, index: int) -> LLValue:
     if width(value) == 1:
         return value
     if known := constants(value):
@@ -84,26 +80,27 @@ def lane(builder: llvm.IRBuilder, value: llvm.Value, index: int) -> llvm.Value:
     return builder.extract_element(value, I32(index))
 
 
-def splat(builder: llvm.IRBuilder, scalar: llvm.Value, lanes: int) -> llvm.Value:
+def splat(builder: Builder, scalar: LLValue, lanes: int) -> LLValue:
     if lanes == 1:
         return scalar
-    vector = llvm.VectorType(scalar.type, lanes)
-    if isinstance(scalar, llvm.Constant):
-        return vector([scalar] * lanes)
-    first = builder.insert_element(vector(llvm.Undefined), scalar, I32(0))
-    return shuffle(builder, first, first, (0,) * lanes)
+    if isinstance(scalar, Unspecified):
+        return Unspecified(ll.VectorType(scalar.type, lanes))
+    if isinstance(scalar, ll.Constant):
+        return Splat(scalar, lanes)
+    first = builder.insert_element(_unused(ll.VectorType(scalar.type, lanes)), scalar, I32(0))
+    return shuffle(builder, first, None, (0,) * lanes)
 
 
-def from_scalars(builder: llvm.IRBuilder, scalars: Sequence[llvm.Value]) -> llvm.Value:
+def from_scalars(builder: Builder, scalars: Sequence[LLValue]) -> LLValue:
     if len(scalars) == 1:
         return scalars[0]
-    vector = llvm.VectorType(scalars[0].type, len(scalars))(None)
+    vector = ll.VectorType(scalars[0].type, len(scalars))(None)
     for index, scalar in enumerate(scalars):
         vector = builder.insert_element(vector, scalar, I32(index))
     return vector
 
 
-def resize(builder: llvm.IRBuilder, value: llvm.Value, lanes: int) -> llvm.Value:
+def resize(builder: Builder, value: LLValue, lanes: int) -> LLValue:
     """Drops the last lanes, or adds lanes of zero."""
     present = width(value)
     if lanes == present:
@@ -111,28 +108,41 @@ def resize(builder: llvm.IRBuilder, value: llvm.Value, lanes: int) -> llvm.Value
     if lanes == 1:
         return lane(builder, value, 0)
     if known := constants(value):
-        return constant(element_type(value), (known + [0] * lanes)[:lanes])
+        return constant(lane_type(value.type), (known + [0] * lanes)[:lanes])
     if present == 1:
-        return builder.insert_element(llvm.VectorType(value.type, lanes)(None), value, I32(0))
+        return builder.insert_element(ll.VectorType(value.type, lanes)(None), value, I32(0))
     return shuffle(builder, value, value.type(None), [min(i, present) for i in range(lanes)])
 
 
+def widen(builder: Builder, value: LLValue, lanes: int) -> LLValue:
+    """Adds lanes that nobody reads, which costs no instruction."""
+    present = width(value)
+    if present in (1, lanes) or isinstance(value, ll.Constant):
+        return resize(builder, value, lanes)
+    return shuffle(builder, value, None, [*range(present), *[None] * (lanes - present)])
+
+
 def shuffle(
-    builder: llvm.IRBuilder, left: llvm.Value, right: llvm.Value, order: Sequence[int | None]
-) -> llvm.Value:
+    builder: Builder, left: LLValue, right: LLValue | None, order: Sequence[int | None]
+) -> LLValue:
     """Lanes of two vectors of one type, counted through both. None is a lane that nobody reads."""
+    right = _unused(left.type) if right is None else right
     instruction = _Shuffle(builder.block, left, right, tuple(order))
     builder._insert(instruction)
     return instruction
 
 
-class _Shuffle(llvm.Instruction):  # type: ignore[misc]
+def _unused(type_: LLType) -> LLValue:
+    return ll.FormattedConstant(type_, "poison")
+
+
+class _Shuffle(ll.Instruction):  # type: ignore[misc]
     """llvmlite's own shuffle has no unused lanes, which often allow a cheaper instruction."""
 
     def __init__(
-        self, block: llvm.Block, left: llvm.Value, right: llvm.Value, order: tuple[int | None, ...]
+        self, block: Any, left: LLValue, right: LLValue, order: tuple[int | None, ...]
     ) -> None:
-        result = llvm.VectorType(left.type.element, len(order))
+        result = ll.VectorType(left.type.element, len(order))
         super().__init__(block, result, "shufflevector", [left, right])
         self.order = order
 
@@ -143,5 +153,7 @@ class _Shuffle(llvm.Instruction):  # type: ignore[misc]
 
 @functools.lru_cache(maxsize=1024)
 def _order_text(order: tuple[int | None, ...]) -> str:
+    if set(order) == {0}:
+        return f"<{len(order)} x i32> zeroinitializer"
     lanes = ", ".join("i32 poison" if index is None else f"i32 {index}" for index in order)
     return f"<{len(order)} x i32> <{lanes}>"

@@ -8,7 +8,7 @@ from functools import partial
 
 from llvmlite import ir as llvm
 
-from tilewright.backend import registers
+from tilewright.backend import instructions, registers
 from tilewright.backend.math import exact, exponential, logarithm, trigonometry
 from tilewright.backend.math.libm import call_per_lane
 from tilewright.backend.math.number import SINGLE, Number
@@ -98,7 +98,7 @@ def emit(builder: llvm.IRBuilder, op_name: str, operands: Sequence[llvm.Value]) 
 def _definition(module: llvm.Module, name: str, operands: Sequence[llvm.Value]) -> llvm.Function:
     """A long formula is emitted once for each type; LLVM inlines it faster than Python would."""
     type_ = operands[0].type
-    symbol = f"tilewright.{name}.{registers.suffix(type_)}"
+    symbol = f"tilewright.{name}.{instructions.mangled(type_)}"
     if symbol not in module.globals:
         function = llvm.Function(module, llvm.FunctionType(type_, [type_] * len(operands)), symbol)
         function.linkage = "internal"

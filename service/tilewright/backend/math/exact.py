@@ -2,7 +2,7 @@
 
 import math
 
-from tilewright.backend import registers
+from tilewright.backend import instructions, registers
 from tilewright.backend.math.number import SINGLE, Number
 
 
@@ -28,8 +28,8 @@ def rsqrt(x: Number) -> Number:
 
 def total_intrinsic(name: str, x: Number) -> Number:
     """`abs`, `ctlz` or `cttz`, defined for every input."""
-    poison_at_edge = registers.I1(0)
-    return Number(x.builder, registers.intrinsic(x.builder, name, [x.value, poison_at_edge]))
+    poison_at_edge = instructions.I1(0)
+    return Number(x.builder, instructions.intrinsic(x.builder, name, x.value, poison_at_edge))
 
 
 def integer_power(base: Number, exponent: Number) -> Number:

@@ -4,7 +4,7 @@ import math
 
 from llvmlite import ir as llvm
 
-from tilewright.backend import registers
+from tilewright.backend import instructions, registers
 from tilewright.backend.math.number import DOUBLE, Number
 from tilewright.backend.math.polynomials import fitted
 from tilewright.machine import host
@@ -98,7 +98,7 @@ def _scale(x: Number, n: Number) -> Number:
     if host().has("avx512f") and lanes * x.format.bits == 512:
         name = f"llvm.x86.avx512.mask.scalef.{'pd' if x.format is DOUBLE else 'ps'}.512"
         every_lane = llvm.IntType(lanes)(-1)
-        operands = [x.value, n.value, x.value, every_lane, registers.I32(CURRENT_ROUNDING_MODE)]
-        return Number(x.builder, registers.call(x.builder, name, x.value.type, operands))
+        operands = [x.value, n.value, x.value, every_lane, instructions.I32(CURRENT_ROUNDING_MODE)]
+        return Number(x.builder, instructions.call(x.builder, name, x.value.type, *operands))
     half = n.mul_add(0.5, n.format.rounder) - n.format.rounder
     return x * _power_of_two(half) * _power_of_two(n - half)

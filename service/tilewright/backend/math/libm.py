@@ -1,15 +1,15 @@
 """The C library's functions, for what has no formula in registers."""
 
-from tilewright.backend import registers
+from tilewright.backend import instructions, registers
 from tilewright.backend.math.number import SINGLE, Number
 
 
 def call_per_lane(name: str, *operands: Number) -> Number:
     first = operands[0]
-    builder, element = first.builder, registers.element_type(first.value)
+    builder, element = first.builder, instructions.lane_type(first.value.type)
     symbol = f"{name}f" if first.format is SINGLE else name
     results = []
     for lane in range(registers.width(first.value)):
         arguments = [registers.lane(builder, operand.value, lane) for operand in operands]
-        results.append(registers.call(builder, symbol, element, arguments))
+        results.append(instructions.call(builder, symbol, element, *arguments))
     return Number(builder, registers.from_scalars(builder, results))

@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir as llvm
 
-from tilewright.backend import registers
+from tilewright.backend import instructions, registers
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,16 @@ class Number:
 
     @property
     def is_float(self) -> bool:
-        return not isinstance(registers.element_type(self.value), llvm.IntType)
+        return not isinstance(instructions.lane_type(self.value.type), llvm.IntType)
 
     @property
     def format(self) -> Format:
-        return DOUBLE if registers.element_type(self.value) == llvm.DoubleType() else SINGLE
+        return DOUBLE if instructions.lane_type(self.value.type) == llvm.DoubleType() else SINGLE
 
     def like(self, other: Number | float) -> Number:
         if isinstance(other, Number):
             return other
-        scalar = registers.element_type(self.value)(float(other) if self.is_float else other)
+        scalar = instructions.lane_type(self.value.type)(float(other) if self.is_float else other)
         return self._wrap(registers.splat(self.builder, scalar, registers.width(self.value)))
 
     def __add__(self, other: Number | float) -> Number:
@@ -153,7 +153,7 @@ class Number:
 
     def intrinsic(self, name: str, *others: Number | float) -> Number:
         operands = [self.value, *(self.like(other).value for other in others)]
-        return self._wrap(registers.intrinsic(self.builder, name, operands))
+        return self._wrap(instructions.intrinsic(self.builder, name, *operands))
 
     def bits(self) -> Number:
         return self.convert("bitcast", llvm.IntType(self.format.bits))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from tilewright.backend import registers
+from tilewright.backend import instructions
 from tilewright.backend.math.libm import call_per_lane
 from tilewright.backend.math.number import DOUBLE, Number
 from tilewright.backend.math.polynomials import fitted, fitted_odd
@@ -72,7 +72,7 @@ def _periodic(name: str, x: Number, formula: Callable[[Number, Number], Number])
     shifted = wide.mul_add(2 / math.pi, DOUBLE.rounder)
     n = shifted - DOUBLE.rounder
     r = n.mul_add(-HALF_PI_TAIL, n.mul_add(-HALF_PI_HEAD, wide))
-    usual = formula(shifted.bits().convert("trunc", registers.I32), r.to_single())
+    usual = formula(shifted.bits().convert("trunc", instructions.I32), r.to_single())
 
     large = abs(x) > LARGEST_ANGLE
     usual_block = builder.block
