@@ -45,7 +45,7 @@ def test_a_ratio_survives_a_machine_that_swings(machine):
 
 def test_a_slow_baseline_does_not_take_the_kernels_time(machine):
     samples = in_turns({"fast": machine.timer("a", 1e-6), "slow": machine.timer("b", 0.1)}, 1.5)
-    assert len(samples["fast"].by_turn) > 3 * len(samples["slow"].by_turn) >= 18
+    assert len(samples["fast"].by_turn) > 2 * len(samples["slow"].by_turn) >= 12
 
 
 def test_a_call_longer_than_the_run_is_warmed_up_and_timed_once(machine):

@@ -15,12 +15,13 @@ class Verdict:
 def check_expectations(expect: Expect | None, benchmark: Benchmark | None) -> list[Expectation]:
     if expect is None:
         return []
+    figures = dict(benchmark or ())
     bounds = [
-        ("min_gflops", expect.min_gflops, benchmark and benchmark.gflops),
-        ("max_seconds", expect.max_seconds, benchmark and benchmark.median_s),
-        ("min_peak_fraction", expect.min_peak_fraction, benchmark and benchmark.peak_fraction),
+        ("min_gflops", expect.min_gflops, figures.get("gflops")),
+        ("max_seconds", expect.max_seconds, figures.get("median_s")),
+        ("min_peak_fraction", expect.min_peak_fraction, figures.get("peak_fraction")),
         *(
-            (f"min_speedup.{baseline}", wanted, benchmark and benchmark.speedup[baseline])
+            (f"min_speedup.{baseline}", wanted, figures.get("speedup", {}).get(baseline))
             for baseline, wanted in expect.min_speedup.items()
         ),
     ]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 from iree.compiler import ir
 
@@ -16,6 +15,7 @@ from tilewright.ir.entry import callee_name, function_name, functions, has_body
 from tilewright.ir.structured import structured
 from tilewright.ir.types import dtype_of, element_type, is_float, shape_of
 from tilewright.measure.reference import Array
+from tilewright.measure.reference.rounding import limits_of
 from tilewright.measure.sizes import choose_sizes
 from tilewright.models import InputSpec
 from tilewright.settings import limits
@@ -186,7 +186,7 @@ def _value_fault(spec: InputSpec, type_: ir.Type) -> str | None:
         return None
     dtype = dtype_of(type_)
     if is_float(type_):
-        highest = float(ml_dtypes.finfo(dtype).max)
+        highest = float(limits_of(dtype).max)
         lowest = -highest
     else:
         if math.ceil(numbers[0]) > math.floor(numbers[-1]):

@@ -213,5 +213,5 @@ def _as_matrices(left: Array, right: Array, output: Array, summed: int) -> list[
     for array, axes in ((left, [row, summed]), (right, [summed, column]), (output, [row, column])):
         used = batch + axes
         moved = np.moveaxis(array, used, range(len(used)))
-        views.append(moved[(..., *[0] * (array.ndim - len(used)))])
+        views.append(moved.squeeze(tuple(range(len(used), array.ndim))))
     return views

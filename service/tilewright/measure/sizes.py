@@ -1,7 +1,7 @@
 """Chooses the dynamic sizes of a function's arguments so that they agree with each other."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from iree.compiler import ir
 
@@ -41,7 +41,8 @@ def choose_sizes(
     for variable, value in given.items():
         system.equate(Affine.of(variable), Affine.of(value))
     system.add_function(function)
-    wanted = [*extents, *(argument for argument in arguments if argument in system.mentioned)]
+    scalars = [argument for argument in arguments if argument in system.mentioned]
+    wanted: list[Variable] = [*extents, *scalars]
     for window in system.windows:
         system.equate(window, Affine.of(WINDOW_SIZE))
     rank = min(max(2, *(len(shape_of(argument.type)) for argument in arguments)), 5)
@@ -145,7 +146,7 @@ class _System:
                     product *= other.offset
                 yield size, product
 
-    def _alike(self, values: list[ir.Value], others: list[ir.Value]) -> Iterator[Equation]:
+    def _alike(self, values: Sequence[ir.Value], others: Sequence[ir.Value]) -> Iterator[Equation]:
         for value, other in zip(values, others, strict=False):
             if isinstance(value.type, ir.IndexType):
                 yield self._bounds.of(value), self._bounds.of(other)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import ml_dtypes
 import numpy as np
 from iree.compiler import ir
 
@@ -10,7 +9,7 @@ from tilewright.errors import InputError
 from tilewright.ir.edit import body
 from tilewright.measure.buffers import Buffer, call_arguments
 from tilewright.measure.reference import Array
-from tilewright.measure.reference.rounding import is_float
+from tilewright.measure.reference.rounding import is_float, limits_of
 from tilewright.measure.timing import Timer
 
 
@@ -39,7 +38,7 @@ class Arguments:
         for array in (self.buffers[n].array for n in self._written):
             if is_float(array.dtype):
                 size = np.abs(array)
-                normal = np.isfinite(size) & (size >= ml_dtypes.finfo(array.dtype).smallest_normal)
+                normal = np.isfinite(size) & (size >= limits_of(array.dtype).smallest_normal)
                 count += int(np.count_nonzero(~normal & (size != 0)))
         return count
 

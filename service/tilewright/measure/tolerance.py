@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from tilewright.measure.observation import PRINTED, Observation
 from tilewright.measure.reference import Array
-from tilewright.measure.reference.rounding import is_float, widen
+from tilewright.measure.reference.rounding import is_float, limits_of, widen
 
 # Numbers are printed with six digits.
 PRINTED_PRECISION = 1e-5
@@ -60,7 +59,7 @@ class Expected:
             if name == PRINTED:
                 allowed += PRINTED_PRECISION * np.abs(np.nan_to_num(wanted, posinf=0, neginf=0))
             elif is_float(wanted.dtype) and wanted.dtype != np.float16:
-                allowed += float(ml_dtypes.finfo(wanted.dtype).smallest_normal)
+                allowed += float(limits_of(wanted.dtype).smallest_normal)
             self._allowed[name] = allowed
         return self._allowed[name]
 

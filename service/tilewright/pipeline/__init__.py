@@ -3,6 +3,7 @@
 import contextlib
 
 from tilewright import backend
+from tilewright.backend import export as exporting
 from tilewright.measure import peaks, timing
 from tilewright.measure.benchmark import Exclusive
 from tilewright.models import CompileRequest, CompileResult, TransformRequest, TransformResult
@@ -37,8 +38,6 @@ def build_kernel(request: TransformRequest) -> backend.Kernel:
 
 def export(request: CompileRequest, name: str) -> tuple[bytes, str]:
     """The object file and the C header of a verified kernel."""
-    from tilewright.backend import export as exporting
-
     transformation = Transformation.of(request)
     Candidate(transformation, Programs(request)).verify()
     return exporting.export(transformation.module, transformation.entry, name, request.threads)

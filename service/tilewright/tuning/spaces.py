@@ -10,17 +10,19 @@ from tilewright.machine import host
 from tilewright.models import CompileRequest, TuneRequest
 from tilewright.pipeline.transformation import Transformation
 from tilewright.strategy import Step, Strategy
-from tilewright.strategy.steps import Auto
+from tilewright.strategy.steps import Auto, Promote
 from tilewright.strategy.values import Parameters, ParameterValue
 from tilewright.tuning.common import compile_request
 
 # The keys of a step that hold sizes, and those of them that only repeat a later step's tile.
 SIZE_KEYS = ("inner_tiles", "sizes", "tiles", "factor", "distance")
 PANELS = "inner_tiles"
+# For a loop that a cache tile leaves whole.
+BLOCKS: list[ParameterValue] = [128, 256, 512, 0]
 
 
 class Space(Protocol):
-    # By parameter. Numbers are in order.
+    # By parameter. Numbers are in order of their effect.
     choices: dict[str, list[ParameterValue]]
     # Where the search begins.
     centre: Parameters
@@ -52,6 +54,10 @@ class Place:
     path: tuple[int, ...]
     value: int
 
+    @property
+    def name(self) -> str:
+        return "_".join([f"step{self.step + 1}", self.key, *map(str, self.path)])
+
 
 class AroundAuto:
     """The steps that `auto` picks, with their sizes varied.
@@ -70,10 +76,7 @@ class AroundAuto:
         self._names: dict[Place, str] = {}
         for place in places:
             if followed := _tile_of(place, places) if place.key == PANELS else place:
-                leader = leaders[followed.key, followed.path, followed.value]
-                self._names[place] = "_".join(
-                    map(str, (f"step{leader.step + 1}", leader.key, *leader.path))
-                )
+                self._names[place] = leaders[followed.key, followed.path, followed.value].name
         self.centre: Parameters = {name: place.value for place, name in self._names.items()}
         self.choices = {name: _around(place.value) for place, name in self._names.items()}
 
@@ -110,9 +113,11 @@ def _in_order(values: list[ParameterValue]) -> list[ParameterValue]:
 
 def _places(steps: Sequence[Step]) -> Iterator[Place]:
     for number, step in enumerate(steps):
+        is_cache_tile = any(isinstance(after, Promote) for after in steps[number + 1 : number + 2])
         for key in SIZE_KEYS:
             for path, value in _numbers(getattr(step, key, None), ()):
-                if value > 1:  # 0 and 1 mean a loop that is left whole, or one that is stepped.
+                # Elsewhere 0 and 1 are no choice: the loop is left whole, or stepped through.
+                if value > 1 or (value == 0 and key == "sizes" and is_cache_tile):
                     yield Place(number, key, path, value)
 
 
@@ -140,9 +145,11 @@ def _replaced(value: Any, path: tuple[int, ...], number: ParameterValue) -> Any:
 def _around(size: int) -> list[ParameterValue]:
     """Whole vectors stay whole vectors; a few rows of a register tile change one by one."""
     lanes = host().lanes
+    if size == 0:
+        return BLOCKS
     if size <= lanes:
         near = {size // 2, size - 2, size - 1, size + 1, size + 2, 2 * size}
         return _in_order([size, *(n for n in near if n > 0)])
     unit = lanes if size % lanes == 0 else 1
     scaled = (round(size * factor / unit) * unit for factor in (0.25, 0.5, 0.75, 1.5, 2, 4))
-    return _in_order([size, *(n for n in scaled if n > 0)])
+    return _in_order([size, *(n for n in (*scaled, size - unit, size + unit) if n > 0)])

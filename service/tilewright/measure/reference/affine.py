@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from iree.compiler import ir
@@ -14,7 +15,7 @@ from tilewright.measure.reference.interpreter import Instruction, Interpreter, e
 from tilewright.measure.reference.rounding import Array
 from tilewright.measure.reference.shapes import checked
 
-DIVISIONS = {
+DIVISIONS: dict[Any, Callable[[Array, Array], Any]] = {
     ir.AffineModExpr: operator.mod,
     ir.AffineFloorDivExpr: operator.floordiv,
     ir.AffineCeilDivExpr: lambda left, right: -(-left // right),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 from iree.compiler import ir
 
@@ -15,7 +14,7 @@ from tilewright.measure.reference.interpreter import (
     UnsupportedError,
     evaluates,
 )
-from tilewright.measure.reference.rounding import Array, is_float, widen
+from tilewright.measure.reference.rounding import Array, is_float, limits_of, widen
 
 Formula = Callable[..., Array]
 
@@ -117,7 +116,7 @@ def integer_power(interpreter: Interpreter, op: Instruction, base: Array, expone
 
 @evaluates("math.isnormal", operations=1)
 def is_normal(_: Interpreter, __: Instruction, values: Array) -> Array:
-    smallest = float(ml_dtypes.finfo(values.dtype).smallest_normal)
+    smallest = float(limits_of(values.dtype).smallest_normal)
     return np.asarray(np.isfinite(widen(values)) & (np.abs(widen(values)) >= smallest))
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 
-import ml_dtypes
 import numpy as np
 
 from tilewright.measure.reference import integers
@@ -12,6 +11,7 @@ from tilewright.measure.reference.rounding import (
     Rounding,
     is_float,
     is_whole,
+    limits_of,
     unit_roundoff,
     widen,
 )
@@ -73,7 +73,7 @@ class Total:
         if self._is_whole:
             magnitude = np.where((start + magnitudes) * unit_roundoff(dtype) <= 1, 0, magnitude)
         peak = np.minimum(start + magnitudes, largest + 4 * spread)
-        may_overflow = np.isfinite(value) & (peak > float(ml_dtypes.finfo(dtype).max))
+        may_overflow = np.isfinite(value) & (peak > float(limits_of(dtype).max))
         return self._rounding.undefined(
             self._rounding.within(value, magnitude, dtype), may_overflow
         )

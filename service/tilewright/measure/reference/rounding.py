@@ -5,7 +5,7 @@ with such errors drawn at random shows how far each element of its results may m
 """
 
 import functools
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -20,9 +20,14 @@ def is_float(dtype: DType) -> bool:
 
 
 @functools.cache
+def limits_of(dtype: DType) -> "np.finfo[Any]":
+    """As `numpy.finfo`, for bf16 too."""
+    return cast("np.finfo[Any]", ml_dtypes.finfo(dtype))  # type: ignore[no-untyped-call]
+
+
 def unit_roundoff(dtype: DType) -> float:
     """The largest relative error of one rounding. Whole numbers up to its inverse are exact."""
-    return float(ml_dtypes.finfo(dtype).eps) / 2
+    return float(limits_of(dtype).eps) / 2
 
 
 def widen(values: Array) -> Array:
@@ -60,7 +65,7 @@ class Rounding:
     def within(self, wide: Array, magnitude: Array, dtype: DType) -> Array:
         """`wide`, off by up to the error of rounding a number as large as `magnitude`."""
         assert self._noise is not None
-        subnormal_step = 2 * float(ml_dtypes.finfo(dtype).smallest_subnormal)
+        subnormal_step = 2 * float(limits_of(dtype).smallest_subnormal)
         error = np.maximum(magnitude * unit_roundoff(dtype), subnormal_step)
         error = np.where((magnitude > 0) & np.isfinite(wide), error, 0)
         # Never close to zero, so that few draws suffice to see what an element may do.
@@ -74,6 +79,6 @@ class Rounding:
             return values
         if is_float(values.dtype):
             return np.where(where, np.nan, widen(values)).astype(values.dtype)
-        anything = self._noise.integers(-(2**63), 2**63, np.shape(values))
-        anything = anything > 0 if values.dtype == np.bool_ else anything.astype(values.dtype)
+        words = self._noise.integers(-(2**63), 2**63, np.shape(values))
+        anything = words > 0 if values.dtype == np.bool_ else words.astype(values.dtype)
         return np.where(where, anything, values)

@@ -5,6 +5,7 @@ Such an array has one axis for each loop, of size 1 where it does not depend on 
 
 import math
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -59,7 +60,9 @@ def read(view: Structured, array: Array, results: Map, block: Block) -> Array:
         sum(r.factor(Loop(loop)) * stride for r, stride in zip(results, array.strides, strict=True))
         for loop in range(len(block))
     ]
-    corner = array[(*(slice(index.item(), None) for index in first), ...)]
+    # The ellipsis keeps an array of rank 0 a view.
+    onwards: list[Any] = [slice(index.item(), None) for index in first]
+    corner = array[(*onwards, ...)]
     # As unsigned integers, because `as_strided` does not know bf16.
     return as_strided(corner.view(f"u{array.itemsize}"), shape, strides).view(array.dtype)
 
