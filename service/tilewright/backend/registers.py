@@ -133,7 +133,7 @@ def shuffle(
 
 
 def _unused(type_: LLType) -> LLValue:
-    return ll.FormattedConstant(type_, "poison")
+    return ll.Constant(type_, ll.Undefined)
 
 
 class _Shuffle(ll.Instruction):  # type: ignore[misc]
