@@ -42,7 +42,7 @@ def _results(emitter: Emitter, op: ir.Operation) -> Emitted:
     if name not in ELEMENTWISE:
         raise Unsupported(
             "the back end does not know this op\n"
-            "it compiles linalg, tensor, memref, vector, arith, math, index, scf, affine, cf and func"
+            "rewrite it with ops of linalg, memref, vector, arith, math, scf or affine"
         )
     if isinstance(op.results[0].type, ir.VectorType):
         return vector.apply(emitter, op)

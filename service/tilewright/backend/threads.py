@@ -141,7 +141,7 @@ def _worker(unit: Unit, parameters: int) -> tuple[LLValue, ll.IRBuilder]:
 
 
 def _numba_worker(unit: Unit) -> LLValue:
-    """A generalized ufunc's loop: it gets the first lane, the number of lanes and their distance."""
+    """A generalized ufunc's loop: it gets the first lane, their number and their distance."""
     if "worker" not in unit.module.globals:
         function, builder = _worker(unit, 4)
         first = builder.load(function.args[0], typ=PTR)

@@ -29,14 +29,11 @@ class Fault:
     line: int | None
     column: int | None
 
-    def text(self, details: Sequence[object]) -> str:
+    def error(self, details: Sequence[object]) -> InputError:
         message = self.message
         for detail in details[: self.shown]:
             message = message.replace("{}", str(detail), 1)
-        return message
-
-    def error(self, details: Sequence[int]) -> InputError:
-        return InputError.at(self.source, self.text(details), self.line, self.column)
+        return InputError.at(self.source, message, self.line, self.column)
 
 
 class Unit:

@@ -33,8 +33,8 @@ def _resize(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
 
 @elementwise("arith.extf", "arith.truncf")
 def _resize_float(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
-    mode = op.attributes["roundingmode"] if "roundingmode" in op.attributes else None
-    if mode is not None and ir.IntegerAttr(mode).value != TO_NEAREST_EVEN:
+    has_mode = "roundingmode" in op.attributes
+    if has_mode and ir.IntegerAttr(op.attributes["roundingmode"]).value != TO_NEAREST_EVEN:
         raise Unsupported("only rounding to nearest even is supported\nremove the rounding mode")
     return convert_float(emitter.builder, value, element_of(op.result.type))
 

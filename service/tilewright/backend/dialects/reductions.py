@@ -15,9 +15,19 @@ KINDS = (
     *("minimumf", "minnumf", "minsi", "minui", "mulf", "muli", "ori", "xori"),
 )
 IDENTITIES = {
-    "addf": 0.0, "mulf": 1.0, "maximumf": -math.inf, "minimumf": math.inf,
-    "maxnumf": math.nan, "minnumf": math.nan,
-    "addi": 0, "ori": 0, "xori": 0, "maxui": 0, "muli": 1, "andi": -1, "minui": -1,
+    "addf": 0.0,
+    "mulf": 1.0,
+    "maximumf": -math.inf,
+    "minimumf": math.inf,
+    "maxnumf": math.nan,
+    "minnumf": math.nan,
+    "addi": 0,
+    "ori": 0,
+    "xori": 0,
+    "maxui": 0,
+    "muli": 1,
+    "andi": -1,
+    "minui": -1,
 }
 
 

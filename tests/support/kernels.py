@@ -1,0 +1,41 @@
+"""Kernels straight from MLIR text, without the reader or a strategy."""
+
+import re
+
+import pytest
+from iree.compiler import ir
+
+from tests.support import oracle
+from tilewright import backend
+from tilewright.errors import InputError
+from tilewright.ir.context import new_context
+
+
+def parse(text):
+    return ir.Module.parse(text, new_context())
+
+
+def kernel_of(text, entry=None, threads=1):
+    return backend.build(parse(text), entry, threads)
+
+
+def printed_by(text):
+    kernel = kernel_of(text, "main")
+    kernel()
+    return kernel.take_output()
+
+
+def assert_prints_as_mlir(text):
+    expected = re.sub(r"base@ = 0x\w+", "base@ = 0x0", oracle.run_main(text))
+    assert expected
+    assert printed_by(text) == expected
+
+
+def assert_faults(text, action, words, mark="// faults"):
+    """The action raises an error that has these words, at the line that has the mark."""
+    with pytest.raises(InputError) as raised:
+        action()
+    (diagnostic,) = raised.value.diagnostics
+    assert words in diagnostic.message
+    assert diagnostic.source == "ir"
+    assert text.splitlines()[diagnostic.line - 1].endswith(mark)
