@@ -17,7 +17,9 @@ from tilewright.ir.structured import is_structured
 from tilewright.models import StepReport
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.steps import Auto, Greedy, Use
+from tilewright.transforms.lowering import lower_vectors
 from tilewright.transforms.table import PATTERNS
+from tilewright.transforms.unroll import unroll_marked_loops
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,13 @@ class Driver:
         self._record(application.report)
 
     def finish(self, strategy: Strategy) -> None:
+        if count := unroll_marked_loops(self.module):
+            self._record(StepReport(step="unroll_loop", matched=count, applied=count))
+        if lowering := strategy.lowering:
+            report = StepReport(step="lowering", line=lowering.position()[0])
+            report.applied, report.remarks = lower_vectors(self.module, lowering)
+            report.matched = report.applied
+            self._record(report)
         verify(self.module)
 
     def _application(self, step: Step, number: int) -> Application:

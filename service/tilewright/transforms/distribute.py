@@ -38,7 +38,7 @@ def require_grid_fits(
     parallel = [loop for loop in tiles if loop in view.parallel_loops]
     if len(grid) > len(parallel):
         raise Refusal(
-            f"the grid has {len(grid)} dimensions, but only the parallel loops {parallel} are tiled",
+            f"the grid has {len(grid)} dimensions, but the tiled parallel loops are {parallel}",
             f"tile more of them, or use `grid: {grid[: len(parallel)]}`",
         )
     if distribute.mapping and len(grid) > len(GPU_BLOCKS):

@@ -181,9 +181,9 @@ class Search:
     def _require_fit(self, member: Member) -> None:
         split, window = self.nest.split[member.depth], member.windows[-1]
         followed = {loop for span in window if span for loop in span.start.loops}
-        if split and not followed & set(self.nest.levels[member.depth - 1]):
-            if not followed or set(split) & set(self.nest.levels[member.depth - 1]):
-                raise Stop(f"each tile of loop {split[-1]} needs the same of it")
+        innermost = set(split) & set(self.nest.levels[member.depth - 1]) or set(split)
+        if innermost and not innermost & followed:
+            raise Stop(f"each tile of loop {split[-1]} needs the same of it")
         if member.view.carried_loops and self.accepts is None:
             for loop in split:
                 if not any(span and span.separates(loop, self.bounds) for span in window):

@@ -3,6 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
+from tilewright.ir.context import run_passes
 from tilewright.ir.edit import LOOPS, ancestors, walk
 from tilewright.ir.tags import error_at, retag, tag_of
 from tilewright.settings import limits
@@ -31,12 +32,12 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
     return [part for top in made for part in walk(top) if tag_of(part).chain]
 
 
-def unroll_marked_loops(module: ir.Module) -> bool:
-    """Fully unrolls each loop that has the attribute, and says whether there was one."""
-    found = False
+def unroll_marked_loops(module: ir.Module) -> int:
+    """Fully unrolls each loop that has the attribute, and returns how many there were."""
+    count = 0
     # Outermost first, since an inner loop's bounds may be constant only in the copies.
     while marked := _outermost_marked(module):
-        found, op_count = True, len(walk(module.operation))
+        count, op_count = count + len(marked), len(walk(module.operation))
         for loop in marked:
             try:
                 op_count += _size_after(loop, {loop}, "full") - len(walk(loop))
@@ -45,7 +46,9 @@ def unroll_marked_loops(module: ir.Module) -> bool:
                 message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
                 raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
             unroll_loop(loop, "full")
-    return found
+    if count:
+        run_passes(module.operation, "canonicalize,cse")
+    return count
 
 
 def require_room(op_count: int) -> None:
