@@ -1,0 +1,1 @@
+"""Random programs under random strategies. `python -m tests.fuzz --help` runs many."""

@@ -1,0 +1,169 @@
+"""One case: drawing it from a seed, checking it, and making a failing one small."""
+
+import dataclasses
+import json
+import traceback
+from dataclasses import dataclass
+from random import Random
+
+from tests.fuzz.program import Program
+from tests.fuzz.statements import draw_program
+from tests.fuzz.strategies import draw_strategy
+from tests.support import oracle
+from tests.support.oracle_main import Harness
+from tilewright import InputError, pipeline
+from tilewright.models import CompileRequest
+from tilewright.settings import PREFIX
+
+# Keys whose values choose between different code, and so are counted apart.
+VARIANTS = {"tile": "loop", "fuse": "loop", "lower": "to"}
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Program
+    strategy: dict
+    threads: int
+
+    def __str__(self):
+        text, inputs = self.program.write()
+        steps = "".join(f"  - {json.dumps(step)}\n" for step in self.strategy["steps"])
+        lowering = self.strategy.get("lowering")
+        ending = f"lowering: {json.dumps(lowering)}\n" if lowering else ""
+        return (
+            f"{text}steps:\n{steps}{ending}# threads: {self.threads}, inputs: {json.dumps(inputs)}"
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # The kind of fault, which shrinking keeps, and its whole message.
+    kind: str | None = None
+    message: str = ""
+    # The steps that changed something, and other things that happened.
+    events: tuple = ()
+
+
+def draw_case(seed):
+    random = Random(seed)
+    program, threads = draw_program(random), random.choice([1, 1, 2])
+    return Case(program, draw_strategy(random, program.write()[0], threads), threads)
+
+
+def check(case, *, with_mlir=False):
+    """Every step is optional and every program is valid, so any error but a limit is a fault."""
+    text, inputs = case.program.write()
+    fields = {"strategy": case.strategy, "threads": case.threads, "inputs": inputs}
+    try:
+        result = pipeline.compile(CompileRequest(ir=text, benchmark=False, **fields))
+        events = [f"verification {result.verification.status}", *_events(case, result)]
+        if with_mlir:
+            events.append(_compare_by_mlir(text, result, inputs))
+    except Exception as error:
+        if isinstance(error, InputError) and PREFIX in str(error):
+            return Outcome(events=("past a limit",))
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        kind = f"{type(error).__name__} in {frame.name}"
+        return Outcome(kind, "".join(traceback.format_exception(error, limit=-3, chain=False)))
+    return Outcome(events=tuple(events))
+
+
+def _events(case, result):
+    """`auto` and `use` are reported as the steps that they stand for."""
+    drawn = [next(iter(step.items())) for step in case.strategy["steps"]]
+    applied = [report for report in result.steps if report.applied]
+    yield from (report.step for report in applied)
+    yield from (kind for kind, _ in drawn if kind in ("auto", "use") and applied)
+    for (kind, keys), report in zip(drawn, result.steps, strict=False):
+        if kind != report.step:
+            break
+        if report.applied and VARIANTS.get(kind) in keys:
+            yield f"{kind}: {keys[VARIANTS[kind]]}"
+        if report.applied and "distribute" in keys:
+            yield f"{kind}: distribute"
+    yield from ("fuse: a producer" for r in applied for text in r.remarks if "is fused" in text)
+
+
+def _compare_by_mlir(text, result, inputs):
+    """Integers and whole numbers only: then MLIR's own results need no tolerance of ours."""
+    oracle.assert_accepted(result.ir)
+    is_runnable = ", 3>" not in result.ir and "dense_resource" not in result.ir
+    is_exact = not any(word in text for word in ("math.", "softmax", "f16"))
+    if not (is_runnable and is_exact) or "not compared" in (result.verification.reason or ""):
+        return "accepted by MLIR"
+    shapes = {number: spec["shape"] for number, spec in inputs.items() if "shape" in spec}
+    arguments = Harness(text).random_arguments(shapes)
+    for number, spec in inputs.items():
+        arguments[number][...] = spec.get("value", arguments[number])
+    for pair in zip(oracle.run(result.ir, arguments), oracle.run(text, arguments), strict=True):
+        oracle.assert_close(*pair)
+    return "run by MLIR"
+
+
+def shrink(case, outcome, run):
+    """Leaves out whatever the fault does not need. `run` checks a case."""
+    while True:
+        for smaller in _smaller_cases(case):
+            if (found := run(smaller)).kind == outcome.kind:
+                case, outcome = smaller, found
+                break
+        else:
+            return case, outcome
+
+
+def _smaller_cases(case):
+    for strategy in _smaller_strategies(case.strategy):
+        yield dataclasses.replace(case, strategy=strategy)
+    program = case.program
+    statements = _without_one(program.statements) if len(program.statements) > 1 else ()
+    changes = [{"statements": tuple(fewer)} for fewer in statements]
+    changes += [{key: frozenset()} for key in ("dynamic", "returned") if getattr(program, key)]
+    changes += [{key: False} for key in ("repeats", "on_tensors") if getattr(program, key)]
+    for change in changes:
+        smaller = dataclasses.replace(program, **change)
+        yield dataclasses.replace(case, program=smaller)
+        if "statements" in change and (renumbered := _one_earlier(case.strategy)) != case.strategy:
+            yield Case(smaller, renumbered, case.threads)
+    if case.threads > 1:
+        yield dataclasses.replace(case, threads=1)
+
+
+def _smaller_strategies(strategy):
+    steps = strategy["steps"]
+    for key in strategy.get("lowering", ()):
+        yield {**strategy, "lowering": _without(strategy["lowering"], key)}
+    for position in reversed(range(len(steps))):
+        before, after = steps[:position], steps[position + 1 :]
+        yield {**strategy, "steps": before + after}
+        [(kind, keys)] = steps[position].items()
+        if after and "match" in keys:
+            [(next_kind, next_keys)] = after[0].items()
+            heir = {next_kind: {"match": keys["match"], **next_keys}}
+            yield {**strategy, "steps": [*before, heir, *after[1:]]}
+        for key in keys.keys() - {
+            "match",
+            "optional",
+            "sizes",
+            "factor",
+            "order",
+            "tiles",
+            "steps",
+        }:
+            yield {**strategy, "steps": [*before, {kind: _without(keys, key)}, *after]}
+
+
+def _one_earlier(strategy):
+    """The strategy for a program that has lost a statement before those that it matches."""
+    steps = json.loads(json.dumps(strategy["steps"]))
+    for keys in (keys for step in steps for keys in step.values()):
+        if isinstance(match := keys.get("match"), dict) and match.get("nth"):
+            match["nth"] -= 1
+    return {**strategy, "steps": steps}
+
+
+def _without(mapping, key):
+    return {other: value for other, value in mapping.items() if other != key}
+
+
+def _without_one(items):
+    return (items[:position] + items[position + 1 :] for position in reversed(range(len(items))))

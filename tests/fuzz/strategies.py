@@ -1,0 +1,219 @@
+"""Draws a strategy. Each step is applied at once, so that the next one can fit the ops there are."""
+
+from iree.compiler import ir
+
+from tilewright import strategy
+from tilewright.engine.chain import chain_of
+from tilewright.engine.driver import Driver
+from tilewright.engine.filters import select
+from tilewright.ir.body import contraction
+from tilewright.ir.reading import read
+from tilewright.ir.structured import structured
+from tilewright.strategy import Match
+
+ALL_LINALG = "linalg.*"
+TILE_SIZES = [0, 0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32]
+
+
+def draw_strategy(random, text, threads):
+    steps = []
+    module = read(text, {}).module
+    driver = Driver(module, threads, lambda report: None)
+    with module.context, ir.Location.unknown():
+        for number in range(random.choice([1, 2, 3, 3, 4, 4, 5, 6, 8])):
+            if (step := _draw_step(random, module, is_first=not steps)) is None:
+                break
+            steps.append(step)
+            try:
+                driver.run(strategy.load({"steps": [step]}).steps[0], number)
+            except Exception:  # The check meets it again, and reports it.
+                break
+    lowering = _lowering(random) if random.random() < 0.25 else None
+    return {"steps": steps, **({"lowering": lowering} if lowering else {})}
+
+
+def _draw_step(random, module, is_first):
+    if is_first and random.random() < 0.15:
+        return {"auto": {}}
+    ops, chain = select(module, Match(op=[ALL_LINALG]), any_op=False), chain_of(module)
+    if chain and not structured(chain[0]) and chain[0] not in ops and random.random() < 0.4:
+        return {"unroll": {**unroll(random, None), "optional": True}}
+    if not ops:
+        return None
+    if chain and chain[0] in ops and random.random() < 0.65:
+        op, keys = chain[0], {}
+    else:
+        nth = len(ops) - 1 if random.random() < 0.5 else random.randrange(len(ops))
+        op, keys = ops[nth], {"match": {"op": ALL_LINALG, "nth": nth}}
+        if random.random() < 0.15:
+            keys = {"match": op.name}
+    view = structured(op)
+    if view is None:
+        return {"decompose": {**keys, "optional": True}}
+    weights = _weights(view, follows_another=op != ops[0], precedes_another=op != ops[-1])
+    draw = random.choices(list(weights), weights.values())[0]
+    return {draw.__name__: {**keys, **draw(random, view), "optional": True}}
+
+
+def _weights(view, follows_another, precedes_another):
+    is_in_loop = view.op.parent.name != "func.func"
+    is_product = contraction(view) is not None
+    return {
+        tile: 6,
+        fuse: 12 if follows_another else 0.2,
+        promote: 4,
+        vectorize: 10 if is_in_loop else 3,
+        interchange: 1.5,
+        generalize: 0.7,
+        split_reduction: 4 if view.reduction_loops else 0.1,
+        fuse_elementwise: 4 if precedes_another else 0.2,
+        fold: 2 if follows_another else 0.1,
+        pack: 4 if is_product else 0.1,
+        unroll: 2 if is_in_loop else 0.1,
+        prefetch: 1 if is_in_loop else 0.1,
+        lower: 4 if is_product else 2,
+        bufferize: 0.3,
+        mark: 0.2,
+        greedy: 0.4,
+        use: 1 if is_product else 0.1,
+        auto: 0.3,
+    }
+
+
+def _sometimes(random, probability, **keys):
+    """Each key with that probability."""
+    return {key: value for key, value in keys.items() if random.random() < probability}
+
+
+def _order(random, count):
+    return random.sample(range(count), count)
+
+
+def _some_of(random, items):
+    return sorted(random.sample(items, random.randint(1, len(items))))
+
+
+def tile(random, view):
+    keys = {"sizes": [random.choice(TILE_SIZES) for _ in view.loops]}
+    keys |= _sometimes(random, 0.3, interchange=_order(random, view.loop_count))
+    if random.random() < 0.12:
+        return {**keys, "distribute": _distribute(random, view, keys)}
+    return keys | _sometimes(random, 0.3, loop=random.choice(["parallel", "affine"]))
+
+
+def _distribute(random, view, keys):
+    order = keys.get("interchange", view.loops)
+    loops = [loop for loop in order if loop in view.parallel_loops and keys["sizes"][loop]]
+    grid, methods = [], []
+    for loop in loops[: random.randint(1, 3)]:
+        trips = max(1, -(-(view.static_sizes()[loop] or 2) // keys["sizes"][loop]))
+        choices = {"cyclic": random.randint(1, 4), "at_most_one": trips + 1, "exactly_one": trips}
+        methods.append(random.choice(list(choices)))
+        grid.append(choices[methods[-1]])
+    mapping = _sometimes(random, 0.3, mapping="gpu_blocks")
+    return {"grid": grid or [2], "methods": methods or "cyclic", **mapping}
+
+
+def fuse(random, view):
+    return tile(random, view) | _sometimes(
+        random,
+        0.2,
+        operands=_some_of(random, range(len(view.operands))),
+        producers=random.choice(
+            [ALL_LINALG, ALL_LINALG, "linalg.generic", {"body": "elementwise"}]
+        ),
+        producer_mark="fused",
+    )
+
+
+def promote(random, view):
+    buffers = [n for n, results in enumerate(view.maps) if results] or [0]
+    operands = _some_of(random, buffers)
+    keys = {"operands": operands, **_sometimes(random, 0.5, full_tile=True)}
+    keys |= _sometimes(random, 0.15, allocation="stack", alignment=16, copy_in_mark="in")
+    keys |= _sometimes(random, 0.05, memory_space=3, flip_sign=True)
+    if random.random() < 0.3:
+        operand = random.choice(operands)
+        rank = len(view.maps[operand])
+        keys["inner_tiles"] = {operand: [random.choice([0, 2, 4, 8]) for _ in range(rank)]}
+        orders = {key: {operand: _order(random, rank)} for key in ("outer_order", "inner_order")}
+        keys |= _sometimes(random, 0.25, **orders)
+    return keys
+
+
+def vectorize(random, view):
+    return _sometimes(random, 0.3, along=random.randrange(max(1, view.loop_count)))
+
+
+def interchange(random, view):
+    return {"order": _order(random, view.loop_count)}
+
+
+def split_reduction(random, view):
+    keys = _sometimes(random, 0.4, inner=False, loop=random.choice(view.reduction_loops or [0]))
+    return {"factor": random.choice([1, 2, 2, 3, 4, 8]), **keys}
+
+
+def pack(random, view):
+    return {"tiles": [random.choice([1, 2, 3, 4, 8]) for _ in range(3)]}
+
+
+def unroll(random, view):
+    return {"factor": random.choice([2, 2, 3, 4, "full"]), "depth": random.choice([1, 1, 1, 2, 3])}
+
+
+def prefetch(random, view):
+    return {"operands": [random.randrange(len(view.operands))], "distance": random.randint(1, 3)}
+
+
+def lower(random, view):
+    if contraction(view) and random.random() < 0.6:
+        return {"to": "library_call"}
+    keys = _sometimes(random, 0.4, interchange=_order(random, view.loop_count))
+    return {"to": random.choice(["loops", "affine", "parallel"]), **keys}
+
+
+def greedy(random, view):
+    first = {"match": {"op": view.op.name, "marker": []}, "mark": "tiled", "optional": True}
+    second = {"match": {"marker": "tiled"}, "mark": "done", "optional": True}
+    return {"steps": [{"vectorize": second}, {"tile": first | tile(random, view)}]}
+
+
+def use(random, view):
+    if random.random() < 0.3:
+        return {"strategy": "register-tile"}
+    return {"strategy": "gemm", "params": {"kc": 4, "nc": 8, "mr": random.randint(1, 4), "nr": 4}}
+
+
+def mark(random, view):
+    return {"mark": "seen"}
+
+
+def generalize(random, view):
+    return {}
+
+
+def fuse_elementwise(random, view):
+    return {}
+
+
+def fold(random, view):
+    return {}
+
+
+def bufferize(random, view):
+    return {}
+
+
+def auto(random, view):
+    return {}
+
+
+def _lowering(random):
+    return _sometimes(
+        random,
+        0.6,
+        contraction=random.choice(["outerproduct", "dot", "matmul"]),
+        transfer_split=random.choice(["none", "vector_transfers", "linalg_copy"]),
+        unroll_transfers=random.choice([True, False]),
+    )
