@@ -16,6 +16,17 @@ PTR, VOID = ll.PointerType(), ll.VoidType()
 NULL = ll.Constant(PTR, None)
 
 
+class Splat(ll.Constant):  # type: ignore[misc]
+    """A constant with one scalar in every lane, which is far shorter to print."""
+
+    def __init__(self, scalar: LLValue, lanes: int) -> None:
+        self.type = ll.VectorType(scalar.type, lanes)
+        self.constant = [scalar] * lanes
+
+    def _get_reference(self) -> str:
+        return f"splat ({self.constant[0]})"
+
+
 def lane_type(type_: LLType) -> LLType:
     return type_.element if isinstance(type_, ll.VectorType) else type_
 
@@ -28,8 +39,7 @@ def shaped_like(lane: LLType, model: LLType) -> LLType:
 def constant(type_: LLType, number: float) -> LLValue:
     """`number` in every lane."""
     if isinstance(type_, ll.VectorType):
-        lane = ll.Constant(type_.element, number)
-        return ll.FormattedConstant(type_, f"splat ({lane})")
+        return Splat(ll.Constant(type_.element, number), type_.count)
     return ll.Constant(type_, number)
 
 

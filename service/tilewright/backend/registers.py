@@ -6,18 +6,16 @@ from typing import Any
 
 from llvmlite import ir as ll
 
-from tilewright.backend.instructions import I1, I32, Builder, LLType, LLValue, intrinsic, lane_type
-
-
-class Splat(ll.Constant):  # type: ignore[misc]
-    """A constant with one scalar in every lane, which is far shorter to print."""
-
-    def __init__(self, scalar: LLValue, lanes: int) -> None:
-        self.type = ll.VectorType(scalar.type, lanes)
-        self.constant = [scalar] * lanes
-
-    def _get_reference(self) -> str:
-        return f"splat ({self.constant[0]})"
+from tilewright.backend.instructions import (
+    I1,
+    I32,
+    Builder,
+    LLType,
+    LLValue,
+    Splat,
+    intrinsic,
+    lane_type,
+)
 
 
 class Unspecified(ll.Constant):  # type: ignore[misc]

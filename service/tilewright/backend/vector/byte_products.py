@@ -1,6 +1,6 @@
 """Sums of products of bytes on the CPU's dot-product instructions, exact for any signedness.
 
-Each 32-bit lane of an operand holds a quad: four bytes, whose products go into one accumulator lane.
+Each 32-bit lane of an operand holds a quad: four bytes, whose products are summed.
 """
 
 from collections.abc import Sequence

@@ -13,12 +13,22 @@ from tilewright.backend.vector.layout import Group
 
 INTEGER_INSTRUCTIONS = {"add": "add", "mul": "mul", "and": "and_", "or": "or_", "xor": "xor"}
 INTRINSICS = {
-    "maxsi": "smax", "minsi": "smin", "maxui": "umax", "minui": "umin",
-    "maximumf": "maximum", "minimumf": "minimum", "maxnumf": "maxnum", "minnumf": "minnum",
+    "maxsi": "smax",
+    "minsi": "smin",
+    "maxui": "umax",
+    "minui": "umin",
+    "maximumf": "maximum",
+    "minimumf": "minimum",
+    "maxnumf": "maxnum",
+    "minnumf": "minnum",
 }
 FLOAT_IDENTITIES = {
-    "add": -0.0, "mul": 1.0, "maximumf": -math.inf, "minimumf": math.inf,
-    "maxnumf": math.nan, "minnumf": math.nan,
+    "add": -0.0,
+    "mul": 1.0,
+    "maximumf": -math.inf,
+    "minimumf": math.inf,
+    "maxnumf": math.nan,
+    "minnumf": math.nan,
 }
 
 

@@ -1,4 +1,4 @@
-"""The ops that only move elements. They emit nothing, unless a position is known at run time only."""
+"""The ops that only move elements. They emit nothing, unless a position is dynamic."""
 
 import math
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Window:
         if any(len(set(self.box.along(axis, group))) > 1 for axis in self._dynamic_axes):
             return None
         offsets = self._static_offsets
-        steps = {offsets[b] - offsets[a] for a, b in zip(group, group[1:], strict=False)}
+        steps = {offsets[b] - offsets[a] for a, b in pairwise(group)}
         return None if len(steps) > 1 else min(steps, default=1)
 
     @cached_property
