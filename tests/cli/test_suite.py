@@ -63,7 +63,7 @@ def test_the_manuals_suite_reads():
             "2:3: a `baseline` is timed",
         ),
         (
-            f"cases:\n- {{name: a, ir: x, sweep: {{A: &n {list(range(99))}, B: *n, C: *n, D: *n}}}}",
+            f"cases:\n- {{name: a, ir: x, sweep: {{A: &n {[*range(99)]}, B: *n, C: *n, D: *n}}}}",
             "more than 1000 runs",
         ),
     ],

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from tilewright.cli import terminal
 from tilewright.cli.status import Status
-from tilewright.errors import Diagnostic, InputError
+from tilewright.errors import Diagnostic, InputError, InternalError
 from tilewright.jobs.startup import read_settings
 from tilewright.models import Problem
 
@@ -42,7 +42,7 @@ def guarded(command: Callable[[], Status], as_json: bool) -> Status:
     try:
         read_settings()
         return command()
-    except InputError as error:
+    except (InputError, InternalError) as error:
         return _report(CommandError(Problem.of(error)), as_json)
     except CommandError as error:
         return _report(error, as_json)

@@ -39,12 +39,15 @@ export class Editor {
     this.view.scrollDOM.scrollTop = scrollTop;
   }
 
-  /** Colours lines, given as [number, class] in order, and scrolls to the first. */
+  /** Colours lines, given as [number, class] in order. */
   markLines(lines) {
     const marks = lines.map(([line, name]) => cm.Decoration.line({ class: name }).range(this.#offset(line)));
-    const effects = [this.#lineClasses.reconfigure(cm.EditorView.decorations.of(cm.Decoration.set(marks)))];
-    if (marks.length) effects.push(cm.EditorView.scrollIntoView(marks[0].from, { y: "center" }));
-    this.view.dispatch({ effects });
+    const decorations = cm.EditorView.decorations.of(cm.Decoration.set(marks));
+    this.view.dispatch({ effects: this.#lineClasses.reconfigure(decorations) });
+  }
+
+  scrollTo(line, y) {
+    this.view.dispatch({ effects: cm.EditorView.scrollIntoView(this.#offset(line), { y }) });
   }
 
   markErrors(diagnostics) {

@@ -44,11 +44,13 @@ export const llvm = language(";", [
   WORD,
 ]);
 
+export const MULTIPLY_ADD = /^\t(?:vfn?m|vpdp|vpmadd|fml|[su]dot)[\w.]*/;
+
 export const assembly = language("#", [
   [/^(?:# |\/\/).*/, "comment"],
-  [/^[\w.$]+:|^\.L[\w.$]+/, "labelName"],
+  [/^[\w.$]+:|^\t?\.L[\w.$]+/, "labelName"],
   [/^\t\.\w.*/, "comment"],
-  [/^\t(?:vfn?m|vpdp|vpmadd|fml|[su]dot)[\w.]*/, "macroName"],
+  [MULTIPLY_ADD, "macroName"],
   [/^\t[a-z][\w.]*/, "keyword"],
   [/^%?(?:[xyz]mm|[kvq])\d+\b/, "typeName"],
   NUMBER,

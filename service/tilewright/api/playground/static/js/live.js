@@ -1,10 +1,11 @@
 // The transformed IR follows as one types. Only what the open tab shows is asked for.
 
+import { EditorState } from "../vendor/codemirror.js";
 import { call } from "./api.js";
 import { byId, el, message } from "./dom.js";
 import { Editor } from "./editor.js";
 import { count, duration } from "./format.js";
-import { assembly, llvm, mlir, yaml } from "./languages.js";
+import { MULTIPLY_ADD, assembly, llvm, mlir, yaml } from "./languages.js";
 import { showSteps } from "./panels/steps.js";
 import { clearProblem, showProblem } from "./problems.js";
 import { currentTab, onTab } from "./tabs.js";
@@ -17,7 +18,7 @@ const views = {
   ir: new Editor(byId("view-ir"), "Transformed IR", mlir),
   strategy: new Editor(byId("view-ran"), "Strategy as run", yaml),
   llvm: new Editor(byId("view-llvm"), "LLVM IR", llvm),
-  asm: new Editor(byId("view-asm"), "Assembly", assembly),
+  asm: new Editor(byId("view-asm"), "Assembly", [assembly, EditorState.tabSize.of(8)]),
 };
 const emitted = new Set();
 let isCurrent = false;
@@ -62,6 +63,9 @@ async function refresh() {
 
 function show(result) {
   for (const [field, view] of Object.entries(views)) view.text = result[field] ?? view.text;
+  // The argument checks come first, but the reader is after the inner loop.
+  const hotLine = result.asm?.split("\n").findIndex((line) => MULTIPLY_ADD.test(line));
+  if (hotLine > 0) views.asm.scrollTo(hotLine, "center");
   if (result.input_ir) showSteps(result);
   const ofSteps = result.steps.flatMap((it, i) => it.remarks.map((text) => `step ${i + 1} (${it.step}): ${text}`));
   const remarks = [...result.remarks, ...ofSteps];

@@ -22,11 +22,18 @@ export function showProblem(problem) {
 
 function show(diagnostics) {
   byId("api-key").removeAttribute("aria-invalid");
+  const marks = [...diagnostics, ...diagnostics.flatMap(opsNamedBy)];
   for (const [source, editor] of Object.entries(editors)) {
-    editor.markErrors(diagnostics.filter((it) => it.source === source && it.line));
+    editor.markErrors(marks.filter((it) => it.source === source && it.line));
   }
   const rows = diagnostics.map((it) => el("div", { class: "problem" }, place(it), message(it.message)));
   byId("problems").replaceChildren(...rows);
+}
+
+/** A step's refusal names the op as `at ir:LINE:COLUMN`. */
+function opsNamedBy({ message }) {
+  const places = [...message.matchAll(/ at ir:([1-9]\d*):([1-9]\d*)/g)];
+  return places.map(([, line, column]) => ({ source: "ir", line: +line, column: +column, message }));
 }
 
 function place({ source, line, column }) {

@@ -26,10 +26,10 @@ function request() {
 }
 
 function report({ results }, { strategies }) {
-  const longest = Math.max(...results.map((it) => it.ci95?.[1] ?? it.slowdown ?? 1));
-  const titles = ["Strategy", "Time, with the 95% interval", "", "GFLOP/s", "Against the fastest", ""];
+  const topSpeed = Math.max(...results.map((it) => 1 / (it.ci95?.[0] ?? 1)), 1);
+  const titles = ["Strategy", "Speed, with the 95% interval", "Time", "GFLOP/s", "Against the fastest", ""];
   const rows = results.map((row, place) => {
-    const cells = row.result ? timing(row, place, longest, strategies[row.name]) : refusal(row);
+    const cells = row.result ? timing(row, place, topSpeed, strategies[row.name]) : refusal(row);
     return el("tr", {}, el("td", { class: "tight" }, el("strong", {}, row.name)), cells);
   });
   return el("table", { class: "ruled ranking" }, el("tr", {}, titles.map((it) => el("th", {}, it))), rows);
@@ -40,12 +40,12 @@ function refusal({ error }) {
   return el("td", { colspan: 5 }, el("span", { class: "bad" }, "Did not run: "), message(reason));
 }
 
-function timing(row, place, longest, strategy) {
+function timing(row, place, topSpeed, strategy) {
   const { benchmark } = row.result;
-  const interval = place > 0 && row.ci95?.map((end) => end / longest);
+  const interval = place > 0 && row.ci95?.map((end) => 1 / end / topSpeed).reverse();
   const button = { class: place ? "" : "primary", "aria-label": `Adopt ${row.name}`, onclick: () => adopt(strategy) };
   return [
-    el("td", {}, benchmark && bar((row.slowdown ?? 1) / longest, place === 0, interval)),
+    el("td", {}, benchmark && bar(1 / row.slowdown / topSpeed, place === 0, interval)),
     el("td", { class: "tight" }, benchmark ? duration(benchmark.median_s) : "not timed"),
     el("td", { class: "tight" }, benchmark?.gflops && number(benchmark.gflops)),
     el("td", { class: "tight" }, benchmark && standing(row, place)),

@@ -19,6 +19,7 @@ export const runPanel = new JobPanel({
 
 function report({ verification, benchmark, advice, stdout, machine }) {
   const baselines = Object.entries(benchmark?.speedup ?? {}).filter(([, speedup]) => speedup);
+  baselines.sort(([, a], [, b]) => a - b);
   const runners = [
     { name: "this kernel", speed: 1 },
     ...baselines.map(([name, speedup]) => ({ name: NAMES[name] ?? name, speed: 1 / speedup })),
@@ -41,7 +42,7 @@ function verdict({ status, reference, max_abs_error: error, reason }) {
   const against = reference === "numpy" ? "NumPy" : "the untransformed kernel";
   const words =
     status === "passed"
-      ? [el("strong", {}, "✓ Verified"), ` against ${against}; largest error ${error ? error.toPrecision(2) : 0}. `]
+      ? [el("strong", {}, "✓ Verified"), ` against ${against}; largest error ${error ? error.toExponential(1) : 0}. `]
       : [el("strong", {}, "Not verified"), ": "];
   return el("div", { class: `verdict ${status}` }, words, reason && message(reason));
 }

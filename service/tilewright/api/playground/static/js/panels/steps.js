@@ -8,6 +8,10 @@ import { mlir } from "../languages.js";
 import { currentTab, onTab } from "../tabs.js";
 import { editors } from "../workspace.js";
 
+// Nearly every step changes these, above the ops that it is about.
+const PREAMBLE = /^#|= (arith\.constant|ub\.poison) /;
+const CONTEXT_LINES = 4;
+
 const view = new Editor(byId("view-diff"), "What the step changed", mlir, { numbered: false });
 // The input, then each step's report.
 let stages = [];
@@ -37,10 +41,13 @@ function showStage() {
   markSelected(byId("step-list"), index);
   view.text = lines.map((line) => line.text).join("\n");
   view.markLines(lines.flatMap(({ change }, i) => (change ? [[i + 1, `line-${change}`]] : [])));
+  const firstChange = lines.findIndex(({ text, change }) => change && !PREAMBLE.test(text));
+  view.scrollTo(Math.max(firstChange - CONTEXT_LINES, 0) + 1, "start");
   byId("step-summary").replaceChildren(...(index ? summary(stage, index, lines) : ["The program as it was read"]));
   byId("step-remarks").replaceChildren(...stage.remarks.map((text) => el("li", {}, message(text))));
   const isPointed = stage.line && currentTab() === "steps";
   editors.strategy.markLines(isPointed ? [[stage.line, "line-current"]] : []);
+  if (isPointed) editors.strategy.scrollTo(stage.line, "nearest");
 }
 
 function summary(stage, index, lines) {
