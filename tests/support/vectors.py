@@ -1,0 +1,136 @@
+"""Many small cases of vector code in one kernel, each with the array that it must give."""
+
+import ctypes
+import itertools
+import mmap
+
+import numpy as np
+from llvmlite import binding
+
+from tests.support.kernels import kernel_of, parse
+from tilewright.backend import codegen
+from tilewright.backend.translation import translate
+from tilewright.ir.types import DTYPES
+from tilewright.machine import host
+
+ELEMENTS = {dtype: name for name, dtype in DTYPES.items() if name != "index"}
+PROT_NONE = 0
+
+
+def shaped(kind, shape, element):
+    element = element if isinstance(element, str) else ELEMENTS[np.dtype(element)]
+    return f"{kind}<{''.join(f'{size}x' for size in shape)}{element}>"
+
+
+def vector_type(array):
+    return shaped("vector", array.shape, array.dtype)
+
+
+def memref_type(array):
+    return shaped("memref", array.shape, array.dtype)
+
+
+def before_guard_page(array):
+    """A copy past whose end nothing can be read or written."""
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, PROT_NONE) == 0
+    copy = memory[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+class Cases:
+    def __init__(self, seed=0):
+        self.random = np.random.default_rng(seed)
+        self.lines, self.arguments, self.expected = [], [], []
+        self._names = (f"%v{number}" for number in itertools.count())
+
+    def numbers(self, shape, dtype=np.float32):
+        """Integers over their whole range; floats small and whole, so that sums are exact."""
+        if np.issubdtype(dtype, np.integer):
+            info = np.iinfo(dtype)
+            return self.random.integers(info.min, info.max, shape, dtype, endpoint=True)
+        if dtype == np.bool_:
+            return np.asarray(self.random.random(shape) < 0.5)
+        return np.asarray(self.random.integers(-4, 5, shape)).astype(dtype)
+
+    def op(self, text, results=1):
+        name = next(self._names)
+        self.lines.append(f"{name}:{results} = {text}" if results > 1 else f"{name} = {text}")
+        return name
+
+    def memref(self, array):
+        self.arguments.append(before_guard_page(np.asarray(array)))
+        return f"%a{len(self.arguments) - 1}"
+
+    def index(self, number, dynamic=False):
+        if not dynamic:
+            return self.op(f"arith.constant {number} : index")
+        return self.op(f"arith.index_cast {self.scalar(np.int64(number))} : i64 to index")
+
+    def indices(self, numbers, dynamic=False):
+        return ", ".join(self.index(number, dynamic) for number in numbers)
+
+    def scalar(self, number):
+        return self.op(f"memref.load {self.memref(number)}[] : {memref_type(number)}")
+
+    def vector(self, array, held=False):
+        """A lazy read of the array or, if `held`, one that is in registers before it is used."""
+        at = f"{self.memref(array)}[{self.indices([0] * array.ndim)}]"
+        name = self.op(f"vector.load {at} : {memref_type(array)}, {vector_type(array)}")
+        if held:
+            zero = np.int8(0)
+            self.lines.append(
+                f"memref.store {self.scalar(zero)}, {self.memref(zero)}[] : memref<i8>"
+            )
+        return name
+
+    def box(self, counts, shape, dynamic=False):
+        """A `vector.create_mask`, and its flags."""
+        flags = np.zeros(shape, bool)
+        flags[tuple(slice(max(count, 0)) for count in counts)] = True
+        operands = self.indices(counts, dynamic)
+        return self.op(f"vector.create_mask {operands} : {vector_type(flags)}"), flags
+
+    def expect(self, name, wanted, scalar=False):
+        """The value of that name is this array."""
+        wanted, case = np.asarray(wanted), self.lines[-1]
+        memref = self.memref(self.numbers(wanted.shape, wanted.dtype))
+        at = f"{name}, {memref}[{self.indices([0] * wanted.ndim)}] : {memref_type(wanted)}"
+        store = f"memref.store {at}" if scalar else f"vector.store {at}, {vector_type(wanted)}"
+        self.lines.append(store)
+        self.expected.append((self.arguments[-1], wanted, case))
+
+    def expect_memory(self, memref, wanted):
+        self.expected.append((self.arguments[int(memref[2:])], wanted, self.lines[-1]))
+
+    def text(self):
+        parameters = (f"%a{n}: {memref_type(array)}" for n, array in enumerate(self.arguments))
+        body = "\n".join(self.lines)
+        return f"func.func @cases({', '.join(parameters)}) {{\n{body}\nreturn\n}}"
+
+    def run(self):
+        # The timer's way of calling compiles no wrapper for these many arguments.
+        kernel_of(self.text()).timer(*self.arguments)(1)
+
+    def check(self):
+        self.run()
+        assert self.expected
+        for actual, wanted, case in self.expected:
+            np.testing.assert_array_equal(actual, wanted, case, strict=True)
+
+
+def assembly(text, triple="x86_64-linux-gnu"):
+    """The module's assembly for the CPU that `host()` describes, which need not be this one."""
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    cpu = host()
+    target = binding.Target.from_triple(triple).create_target_machine(cpu.cpu, cpu.llvm_features)
+    unit, _ = translate(parse(text), None, threads=1, checked=True, exported=True)
+    module = binding.parse_assembly(codegen.text_of(unit.module))
+    module.triple, module.data_layout = triple, str(target.target_data)
+    passes = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(1))
+    passes.getModulePassManager().run(module, passes)
+    return target.emit_assembly(module)
