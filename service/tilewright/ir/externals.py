@@ -12,6 +12,8 @@ MEMREF_PRINTERS = {
     "printMemrefInd": "index",
 }
 
+_MATRIX = "memref<?x?x{}, strided<[?, ?], offset: ?>>"
+
 # The types with which each may be declared.
 EXTERNALS: dict[str, list[str]] = {
     "rtclock": ["() -> f64"],
@@ -19,6 +21,11 @@ EXTERNALS: dict[str, list[str]] = {
     "printF64": ["(f64) -> ()"],
     "printI64": ["(i64) -> ()"],
     "printFlops": ["(f64) -> ()"],
+    # What `lower: {to: library_call}` declares.
+    **{
+        f"tilewright_gemm_{element}": [f"({', '.join([_MATRIX.format(element)] * 3)}) -> ()"]
+        for element in ("f32", "f64")
+    },
     **{name: ["() -> ()"] for name in ("printNewline", "printComma", "printOpen", "printClose")},
     **{
         name: [f"({kind}<*x{element}>) -> ()" for kind in ("memref", "tensor")]

@@ -124,11 +124,12 @@ def _producer(value: ir.Value, reader: ir.Operation) -> Structured | None:
         return _as_rearrangement(op) if op else None
     if not is_memref(value):
         return None
-    earlier = (op for op in users(value) if op.block == reader.block and op != reader)
-    for op in earlier:
-        view = _as_rearrangement(op) if op.is_before_in_block(reader) else None
-        if view and view.outputs[0] == value and _lasts_until(op, value, reader):
-            return view
+    writers = [use.owner.operation for use in value.uses if use.operand_number == 1]
+    for op in writers:
+        if len(op.operands) == 2 and op.block == reader.block and op.is_before_in_block(reader):
+            view = _as_rearrangement(op)
+            if view and _lasts_until(op, value, reader):
+                return view
     return None
 
 

@@ -12,6 +12,7 @@ from tilewright.ir.bufferization.lifetimes import manage_lifetimes
 from tilewright.ir.bufferization.loops import resolve_carried_buffers
 from tilewright.ir.bufferization.one_shot import one_shot_bufferize
 from tilewright.ir.bufferization.preparation import DECOMPOSITIONS, prepare
+from tilewright.ir.bufferization.separation import separate_tensors
 from tilewright.ir.edit import operations, symbol_name, walk
 from tilewright.ir.entry import callee_name
 from tilewright.ir.types import is_tensor
@@ -53,6 +54,7 @@ def _bufferize(function: ir.Operation) -> None:
         if op.name in MEMORY_OPS:
             op.attributes[EXISTING] = ir.UnitAttr.get()
     prepare(function)
+    separate_tensors(function)
     one_shot_bufferize(function)
     made: dict[str, list[ir.Operation]] = {name: [] for name in MEMORY_OPS}
     for op in walk(function):

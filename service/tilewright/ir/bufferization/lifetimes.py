@@ -21,6 +21,7 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.structured import Structured, structured
+from tilewright.ir.tags import tag_of
 from tilewright.ir.types import is_memref, is_tensor, shape_of
 
 YIELDS = ("scf.yield", "scf.condition", "affine.yield", "memref.alloca_scope.return")
@@ -42,7 +43,7 @@ def manage_lifetimes(function: ir.Operation, buffers: list[ir.Value]) -> None:
     positions = {op: number for number, op in enumerate(ops)}
     lifetimes = {buffer: _lifetime(buffer, positions) for buffer in buffers}
     bounds = Bounds()
-    replaced = []
+    needless = []
     for now, op in enumerate(ops):
         if (view := structured(op)) and (source := _overwritable(view, now, lifetimes, bounds)):
             target = view.outputs[0]
@@ -50,15 +51,17 @@ def manage_lifetimes(function: ir.Operation, buffers: list[ir.Value]) -> None:
                 lifetimes.pop(target), first=lifetimes[source].first
             )
             target.replace_all_uses_with(source)
-            replaced.append(owner_op(target))
+            needless.append(owner_op(target))
+            if op.name == "linalg.copy" and tag_of(op).helper:
+                needless.append(op)
     for buffer, lifetime in lifetimes.items():
         if is_memref(buffer) and lifetime.uses:
             owner_op(buffer).move_before(ops[lifetime.first])
         if lifetime.last is not None:
             with after(ops[lifetime.last]):
                 build.dealloc(to_buffer(buffer) if is_tensor(buffer) else buffer)
-    for allocation in replaced:
-        erase(allocation)
+    for op in needless:
+        erase(op)
 
 
 def _resolve_sizes(function: ir.Operation, buffers: set[ir.Value]) -> None:

@@ -8,8 +8,12 @@ from tilewright.ir.edit import before, create, erase, operations, symbol_name, w
 from tilewright.ir.entry import callee_name
 from tilewright.ir.tags import file_position, position
 
-PASSES = (
-    "eliminate-empty-tensors,"
+INSERTIONS = (
+    "tensor.insert_slice",
+    "tensor.parallel_insert_slice",
+    "bufferization.materialize_in_destination",
+)
+BUFFERIZE = (
     "one-shot-bufferize{unknown-type-conversion=identity-layout-map allow-return-allocs-from-loops}"
 )
 
@@ -25,7 +29,9 @@ def one_shot_bufferize(function: ir.Operation) -> None:
         bookmark = create("builtin.module", regions=1)
     alone.body.append(function)
     try:
-        run_passes(alone.operation, PASSES)
+        if any(op.name in INSERTIONS for op in walk(function)):
+            run_passes(alone.operation, "eliminate-empty-tensors")
+        run_passes(alone.operation, BUFFERIZE)
     except InternalError as error:
         raise _refusal(function, error) from None
     finally:

@@ -1,4 +1,4 @@
-"""Rewrites on tensors after which MLIR's bufferization makes structured ops and few copies."""
+"""Rewrites on tensors after which MLIR's bufferization makes structured ops only."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,8 @@ from tilewright.ir.context import run_passes
 from tilewright.ir.edit import (
     before,
     body,
-    clone,
     clone_body,
     create,
-    defining_op,
-    erase,
     operand_groups,
     operations,
     replace,
@@ -25,7 +22,7 @@ from tilewright.ir.edit import (
 from tilewright.ir.packing import decompose_packing
 from tilewright.ir.softmax import decompose_softmax
 from tilewright.ir.storage import helper
-from tilewright.ir.structured import is_structured, make_fill, make_generic
+from tilewright.ir.structured import make_fill, make_generic
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import element_type, is_tensor, shape_of
 from tilewright.ir.views import mixed
@@ -54,9 +51,6 @@ def prepare(function: ir.Operation) -> None:
         run_passes(function, "lower-affine")
     if any(name.startswith(("arith.", "math.")) for name in on_tensors - {"arith.constant"}):
         run_passes(function, "convert-elementwise-to-linalg")
-    for name, rewrite in (("linalg.fill", _fill_per_use), ("tensor.empty", _empty_per_use)):
-        for op in [op for op in walk(function) if op.name == name and len(op.results)]:
-            rewrite(op)
 
 
 def _decompose(op: ir.Operation) -> None:
@@ -131,31 +125,3 @@ def _snapshot(op: ir.Operation) -> None:
     with before(op):
         op.operands[0] = storage.cast(fresh_copy(source), storage.dense_type(op.result.type))
     op.attributes["restrict"] = op.attributes["writable"] = ir.UnitAttr.get()
-
-
-def _fill_per_use(fill: ir.Operation) -> None:
-    """To fill again is cheaper than to copy what was filled."""
-    target = defining_op(fill.operands[1])
-    if target is None or target.name != "tensor.empty":
-        return
-    uses = [(use.owner.operation, use.operand_number) for use in fill.result.uses]
-    if len(uses) == 1 and uses[0][0].block == fill.block:
-        return
-    for user, number in uses:
-        if _is_output(user, number):
-            with before(user):
-                user.operands[number] = clone(fill, {}).result
-    if uses and not users(fill.result):
-        erase(fill)
-
-
-def _is_output(op: ir.Operation, operand: int) -> bool:
-    return is_structured(op) and operand >= len(op.operands) - len(op.results)
-
-
-def _empty_per_use(empty: ir.Operation) -> None:
-    """MLIR's analysis is quadratic in the uses of one tensor. We share the memory afterwards."""
-    uses = [(use.owner.operation, use.operand_number) for use in empty.result.uses]
-    with before(empty):
-        for user, number in uses[1:]:
-            user.operands[number] = clone(empty, {}).result

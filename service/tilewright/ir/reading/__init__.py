@@ -41,7 +41,6 @@ def read(
     source = Source(normalized(text))
     separators = strip_comments(source)
     used_params = substitute_parameters(source, params)
-    check_nesting(source)
     with new_context(), ir.Location.unknown():
         definitions = available_definitions(ops, ops_line)
         written, script_lines = _rewrite(source, set(definitions))
@@ -65,6 +64,8 @@ def read(
 def _rewrite(source: Source, defined_ops: set[str]) -> tuple[dict[Position, str], list[int]]:
     """Makes the text MLIR 22. Returns the rewritten ops' names and the lines of scripts."""
     literals = Literals(source)
+    check_nesting(source)
+    literals.hide_tensors()
     check_characters(source)
     check_expression_lengths(source)
     extras.drop_locations(source)

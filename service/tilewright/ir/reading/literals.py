@@ -4,10 +4,12 @@ import re
 
 from tilewright.ir.reading.source import Source
 
+# Megabytes of weights: this form scans ten times as fast as that of any string.
+HEX_DATA = r'"0x[0-9A-Fa-f]{8}[^"]*(?<!\\)"'
 # An unterminated string ends with its line, which keeps the scan linear. MLIR reports it later.
-STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+STRING = rf'{HEX_DATA}|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 COMMENT_OR_STRING = re.compile(rf"//[^\n]*|{STRING}")
-LITERAL = re.compile(rf'{STRING}|dense<\s*\[[^<>"]*>')
+TENSOR = re.compile(r'dense<\s*\[[^<>"]*>')
 PLACEHOLDER = re.compile(r'"(\d+)"')
 MODULE_SEPARATOR = "// -----"
 
@@ -28,12 +30,15 @@ def strip_comments(source: Source) -> list[int]:
 
 
 class Literals:
-    """Replaces each literal by its number in quotes, until `restore`."""
+    """Replaces each string, and then each tensor, by its number in quotes, until `restore`."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._texts: list[str] = []
-        source.substitute(LITERAL, lambda found: self.hide(found[0]))
+        source.substitute(re.compile(STRING), lambda found: self.hide(found[0]))
+
+    def hide_tensors(self) -> None:
+        self._source.substitute(TENSOR, lambda found: self.hide(found[0]))
 
     def hide(self, text: str) -> str:
         self._texts.append(text)

@@ -4,11 +4,10 @@ import re
 
 import numpy as np
 
-from tilewright.ir.reading.literals import STRING
 from tilewright.ir.reading.source import Source
 from tilewright.settings import limits
 
-NOT_BRACKETS = re.compile(rf"{STRING}|->|>=|<=")
+NOT_BRACKETS = re.compile("->|>=|<=")
 DEPTH_CHANGE = np.zeros(256, np.int8)
 DEPTH_CHANGE[list(b"([{<")] = 1
 DEPTH_CHANGE[list(b")]}>")] = -1
@@ -18,7 +17,8 @@ OPERATOR_OR_END = re.compile(r"([+*]|-(?!>)|\b(?:floordiv|ceildiv|mod)\b)|[,:=]"
 
 
 def check_nesting(source: Source) -> None:
-    code = NOT_BRACKETS.sub(lambda found: " " * (found.end() - found.start()), source.text)
+    """In code whose strings are hidden."""
+    code = NOT_BRACKETS.sub("  ", source.text)
     characters = np.frombuffer(code.encode("ascii", "replace"), np.uint8)
     changes = DEPTH_CHANGE[characters]
     brackets = np.flatnonzero(changes)

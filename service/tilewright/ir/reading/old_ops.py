@@ -31,7 +31,7 @@ def build_placeholders(module: ir.Module, definitions: Mapping[str, Definition])
     for op in [op for op in walk(module.operation) if op.name == PLACEHOLDER_OP]:
         name = tag_of(op).written_name or ""
         with before(op):
-            if name in definitions and name not in ("linalg.copy", "linalg.conv"):
+            if name in definitions:
                 _take_place(op, build_defined_op(definitions[name], op))
             elif name == "linalg.copy":
                 _take_place(op, _copy(op))

@@ -101,12 +101,12 @@ class Upgrade:
     def _rewrite_for(
         self, name: str, scanner: Scanner
     ) -> Callable[[Scanner, int], list[Edit]] | None:
+        if name in self.defined_ops:
+            return self._defined_op
         if scanner.at("(") and name == "linalg.fill":
             return self._fill
         if scanner.at("(") and name in ("linalg.copy", "linalg.conv"):
             return self._positional_op
-        if name in self.defined_ops:
-            return self._defined_op
         if name.endswith("set_encoding") and name.startswith("iree_linalg_ext."):
             return self._encoding_op
         if name in TRANSPOSED_MATMULS:

@@ -29,3 +29,10 @@ def dialect_ops(dialect: str) -> frozenset[str]:
 
 def known_ops() -> frozenset[str]:
     return OTHER_OPS.union(*map(dialect_ops, DIALECTS))
+
+
+def lowering_hint(name: str) -> str:
+    """For an op or type of another dialect."""
+    if name.lstrip("!").startswith("torch."):
+        return "export the model with torch-mlir's output type `linalg-on-tensors`"
+    return f"lower it to the dialects {', '.join(DIALECTS)}"

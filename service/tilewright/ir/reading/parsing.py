@@ -8,13 +8,14 @@ from iree.compiler import ir
 
 from tilewright.errors import Diagnostic, InputError
 from tilewright.ir.edit import walk
-from tilewright.ir.reading.op_names import DIALECTS, known_ops
+from tilewright.ir.reading.op_names import known_ops, lowering_hint
 from tilewright.ir.reading.source import Source, line_starts
 from tilewright.ir.tags import file_position, position, tag_of
 from tilewright.settings import limits
 
 Position = tuple[int, int]
 UNKNOWN_OP = re.compile(r"(?:custom op|unregistered operation) '([^']+)'(?: is unknown| found|$)")
+RESULTS_AND_OP = re.compile(r"[ \t]*%[^=\n]*= *(\w+\.[\w.]+)")
 MAX_MESSAGE_LENGTH = 400
 HINTS = {
     "use of undeclared SSA value": "define the value before this use, or check its spelling",
@@ -50,10 +51,19 @@ class _Places:
             width = len(leading.decode(errors="ignore"))
         return self._source.position(start + width)
 
+    def op_before(self, location: ir.Location) -> str | None:
+        """The op with results that starts the location's line."""
+        if self.of(location) is None:
+            return None
+        found = RESULTS_AND_OP.match(self._source.text, self._starts[location.start_line - 1])
+        return found[1] if found else None
+
 
 def parse(source: Source, own_ops: Iterable[str]) -> ir.Module:
     """Parses and verifies in the current context. `own_ops` are candidates for a misspelt name."""
     places = _Places(source)
+    # What belongs to other dialects is refused later, where we can name the op that uses it.
+    ir.Context.current.allow_unregistered_dialects = True
     try:
         module = ir.Module.parse(source.text)
     except ir.MLIRError as error:
@@ -92,6 +102,8 @@ def _diagnostic(fault: ir.DiagnosticInfo, places: _Places, own_ops: Iterable[str
     message = fault.message.strip()
     if unknown := UNKNOWN_OP.search(message):
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
+    if (written := places.op_before(fault.location)) and written not in {*known_ops(), *own_ops}:
+        return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
     lines = [_shortened(message)]
     for note in fault.notes:
         noted = places.of(note.location)
@@ -116,5 +128,5 @@ def unknown_op_message(name: str, own_ops: Iterable[str] = ()) -> str:
     elif name.startswith("linalg."):
         hint = "write it as `linalg.generic`, or define it under `ops` in the strategy"
     else:
-        hint = f"lower it to the dialects {', '.join(DIALECTS)}"
+        hint = lowering_hint(name)
     return f"unknown op `{name}`\n{hint}"

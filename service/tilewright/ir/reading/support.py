@@ -10,7 +10,7 @@ from tilewright.ir.constants import is_resource, to_numpy
 from tilewright.ir.edit import walk
 from tilewright.ir.entry import callee_name, functions, has_body
 from tilewright.ir.externals import EXTERNALS
-from tilewright.ir.reading.op_names import DIALECTS, known_ops
+from tilewright.ir.reading.op_names import known_ops, lowering_hint
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import error_at, tag_of
 from tilewright.ir.types import DTYPES, element_bytes, shape_of
@@ -56,7 +56,7 @@ def _check_name(op: ir.Operation, accepted: set[str]) -> None:
     if op.name in accepted and op.name != "builtin.module":
         return
     hints = (hint for start, hint in REFUSED.items() if op.name.startswith(start))
-    hint = next(hints, f"lower it to the dialects {', '.join(DIALECTS)}")
+    hint = next(hints, lowering_hint(op.name))
     raise error_at(op, f"`{_name(op)}` is not supported\n{hint}")
 
 
@@ -74,6 +74,8 @@ def _fault(type_: ir.Type) -> str | None:
             return None
         if isinstance(type_, ir.IntegerType) and not type_.is_signless:
             return f"integers carry no sign here\nwrite `i{type_.width}`, and unsigned ops on it"
+        if str(type_).startswith("!"):
+            return f"it belongs to another dialect\n{lowering_hint(str(type_))}"
         return f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}"
     if isinstance(type_.element_type, ir.ShapedType):
         return "elements must be scalars\nadd the element's dimensions to the shape"

@@ -36,8 +36,8 @@ def fuse_on_buffers(producer: Structured) -> list[ir.Operation]:
 
 def _consumer(producer: Structured) -> Structured:
     buffer, bounds = producer.outputs[0], Bounds()
-    block = producer.op.block
-    if any(op.block == block and producer.op.is_before_in_block(op) for op in users(buffer)):
+    nearby = (use.owner.operation for use in buffer.uses)
+    if any(op.block == producer.op.block and producer.op.is_before_in_block(op) for op in nearby):
         for op in ops_after(producer.op):
             if any(may_overlap(access.buffer, buffer, bounds) for access in accesses(op)):
                 if (view := structured(op)) and buffer in view.operands:
