@@ -93,9 +93,8 @@ def apply_tiling(view: Structured, tiling: Tiling) -> Tiled:
     assert_sizes_agree(view.op)
     extents = view.sizes(bounds)
     if any(result.loop is None for results in view.maps for result in results):
-        # The slice for a sum of indices is not empty when only one of its loops is.
-        untiled = [extents[loop] for loop in view.loops if loop not in tiling.tiles]
-        guard_against_empty(view.op, untiled, bounds)
+        # A sum of indices has no valid slice if one of its loops is empty.
+        guard_against_empty(view.op, extents, bounds)
     loops = make_loops(view, tiling, extents, bounds)
     indices = [index for loop in loops for index in body(loop).arguments]
     offsets = [Affine.of(0)] * view.loop_count

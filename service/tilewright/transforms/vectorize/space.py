@@ -75,7 +75,7 @@ class Space:
         else:
             filler = build.constant(padding, scalar)
         place, mask, attributes = self._place(buffer, results)
-        sizes = segments(1, len(results), 1, len(mask))
+        sizes = segments(1, len(place) - 1, 1, len(mask))
         type_ = self._vector(loops, scalar)
         operands = [*place, filler, *mask]
         op = create(
@@ -91,7 +91,7 @@ class Space:
         if not loops:
             value = create("vector.broadcast", [value], [self._vector((), value.type)]).result
         place, mask, attributes = self._place(buffer, results)
-        sizes = segments(1, 1, len(results), len(mask))
+        sizes = segments(1, 1, len(place) - 1, len(mask))
         operands = [value, *place, *mask]
         return create(
             "vector.transfer_write", operands, [], 0, **attributes, operandSegmentSizes=sizes
@@ -107,21 +107,23 @@ class Space:
             1 if loop is None else result.factor(Loop(loop)) or 1
             for result, loop in zip(results, movers, strict=True)
         ]
-        if any(step != 1 for step in steps):
-            sizes = [1 if loop is None else self.sizes[loop] for loop in movers]
-            buffer, starts = (
-                build.subview(buffer, starts, sizes, steps),
-                [Affine.of(0)] * len(steps),
-            )
         loops = self.loops_of(results)
-        dimensions = [loop_index(movers.index(loop)) for loop in loops]
-        attributes = {
-            "permutation_map": write_map(dimensions, len(results)),
-            "in_bounds": ir.ArrayAttr.get([ir.BoolAttr.get(True)] * len(loops)),
-        }
         # MLIR takes a mask's dimensions in the order of the buffer's.
         in_memory = tuple(loop for loop in movers if loop is not None)
         mask = [self.mask(in_memory)] if self.is_partial(loops) else []
+        # MLIR 22 misreads the mask of a transposing transfer that also skips dimensions.
+        is_transposing = bool(mask) and in_memory != loops
+        dropped = [d for d, loop in enumerate(movers) if loop is None and is_transposing]
+        if dropped or any(step != 1 for step in steps):
+            sizes = [1 if loop is None else self.sizes[loop] for loop in movers]
+            buffer = build.subview(buffer, starts, sizes, steps, dropped)
+            movers = list(in_memory) if dropped else movers
+            starts = [Affine.of(0)] * len(movers)
+        dimensions = [loop_index(movers.index(loop)) for loop in loops]
+        attributes = {
+            "permutation_map": write_map(dimensions, len(movers)),
+            "in_bounds": ir.ArrayAttr.get([ir.BoolAttr.get(True)] * len(loops)),
+        }
         return [buffer, *map(build.index, starts)], mask, attributes
 
     def _mover(self, result: Affine) -> int | None:

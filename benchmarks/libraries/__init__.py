@@ -1,0 +1,1 @@
+"""`auto` beside NumPy, IREE and ONNX Runtime. Run it with `make bench`."""

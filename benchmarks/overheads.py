@@ -1,0 +1,110 @@
+"""What large programs, large weights, the safety checks and a call from Python cost.
+
+Rewrites its part of docs/performance.md.
+"""
+
+import multiprocessing
+import resource
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+import tilewright
+from benchmarks.libraries import workloads
+from benchmarks.publishing import publish, table
+from tilewright import backend, pipeline
+from tilewright.measure.timing import in_turns, python_timer
+from tilewright.models import CompileRequest, TransformRequest
+from tilewright.pipeline.transformation import Transformation
+
+MATRIX = "tensor<32x32xf32>"
+WEIGHT_ROWS, WEIGHT_COLUMNS = 1250, 2048
+
+
+def layers(op_count):
+    """A fill, a matmul, an addition and a tanh, over and over."""
+    lines = ["%zero = arith.constant 0.0 : f32", f"%e = tensor.empty() : {MATRIX}"]
+    out = f"outs(%e : {MATRIX}) -> {MATRIX}"
+    pair = f"{MATRIX}, {MATRIX}"
+    for n in range(op_count // 4):
+        lines += [
+            f"%f{n} = linalg.fill ins(%zero : f32) {out}",
+            f"%p{n} = linalg.matmul ins(%x{n}, %w : {pair}) outs(%f{n} : {MATRIX}) -> {MATRIX}",
+            f"%s{n} = linalg.add ins(%p{n}, %x{n} : {pair}) {out}",
+            f"%x{n + 1} = linalg.tanh ins(%s{n} : {MATRIX}) {out}",
+        ]
+    lines.append(f"return %x{op_count // 4} : {MATRIX}")
+    body = "\n".join(lines)
+    return f"func.func @f(%x0: {MATRIX}, %w: {MATRIX}) -> {MATRIX} {{\n{body}\n}}"
+
+
+def linear_layer(*, embedded):
+    x, y = f"tensor<1x{WEIGHT_ROWS}xf32>", f"tensor<1x{WEIGHT_COLUMNS}xf32>"
+    w = f"tensor<{WEIGHT_ROWS}x{WEIGHT_COLUMNS}xf32>"
+    (weights,) = workloads.data((WEIGHT_ROWS, WEIGHT_COLUMNS))
+    constant = f'%w = arith.constant dense<"0x{weights.tobytes().hex()}"> : {w}'
+    return f"""func.func @f(%x: {x}, %y: {y}{"" if embedded else f", %w: {w}"}) -> {y} {{
+  {constant if embedded else ""}
+  %r = linalg.matmul ins(%x, %w : {x}, {w}) outs(%y : {y}) -> {y}
+  return %r : {y}
+}}"""
+
+
+def request_cost(text):
+    """Seconds and added peak memory in MiB, from the text to a verified kernel."""
+    pipeline.warm_up()
+    memory, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    pipeline.compile(CompileRequest(ir=text, benchmark=False))
+    seconds = time.perf_counter() - start
+    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory) / 1024
+
+
+def size_table():
+    programs = {
+        "100 linalg ops": layers(100),
+        "1,000 linalg ops": layers(1000),
+        "10 MB of weights as an argument": linear_layer(embedded=False),
+        "The same weights in the text": linear_layer(embedded=True),
+    }
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        costs = list(pool.map(request_cost, programs.values()))
+    rows = [
+        [name, f"{s:.2f}", f"{mib:.0f}"] for name, (s, mib) in zip(programs, costs, strict=True)
+    ]
+    return table(["Program, under `auto`", "To a verified kernel, s", "Added memory, MiB"], rows)
+
+
+def cost_of_checks():
+    costs = {}
+    for work in workloads.everything():
+        module = Transformation.of(TransformRequest(ir=work.ir, threads=work.threads)).module
+        kernels = {
+            on: backend.build(module, None, work.threads, checked=on) for on in (True, False)
+        }
+        if kernels[True].asm != kernels[False].asm:
+            samples = in_turns({on: k.timer(*work.arguments) for on, k in kernels.items()}, 2)
+            costs[work.name] = samples[True].over(samples[False]).value - 1
+    worst = max(costs, key=costs.get)
+    return (
+        f"The safety checks change the code of {len(costs)} rows of the first table. There they "
+        f"cost {statistics.median(costs.values()):+.1%} in the median and at most "
+        f"{costs[worst]:+.1%} ({worst})."
+    )
+
+
+def cost_of_a_call():
+    kernel = tilewright.compile(workloads.example("kernels/matmul", M=1, K=1, N=1))
+    a, b, c = (np.zeros((1, 1), "float32") for _ in range(3))
+    timers = {"python": python_timer(lambda: kernel(a, b, c)), "compiled": kernel.timer(a, b, c)}
+    samples = in_turns(timers, 2)
+    added = samples["python"].median_s - samples["compiled"].median_s
+    return f"Calling a kernel with three arrays from Python adds {added * 1e6:.2f} µs."
+
+
+if __name__ == "__main__":
+    text = "\n\n".join([size_table(), cost_of_checks(), cost_of_a_call()])
+    print(text)
+    publish("overheads", text)

@@ -1,0 +1,80 @@
+import pytest
+
+from tests.support import oracle
+from tests.support.checking import check
+from tests.support.cpus import narrowed_to
+from tests.support.transforming import example, matmul, remarks, transformed
+
+CASES = {
+    "matmul": matmul(70, 131, 197),
+    "one row": matmul(1, 50, 100),
+    "one column": matmul(50, 100, 1),
+    "long reduction": matmul(33, 5000, 130),
+    "bytes": example("kernels/matmul_i8", M=37, K=70, N=83),
+    "column-major": example("classic/matmul_column_major", M=24, K=9, N=31),
+    "batch": example("kernels/batch_matmul", B=3, M=7, K=9, N=20),
+    "dense": example("kernels/dense_relu", M=70, K=131, N=197),
+    "softmax": example("kernels/softmax", M=301, N=515),
+    "transpose": example("kernels/transpose", M=131, N=70),
+    "encodings": example("classic/encoded_matmul", M=13, K=9, N=70),
+    "conv_block": example("pytorch/conv_block"),
+    "transformer_block": example("pytorch/transformer_block"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_is_right_and_its_strategy_gives_the_same_ir_again(name):
+    result = check(CASES[name], "auto")
+    assert "vector." in result.ir
+    assert "auto" not in result.strategy.partition("steps:")[2]
+    assert transformed(CASES[name], result.strategy).ir == result.ir
+
+
+@pytest.mark.parametrize("name", ["bytes", "dense", "softmax"])
+def test_two_threads_on_a_narrower_cpu(name):
+    with narrowed_to("avx2"):
+        result = check(CASES[name], "auto", threads=2)
+    oracle.assert_accepted(result.ir)
+    assert ("scf.parallel" in result.ir) == (name != "bytes")
+
+
+def test_dynamic_sizes():
+    inputs = {0: {"shape": [7, 700]}, 1: {"shape": [700, 301]}, 2: {"shape": [7, 301]}}
+    check(matmul("?", "?", "?"), "auto", inputs=inputs)
+
+
+def test_rows_are_balanced():
+    with narrowed_to("avx512"):
+        assert "sizes: [5, " in transformed(matmul(25, 64, 192), "auto").strategy
+
+
+def test_fill_product_and_epilogue_share_one_register_tile():
+    text = transformed(example("kernels/dense_relu", M=24, K=16, N=64), "auto").ir
+    assert (text.count("vector.transfer_write"), text.count("memref.alloc")) == (1, 1)
+
+
+def test_a_transposed_weight_is_folded_into_its_packing():
+    result = transformed(example("pytorch/mlp"), "auto")
+    assert "linalg.transpose" not in result.ir
+    assert "memref<512x1024xf32>" not in result.ir.replace("to memref<512x1024xf32>", "")
+
+
+def test_it_keeps_to_the_ops_that_it_is_given():
+    program = example("kernels/dense_relu", M=24, K=16, N=64)
+    text = check(program, [{"auto": {"match": "linalg.matmul"}}]).ir
+    assert ["linalg.fill" in text, "linalg.matmul" in text] == [True, False]
+
+
+def test_an_op_that_no_step_can_take_is_left_with_a_remark():
+    program = """func.func @f(%m: memref<40x40xf32>) {
+      linalg.transpose ins(%m : memref<40x40xf32>) outs(%m : memref<40x40xf32>) permutation = [1, 0]
+      return
+    }"""
+    result = check(program, "auto")
+    assert "may overlap" in remarks(result)
+    assert transformed(program, result.strategy).ir == result.ir
+
+
+def test_a_program_without_linalg_is_no_error():
+    result = transformed("func.func @f(%x: f32) -> f32 { return %x : f32 }", "auto")
+    assert "no linalg op" in remarks(result)

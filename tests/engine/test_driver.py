@@ -1,0 +1,91 @@
+import pytest
+
+from tests.support.checking import check
+from tests.support.transforming import example, matmul, refusal, remarks, transformed
+from tilewright.errors import InternalError
+from tilewright.transforms import cleanups
+
+DENSE = example("kernels/dense_relu", M=13, K=16, N=37)
+
+
+def counts(result):
+    return [(step.step, step.matched, step.applied) for step in result.steps]
+
+
+def test_no_steps_change_nothing():
+    result = transformed(DENSE, [])
+    assert (result.steps, "memref" in result.ir) == ([], False)
+
+
+def test_chains_start_at_a_match_and_a_first_step_takes_every_structured_op():
+    steps = [{"tile": {"sizes": [4, 8]}}, {"tile": {"match": "linalg.matmul", "sizes": [0, 0, 2]}}]
+    result = check(DENSE, [*steps, "vectorize"])
+    assert counts(result) == [("tile", 3, 3), ("tile", 1, 1), ("vectorize", 1, 1)]
+    assert "(%arg0: tensor<13x16xf32>" in result.ir
+
+
+def test_the_ir_after_each_step():
+    result = transformed(matmul(8, 8, 8), [{"tile": {"sizes": [4]}}, "vectorize"], emit=["steps"])
+    assert ["linalg.matmul" in step.ir for step in result.steps] == [True, False]
+    assert result.steps[-1].ir == result.ir
+
+
+def test_a_step_that_is_off_still_selects_but_does_not_mark():
+    off = {"tile": {"match": "linalg.matmul", "sizes": [4], "when": False, "mark": "X"}}
+    result = transformed(DENSE, {"steps": [off], "keep_markers": True})
+    assert '"X"' not in result.ir
+    assert counts(transformed(DENSE, [off, "generalize"])) == [("tile", 1, 0), ("generalize", 1, 1)]
+
+
+def test_an_optional_refusal_passes_the_op_on():
+    result = transformed(DENSE, [{"tile": {"sizes": [4, 8, 2], "optional": True}}, "vectorize"])
+    assert counts(result) == [("tile", 3, 1), ("vectorize", 3, 3)]
+    assert "linalg.fill at ir:7:11 was left as it is: there are 3 tile sizes" in remarks(result)
+
+
+def test_an_optional_step_without_a_match_ends_its_chain():
+    result = transformed(DENSE, [{"mark": {"match": "linalg.dot", "optional": True}}, "vectorize"])
+    assert counts(result) == [("mark", 0, 0), ("vectorize", 0, 0)]
+    assert "its chain has ended" in remarks(result)
+
+
+def test_a_refusal_names_both_places():
+    strategy = "steps:\n  - generalize: {when: false}\n  - vectorize\n"
+    diagnostic = refusal(matmul(4, "?", 4), strategy)
+    assert diagnostic.render({"strategy": "gemm.yaml", "ir": "matmul.mlir"}).startswith(
+        "gemm.yaml:3:5: step 2 (vectorize) cannot apply to linalg.matmul at matmul.mlir:3:3\n"
+        "  loop 2 (k) has no constant bound"
+    )
+
+
+def test_a_step_removes_the_marker_unless_it_sets_one():
+    def text(*steps, keep=True):
+        return transformed(matmul(8, 8, 8), {"steps": list(steps), "keep_markers": keep}).ir
+
+    marking = {"tile": {"sizes": [4], "mark": "L1"}}
+    assert '__internal_linalg_transform__ = "L1"' in text(marking)
+    assert "L1" not in text(marking, keep=False)
+    assert "L1" not in text(marking, {"tile": {"sizes": [2]}})
+
+
+def test_an_op_that_a_clean_up_removes_leaves_its_chain_with_a_remark():
+    assert "leave the chain" in remarks(transformed(matmul(0, 4, 4), ["generalize"]))
+
+
+def test_use_is_spelled_out_and_gives_the_same_ir_again():
+    use = {"use": {"strategy": "gemm", "params": {"mr": 3, "nr": 16}}}
+    result = transformed(DENSE, [use])
+    assert "use" not in result.strategy
+    assert "vector<3x16xf32>" in result.ir
+    assert transformed(DENSE, result.strategy).ir == result.ir
+
+
+def test_use_with_a_match_leaves_other_ops_alone():
+    result = transformed(DENSE, [{"use": {"strategy": "register-tile", "match": "linalg.matmul"}}])
+    assert ("linalg.matmul" in result.ir, "linalg.fill" in result.ir) == (False, True)
+
+
+def test_clean_ups_that_never_settle_are_our_error(monkeypatch):
+    monkeypatch.setattr(cleanups, "RULES", (lambda ops: True,))
+    with pytest.raises(InternalError, match="not converged"):
+        transformed(matmul(4, 4, 4), ["generalize"])

@@ -1,0 +1,152 @@
+import pytest
+
+from tests.support import oracle
+from tests.support.checking import check
+from tests.support.transforming import example, generic, matmul, refusal, remarks, transformed
+from tilewright import InputError
+
+
+def tiled(*sizes, **keys):
+    return [{"tile": {"sizes": list(sizes)}}, {"vectorize": keys}]
+
+
+def binary(name, type_="f32"):
+    return f"%r = {name} %a, %b : {type_}\n linalg.yield %r : {type_}"
+
+
+CONVOLUTION = """func.func @f(%i: memref<1x12x15x3xf32>, %w: memref<2x3x3x5xf32>,
+    %o: memref<1x5x6x5xf32>) {
+  linalg.conv_2d_nhwc_hwcf {strides = dense<2> : tensor<2xi64>, dilations = dense<2> : tensor<2xi64>}
+    ins(%i, %w : memref<1x12x15x3xf32>, memref<2x3x3x5xf32>) outs(%o : memref<1x5x6x5xf32>)
+  return
+}"""
+INDICES = """%i = linalg.index 0 : index
+    %j = linalg.index 1 : index
+    %k = affine.apply affine_map<(i, j) -> ((i * 7 - j) mod 5 + j floordiv 2)>(%i, %j)
+    %r = arith.index_cast %k : index to i32
+    linalg.yield %r : i32"""
+GATHER = """%k = arith.index_cast %a : i32 to index
+    %r = memref.load %ma[%k] : memref<11xi32>
+    linalg.yield %r : i32"""
+ARG_MAX = """%j = linalg.index 1 : index
+    %k = arith.index_cast %j : index to i32
+    %more = arith.cmpf ogt, %a, %b : f32
+    %value = arith.select %more, %a, %b : f32
+    %place = arith.select %more, %k, %c : i32
+    linalg.yield %value, %place : f32, i32"""
+TWO_SUMS = """%row = arith.addf %a, %b : f32
+    %column = arith.maximumf %a, %c : f32
+    linalg.yield %row, %column : f32, f32"""
+PROGRAMS = {
+    "matmul": (matmul(13, 11, 37), tiled(6, 16, 4)),
+    "lanes on k": (matmul(5, 37, 3), tiled(2, 2, 16, along=2)),
+    "lanes on m": (matmul(21, 5, 3), tiled(16, 2, 1, along=0)),
+    "window": (CONVOLUTION, tiled(1, 2, 4, 4)),
+    "lanes on a strided window": (CONVOLUTION, tiled(1, 1, 4, 2, along=2)),
+    "transpose": (example("kernels/transpose", M=19, N=21), tiled(8, 8)),
+    "index": (generic(["7x19xi32"], ["i, j"], INDICES), tiled(3, 8)),
+    "diagonal": (
+        generic(["7x7xf32", "7x9xf32"], ["i, i", "i, j"], binary("arith.addf")),
+        tiled(3, 8),
+    ),
+    "to a scalar": (
+        generic(["7x19xf32", "f32"], ["i, j", ""], binary("arith.addf"), reduced="i, j"),
+        tiled(2, 8),
+    ),
+    "in order": (
+        generic(["7x9xf32", "7xf32"], ["i, j", "i"], binary("arith.subf"), reduced="j"),
+        tiled(4, 4),
+    ),
+    "arg max": (
+        generic(["7x9xf32", "7xf32", "7xi32"], ["i, j", "i", "i"], ARG_MAX, reduced="j", outputs=2),
+        tiled(4),
+    ),
+    "two reductions": (
+        generic(["7x9xf32", "7xf32", "9xf32"], ["i, j", "i", "j"], TWO_SUMS, outputs=2),
+        tiled(4, 4),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_partial_tiles_are_right_here_and_in_mlir(name):
+    program, steps = PROGRAMS[name]
+    text = check(program, steps).ir
+    assert "linalg." not in text
+    oracle.assert_same_results(program, text)
+
+
+def test_accumulators_stay_in_registers_across_the_reduction():
+    result = check(matmul(13, 11, 37), tiled(6, 16, 1), emit=["asm"])
+    assert "iter_args" in result.ir
+    inner = result.ir[result.ir.index("iter_args") : result.ir.index("scf.yield")]
+    assert (inner.count("transfer_read"), inner.count("transfer_write")) == (2, 0)
+    assert any(name in result.asm for name in ("vfmadd", "fmla", "mulps"))
+
+
+def test_a_reduction_across_lanes_happens_once_after_the_loop():
+    text = check(example("kernels/row_sum", M=3, N=70), tiled(1, 16)).ir
+    assert text.index("scf.yield") < text.index("vector.multi_reduction")
+
+
+def test_a_loop_that_may_not_run_guards_its_accumulator():
+    inputs = {0: {"shape": [4, 0]}, 1: {"shape": [0, 8]}}
+    assert "scf.if" in check(matmul(4, "?", 8), tiled(0, 0, 1), inputs=inputs).ir
+
+
+def test_lanes_past_the_edge_do_not_divide_by_zero():
+    program = generic(["11xi32"] * 2, ["i", "i"], binary("arith.divsi", "i32"), loops="i")
+    check(program, tiled(8), inputs={1: {"range": [1, 9]}})
+
+
+def test_a_gather_checks_each_real_lane():
+    program = generic(["11xi32"] * 2, ["i", "i"], GATHER, loops="i")
+    check(program, tiled(8), inputs={0: {"range": [0, 10]}})
+    with pytest.raises(InputError, match="bounds"):
+        check(program, tiled(8), inputs={0: {"value": 11}})
+
+
+@pytest.mark.parametrize("full_tile", [False, True])
+def test_copies_that_serve_once_are_forwarded(full_tile):
+    steps = [{"tile": {"sizes": [4, 8, 5]}}, {"promote": {"full_tile": full_tile}}, "vectorize"]
+    result = check(matmul(9, 11, 19), steps)
+    assert "memref.alloc" not in result.ir
+    assert "operands [0, 1, 2] are used in place" in remarks(result)
+
+
+def test_a_copy_that_serves_many_tiles_stays():
+    steps = [{"promote": {"operands": [1]}}, *tiled(4, 8, 1)]
+    assert "linalg.copy" in transformed(matmul(9, 11, 19), steps).ir
+
+
+def test_bytes_without_dot_products_get_a_remark():
+    program = example("kernels/matmul_i8", M=4, K=12, N=16)
+    assert "k tile is not a multiple of 4" in remarks(transformed(program, tiled(4, 16, 3)))
+    assert "k tile" not in remarks(transformed(program, tiled(4, 16, 4)))
+
+
+BRANCH = """%yes = arith.cmpf ogt, %a, %b : f32
+    %r = scf.if %yes -> f32 { scf.yield %a : f32 } else { scf.yield %b : f32 }
+    linalg.yield %r : f32"""
+
+
+@pytest.mark.parametrize(
+    ("program", "keys", "message"),
+    [
+        (
+            matmul(4, "?", 4),
+            {},
+            "loop 2 (k) has no constant bound, so the vector's size is unknown",
+        ),
+        (matmul(512, 4, 512), {}, "TILEWRIGHT_MAX_VECTOR_ELEMENTS)\ntile it first"),
+        (matmul(4, 4, 4), {"along": 3}, "`along` names loop 3, but it has 3 loops"),
+        (
+            PROGRAMS["in order"][0],
+            {"along": 1},
+            "depends on the order of the updates\nchoose from [0]",
+        ),
+        (generic(["4x4xf32"] * 2, ["i, j"] * 2, BRANCH), {}, "scf.if, which has no vector form"),
+    ],
+)
+def test_refusals(program, keys, message):
+    assert message in refusal(program, [{"vectorize": keys}]).message
