@@ -19,7 +19,10 @@ def _target(cpu: str, features: str) -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     target = binding.Target.from_triple(binding.get_process_triple())
-    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    made = target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    # The comments mark loops and spills.
+    made.set_asm_verbosity(True)
+    return made
 
 
 def target() -> Any:

@@ -25,6 +25,7 @@ class Kernel:
         self._module = module
         self._code = code
         self._signature = signature
+        self.strided_accesses = code.strided_accesses
         self._fail = code.fail
         self._words = np.array([code.address, id(self._fail)], np.int64)
         self._handle = self._words.ctypes.data
@@ -34,11 +35,15 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns None, the one result, or a tuple."""
+        for value in arguments:
+            # numba's cache of argument types overlooks the byte order.
+            if isinstance(value, np.ndarray) and not value.dtype.isnative:
+                self._check_types(self._carried(arguments))
         try:
             if not self._has_halves:
                 return self._call(self._handle, *arguments)
             return self._restored(self._call(self._handle, *self._carried(arguments)))
-        except (NumbaError, NotImplementedError):
+        except (NumbaError, NotImplementedError, ValueError):
             self._check_types(self._carried(arguments))
             raise
 

@@ -43,6 +43,7 @@ class Code:
     def __init__(self, unit: Unit) -> None:
         self.text = codegen.text_of(unit.module)
         self.faults = unit.faults
+        self.strided_accesses = unit.strided_accesses
         self.output = Output(unit.formatters)
         self._data = {name: _aligned(array) for name, array in unit.data.items()}
         pool = runtime_function("open_pool", POINTER)()

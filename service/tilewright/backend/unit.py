@@ -51,6 +51,8 @@ class Unit:
         self.module = ll.Module("kernel", ll.Context())
         # A status is a position in this list, plus 1.
         self.faults: list[Fault] = []
+        # The lines of the transfers that go element by element, with their lanes' distance.
+        self.strided_accesses: dict[int | None, int | None] = {}
         self.formatters: list[Formatter] = []
         self.data: dict[str, NDArray[Any]] = {}
         # The LLVM function of each function that is called, and those still to be emitted.

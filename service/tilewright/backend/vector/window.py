@@ -14,6 +14,7 @@ from tilewright.backend.vector import layout
 from tilewright.backend.vector.layout import Group
 from tilewright.backend.vector.masks import Box, Selection, both
 from tilewright.backend.vector.values import Vector
+from tilewright.ir import tags
 
 # Lanes up to this many elements apart are read as a whole and shuffled.
 MAX_INTERLEAVE = 4
@@ -38,6 +39,7 @@ class Window:
         self._dynamic_axes = [
             axis for axis, stride in enumerate(self.strides) if not isinstance(stride, int)
         ]
+        self._op = self.emitter.op
         self._rows: dict[tuple[Index, ...], LLValue] = {}
 
     @cached_property
@@ -104,8 +106,9 @@ class Window:
         return self.buffer.advance(builder, self._rows[key], offset)
 
     def offsets(self, group: Group) -> LLValue:
-        """Each lane's distance from `pointer`, in elements."""
+        """Each lane's distance from `pointer`, in elements, for a gather or a scatter."""
         builder = self.emitter.builder
+        self.emitter.unit.strided_accesses[tags.position(self._op)[0]] = self.step(group)
         total = registers.constant(I64, [self._static_offsets[position] for position in group])
         for axis in self._dynamic_axes:
             stride = registers.splat(builder, emitted(self.strides[axis]), len(group))

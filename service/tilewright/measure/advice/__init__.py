@@ -1,0 +1,29 @@
+"""What holds a kernel back, from facts in its IR, its machine code and its timing."""
+
+from iree.compiler import ir
+
+from tilewright.backend import Kernel
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import walk
+from tilewright.measure.advice.caches import tiles_past_the_cache
+from tilewright.measure.advice.limits import limit
+from tilewright.measure.advice.machine_code import spills, strided_accesses
+from tilewright.measure.advice.scalars import scalar_ops
+from tilewright.models import Advice, Benchmark
+
+
+def advise(module: ir.Module, kernel: Kernel, benchmark: Benchmark | None) -> list[Advice]:
+    """`module` is the transformed one. Each kind is given once for a line."""
+    with module.context:
+        ops, bounds = walk(module.operation), Bounds()
+        found = [
+            *scalar_ops(ops, bounds),
+            *spills(ops, kernel),
+            *strided_accesses(kernel),
+            *tiles_past_the_cache(ops, bounds),
+            *limit(benchmark),
+        ]
+    first: dict[tuple[str, int | None], Advice] = {}
+    for advice in found:
+        first.setdefault((advice.kind, advice.line), advice)
+    return list(first.values())
