@@ -123,7 +123,8 @@ def _expanded_type(source: ir.Type, shape: list[int | None], ranks: list[int]) -
         return ir.RankedTensorType.get(sizes, source.element_type)
     source = ir.MemRefType(source)
     layout = None
-    if source != ir.MemRefType.get(source.shape, source.element_type, None, source.memory_space):
+    # To MLIR, `strided<[1]>` is the identity layout too.
+    if source.affine_map != ir.AffineMap.get_identity(source.rank):
         old_strides, offset = layout_of(source)
         remaining = list(shape)
         strides: list[int] = []
