@@ -1,4 +1,4 @@
-"""Draws a strategy. Each step is applied at once, so that the next one can fit the ops there are."""
+"""Draws a strategy. Each step is applied at once, so that the next can fit the ops there are."""
 
 from iree.compiler import ir
 
@@ -70,7 +70,7 @@ def _weights(view, follows_another, precedes_another):
         fold: 2 if follows_another else 0.1,
         pack: 4 if is_product else 0.1,
         unroll: 2 if is_in_loop else 0.1,
-        prefetch: 1 if is_in_loop else 0.1,
+        prefetch: 0,
         lower: 4 if is_product else 2,
         bufferize: 0.3,
         mark: 0.2,
