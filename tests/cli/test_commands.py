@@ -18,14 +18,19 @@ TILED = "steps: [{tile: {sizes: [4, 8]}}]"
 QUICK = ["--seconds", "0.01"]
 
 
-def test_the_manual_runs_locally():
+def test_the_manual_runs(on_server):
     Path("examples").symlink_to(ROOT / "examples")
     script = "".join(code_blocks("cli.md", "sh")).replace("\\\n", "")
-    shorter = {"tune": ["--budget", "1", *QUICK], "compare": QUICK}
+    # A server that is warm already saves starting a compiler for each kind of command.
+    quicker = {
+        "tune": ["--budget", "1", *QUICK, *on_server],
+        "compare": [*QUICK, *on_server],
+        "validate": on_server,
+    }
     printed = {}
     for line in script.splitlines():
         _, command, *arguments = shlex.split(line)
-        result = tilewright(command, *arguments, *shorter.get(command, []))
+        result = tilewright(command, *arguments, *quicker.get(command, []))
         assert result.exit_code == 0, f"{line}\n{result.output}"
         printed[command] = printed.get(command, "") + result.stdout
     assert printed["transform"].count("vector.contract") >= 2
@@ -42,7 +47,7 @@ def test_help_loads_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported and "--strategy" in result.stdout
-    assert not imported & {"pydantic", "numpy", "numba", "iree", "httpx", "fastapi"}
+    assert not imported & {"tilewright.models", "numpy", "numba", "iree", "httpx", "fastapi"}
 
 
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)

@@ -60,6 +60,12 @@ def test_a_fault_is_shown_in_the_users_file():
     ]
 
 
+def test_validate_names_the_file(on_server):
+    Path("s.yaml").write_text("steps: [tyle]")
+    result = tilewright("validate", "-s", "s.yaml", *on_server)
+    assert (result.exit_code, result.stderr[:12]) == (2, "s.yaml:1:9: ")
+
+
 def test_with_json_a_wrong_file_is_a_problem_too():
     result = tilewright("compile", "missing.mlir", "--json")
     assert (result.exit_code, json.loads(result.stdout)["status"]) == (2, 422)

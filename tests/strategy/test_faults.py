@@ -70,6 +70,7 @@ FAULTS = [
     ("steps:\n^\t- vectorize", "invalid YAML", "use spaces"),
     ("steps:\n- mark: {match: {marker: *^}}", "invalid YAML", 'in quotes: "*"'),
     ("steps:\n- tile: {sizes: [1]\n^- vectorize", "invalid YAML", "brackets and quotes"),
+    ("^```yaml\nsteps: []\n```", "invalid YAML", "the Markdown fence"),
     ("steps: []\n---\n^steps: []", "a second YAML document", "keep only one"),
     ("steps: ^!!python/name:os.getcwd", "tag", "is not supported"),
     ("steps: ^*missing", "no complete anchor `&missing`", "define it first"),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tilewright import models, strategy
 from tilewright.cli import fields, summary, terminal
+from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Choice, Program, Run, Where
 from tilewright.cli.outputs import check_writable, write_file
 from tilewright.cli.progress import ProgressDisplay
@@ -55,7 +56,7 @@ def compare(
     given = fields.program_fields(program, Choice()) | fields.run_fields(run)
     named: dict[str, str] = {}
     for position, source in enumerate(strategies, 1):
-        name = fields.strategy_label(source)
+        name = fields.label(" ".join(source.split()))
         named[f"{name} #{position}" if name in named else name] = fields.strategy_source(source)
     request = build_request(
         models.CompareRequest, **given, strategies=named, emit=emit, cpu=where.cpu
@@ -97,7 +98,11 @@ def strategies(name: str | None) -> Status:
 def validate(choice: Choice, where: Where, params: list[str] | None, as_json: bool) -> Status:
     given = fields.choice_fields(choice) | {"params": fields.assignments("--param", params)}
     request = build_request(models.ValidateRequest, **given)
-    result = result_of("validate", request, send("validate", request, where), as_json)
+    try:
+        result = result_of("validate", request, send("validate", request, where), as_json)
+    except CommandError as error:
+        error.names = {"strategy": fields.strategy_label(choice.strategy or "")}
+        raise
     if not as_json:
         terminal.write(result.strategy)
     return Status.OK

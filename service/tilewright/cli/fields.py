@@ -57,7 +57,8 @@ def strategy_source(given: str, folder: Path = Path()) -> str:
 
 
 def strategy_label(given: str) -> str:
-    return "strategy" if "\n" in given else label(given)
+    """What messages call a strategy. YAML that was given in place has no name."""
+    return label(given) if given and not re.search(r":\s", given) else "strategy"
 
 
 def label(name: str) -> str:

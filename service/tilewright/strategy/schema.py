@@ -8,7 +8,7 @@ from pydantic_core import core_schema
 from tilewright.strategy.match import BODY_WORDS
 from tilewright.strategy.model import Strategy
 from tilewright.strategy.steps import STEP_TYPES
-from tilewright.strategy.values import NAME_PATTERN
+from tilewright.strategy.values import NAME_PATTERN, Node
 
 PARAMETER = {"type": "string", "pattern": rf"^\${NAME_PATTERN}$"}
 
@@ -41,7 +41,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    models = [Strategy, *STEP_TYPES.values()]
+    models: list[type[Node]] = [Strategy, *STEP_TYPES.values()]
     _, schema = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_AsWritten
     )

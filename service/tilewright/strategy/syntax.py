@@ -14,6 +14,7 @@ from tilewright.errors import InputError, Source
 # What the faulty line looks like, and what to do about it. The first that fits is shown.
 HINTS = {
     r"^ *\t": "YAML does not allow a tab in the indentation: use spaces",
+    r"^ *```": "remove the lines of the Markdown fence",
     r"\$\{": "write a parameter as `$name`; `${NAME}` is for the IR",
     r"[\s\[,]\*": 'put a value that starts with `*` in quotes: "*"',
     r"\w:[\[{\w$]": "put a space after each `:`",

@@ -31,7 +31,7 @@ def write_yaml(strategy: Node) -> str:
     return stream.getvalue()
 
 
-def _block_text(text: str) -> str:
+def _block_text(text: str) -> Any:
     # A block scalar can hold no escapes, and shows blank edges only with extra markers.
     fits = text.replace("\n", "").isprintable() and text.removesuffix("\n") == text.strip() != ""
     return LiteralScalarString(text) if fits else DoubleQuotedScalarString(text)

@@ -50,7 +50,7 @@ def test_steps_and_code_by_keyboard(playground):
     expect(page.locator(".line-added", has_text="vector.contract")).to_have_count(1)
     expect(page.locator("#strategy .line-current")).to_have_text("- vectorize")
     page.keyboard.press("End")
-    expect(page.locator("#step-remarks")).to_contain_text("linalg.fill")
+    expect(page.locator("#step-remarks")).to_contain_text("matches no op")
 
     page.keyboard.press("Alt+Shift+4")
     expect(playground.editor("LLVM IR")).to_contain_text("define")

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from rich.text import Text
+
 from tilewright.cli import terminal
 from tilewright.cli.check.gates import Outcome
 from tilewright.cli.figures import MISSING, duration, number, ratio
@@ -17,10 +19,10 @@ JUNIT_TAGS = {"FAILED": "failure", "ERROR": "error"}
 
 
 def print_table(outcomes: Sequence[Outcome]) -> None:
-    rows = []
+    rows: list[list[str | Text]] = []
     for outcome in outcomes:
         style = terminal.GOOD if outcome.status == Status.OK else terminal.BAD
-        rows.append((outcome.name, terminal.text(_verdict(outcome), style), *_figures(outcome)))
+        rows.append([outcome.name, terminal.text(_verdict(outcome), style), *_figures(outcome)])
     terminal.print_table(rows, ("case", "result", *FIGURES))
     for outcome in outcomes:
         if outcome.messages:

@@ -103,7 +103,7 @@ class _Reader:
             fields["ir"] = self._at((*path, "file"), read_file, self.folder / case.file)
             fields["names"]["ir"] = case.file
         if isinstance(case.strategy, str):
-            fields["names"]["strategy"] = strategy_label(case.strategy) or "strategy"
+            fields["names"]["strategy"] = strategy_label(case.strategy)
         fields["strategy"] = self._strategy(case.strategy, path)
         baseline = case.baseline
         if baseline is not None:
