@@ -17,6 +17,7 @@ CPUS = {
     "avx512": ("skylake-avx512", AVX512),
     "vnni": ("cascadelake", (*AVX512, "avx512vnni")),
 }
+ARM = ("neoverse-n1", ("neon", "dotprod"))
 
 
 @contextlib.contextmanager
@@ -25,13 +26,20 @@ def narrowed_to(cpu):
     if cpu == "host":
         yield
         return
-    name, features = CPUS[cpu]
-    if not all(host().has(feature) for feature in features):
+    if not all(host().has(feature) for feature in CPUS[cpu][1]):
         pytest.skip(f"this machine cannot run {cpu} code")
+    with compiled_for(cpu):
+        yield
+
+
+@contextlib.contextmanager
+def compiled_for(cpu):
+    """Makes `host()` describe a CPU whose code may not run here. Yields its LLVM triple."""
+    name, features = ARM if cpu == "neon" else CPUS[cpu]
     flags = ",".join(f"+{feature}" for feature in features)
     try:
         with mock.patch.dict(os.environ, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=flags):
             host.cache_clear()
-            yield
+            yield "aarch64-linux-gnu" if cpu == "neon" else "x86_64-linux-gnu"
     finally:
         host.cache_clear()

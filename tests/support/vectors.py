@@ -122,7 +122,7 @@ class Cases:
             np.testing.assert_array_equal(actual, wanted, case, strict=True)
 
 
-def assembly(text, triple="x86_64-linux-gnu"):
+def assembly(text, triple):
     """The module's assembly for the CPU that `host()` describes, which need not be this one."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
@@ -133,4 +133,5 @@ def assembly(text, triple="x86_64-linux-gnu"):
     module.triple, module.data_layout = triple, str(target.target_data)
     passes = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(1))
     passes.getModulePassManager().run(module, passes)
+    target.set_asm_verbosity(True)
     return target.emit_assembly(module)

@@ -9,6 +9,7 @@ from iree.compiler import ir
 
 from tilewright.errors import VerificationError
 from tilewright.machine import host
+from tilewright.measure.advice import advise
 from tilewright.measure.benchmark import Bench, Exclusive, Measurement, benchmark
 from tilewright.measure.gates import check_expectations
 from tilewright.measure.original import Original
@@ -79,6 +80,7 @@ class Candidate:
             verification=self._verification,
             benchmark=figures,
             expectations=check_expectations(expect, figures),
+            advice=advise(transformation.module, self.kernel, figures),
             stdout=self._stdout,
             timings_s=transformation.timings_s,
             machine=MachineInfo(cpu=host().cpu, threads=transformation.request.threads),

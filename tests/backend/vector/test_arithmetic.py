@@ -10,16 +10,26 @@ from tilewright.errors import InputError
 
 CPUS = ["host", "avx2", "sse2"]
 FLOAT_KINDS = {
-    "add": np.add, "maximumf": np.maximum, "minimumf": np.minimum,
-    "maxnumf": np.fmax, "minnumf": np.fmin,
+    "add": np.add,
+    "maximumf": np.maximum,
+    "minimumf": np.minimum,
+    "maxnumf": np.fmax,
+    "minnumf": np.fmin,
 }
 INTEGER_KINDS = {
-    "add": np.add, "mul": np.multiply, "maxsi": np.maximum, "minsi": np.minimum,
-    "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-    "maxui": np.maximum, "minui": np.minimum,
+    "add": np.add,
+    "mul": np.multiply,
+    "maxsi": np.maximum,
+    "minsi": np.minimum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "maxui": np.maximum,
+    "minui": np.minimum,
 }
 CONTRACTIONS = [
     ("mk,kn->mn", {"m": 3, "n": 37, "k": 2}),
+    ("mk,kn->mn", {"m": 3, "n": 24, "k": 2}),
     ("km,nk->nm", {"m": 9, "n": 5, "k": 8}),
     ("mk,nk->mn", {"m": 2, "n": 3, "k": 40}),
     ("mk,k->m", {"m": 5, "k": 68}),
@@ -39,7 +49,8 @@ def contract_op(formula, operands, types, kind="add"):
     attributes = (
         f"indexing_maps = [{maps}], iterator_types = [{kinds}], kind = #vector.kind<{kind}>"
     )
-    return f"vector.contract {{{attributes}}} {', '.join(operands)} : {types[0]}, {types[1]} into {types[2]}"
+    signature = f"{types[0]}, {types[1]} into {types[2]}"
+    return f"vector.contract {{{attributes}}} {', '.join(operands)} : {signature}"
 
 
 def value_of(cases, array, held=False):

@@ -72,7 +72,8 @@ class Transfer:
     def attributes(self, broadcast=False):
         results = ", ".join([f"d{d}" for d in self.dimensions] + ["0"] * broadcast)
         inside = str(self.in_bounds + [True] * broadcast).lower()
-        return f"{{in_bounds = {inside}, permutation_map = affine_map<({self.inputs}) -> ({results})>}}"
+        permutation = f"affine_map<({self.inputs}) -> ({results})>"
+        return f"{{in_bounds = {inside}, permutation_map = {permutation}}}"
 
     def elements(self):
         """Each element that is on: its index in the vector, and in the memref."""

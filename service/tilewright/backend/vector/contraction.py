@@ -4,7 +4,6 @@ If that loop is one of the result's, each step is an outer product: a register o
 a broadcast of the other. If it is a reduction, the steps are dot products, folded at the end.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -75,7 +74,7 @@ def _contract(work: Contraction, products: Products, quad_loop: int | None) -> V
     )
     if lane_loop in work.reduced:
         return _dot_products(work, products, positions, lane_loop, lanes)
-    return _outer_products(work, products, positions, lane_loop, lanes)
+    return _outer_products(work, products, positions, lane_loop)
 
 
 def _quads(positions: Numbers, quad_loop: int | None) -> Numbers:
@@ -113,16 +112,21 @@ def _is_packed(vector: Vector, loop: int, quad_loop: int | None) -> bool:
 
 
 def _outer_products(
-    work: Contraction, products: Products, positions: Numbers, lane_loop: int | None, lanes: int
+    work: Contraction, products: Products, positions: Numbers, lane_loop: int | None
 ) -> Vector:
     order = sorted(work.kept, key=lambda loop: loop == lane_loop)
     length = 1 if lane_loop is None else positions.shape[lane_loop]
     own = layout.positions(work.start.shape).transpose([work.kept.index(loop) for loop in order])
-    results = layout.chunks(own, length, lanes)
-    depth = positions.shape[-1]
-    ordered = positions.transpose([*work.reduced, *order, -1])
-    groups = layout.chunks(ordered, length * depth, lanes * depth)
-    steps = list(zip(itertools.cycle(range(len(results))), groups))
+    slots = layout.packed_chunks(layout.positions(own.shape), length, work.start.element)
+    results = [tuple(own.ravel()[list(slot)].tolist()) for slot in slots]
+    rounds = positions.transpose([*work.reduced, *order, -1])
+    rounds = rounds.reshape(-1, own.size, positions.shape[-1])
+    columns = [rounds[:, list(slot)].reshape(len(rounds), -1).tolist() for slot in slots]
+    steps = [
+        (number, tuple(group))
+        for round_ in zip(*columns, strict=True)
+        for number, group in enumerate(round_)
+    ]
     starts = [register.get() for register in work.start.at(results)]
     totals = map(work.combine.finish, products.accumulate(starts, steps))
     values = dict(zip(results, totals, strict=True))

@@ -58,6 +58,27 @@ def chunks(numbers: Numbers, row_length: int, lanes: int) -> list[Group]:
     return [tuple(row[start : start + lanes]) for row in rows for start in starts]
 
 
+def packed_chunks(numbers: Numbers, row_length: int, element: ir.Type) -> list[Group]:
+    """As `chunks`, but two long rows of floats that end in half a register share one."""
+    lanes = lanes_of(element)
+    groups = chunks(numbers, row_length, lanes)
+    ends_in_half = row_length > lanes and 2 * (row_length % lanes) == lanes
+    # Arm multiplies by a lane for free, which a shared register would spoil.
+    if not ends_in_half or not isinstance(element, ir.FloatType) or not host().has("avx"):
+        return groups
+    packed: list[Group] = []
+    half: Group = ()
+    for group in groups:
+        if len(group) == lanes:
+            packed.append(group)
+        elif half:
+            packed.append(half + group)
+            half = ()
+        else:
+            half = group
+    return [*packed, half] if half else packed
+
+
 def is_short(row_length: int, element: ir.Type) -> bool:
     return row_length * bits_of(element) <= 8 * SHORT_ROW_BYTES and (
         row_length == 1 or bits_of(element) > 1
@@ -71,4 +92,4 @@ def natural_groups(numbers: Numbers, element: ir.Type) -> list[Group]:
         if not is_short(row_length, element):
             break
         row_length *= size
-    return chunks(numbers, row_length, lanes_of(element))
+    return packed_chunks(numbers, row_length, element)

@@ -1,5 +1,6 @@
 """A read of a window, which loads each register in the form that its consumer wants."""
 
+import itertools
 from collections.abc import Sequence
 from functools import cached_property, partial
 
@@ -11,7 +12,7 @@ from tilewright.backend.instructions import LLValue
 from tilewright.backend.vector import memory
 from tilewright.backend.vector.layout import Group
 from tilewright.backend.vector.masks import Limit, Selection
-from tilewright.backend.vector.shuffles import Place, Register
+from tilewright.backend.vector.shuffles import Place, Register, assemble
 from tilewright.backend.vector.values import Source, Vector, places
 from tilewright.backend.vector.window import MAX_INTERLEAVE, Window
 
@@ -37,6 +38,8 @@ class Read(Source):
                 self._made[group] = Register(partial(self._broadcast, group))
             elif self._is_loaded_directly(group):
                 self._made[group] = Register(partial(self._load, group))
+            elif len(set(group)) == 2:
+                self._made[group] = self._blend(group)
             else:
                 scattered.append(group)
         self._made.update(zip(scattered, self.shuffled(scattered), strict=True))
@@ -64,6 +67,11 @@ class Read(Source):
 
     def _broadcast(self, group: Group) -> LLValue:
         return registers.splat(self.builder, self.take([group[:1]])[0].get(), len(group))
+
+    def _blend(self, group: Group) -> Register:
+        """Two elements, each in some of the lanes."""
+        broadcasts = self.take([(position,) * len(group) for position in group])
+        return assemble(self.builder, [tuple(zip(broadcasts, itertools.count()))])[0]
 
     def _load(self, group: Group) -> LLValue:
         window = self._window

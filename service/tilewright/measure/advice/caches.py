@@ -7,13 +7,17 @@ from iree.compiler import ir
 
 from tilewright.ir import alias
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import defining_op, operand_groups
+from tilewright.ir.edit import defining_op, operand_groups, users
+from tilewright.ir.maps import read_map
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import position
 from tilewright.ir.types import element_bytes, is_memref, shape_of
 from tilewright.machine import host
 from tilewright.measure.advice.loops import is_innermost_loop, trips_around
 from tilewright.models import Advice
+
+# An element that is multiplied by this many registers can come from further away at no cost.
+STREAMED_REGISTERS = 2
 
 
 def tiles_past_the_cache(ops: list[ir.Operation], bounds: Bounds) -> Iterator[Advice]:
@@ -50,6 +54,8 @@ def _reread_bytes(read: ir.Operation, bounds: Bounds) -> float:
     """What a read in an innermost loop goes through before it comes back to the same place."""
     if read.parent is None or not is_innermost_loop(read.parent):
         return 0
+    if _products_per_element(read.result) >= STREAMED_REGISTERS * host().lanes:
+        return 0
     [memref], indices, *_ = operand_groups(read)
     moving = _inputs([memref, *indices])
     size = float(math.prod(read.result.type.shape) * element_bytes(read.result.type))
@@ -59,6 +65,23 @@ def _reread_bytes(read: ir.Operation, bounds: Bounds) -> float:
         elif trips > 1:
             return min(size, _bytes(alias.root(memref), bounds))
     return 0
+
+
+def _products_per_element(vector: ir.Value) -> int:
+    """In the contraction that takes the vector, extended or not; 1 if there is none."""
+    for user in users(vector):
+        if user.name.startswith("arith.ext"):
+            return _products_per_element(user.result)
+        if user.name == "vector.contract":
+            sizes = {
+                result.loop: size
+                for attribute, operand in zip(
+                    ir.ArrayAttr(user.attributes["indexing_maps"]), user.operands, strict=True
+                )
+                for result, size in zip(read_map(attribute), shape_of(operand.type), strict=True)
+            }
+            return math.prod(filter(None, sizes.values())) // int(math.prod(vector.type.shape))
+    return 1
 
 
 def _inputs(values: list[ir.Value]) -> set[ir.Value]:
