@@ -1,5 +1,6 @@
 """Kernels straight from MLIR text, without the reader or a strategy."""
 
+import itertools
 import re
 
 import pytest
@@ -28,7 +29,9 @@ def printed_by(text):
 def assert_prints_as_mlir(text):
     expected = re.sub(r"base@ = 0x\w+", "base@ = 0x0", oracle.run_main(text))
     assert expected
-    assert printed_by(text) == expected
+    lines = itertools.zip_longest(printed_by(text).split("\n"), expected.split("\n"))
+    for ours, theirs in lines:
+        assert ours == theirs, f"{ours!r} is not {theirs!r}"
 
 
 def assert_faults(text, action, words, mark="// faults"):
@@ -36,6 +39,6 @@ def assert_faults(text, action, words, mark="// faults"):
     with pytest.raises(InputError) as raised:
         action()
     (diagnostic,) = raised.value.diagnostics
-    assert words in diagnostic.message
+    assert words in diagnostic.message, diagnostic
     assert diagnostic.source == "ir"
     assert text.splitlines()[diagnostic.line - 1].endswith(mark)

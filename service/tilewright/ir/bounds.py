@@ -19,7 +19,7 @@ from tilewright.ir.affine import (
     Remainder,
 )
 from tilewright.ir.edit import body, defining_op, operand_groups, owner_op
-from tilewright.ir.maps import product, read_map
+from tilewright.ir.maps import dividends, product, read_map
 from tilewright.ir.types import shape_of
 from tilewright.ir.views import Mixed, ranges_of, slice_of
 
@@ -166,9 +166,12 @@ class Bounds:
 
     def _results(self, affine_map: ir.Attribute, operands: list[ir.Value]) -> list[Affine | None]:
         """None for a result that may wrap, or that is not affine."""
+        inputs = [self.of(operand) for operand in operands]
         try:
-            results = read_map(affine_map, [self.of(operand) for operand in operands])
+            results = read_map(affine_map, inputs)
         except NotAffineError:
+            return [None]
+        if not all(map(self._never_wraps, dividends(affine_map, inputs))):
             return [None]
         return [result if self._never_wraps(result) else None for result in results]
 
@@ -191,7 +194,7 @@ class Bounds:
             case "arith.constant":
                 return Affine.of(ir.IntegerAttr(op.attributes["value"]).value)
             case "affine.apply":
-                return read_map(op.attributes["map"], [self.of(x) for x in op.operands])[0]
+                return self._results(op.attributes["map"], list(op.operands))[0]
             case "arith.addi":
                 return self.of(op.operands[0]) + self.of(op.operands[1])
             case "arith.subi":

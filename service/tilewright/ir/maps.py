@@ -1,6 +1,6 @@
 """Conversion between MLIR's affine maps and our expressions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from iree.compiler import ir
 
@@ -23,6 +23,18 @@ def read_map(attribute: ir.Attribute, operands: Sequence[Affine] | None = None) 
     if operands is None:
         operands = projection(range(affine_map.n_inputs))
     return tuple(_read(result, operands, affine_map.n_dims) for result in affine_map.results)
+
+
+def dividends(attribute: ir.Attribute, operands: Sequence[Affine]) -> Iterator[Affine]:
+    """What the map divides, as written: `read_map` simplifies some divisions away."""
+    affine_map = ir.AffineMapAttr(attribute).value
+    pending = list(affine_map.results)
+    while pending:
+        if ir.AffineBinaryExpr.isinstance(node := pending.pop()):
+            binary = ir.AffineBinaryExpr(node)
+            pending += [binary.lhs, binary.rhs]
+            if not (ir.AffineAddExpr.isinstance(node) or ir.AffineMulExpr.isinstance(node)):
+                yield _read(binary.lhs, operands, affine_map.n_dims)
 
 
 def write_map(results: Sequence[Affine], variables: Sequence[Variable] | int) -> ir.Attribute:

@@ -7,8 +7,16 @@ from tilewright.backend import blas
 from tilewright.backend.export.interface import Interface, Item, open_numbers
 
 C_TYPES = {
-    "i1": "bool", "i8": "int8_t", "i16": "int16_t", "i32": "int32_t", "i64": "int64_t",
-    "index": "int64_t", "f16": "float", "bf16": "float", "f32": "float", "f64": "double",
+    "i1": "bool",
+    "i8": "int8_t",
+    "i16": "int16_t",
+    "i32": "int32_t",
+    "i64": "int64_t",
+    "index": "int64_t",
+    "f16": "float",
+    "bf16": "float",
+    "f32": "float",
+    "f64": "double",
 }
 TEMPLATE = """\
 /* Made by Tilewright for the CPU {cpu}. Link the object file with: {libraries} */

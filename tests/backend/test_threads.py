@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from tests.support.kernels import assert_faults, kernel_of
+
+GRID = """
+func.func @grid(%out: memref<?x?xi64>, %rows: index, %by: i64) -> (i64, i64) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %seven = arith.constant 7 : i64
+  %columns = memref.dim %out, %c1 : memref<?x?xi64>
+  %factors = vector.broadcast %by : i64 to vector<2xi64>
+  %squares = arith.muli %factors, %factors : vector<2xi64>
+  %sum, %last = scf.parallel (%i, %j) = (%c0, %c1) to (%rows, %columns) step (%c1, %c2)
+      init (%seven, %seven) -> (i64, i64) {
+    %own = memref.alloc(%j) : memref<?xi64>
+    %flat = affine.apply affine_map<(i, j) -> (i * 100 + j)>(%i, %j)
+    %number = arith.index_cast %flat : index to i64
+    %square = vector.extract %squares[1] : i64 from vector<2xi64>
+    scf.forall (%k) in (%j) {
+      %value = arith.muli %number, %square : i64
+      memref.store %value, %own[%k] : memref<?xi64>
+    }
+    %value = memref.load %own[%c0] : memref<?xi64>
+    memref.atomic_rmw addi %value, %out[%i, %j] : (i64, memref<?x?xi64>) -> i64 // faults
+    memref.dealloc %own : memref<?xi64>
+    scf.reduce(%value, %number : i64, i64) {
+    ^bb0(%a: i64, %b: i64):
+      %r = arith.addi %a, %b : i64
+      scf.reduce.return %r : i64
+    }, {
+    ^bb0(%a: i64, %b: i64):
+      scf.reduce.return %b : i64
+    }
+  }
+  return %sum, %last : i64, i64
+}"""
+
+
+@pytest.fixture(scope="module", params=[1, 2])
+def grid(request):
+    return kernel_of(GRID, threads=request.param)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(0, 5), (1, 2), (3, 6), (500, 40)])
+def test_each_iteration_runs_once_and_reductions_keep_their_order(grid, rows, columns):
+    out, expected = np.zeros((2, rows, columns), np.int64)
+    numbers = (100 * np.arange(rows)[:, None] + np.arange(columns))[:, 1::2]
+    expected[:, 1::2] = 9 * numbers
+    assert grid(out, rows, 3) == (7 + expected.sum(), numbers.max(initial=0) or 7)
+    np.testing.assert_array_equal(out, expected)
+
+
+def test_a_fault_in_the_last_thread_is_reported(grid):
+    out = np.zeros((9, 4), np.int64)
+    assert_faults(GRID, lambda: grid(out, 10, 1), "index 9 is outside dimension 0, of size 9")
+
+
+def test_only_the_outer_loop_is_launched():
+    assert kernel_of(GRID, threads=2).llvm.count("call void @numba_parallel_for") == 1
