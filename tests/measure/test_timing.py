@@ -77,3 +77,19 @@ def test_repeated_updates_never_reach_infinity_or_the_subnormals(factor):
     seen.clear()
     assert timer(1000) == len(seen) == 1000
     assert np.finfo("f4").smallest_normal <= min(seen) <= max(seen) < np.inf
+
+
+def test_a_pool_that_still_spins_does_not_slow_the_next_ones_samples(machine):
+    idle_since = {}
+
+    def timer(name, other):
+        def run(calls):
+            is_crowded = machine.now < idle_since.get(other, -1) + 0.1
+            took = calls * (3e-3 if is_crowded else 1e-3)
+            idle_since[name] = machine.now = machine.now + took
+            return took
+
+        return run
+
+    samples = in_turns({"a": timer("a", "b"), "b": timer("b", "a")}, 0.5, threads=2)
+    assert [*samples["a"].by_turn.values(), *samples["b"].by_turn.values()] == [1e-3] * 12

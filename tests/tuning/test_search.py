@@ -32,7 +32,7 @@ def pretend(monkeypatch):
 
     def install(seconds):
         def timer(_, kernel):
-            rows = next((n for n in (1, 2, 4, 8) if f"vector<{n}x16xf32>" in kernel.ir), None)
+            rows = next((n for n in (8, 4, 2) if f"vector<{n}x16xf32>" in kernel.ir), None)
             made[rows] = attempt = made.get(rows, 0) + 1
             return lambda calls: calls * seconds(rows, attempt) if rows else calls * 1e-2
 

@@ -101,9 +101,11 @@ def benchmark(
         n: bench.timer(kernel) for n, (bench, kernel) in enumerate(kernels)
     }
     timers |= {(bench, name): t for bench in benches for name, t in baselines[bench].items()}
+    compiled = timers.keys() - {(bench, "numpy") for bench in benches}
+    threads = kernels[0][0].original.threads
     with exclusive(), np.errstate(all="ignore"):
-        samples = in_turns(timers, seconds * len(kernels), kernels[0][0].original.threads)
         peak = {bench: bench.measure_peaks() for bench in benches}
+        samples = in_turns(timers, seconds * len(kernels), threads, compiled)
     measurements = []
     for n, (bench, _) in enumerate(kernels):
         theirs = {name: samples[bench, name] for name in baselines[bench]}

@@ -13,6 +13,7 @@ from tilewright.ir.types import dtype_of, is_memref
 from tilewright.measure import reference
 from tilewright.measure.buffers import Buffer, call_arguments
 from tilewright.measure.reference import Array
+from tilewright.measure.timing import thread_pools
 
 PRINTED = "the printed output"
 MEMREF_HEADER = re.compile(r"(Unranked )?Memref base@.*?data =", re.DOTALL)
@@ -59,7 +60,9 @@ def observe_reference(
 ) -> Observation:
     parameters: list[ir.Value] = list(body(function).arguments)
     buffers = [Buffer(a, value.type, 0) for a, value in zip(arguments, parameters, strict=True)]
-    run = reference.evaluate(module, function, [buffer.array for buffer in buffers], noise)
+    # More BLAS threads would go on spinning while the kernel is timed.
+    with thread_pools().limit(limits=1, user_api="blas"):
+        run = reference.evaluate(module, function, [buffer.array for buffer in buffers], noise)
     return Observation(_named(run.results, buffers, parameters, run.printed), work=run.work)
 
 

@@ -4,7 +4,7 @@ import functools
 import math
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -20,8 +20,8 @@ SHORTEST_BATCH_S = 0.0005
 LEAST_TURNS = 6
 # Slow calls may stretch a run to this multiple of its seconds to get those turns.
 MOST_OVERRUN = 4
-# OpenBLAS's idle threads spin for about this long, on cores that the next contender needs.
-SPIN_S = 0.1
+# A pool's idle threads spin on cores that the next contender needs: OpenBLAS's for 0.1 s.
+SPIN_S = 0.11
 
 
 @dataclass(frozen=True)
@@ -77,21 +77,30 @@ def thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def in_turns(timers: Mapping[Key, Timer], seconds: float, threads: int = 1) -> dict[Key, Samples]:
-    """Shares about `seconds` among the timers, after a warm-up. BLAS gets `threads` threads."""
-    batch_s = max(seconds / TURNS_WANTED / len(timers), SHORTEST_BATCH_S)
+def in_turns(
+    timers: Mapping[Key, Timer], seconds: float, threads: int = 1, same_pool: Collection[Key] = ()
+) -> dict[Key, Samples]:
+    """Shares about `seconds` among the timers, after a warm-up. BLAS gets `threads` threads.
+
+    With several threads, each timer is taken to have a pool of its own, but those in `same_pool`.
+    """
+    pools = {key: None if threads == 1 or key in same_pool else [key] for key in timers}
+    last_pool = pools[list(timers)[-1]]
+    turns = TURNS_WANTED if all(pool == last_pool for pool in pools.values()) else 2 * LEAST_TURNS
+    batch_s = max(seconds / turns / len(timers), SHORTEST_BATCH_S)
     with thread_pools().limit(limits=threads, user_api="blas"):
         contenders = {key: _Contender(timer, batch_s) for key, timer in timers.items()}
-        order = list(contenders.values())
-        turn_s = sum(contender.call_s for contender in order)
+        order = list(contenders.items())
+        turn_s = sum(contender.call_s for _, contender in order)
         least_turns = min(max(int(MOST_OVERRUN * seconds / turn_s), 1), LEAST_TURNS)
         deadline, turn = time.perf_counter() + seconds, 0
         while turn < least_turns or time.perf_counter() < deadline:
             # A much slower one sits turns out, so that it does not take the others' time.
-            fair_s = 2 * min(contender.spent_s for contender in order)
-            for contender in order:
+            fair_s = 2 * min(contender.spent_s for _, contender in order)
+            for key, contender in order:
                 if turn < least_turns or contender.spent_s <= fair_s:
-                    contender.take(turn)
+                    contender.take(turn, SPIN_S if pools[key] != last_pool else 0)
+                    last_pool = pools[key]
             order.reverse()
             turn += 1
     return {key: contender.samples for key, contender in contenders.items()}
@@ -110,7 +119,9 @@ class _Contender:
         self.call_s = took / calls
         self._calls = max(round(batch_s / self.call_s), 1)
 
-    def take(self, turn: int) -> None:
+    def take(self, turn: int, untimed_s: float) -> None:
+        while untimed_s > 0:
+            untimed_s -= self._timer(self._calls)
         took = self._timer(self._calls)
         self.spent_s += took
         self.samples.by_turn[turn] = took / self._calls

@@ -92,8 +92,9 @@ class Trials:
         self._glance(timer, best)
         candidate.verify()
         seconds = max(TRIAL_S, 2 * best.median_s)
+        timers = {"new": timer, "best": best.timer}
         with self._exclusive():
-            both = in_turns({"new": timer, "best": best.timer}, seconds, self._threads)
+            both = in_turns(timers, seconds, self._threads, same_pool=timers)
         ratio = both["new"].over(both["best"]).value
         return Contender(candidate, timer, both["new"].median_s, ratio * best.cost)
 
