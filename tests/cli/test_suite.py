@@ -51,6 +51,7 @@ def test_the_manuals_suite_reads():
         ("", "suite.yaml: this must be a mapping"),
         ("cases: []", "1:8: `cases` must have at least 1 item"),
         ("cases:\n- {ir: x}", "2:3: `cases[0].name` is missing"),
+        ("cases:\n- name: a\n  ir: x\n  expect:\n", "4:3: `expect` has no value"),
         ("cases:\n- {name: a}", "2:3: a case needs one program"),
         ("cases:\n- {name: a, ir: x, swep: {}}", "2:20: `cases[0]`: unknown key `swep`"),
         ("cases:\n- {name: a, ir: x, sweep: {M: 4}}", "2:31: `cases[0].sweep.M` must be a list"),

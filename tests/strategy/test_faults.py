@@ -16,6 +16,7 @@ FAULTS = [
     ("steps: ^vectorize", "`steps` must be a list", "`[a, b]`"),
     ("steps: [^vectorise]", "step 1: unknown step `vectorise`", "did you mean `vectorize`?"),
     ("steps: [^{1: 2}]", "unknown step `1`", "choose from"),
+    ("steps:\n- vectorize:\n    ^match:\n", "`match` has no value", "remove the key"),
     ("steps: [^3]", "`3` is no step", "write `- vectorize`"),
     ("steps: [^tile]", "step 1 (tile): `sizes` is missing", "One size per loop"),
     ("steps:\n- ^tile:\n  sizes: [1]", "`sizes` stands beside `tile`", "indent"),

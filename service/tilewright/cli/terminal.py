@@ -17,8 +17,7 @@ class _Console(Console):
 
 
 def console(*, stderr: bool = False) -> Console:
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    width = None if is_terminal else WIDTH_IN_A_PIPE
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else WIDTH_IN_A_PIPE
     return _Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 

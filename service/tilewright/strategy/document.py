@@ -1,7 +1,7 @@
 """YAML 1.2 read into plain data, with the place of every key and value."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +36,7 @@ class Document:
     keys: dict[KeyPath, Position] = field(default_factory=dict)
     values: dict[KeyPath, Position] = field(default_factory=dict)
     block_texts: dict[KeyPath, Position] = field(default_factory=dict)
+    left_empty: set[KeyPath] = field(default_factory=set)
     parameters: dict[KeyPath, str] = field(default_factory=dict)
 
     def position(self, path: KeyPath) -> Position:
@@ -48,6 +49,12 @@ class Document:
 
     def key_position(self, path: KeyPath) -> Position:
         return self.keys.get(path) or self.position(path)
+
+    def require_values(self, path: KeyPath, keys: Iterable[str]) -> None:
+        """A key with nothing after it is more likely a slip than a wish for its default."""
+        for key in keys:
+            if (*path, key) in self.left_empty:
+                raise self.error((*path, key), f"`{key}` has no value\ngive one, or remove the key")
 
     def error(self, path: KeyPath, message: str) -> InputError:
         return InputError.at(self.source, message, *self.position(path))
@@ -162,6 +169,8 @@ class _Builder:
             value = [self._value(item, (*path, index), depth + 1) for index, item in items]
         else:
             value = self._scalar(event)
+            if value is None and event.value == "":
+                self.document.left_empty.add(path)
             if event.style in ("|", ">"):
                 self.document.block_texts[path] = self._block_start(event)
         if event.anchor:

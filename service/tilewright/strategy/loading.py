@@ -65,6 +65,9 @@ def _resolve(source: Source, given: Parameters, threads: int) -> Strategy:
     substitute(document, values, SUBSTITUTED_KEYS)
     strategy = Strategy.model_validate(document.data, context=document)
     _place(strategy, document)
+    for node, path in _nodes(strategy, ()):
+        if node is not strategy:
+            document.require_values(path, type(node).model_fields)
     if not document.data.keys() & {"steps", "ops", "lowering"}:
         raise document.error((), f"the strategy has no `steps`\n{EXAMPLE}, or `steps: []`")
     referenced = set(document.parameters.values())

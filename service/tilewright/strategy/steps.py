@@ -264,16 +264,6 @@ class Lower(Step):
     )
 
 
-class Prefetch(Step):
-    """Prefetches the tiles that the operands will be some trips later."""
-
-    kind = "prefetch"
-    operands: Operands = Field(description="Inputs, then outputs.")
-    distance: Count = Field(1, description="How many trips ahead.")
-    depth: Count = Field(1, description="Which loop, counted outward from the op.")
-    level: Annotated[StrictInt, Field(ge=1, le=3)] = Field(1, description="The cache to fill.")
-
-
 class Bufferize(Step):
     """Puts the op's function on buffers."""
 

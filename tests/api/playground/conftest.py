@@ -9,24 +9,35 @@ from tests.support.service import PATIENCE_S, shared_server
 
 
 @pytest.fixture(scope="module")
-def browser():
+def page():
     chromium = shutil.which("chromium")
     if chromium is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH")
     expect.set_options(timeout=PATIENCE_S * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+        context.set_default_timeout(PATIENCE_S * 1000)
+        yield context.new_page()
+
+
+@pytest.fixture(scope="module")
+def faults(page):
+    """Script errors, and requests to any other host."""
+    found = []
+    url = shared_server().url
+    page.context.on("weberror", lambda it: found.append(it.error))
+    page.context.on("request", lambda it: it.url.startswith(url) or found.append(it.url))
+    page.context.on("console", lambda it: "Content Security" in it.text and found.append(it.text))
+    return found
 
 
 @pytest.fixture
-def playground(browser):
-    """On the first example. No test may cause a script error or a request to another host."""
-    permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_context(permissions=permissions, color_scheme="light") as context:
-        url = shared_server().url
-        faults = []
-        context.on("weberror", lambda it: faults.append(it.error))
-        context.on("request", lambda it: it.url.startswith(url) or faults.append(it.url))
-        context.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))
-        yield Playground(context.new_page(), url)
+def playground(page, faults):
+    """Freshly loaded, on the first example."""
+    faults.clear()
+    page.emulate_media(color_scheme="light")
+    yield Playground(page, shared_server().url)
+    page.unroute_all()
+    page.evaluate("localStorage.clear(); sessionStorage.clear()")
     assert faults == []

@@ -121,6 +121,7 @@ def test_a_link_and_curl_carry_the_page_but_not_the_key(playground):
     other.page.goto(link[:-40])
     expect(other.page.locator("#toast")).to_contain_text("This link is damaged")
     expect(other.editor("Strategy")).to_contain_text("What Tune tries")
+    other.page.close()
 
 
 def test_users_text_is_never_markup(playground):

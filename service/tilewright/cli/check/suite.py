@@ -12,7 +12,7 @@ from pydantic import Field, FiniteFloat, ValidationError
 from tilewright.cli.failures import CommandError
 from tilewright.cli.fields import label, strategy_label, strategy_source
 from tilewright.errors import InputError
-from tilewright.models import CompileRequest, Problem, StrategySource, build_request
+from tilewright.models import CompileRequest, Expect, Problem, StrategySource, build_request
 from tilewright.models.requests import Label
 from tilewright.strategy.document import Document, KeyPath, read_yaml
 from tilewright.strategy.faults import explain
@@ -85,6 +85,7 @@ class _Reader:
             suite = Suite.model_validate(self.document.data)
         except ValidationError as error:
             raise explain(error.errors(), self.document) from None
+        self._require_values(("defaults",))
         cases: dict[str, Case] = {}
         for index, written in enumerate(suite.cases):
             path = ("cases", index)
@@ -114,6 +115,7 @@ class _Reader:
             yield Case(_name(case.name, point), request, baseline)
 
     def _check(self, case: WrittenCase, path: KeyPath, before: int) -> None:
+        self._require_values(path)
         if bool(case.ir) == bool(case.file):
             raise self.document.error(path, "a case needs one program\ngive `file` or `ir`")
         if case.baseline is not None and case.benchmark is None:
@@ -124,6 +126,10 @@ class _Reader:
         if before + size > MOST_CASES:
             message = f"with this case the suite has more than {MOST_CASES} runs\nsweep fewer"
             raise self.document.error((*path, "sweep"), message)
+
+    def _require_values(self, path: KeyPath) -> None:
+        self.document.require_values(path, WrittenCase.model_fields)
+        self.document.require_values((*path, "expect"), Expect.model_fields)
 
     def _strategy(self, given: object, path: KeyPath) -> object:
         if not isinstance(given, str):

@@ -52,11 +52,14 @@ function showStage() {
 
 function summary(stage, index, lines) {
   const total = (change) => lines.filter((line) => line.change === change).length;
+  const changes = [
+    el("span", { class: "good" }, `+${total("added")}`),
+    el("span", { class: "bad" }, `−${total("removed")}`),
+  ];
   return [
     el("strong", {}, `Step ${index}: ${stage.step}`),
     el("span", { class: "quiet" }, `matched ${count(stage.matched, "op")}, applied to ${stage.applied}`),
-    el("span", { class: "good" }, `+${total("added")}`),
-    el("span", { class: "bad" }, `−${total("removed")}`),
+    ...(lines.some((line) => line.change) ? changes : ["The IR reads the same."]),
   ];
 }
 
