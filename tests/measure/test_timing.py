@@ -1,3 +1,4 @@
+import copy
 import random
 import types
 
@@ -16,6 +17,7 @@ class Machine:
 
     def __init__(self, seed=0):
         self.now, self.calls, self._pace, self._random = 0.0, [], 1.0, random.Random(seed)
+        self.stolen_s, self.usage = 0.0, types.SimpleNamespace(ru_nivcsw=0, ru_nvcsw=0)
 
     def timer(self, name, seconds):
         def run(calls):
@@ -32,7 +34,11 @@ class Machine:
 @pytest.fixture
 def machine(monkeypatch):
     machine = Machine()
-    monkeypatch.setattr(timing, "time", types.SimpleNamespace(perf_counter=lambda: machine.now))
+    clocks = types.SimpleNamespace(
+        perf_counter=lambda: machine.now, thread_time=lambda: machine.now - machine.stolen_s
+    )
+    monkeypatch.setattr(timing, "time", clocks)
+    monkeypatch.setattr(timing.resource, "getrusage", lambda _: copy.copy(machine.usage))
     return machine
 
 
@@ -41,6 +47,18 @@ def test_a_ratio_survives_a_machine_that_swings(machine):
     ratio = samples["b"].over(samples["a"])
     assert 1.27 < ratio.ci95[0] < ratio.value < ratio.ci95[1] < 1.33
     assert 0.5 <= machine.now < 0.55
+
+
+@pytest.mark.parametrize(("waits", "seconds"), [(0, 0.01), (1, 0.03)])
+def test_time_lost_to_another_process_is_left_out_unless_the_thread_waited(machine, waits, seconds):
+    def preempted(calls):
+        machine.now += 0.03 * calls
+        machine.stolen_s += 0.02 * calls
+        machine.usage.ru_nivcsw += 1
+        machine.usage.ru_nvcsw += waits
+        return 0.03 * calls
+
+    assert in_turns({"only": preempted}, 0.5)["only"].median_s == pytest.approx(seconds)
 
 
 def test_a_slow_baseline_does_not_take_the_kernels_time(machine):

@@ -7,9 +7,10 @@ import pytest
 
 from tilewright import pipeline
 from tilewright.errors import InputError
+from tilewright.measure import timing
 from tilewright.measure.benchmark import Bench
 from tilewright.models import TransformRequest, TuneRequest
-from tilewright.tuning import search, tune
+from tilewright.tuning import search, trials, tune
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import space_of
 
@@ -38,6 +39,8 @@ def pretend(monkeypatch):
 
         made = {}
         monkeypatch.setattr(Bench, "timer", timer)
+        for module in (timing, trials):
+            monkeypatch.setattr(module, "uninterrupted", lambda timer, _: timer)
         monkeypatch.setattr(search, "MOST_FINAL_S", 0.01)
 
     return install
@@ -47,9 +50,9 @@ def test_the_best_is_returned_as_a_plain_strategy_and_the_rest_are_dropped_with_
     pretend(lambda rows, _: {2: 2e-4, 4: 1e-4, 8: 9e-4}[rows])
     reports = []
     result = tune(request("[-1, 2, 4, 8]"), progress=reports.append)
-    trials = {trial.params["rows"]: trial for trial in result.trials}
-    assert len(result.trials) == 4 and trials[4].median_s == pytest.approx(1e-4)
-    assert trials[8].error.startswith("dropped early") and "-1" in trials[-1].error
+    tried = {trial.params["rows"]: trial for trial in result.trials}
+    assert len(result.trials) == 4 and tried[4].median_s == pytest.approx(1e-4)
+    assert tried[8].error.startswith("dropped early") and "-1" in tried[-1].error
     assert "sizes: [4, 16, 1]" in result.strategy and "search" not in result.strategy
     again = pipeline.transform(TransformRequest(ir=MATMUL, params=SIZES, strategy=result.strategy))
     assert again.ir == result.result.ir

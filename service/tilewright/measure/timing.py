@@ -2,6 +2,7 @@
 
 import functools
 import math
+import resource
 import statistics
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -14,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 Timer = Callable[[int], float]
 Key = TypeVar("Key")
 
-TURNS_WANTED = 60
+TURNS_WANTED = 120
 SHORTEST_BATCH_S = 0.0005
 # Six samples are the fewest whose range is a 95% interval of their median.
 LEAST_TURNS = 6
@@ -72,6 +73,20 @@ def python_timer(function: Callable[[], object]) -> Timer:
     return timer
 
 
+def uninterrupted(timer: Timer, threads: int) -> Timer:
+    """Leaves out the time for which the system gave a lone thread's core to another process."""
+
+    def corrected(calls: int) -> float:
+        before, start = resource.getrusage(resource.RUSAGE_SELF), time.thread_time()
+        took = timer(calls)
+        on_core_s, after = time.thread_time() - start, resource.getrusage(resource.RUSAGE_SELF)
+        # A thread that chose to wait may have had others work for it.
+        was_preempted = after.ru_nivcsw > before.ru_nivcsw and after.ru_nvcsw == before.ru_nvcsw
+        return min(took, on_core_s) if was_preempted else took
+
+    return corrected if threads == 1 else timer
+
+
 @functools.cache
 def thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
@@ -89,7 +104,9 @@ def in_turns(
     turns = TURNS_WANTED if all(pool == last_pool for pool in pools.values()) else 2 * LEAST_TURNS
     batch_s = max(seconds / turns / len(timers), SHORTEST_BATCH_S)
     with thread_pools().limit(limits=threads, user_api="blas"):
-        contenders = {key: _Contender(timer, batch_s) for key, timer in timers.items()}
+        contenders = {
+            key: _Contender(uninterrupted(timer, threads), batch_s) for key, timer in timers.items()
+        }
         order = list(contenders.items())
         turn_s = sum(contender.call_s for _, contender in order)
         least_turns = min(max(int(MOST_OVERRUN * seconds / turn_s), 1), LEAST_TURNS)
@@ -117,11 +134,14 @@ class _Contender:
             while (took := timer(calls)) < batch_s / 4:
                 calls *= 4
         self.call_s = took / calls
-        self._calls = max(round(batch_s / self.call_s), 1)
+        self._batch_s = batch_s
 
     def take(self, turn: int, untimed_s: float) -> None:
+        # From the best time so far: batches of unequal length would be disturbed unequally often.
+        calls = max(round(self._batch_s / self.call_s), 1)
         while untimed_s > 0:
-            untimed_s -= self._timer(self._calls)
-        took = self._timer(self._calls)
+            untimed_s -= self._timer(calls)
+        took = self._timer(calls)
         self.spent_s += took
-        self.samples.by_turn[turn] = took / self._calls
+        self.samples.by_turn[turn] = took / calls
+        self.call_s = min(self.call_s, took / calls)

@@ -47,8 +47,10 @@ def compare(
 
 def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow]:
     """Orders by ratios within a turn: unlike medians, they do not move with the machine."""
-    anchor = min(samples.values(), key=lambda found: found.median_s)
-    first = min(rows, key=lambda row: samples[row.name].over(anchor).value)
+    first = min(rows, key=lambda row: samples[row.name].median_s)
+    for _ in rows:  # Medians of ratios are not transitive, so the lead may change hands again.
+        anchor = samples[first.name]
+        first = min([first, *rows], key=lambda row: samples[row.name].over(anchor).value)
     for row in rows:
         ratio = samples[row.name].over(samples[first.name])
         row.slowdown, row.ci95 = ratio.value, ratio.ci95

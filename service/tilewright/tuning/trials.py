@@ -9,7 +9,7 @@ from tilewright.errors import InputError, InternalError
 from tilewright.ir.edit import walk
 from tilewright.machine import host
 from tilewright.measure.benchmark import Exclusive
-from tilewright.measure.timing import Timer, in_turns
+from tilewright.measure.timing import Timer, in_turns, uninterrupted
 from tilewright.models import CompileRequest, Trial, TuneRequest
 from tilewright.pipeline.candidates import Candidate, Programs
 from tilewright.pipeline.transformation import Transformation
@@ -101,9 +101,10 @@ class Trials:
     def _glance(self, timer: Timer, best: Contender) -> None:
         """Judges by the better of two looks, since noise only ever slows a kernel down."""
         calls, slowdown = math.ceil(GLANCE_S / best.median_s), math.inf
+        new, old = (uninterrupted(found, self._threads) for found in (timer, best.timer))
         with self._exclusive():
             for _ in range(2):
-                slowdown = min(slowdown, timer(calls) / best.timer(calls))
+                slowdown = min(slowdown, new(calls) / old(calls))
                 if not HOPELESS < slowdown < 10 * HOPELESS:
                     break
         if slowdown > HOPELESS:
