@@ -94,7 +94,9 @@ def _is_proved(emitter: "Emitter", span: Range) -> bool:
     if not bounds.proves(start >= 0):
         return False
     # A peeled loop knows sizes that the IR does not show.
-    counts = [bounds.of(span.count), emitter.index(span.count), span.limit]
+    known = emitter.index(span.count)
+    counts = [bounds.of(span.count), known, span.limit]
+    counts += [Affine.of(size) for size in emitter.minima if emitter.index(size) == known]
     sizes = [
         bounds.size(span.memref, span.dimension),
         emitter.buffer(span.memref).sizes[span.dimension],
@@ -112,20 +114,22 @@ def _hoist(emitter: "Emitter", span: Range) -> bool:
     loop, bounds = emitter.loop, emitter.bounds
     if loop is None:
         return False
-    start = bounds.of(span.start)
+    start, count = (
+        Affine.of(n) if isinstance(n, int) or _is_ready(emitter, loop, n) else bounds.of(n)
+        for n in (span.start, span.count)
+    )
+    extent = Extent(span.memref, span.dimension)
+    is_outside = _is_ready(emitter, loop, extent)
+    size = Affine.of(extent) if is_outside else bounds.size(span.memref, span.dimension)
     slope = start.factor(loop.index)
-    fixed = [
-        start - Affine.of(loop.index) * slope,
-        bounds.of(span.count),
-        bounds.size(span.memref, span.dimension),
-    ]
+    fixed = [start - Affine.of(loop.index) * slope, count, size]
     if not all(_is_ready(emitter, loop, atom) for part in fixed for atom in part.variables()):
         return False
     with _before(emitter, loop):
         math = emitter.math
-        origin, count, size = (_evaluate(emitter, math, part) for part in fixed)
+        origin, *lengths = (_evaluate(emitter, math, part) for part in fixed)
         for index in (loop.first, loop.last) if slope else (0,):
-            _check(emitter, span, math.add(origin, math.mul(index, slope)), count, size)
+            _check(emitter, span, math.add(origin, math.mul(index, slope)), *lengths)
     return True
 
 

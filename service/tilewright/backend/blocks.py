@@ -11,10 +11,14 @@ from tilewright.backend.control import Values
 from tilewright.backend.elements import Unsupported
 from tilewright.backend.emitter import ELEMENTWISE, HANDLERS, Emitted, Emitter
 from tilewright.backend.flattening import assemble, flatten
-from tilewright.ir.edit import operations
+from tilewright.backend.instructions import I32
+from tilewright.backend.outlining import Closure
+from tilewright.ir.edit import LOOPS, ancestors, operations, walk
 from tilewright.ir.tags import error_at
 
 Finish = Callable[[ir.Operation], Values]
+# LLVM's time grows faster than a function's size, so the loops of a longer block become functions.
+MAX_LOOPS_IN_LINE = 8
 
 
 @contextmanager
@@ -30,9 +34,7 @@ def blaming(emitter: Emitter, op: ir.Operation) -> Iterator[None]:
 
 def emit_op(emitter: Emitter, op: ir.Operation) -> None:
     with blaming(emitter, op):
-        results = _results(emitter, op)
-        if results is not None:
-            emitter.bind(op.results, results if isinstance(results, list) else [results])
+        emitter.record(op, _results(emitter, op))
 
 
 def _results(emitter: Emitter, op: ir.Operation) -> Emitted:
@@ -72,19 +74,51 @@ def emit_block(emitter: Emitter, block: ir.Block, finish: Finish | None = None) 
 
 def _emit_rest(emitter: Emitter, ops: list[ir.Operation], finish: Finish) -> Values:
     emitter.scopes.append([])
+    outer_minima = len(emitter.minima)
+    is_crowded = sum(op.name in LOOPS for op in ops) > MAX_LOOPS_IN_LINE
     for position, op in enumerate(ops[:-1]):
-        emit_op(emitter, op)
-        if op.name == "affine.min" and (sizes := emitter.tile_sizes.get(op.result)):
-            rest = partial(_emit_rest, emitter, ops[position + 1 :], finish)
-            if not isinstance(emitter.index(op.result), int):
+        if is_crowded and _is_worth_a_call(op):
+            _emit_apart(emitter, op)
+        else:
+            emit_op(emitter, op)
+        if op.name == "affine.min":
+            emitter.minima.append(op.result)
+            sizes = emitter.tile_sizes.get(op.result)
+            if sizes and not isinstance(emitter.index(op.result), int):
+                rest = partial(_emit_rest, emitter, ops[position + 1 :], finish)
                 values = _for_each_size(emitter, op.result, sizes, rest)
                 break
     else:
         with blaming(emitter, ops[-1]):
             values = finish(ops[-1])
+    del emitter.minima[outer_minima:]
     for buffer in emitter.scopes.pop():
         heap.release(emitter, buffer)
     return values
+
+
+def _is_worth_a_call(op: ir.Operation) -> bool:
+    if op.name not in LOOPS or len(op.results):
+        return False
+    is_outermost = not any(around.name in LOOPS for around in ancestors(op))
+    return is_outermost or any(nested.name in LOOPS for nested in walk(op)[1:])
+
+
+def _emit_apart(outer: Emitter, op: ir.Operation) -> None:
+    """Emits the op as a function of its own, and a call of that."""
+    closure = Closure(outer, op)
+    function = outer.unit.add_function("nest", [part.type for part in closure.parts])
+    function.attributes.add("noinline")
+    if not any(nested.name in ("func.call", "memref.get_global") for nested in walk(op)):
+        for position in closure.sole_pointers():
+            function.args[1 + position].add_attribute("noalias")
+    inner = Emitter(outer.unit, function)
+    inner.threads = outer.threads
+    with blaming(inner, op):
+        closure.open(inner, function.args[1:])
+    emit_op(inner, op)
+    inner.builder.ret(I32(0))
+    outer.pass_on(outer.builder.call(function, [outer.state, *closure.parts]))
 
 
 def _for_each_size(

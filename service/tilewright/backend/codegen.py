@@ -62,6 +62,10 @@ def optimize(module: Any) -> Any:
     options.loop_unrolling = options.loop_interleaving = False
     options.loop_vectorization = options.slp_vectorization = False
     builder = binding.create_pass_builder(target(), options)
+    # The layers of a network often give the same loop nest again and again.
+    merging = binding.create_new_module_pass_manager()
+    merging.add_merge_functions_pass()
+    merging.run(module, builder)
     builder.getModulePassManager().run(module, builder)
     return module
 

@@ -60,6 +60,8 @@ class Emitter:
         self.loop: access.Preheader | None = None
         # The values that an `affine.min` can still have in the part of a loop being emitted.
         self.tile_sizes: dict[ir.Value, list[int | None]] = {}
+        # The `affine.min`s that dominate the code being emitted.
+        self.minima: list[ir.Value] = []
         # For each block being emitted, the heap memory that stands in for its `memref.alloca`s.
         self.scopes: list[list[Buffer]] = []
         self.values: dict[ir.Value, Emitted] = {}
@@ -106,6 +108,11 @@ class Emitter:
     def bind(self, values: Iterable[ir.Value], results: Sequence[Emitted]) -> None:
         for value, result in zip(values, results, strict=True):
             self.values[value] = emitted(result)
+
+    def record(self, op: ir.Operation, results: Emitted) -> None:
+        """Binds what a handler returned."""
+        if results is not None:
+            self.bind(op.results, results if isinstance(results, list) else [results])
 
     def apply(self, op: ir.Operation, operands: Sequence[LLValue]) -> list[LLValue]:
         """The results of an op in ELEMENTWISE on these operands, rounded to their types."""

@@ -8,11 +8,11 @@ from iree.compiler import ir
 from llvmlite import ir as ll
 
 from tilewright.backend import vector
-from tilewright.backend.blocks import emit_op
-from tilewright.backend.emitter import Emitter
+from tilewright.backend.buffers import Buffer
+from tilewright.backend.emitter import HANDLERS, Emitter
 from tilewright.backend.indices import Index
 from tilewright.backend.instructions import LLValue
-from tilewright.backend.records import Record
+from tilewright.ir.alias import may_share_root
 from tilewright.ir.edit import defining_op, walk
 
 # Emitted again on the other side, because their results are worth more than their registers.
@@ -38,7 +38,7 @@ class Closure:
         self._passed: dict[int, LLValue] = {}
         for item in (self._numbers, *self._values.values()):
             _mapped(item, lambda part: self._passed.setdefault(id(part), part))
-        self._record = Record([part.type for part in self._passed.values()])
+        self.parts = list(self._passed.values())
 
     def _capture(self, value: ir.Value) -> None:
         source = defining_op(value)
@@ -51,21 +51,27 @@ class Closure:
         else:
             self._values[value] = self._outer.value(value)
 
-    def stored(self) -> LLValue:
-        """Memory on the outer function's stack that holds the values."""
-        memory = self._outer.scratch(self._record.byte_size)
-        self._record.store(self._outer.builder, memory, list(self._passed.values()))
-        return memory
+    def sole_pointers(self) -> set[int]:
+        """The positions of the parts that are the only way to some memory."""
+        buffers = {v: item for v, item in self._values.items() if isinstance(v.type, ir.ShapedType)}
+        memrefs = [value for value in buffers if not isinstance(value.type, ir.VectorType)]
+        sole = {
+            id(buffers[value].pointer)
+            for value in memrefs
+            if isinstance(buffers[value], Buffer)
+            and not any(other != value and may_share_root(value, other) for other in memrefs)
+        }
+        return {position for position, key in enumerate(self._passed) if key in sole}
 
-    def open(self, inner: Emitter, memory: LLValue) -> list[Index]:
+    def open(self, inner: Emitter, parts: Sequence[LLValue]) -> list[Index]:
         """Binds the values in the inner function, and returns the numbers."""
-        loaded = dict(zip(self._passed, self._record.load(inner.builder, memory), strict=True))
+        loaded = dict(zip(self._passed, parts, strict=True))
         for value, item in self._values.items():
             own = _mapped(item, lambda part: loaded[id(part)])
             is_vector = isinstance(value.type, ir.VectorType)
             inner.bind([value], [vector.from_parts(inner, value.type, own) if is_vector else own])
         for op in self._repeated:
-            emit_op(inner, op)
+            inner.record(op, HANDLERS[op.name](inner, op))
         return list(_mapped(self._numbers, lambda part: loaded[id(part)]))
 
 

@@ -52,7 +52,9 @@ def run(emitter: Emitter, op: ir.Operation, work: Work, initial: Values) -> Valu
     body = _outline(emitter, op, work, closure, partial)
     lines = -(-(PARTIAL + partial.byte_size // 8) // WORDS_PER_CACHE_LINE)
     lane_words = lines * WORDS_PER_CACHE_LINE
-    lanes, captured = emitter.scratch(8 * lane_words * emitter.threads), closure.stored()
+    lanes = emitter.scratch(8 * lane_words * emitter.threads)
+    record = Record([part.type for part in closure.parts])
+    record.store(builder, captured := emitter.scratch(record.byte_size), closure.parts)
     count = math.min(work.total, emitter.threads)
 
     def lane_of(number: Index) -> LLValue:
@@ -85,7 +87,9 @@ def _outline(
     builder, math, lane = emitter.builder, emitter.math, emitter.state
     state.start(builder, lane, load_word(builder, lane, state.HEAP, PTR))
     with blaming(emitter, op):
-        total, *numbers = closure.open(emitter, load_word(builder, lane, CAPTURED, PTR))
+        record = Record([part.type for part in closure.parts])
+        captured = record.load(builder, load_word(builder, lane, CAPTURED, PTR))
+        total, *numbers = closure.open(emitter, captured)
         number = load_word(builder, lane, NUMBER)
         share, extra = math.floordiv(total, outer.threads), math.mod(total, outer.threads)
         first = math.add(math.mul(number, share), math.min(number, extra))

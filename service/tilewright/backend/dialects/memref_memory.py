@@ -65,6 +65,9 @@ def _memory(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buffer:
 def _free(emitter: Emitter, op: ir.Operation) -> None:
     value = emitter.value(op.operands[0])
     buffer = value.buffer if isinstance(value, Unranked) else value
+    if not emitter.unit.lifetimes.may_dangle:
+        heap.release(emitter, buffer)
+        return
     is_on_heap = emitter.math.compare(buffer.allocation.generation, "!=", 0)
     emitter.check(is_on_heap, "frees memory that does not come from `memref.alloc`")
     emitter.check(heap.release(emitter, buffer), "frees memory that was freed before")
