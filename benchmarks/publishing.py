@@ -3,7 +3,19 @@
 import re
 from pathlib import Path
 
+from tilewright.machine import host
+from tilewright.measure.timing import thread_pools
+
 DOCS = Path(__file__).parents[1] / "docs"
+
+
+def setting():
+    """OPENBLAS_CORETYPE can hold OpenBLAS to slower kernels, so the ones in use are named."""
+    (blas, *_) = thread_pools().select(user_api="blas").info()
+    kernels = (
+        f"{blas['internal_api']} {blas['version']} with its {blas.get('architecture')} kernels"
+    )
+    return f"CPU: {host().cpu}, {host().cores} cores. NumPy calls {kernels}."
 
 
 def table(heads, rows):

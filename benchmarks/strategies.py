@@ -8,7 +8,7 @@ import numpy as np
 import tilewright
 from benchmarks.libraries import peers, workloads
 from benchmarks.libraries.rows import measure
-from benchmarks.publishing import duration, publish, table, verdict
+from benchmarks.publishing import duration, publish, setting, table, verdict
 from tilewright import pipeline
 from tilewright.measure.timing import in_turns, python_timer, thread_pools
 
@@ -94,6 +94,6 @@ def thread_scaling():
 
 if __name__ == "__main__":
     pipeline.warm_up()
-    text = "\n\n".join([library_table(), classic_table(), thread_scaling()])
+    text = "\n\n".join([setting(), library_table(), classic_table(), thread_scaling()])
     print(text)
     publish("strategies", text)

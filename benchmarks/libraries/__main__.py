@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from benchmarks.libraries import report, workloads
 from benchmarks.libraries.runs import run, run_on_avx2
-from benchmarks.publishing import publish
+from benchmarks.publishing import publish, setting
 from tilewright.machine import host
 
 PACKAGES = ("numpy", "iree-base-compiler", "onnxruntime")
@@ -17,13 +17,14 @@ def main():
     parser.add_argument("--seconds", type=float, default=3, help="for timing each row")
     parser.add_argument("--numpy-only", action="store_true", help="leave out the other peers")
     options = parser.parse_args()
+    print(setting())
     words = options.words or [""]
     chosen = (item for item in workloads.everything() if any(word in item.name for word in words))
     rows = run(chosen, options.seconds, not options.numpy_only)
     if options.words or options.numpy_only:
         return
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    parts = [f"CPU: {host().cpu}. Peers: {versions}.", report.main_table(rows)]
+    parts = [f"{setting()} Peers: {versions}.", report.main_table(rows)]
     parts.append(report.matmul_summary(rows))
     if host().has("avx2"):
         narrow = run_on_avx2(options.seconds)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support import oracle
@@ -45,7 +47,7 @@ def test_dynamic_sizes():
 
 def test_rows_are_balanced():
     with narrowed_to("avx512"):
-        assert "sizes: [5, " in transformed(matmul(25, 64, 192), "auto").strategy
+        assert "sizes: [5, 64, 1]" in transformed(matmul(25, 64, 64), "auto").strategy
 
 
 def test_fill_product_and_epilogue_share_one_register_tile():
@@ -56,7 +58,8 @@ def test_fill_product_and_epilogue_share_one_register_tile():
 def test_a_transposed_weight_is_folded_into_its_packing():
     result = transformed(example("pytorch/mlp"), "auto")
     assert "linalg.transpose" not in result.ir
-    assert "memref<512x1024xf32>" not in result.ir.replace("to memref<512x1024xf32>", "")
+    copies_of_weights = re.findall(r"alloc\(\).*<(?:512x1024|1024x512)xf32>", result.ir)
+    assert copies_of_weights == []
 
 
 def test_it_keeps_to_the_ops_that_it_is_given():

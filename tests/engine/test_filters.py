@@ -8,7 +8,8 @@ func.func @first(%a: tensor<4x8xf32>, %b: tensor<8x2xf32>, %x: f32) -> (tensor<4
   %e = tensor.empty() : tensor<4x2xf32>
   %fill = linalg.fill {id = "fill", __internal_linalg_transform__ = "A"}
     ins(%x : f32) outs(%e : tensor<4x2xf32>) -> tensor<4x2xf32>
-  %c = linalg.matmul {id = "matmul", rank = 2, scale = 0.1 : f32, hot, __internal_linalg_transform__ = "B"}
+  %c = linalg.matmul {id = "matmul", rank = 2, scale = 0.1 : f32, hot,
+    __internal_linalg_transform__ = "B"}
     ins(%a, %b : tensor<4x8xf32>, tensor<8x2xf32>) outs(%fill : tensor<4x2xf32>) -> tensor<4x2xf32>
   %i = arith.fptoui %x {id = "cast"} : f32 to i32
   return %c, %i : tensor<4x2xf32>, i32
@@ -21,7 +22,7 @@ func.func @second(%i: memref<1x9x2xi32>, %w: memref<3x2x2xi32>, %o: memref<1x4x2
     linalg.copy {id = "copy"} ins(%s : memref<1x4xi32>) outs(%t : memref<1x4xi32>)
   } {id = "loop"}
   return
-}""".replace(", hot, __", ",\n hot, __")
+}"""
 
 
 def matched(match):

@@ -16,7 +16,8 @@ def binary(name, type_="f32"):
 
 CONVOLUTION = """func.func @f(%i: memref<1x12x15x3xf32>, %w: memref<2x3x3x5xf32>,
     %o: memref<1x5x6x5xf32>) {
-  linalg.conv_2d_nhwc_hwcf {strides = dense<2> : tensor<2xi64>, dilations = dense<2> : tensor<2xi64>}
+  linalg.conv_2d_nhwc_hwcf {strides = dense<2> : tensor<2xi64>,
+    dilations = dense<2> : tensor<2xi64>}
     ins(%i, %w : memref<1x12x15x3xf32>, memref<2x3x3x5xf32>) outs(%o : memref<1x5x6x5xf32>)
   return
 }"""

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tilewright.auto.neighbours import Neighbours
-from tilewright.auto.product import ASSUMED_SIZE, is_product
+from tilewright.auto.product import share
+from tilewright.auto.product.shape import ASSUMED_SIZE, is_product
 from tilewright.auto.scope import Choice, Scope, marked
 from tilewright.auto.single import chain
 from tilewright.ir.structured import Structured
@@ -77,5 +78,4 @@ def _plan(last: Structured, threads: int) -> Rows:
     if threads == 1:
         return Rows((), tile)
     widest = max(range(len(leading)), key=leading.__getitem__)
-    share = math.ceil(leading[widest] / (threads * tile[widest])) * tile[widest]
-    return Rows((*[0] * widest, share), tile)
+    return Rows((*[0] * widest, share(leading[widest], threads, tile[widest])), tile)

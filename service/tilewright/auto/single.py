@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright.auto.product import ASSUMED_SIZE, Blocking, Packing, plan_product
+from tilewright.auto.product import Blocking, plan_product, share
+from tilewright.auto.product.packing import Packing
+from tilewright.auto.product.shape import ASSUMED_SIZE
 from tilewright.auto.scope import Choice, Recipe, Scope
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.structured import Structured
@@ -93,8 +95,8 @@ def _thread_tile(
     if threads == 1 or not choices or math.prod(sizes) < MIN_PARALLEL_ELEMENTS:
         return ()
     loop = choices[0]
-    share = math.ceil(sizes[loop] / (threads * tile.sizes[loop])) * tile.sizes[loop]
-    return tuple(share if n == loop else 0 for n in view.loops)
+    size = share(sizes[loop], threads, tile.sizes[loop])
+    return tuple(size if n == loop else 0 for n in view.loops)
 
 
 def tiling(sizes: Sequence[int], order: Sequence[int], is_parallel: bool = False) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tilewright.auto.product import is_product
+from tilewright.auto.product.shape import is_product
 from tilewright.auto.scope import Scope
 from tilewright.ir.body import is_passthrough
 from tilewright.ir.bufferization import needs_bufferizing

@@ -66,6 +66,9 @@ def _explain(key: str, match: Match, found: list[ir.Operation], module: ir.Modul
         return f"no op passes `marker`; the markers in use are: {listed or 'none'}"
     if key == "nth" and found:
         return f"`nth` counts from 0, and only {len(found)} pass the other keys"
+    if key == "op":
+        names = " or ".join(f"`{name}`" for name in match.op or ())
+        return f"there is no {names}; the program has {_inventory(module)}"
     if found:
         return f"`{key}` rejects all that pass the other keys: {_count(found)}"
     return f"no op passes `{key}`; the program has {_inventory(module)}"

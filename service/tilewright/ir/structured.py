@@ -91,6 +91,10 @@ class Structured:
     def is_read(self, operand: int) -> bool:
         return any(True for _ in self.arguments[operand].uses)
 
+    def loops_of(self, operand: int) -> set[int]:
+        """The loops that index the operand."""
+        return {loop for result in self.maps[operand] for loop in result.loops}
+
     def index_ops(self) -> list[ir.Operation]:
         return [op for op in walk(self.op) if op.name == "linalg.index"]
 

@@ -23,7 +23,7 @@ def padding_for(
     obstacle = _obstacle(view, padded, partial)
     if neutral is None:
         obstacle = obstacle or "no padding would leave its reduction unchanged"
-    elif any(not partial & set(view.carried_loops) <= _loops(view, n) for n in neutral):
+    elif any(not partial & set(view.carried_loops) <= view.loops_of(n) for n in neutral):
         obstacle = (
             obstacle or "an input that the reduction reads has no padding to hold its identity"
         )
@@ -32,14 +32,10 @@ def padding_for(
     return {item.number: (neutral or {}).get(item.number, 0) for item in padded}, not obstacle
 
 
-def _loops(view: Structured, operand: int) -> set[int]:
-    return {loop for result in view.maps[operand] for loop in result.loops}
-
-
 def _obstacle(view: Structured, padded: list[Promoted], partial: set[int]) -> str | None:
     rooms = {item.number: item.layout.room for item in padded}
     for number, operand in enumerate(view.operands):
-        if is_memref(operand) and _loops(view, number) & partial and number not in rooms:
+        if is_memref(operand) and view.loops_of(number) & partial and number not in rooms:
             return f"operand {number} is not padded too"
     if any(item.layout.has_panels for item in padded):
         return "its loops keep their sizes when an operand is in panels"
