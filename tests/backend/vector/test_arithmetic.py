@@ -29,7 +29,7 @@ INTEGER_KINDS = {
 }
 CONTRACTIONS = [
     ("mk,kn->mn", {"m": 3, "n": 37, "k": 2}),
-    ("mk,kn->mn", {"m": 3, "n": 24, "k": 2}),
+    ("mk,kn->mn", {"m": 3, "n": 24, "k": 4}),
     ("km,nk->nm", {"m": 9, "n": 5, "k": 8}),
     ("mk,nk->mn", {"m": 2, "n": 3, "k": 40}),
     ("mk,k->m", {"m": 5, "k": 68}),

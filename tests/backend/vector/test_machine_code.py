@@ -45,11 +45,11 @@ def test_a_register_tile_is_only_loads_and_multiply_adds(cpu, tile, multiplies):
 
 @pytest.mark.parametrize(
     ("cpu", "columns", "instruction", "expected"),
-    [("vnni", 32, "vpdpbusd", 8 + 2), ("avx2", 8, "vpmaddwd", 8), ("neon", 16, "sdot", 16)],
+    [("vnni", 32, "vpdpbusd", 8 + 4), ("avx2", 8, "vpmaddwd", 8), ("neon", 16, "sdot", 16)],
 )
 def test_bytes_use_dot_product_instructions(cpu, columns, instruction, expected):
     loop = innermost_loop(cpu, "matmul_i8", [4, columns, 4], M=24, K=64, N=192)
-    # VNNI has no product of two signed bytes, so each register of B needs a correction.
+    # VNNI has no product of two signed bytes, so each row of A needs a correction.
     assert loop[instruction] == expected
     assert count(loop, "stack|vpmull|mla|mul") == 0
 

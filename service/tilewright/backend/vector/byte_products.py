@@ -57,6 +57,7 @@ class ByteProducts(Products):
     def __init__(self, products: Products, left: Bytes, right: Bytes) -> None:
         super().__init__(products.combine, left.vector, right.vector)
         self.signed = (left.signed, right.signed)
+        self.broadcasts: set[Register] = set()
 
     def accumulate(self, starts: Sequence[LLValue], steps: Sequence[Step]) -> list[LLValue]:
         widths = [_register_lanes(registers.width(start)) for start in starts]
@@ -83,12 +84,12 @@ class ByteProducts(Products):
             for group in groups
         ]
         made = cache(lambda *key: Register(partial(self._words, *key)))
-        return [
-            made(register, len(group) // QUAD, widths[number])
-            for register, group, (number, _) in zip(
-                vector.take(fetched), groups, steps, strict=True
-            )
-        ]
+        quads = []
+        for turn, register in enumerate(vector.take(fetched)):
+            quads.append(made(register, len(groups[turn]) // QUAD, widths[steps[turn][0]]))
+            if fetched[turn] != groups[turn]:
+                self.broadcasts.add(quads[-1])
+        return quads
 
     def _words(self, register: Register, used: int, lanes: int) -> LLValue:
         value = register.get()
@@ -118,9 +119,9 @@ class QuadProducts(ByteProducts):
         rights: list[Register],
     ) -> None:
         signed, cpu = list(self.signed), host()
-        if len(set(lefts)) > len(set(rights)):
+        # LLVM 22 never finishes with an xor of a broadcast quad, so the other operand is flipped.
+        if self.broadcasts.intersection(rights):
             lefts, rights, signed = rights, lefts, signed[::-1]
-        # The left operand, with fewer registers, takes the corrections.
         if cpu.has("dotprod"):
             flips = signed[0] != signed[1] and not cpu.has("i8mm")
         else:

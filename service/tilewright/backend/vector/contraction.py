@@ -89,7 +89,7 @@ def _quads(positions: Numbers, quad_loop: int | None) -> Numbers:
 def _cost(work: Contraction, positions: Numbers, loop: int, quad_loop: int | None) -> float:
     """About how many instructions it takes with this loop across the lanes."""
     lanes, size = layout.lanes_of(work.start.element), positions.shape[loop]
-    cost = math.prod(positions.shape[:-1]) / size * math.ceil(size / lanes)
+    cost: float = math.prod(positions.shape[:-1]) / size * math.ceil(size / lanes)
     for vector in (work.left, work.right):
         if not vector.runs_along(loop) and not _is_packed(vector, loop, quad_loop):
             varying = zip(vector.shape, vector.ids.strides, strict=True)

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from iree.compiler import ir
 
 from tilewright.backend import elements
-from tilewright.backend.emitter import HANDLERS, Emitted, Emitter
+from tilewright.backend.emitter import HANDLERS, Emitted, Emitter, Function, Handler
 from tilewright.backend.vector.values import Vector
 from tilewright.ir import alias
 from tilewright.ir.edit import operations, users
@@ -23,20 +23,18 @@ HARMLESS = alias.READERS | alias.VIEWS | {"affine.apply", "memref.dim", "memref.
 
 _stretches: WeakKeyDictionary[Emitter, dict[ir.Operation, int]] = WeakKeyDictionary()
 
-VectorHandler = Callable[[Emitter, ir.Operation], Emitted]
 
-
-def vector_op(*names: str) -> Callable[[VectorHandler], VectorHandler]:
+def vector_op(*names: str) -> Callable[[Function], Function]:
     """Registers a handler that returns a Vector, lazy or not, even where the result is a scalar."""
 
-    def register(handler: VectorHandler) -> VectorHandler:
+    def register(handler: Function) -> Function:
         HANDLERS.update(dict.fromkeys(names, functools.partial(_handle, handler)))
         return handler
 
     return register
 
 
-def _handle(handler: VectorHandler, emitter: Emitter, op: ir.Operation) -> list[Emitted]:
+def _handle(handler: Handler, emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     results = handler(emitter, op)
     results = [results] if isinstance(results, Vector) else results or []
     return [

@@ -8,6 +8,7 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.backend import registers
+from tilewright.backend.elements import element_of
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.indices import Condition, Index, emitted
 from tilewright.backend.instructions import I1, I32, LLValue
@@ -182,5 +183,5 @@ def _limit(emitter: Emitter, axis: int, value: ir.Value, extent: int) -> Limit:
 
 def _mask(emitter: Emitter, op: ir.Operation, limits: list[Limit]) -> Vector:
     shape = layout.shape_of(op.result.type)
-    mask = BoxMask(Box(emitter, shape or (1,), limits), op.result.type.element_type).vector()
+    mask = BoxMask(Box(emitter, shape or (1,), limits), element_of(op.result.type)).vector()
     return mask.view(mask.ids.reshape(shape))

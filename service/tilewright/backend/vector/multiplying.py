@@ -47,7 +47,7 @@ def _multiply_matrices(emitter: Emitter, op: ir.Operation) -> Vector:
         ir.IntegerAttr(op.attributes[name]).value
         for name in ("lhs_rows", "lhs_columns", "rhs_columns")
     )
-    if (left.ids.size, right.ids.size, op.result.type.shape) != (m * k, k * n, [m * n]):
+    if (left.ids.size, right.ids.size, layout.shape_of(op.result.type)) != (m * k, k * n, (m * n,)):
         raise elements.Unsupported(f"its types are not those of a {m}x{k} and a {k}x{n} matrix")
     combine = Combiner(emitter.builder, "add", elements.element_of(op.result.type))
     vectors = [

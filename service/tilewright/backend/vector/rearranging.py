@@ -63,7 +63,7 @@ def _from_elements(emitter: Emitter, op: ir.Operation) -> Vector:
 @vector_op("vector.to_elements")
 def _to_elements(emitter: Emitter, op: ir.Operation) -> list[Vector]:
     [vector] = _operands(emitter, op)
-    return [vector.view(id_) for id_ in vector.ids.ravel()]
+    return [vector.view(np.asarray(id_)) for id_ in vector.ids.ravel()]
 
 
 @vector_op("vector.shuffle")

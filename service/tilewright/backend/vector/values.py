@@ -156,7 +156,7 @@ class Vector:
 
     @cached_property
     def _flat(self) -> list[int]:
-        return self.ids.ravel().tolist()  # type: ignore[no-any-return]
+        return self.ids.ravel().tolist()
 
     def view(self, ids: Numbers) -> Vector:
         return Vector.joined([self], ids)

@@ -48,7 +48,7 @@ class Window:
         for coordinates, stride in zip(np.indices(self.shape), self.strides, strict=True):
             if isinstance(stride, int):
                 offsets += coordinates * stride
-        return offsets.ravel().tolist()  # type: ignore[no-any-return]
+        return offsets.ravel().tolist()
 
     def step(self, group: Group) -> int | None:
         """The distance in memory from each lane to the next, if it is one known number."""

@@ -58,7 +58,7 @@ def _reread_bytes(read: ir.Operation, bounds: Bounds) -> float:
         return 0
     [memref], indices, *_ = operand_groups(read)
     moving = _inputs([memref, *indices])
-    size = float(math.prod(read.result.type.shape) * element_bytes(read.result.type))
+    size = float(_bytes(read.result, bounds))
     for index, trips in trips_around(read, bounds).items():
         if index in moving:
             size *= trips
@@ -80,7 +80,9 @@ def _products_per_element(vector: ir.Value) -> int:
                 )
                 for result, size in zip(read_map(attribute), shape_of(operand.type), strict=True)
             }
-            return math.prod(filter(None, sizes.values())) // int(math.prod(vector.type.shape))
+            return math.prod(filter(None, sizes.values())) // math.prod(
+                ir.VectorType(vector.type).shape
+            )
     return 1
 
 
