@@ -115,12 +115,24 @@ class Application:
         if self.keeps_history:
             tag = replace(tag, past_markers=(*tag.past_markers, state_of(op)))
         try:
-            produced = PATTERNS[self.step.kind].rewrite(op, self.step, self)
+            produced = self._apply_pattern(op)
         except Refusal as refusal:
             return refusal
         for successor in produced:
             continue_on(successor, tag, self.step.mark)
         return None
+
+    def _apply_pattern(self, op: ir.Operation) -> list[ir.Operation]:
+        pattern = PATTERNS[self.step.kind]
+        # MLIR takes no slice of an empty dimension, not even an empty one.
+        if (
+            pattern.on_buffers
+            and self.step.kind not in SELECTORS
+            and require_structured(op).is_empty
+        ):
+            self.remark("it has no iterations, so there is nothing to do")
+            return [op]
+        return pattern.rewrite(op, self.step, self)
 
     def _refuse(self, subject: str, refusal: Refusal) -> None:
         if not self.step.optional:

@@ -88,6 +88,11 @@ class Structured:
     def on_tensors(self) -> bool:
         return any(map(is_tensor, self.operands))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether an operand's type shows that there is no iteration."""
+        return any(0 in shape_of(operand.type) for operand in self.operands)
+
     def is_read(self, operand: int) -> bool:
         return any(True for _ in self.arguments[operand].uses)
 

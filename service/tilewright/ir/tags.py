@@ -27,6 +27,8 @@ class Tag:
     loops: tuple[int, ...] = ()
     # On a loop: its id.
     loop_id: int | None = None
+    # On a loop of the user's: nothing that is hoisted from it can run without it.
+    guarded: bool = False
     # The markers that the op has had during the current `greedy`.
     past_markers: tuple[str | None, ...] = ()
     # A copy or fill that a step made. It is vectorized even if no step asks for that.

@@ -11,6 +11,7 @@ from tilewright.transforms.cleanups.allocations import drop_unread_buffers, hois
 from tilewright.transforms.cleanups.forwarding import forward_transfers
 from tilewright.transforms.cleanups.loops import fold_minima, inline_single_trips
 from tilewright.transforms.cleanups.reductions import widen_reductions
+from tilewright.transforms.cleanups.speculation import guard_idle_loops
 
 MAX_ROUNDS = 100
 PASSES = "canonicalize,loop-invariant-code-motion,cse"
@@ -28,6 +29,7 @@ RULES = (
 
 def clean_up(function: ir.Operation) -> None:
     """Our own rules look only at the nests that hold an op of the chain: the rest is clean."""
+    guard_idle_loops(function)
     for _ in range(MAX_ROUNDS):
         run_passes(function, PASSES)
         changed = _changed_ops(function)

@@ -156,6 +156,8 @@ class Search:
         view = structured(op)
         if view is None:
             raise Stop("it is not a structured op")
+        if view.is_empty:
+            raise Stop("it has no iterations")
         if self.accepts and not self.accepts(op):
             raise Stop("`producers` rejects it")
         for output in range(len(view.inputs), len(view.operands)):
