@@ -12,6 +12,7 @@ from tilewright import pipeline
 from tilewright.strategy.steps import STEP_TYPES
 
 SECONDS_PER_CASE = 60
+TIMEOUT = "timeout"
 FORK = multiprocessing.get_context("fork")
 
 
@@ -49,7 +50,8 @@ def run(mlir_period, seed):
     outcome = checked(case)
     if outcome.kind is None:
         return outcome.events, None
-    case, outcome = shrink(case, outcome, checked)
+    if outcome.kind != TIMEOUT:
+        case, outcome = shrink(case, outcome, checked)
     return (), f"=== seed {seed}: {outcome.kind}\n{outcome.message}\n{case}\n"
 
 
@@ -60,7 +62,7 @@ def in_child(function, argument):
     child.start()
     sender.close()
     try:
-        return receiver.recv() if receiver.poll(SECONDS_PER_CASE) else Outcome("timeout")
+        return receiver.recv() if receiver.poll(SECONDS_PER_CASE) else Outcome(TIMEOUT)
     except EOFError:
         child.join()
         return Outcome(f"exit status {child.exitcode}")

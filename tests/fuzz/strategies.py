@@ -70,7 +70,6 @@ def _weights(view, follows_another, precedes_another):
         fold: 2 if follows_another else 0.1,
         pack: 4 if is_product else 0.1,
         unroll: 2 if is_in_loop else 0.1,
-        prefetch: 0,
         lower: 4 if is_product else 2,
         bufferize: 0.3,
         mark: 0.2,
@@ -160,10 +159,6 @@ def pack(random, view):
 
 def unroll(random, view):
     return {"factor": random.choice([2, 2, 3, 4, "full"]), "depth": random.choice([1, 1, 1, 2, 3])}
-
-
-def prefetch(random, view):
-    return {"operands": [random.randrange(len(view.operands))], "distance": random.randint(1, 3)}
 
 
 def lower(random, view):

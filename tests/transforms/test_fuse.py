@@ -1,3 +1,4 @@
+import itertools
 import textwrap
 
 import pytest
@@ -227,9 +228,7 @@ def test_the_search_is_linear_in_the_length_of_a_chain(monkeypatch):
     counts = []
     for length in (10, 40):
         names = ["x", *(f"t{n}" for n in range(length))]
-        lines = [
-            op("abs", source, target) for source, target in zip(names, names[1:], strict=False)
-        ]
+        lines = [op("abs", source, target) for source, target in itertools.pairwise(names)]
         temporaries = " ".join(f"{name}:8" for name in names[1:])
         program = function("x:8 y:8", *lines, op("copy", names[-1], "y"), temporaries=temporaries)
         assert remarks(transformed(program, [fuse("linalg.copy", 4)])).count("is fused") == length
@@ -238,8 +237,9 @@ def test_the_search_is_linear_in_the_length_of_a_chain(monkeypatch):
 
 
 TRANSPOSE = "linalg.transpose ins(t) outs(y) permutation = [1, 0]"
-CORNER = "%part = memref.subview %t[0, 0] [4, 4] [1, 1] : memref<8x8xf32> to memref<4x4xf32, strided<[8, 1]>>"
-FILL_CORNER = "linalg.fill ins(zero) outs(%part : memref<4x4xf32, strided<[8, 1]>>)"
+PART = "memref<4x4xf32, strided<[8, 1]>>"
+CORNER = f"%part = memref.subview %t[0, 0] [4, 4] [1, 1] : memref<8x8xf32> to {PART}"
+FILL_CORNER = f"linalg.fill ins(zero) outs(%part : {PART})"
 STORE = "%c0 = arith.constant 0 : index\n memref.store %zero, %t[%c0, %c0] : memref<8x8xf32>"
 STOPS = {
     "a later op reads its output": [op("abs", "x", "t"), op("copy", "t", "z")],

@@ -16,7 +16,8 @@ N_D_TRANSFER = re.compile(r"vector\.transfer_.*vector<\d+x\d+x")
 CONTRACTIONS = """#first = [affine_map<(b, m, n, k, l) -> (k, b, l, m)>,
   affine_map<(b, m, n, k, l) -> (b, n, l, k)>, affine_map<(b, m, n, k, l) -> (n, b, m)>]
 #second = [affine_map<(m) -> (m)>, affine_map<(m) -> (m)>, affine_map<(m) -> ()>]
-func.func @f(%a: memref<2x2x2x3xi8>, %b: memref<2x4x2x2xi8>, %c: memref<4x2x3xi32>, %s: i32) -> i32 {
+func.func @f(%a: memref<2x2x2x3xi8>, %b: memref<2x4x2x2xi8>, %c: memref<4x2x3xi32>, %s: i32)
+    -> i32 {
   %o = arith.constant 0 : index
   %p = arith.constant 0 : i8
   %x = vector.transfer_read %a[%o, %o, %o, %o], %p : memref<2x2x2x3xi8>, vector<2x2x2x3xi8>
@@ -27,8 +28,8 @@ func.func @f(%a: memref<2x2x2x3xi8>, %b: memref<2x4x2x2xi8>, %c: memref<4x2x3xi3
     %x, %y, %z : vector<2x2x2x3xi8>, vector<2x4x2x2xi8> into vector<4x2x3xi32>
   vector.transfer_write %r, %c[%o, %o, %o] : vector<4x2x3xi32>, memref<4x2x3xi32>
   %row = vector.extract %r[1, 1] : vector<3xi32> from vector<4x2x3xi32>
-  %t = vector.contract {indexing_maps = #second, iterator_types = ["reduction"], kind = #vector.kind<add>}
-    %row, %row, %s : vector<3xi32>, vector<3xi32> into i32
+  %t = vector.contract {indexing_maps = #second, iterator_types = ["reduction"],
+    kind = #vector.kind<add>} %row, %row, %s : vector<3xi32>, vector<3xi32> into i32
   return %t : i32
 }"""
 # A transposed and repeated read, and a write, that both reach past their buffers.
@@ -111,7 +112,7 @@ def test_a_key_that_finds_nothing_says_so():
 def test_what_is_left_as_it_is_is_reported():
     program = CONTRACTIONS.replace("kind<add>", "kind<maxsi>")
     text = remarks(transformed(program, {"lowering": {"contraction": "matmul"}}))
-    assert "leaves vector.contract at ir:15:8 as it is: the matrix intrinsic only adds" in text
+    assert "leaves vector.contract at ir:16:8 as it is: the matrix intrinsic only adds" in text
 
 
 def test_too_many_ops_are_refused(monkeypatch):

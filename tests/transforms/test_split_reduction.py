@@ -62,7 +62,7 @@ def test_a_chosen_loop_in_a_sum_of_indices():
     assert "(d0 + d2 * 2 + d4, d1 + d3)" in check(program, [split(2, loop=2)]).ir
 
 
-@pytest.mark.parametrize(("size", "remark"), [(3, "so the factor is 3"), (0, "nothing to split")])
+@pytest.mark.parametrize(("size", "remark"), [(3, "so the factor is 3"), (0, "no iterations")])
 def test_a_short_loop(size, remark):
     assert remark in remarks(transformed(matmul(2, size, 2), [split(8)]))
 
