@@ -33,7 +33,6 @@ steps:
   - pack: {tiles: [8, 8, 1]}
   - unroll: {factor: full}
   - lower: {to: affine}
-  - prefetch: {operands: [0]}
   - bufferize
   - greedy:
       steps:
