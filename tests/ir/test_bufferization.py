@@ -102,12 +102,13 @@ def test_a_loop_leaves_no_buffer_behind():
     text = on_tensors(
         "%c0 = arith.constant 0 : index\n%c1 = arith.constant 1 : index",
         "%c3 = arith.constant 3 : index",
-        f"%r = scf.for %i = %c0 to %c3 step %c1 iter_args(%p = %a) -> {T} {{",
+        f"%r = scf.for %i = %c0 to %c3 step %c1 iter_args(%p = %zeros) -> {T} {{",
         f"%own = tensor.empty() : {T}",
-        f"%t = linalg.transpose ins(%p : {T}) outs(%own : {T}) permutation = [1, 0]",
+        f"%u = linalg.transpose ins(%p : {T}) outs(%own : {T}) permutation = [1, 0]",
+        binary("t", "add", "u", "a", "u"),
         f"scf.yield %t : {T} }}",
     )
-    assert memory_ops(bufferized(text)) == ["alloc", "copy", "alloc", "copy", "free"]
+    assert memory_ops(bufferized(text)) == ["alloc", "alloc", "copy", "free"]
     check(text)
 
 

@@ -29,7 +29,8 @@ def test_the_2021_form_with_a_window_on_tensors():
     def conv(I: f32(W), K: f32(KW)) -> (O: f32(W)) {
       O(w) = std_addf<kw>(O(w), std_mulf(I(2 * w + kw), K(kw)));
     }"""
-    text = """func.func @f(%i: tensor<9xf32>, %k: tensor<3xf32>, %o: tensor<4xf32>) -> tensor<4xf32> {
+    text = """func.func @f(%i: tensor<9xf32>, %k: tensor<3xf32>, %o: tensor<4xf32>)
+        -> tensor<4xf32> {
       %r = linalg.conv ins(%i, %k : tensor<9xf32>, tensor<3xf32>) outs(%o : tensor<4xf32>)
         -> tensor<4xf32>
       return %r : tensor<4xf32>
