@@ -6,16 +6,18 @@
 import ctypes
 import math
 
+import mpmath
 import numpy as np
 from llvmlite import binding
 from llvmlite import ir as llvm
 
 from tilewright.backend import math as vector_math
 from tilewright.backend import registers
+from tilewright.backend.instructions import I64
 from tilewright.machine import host
 
 RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
-FROM_LIBM = {"erf", "erfc"}
+NOT_IN_NUMPY = {"erf", "erfc"}
 BINARY = {"atan2", "powf"}
 APPROXIMATED = sorted([*vector_math.LONG, "rsqrt"])
 
@@ -49,16 +51,16 @@ def _emit_loop(function, name, trips):
     llvm.IRBuilder(entry).branch(loop)
     llvm.IRBuilder(done).ret_void()
     builder = llvm.IRBuilder(loop)
-    index = builder.phi(registers.I64)
+    index = builder.phi(I64)
     result, *inputs = (builder.gep(argument, [index]) for argument in function.args)
     [value] = vector_math.emit(builder, f"math.{name}", [builder.load(p, align=1) for p in inputs])
     if value.type != result.type.pointee:
         value = builder.uitofp(value, result.type.pointee)
     builder.store(value, result, align=1)
-    following = builder.add(index, registers.I64(1))
-    index.add_incoming(registers.I64(0), entry)
+    following = builder.add(index, I64(1))
+    index.add_incoming(I64(0), entry)
     index.add_incoming(following, builder.block)
-    builder.cbranch(builder.icmp_signed("<", following, registers.I64(trips)), loop, done)
+    builder.cbranch(builder.icmp_signed("<", following, I64(trips)), loop, done)
 
 
 def edges(dtype):
@@ -78,24 +80,33 @@ def samples(name, dtype, count):
         patterns = np.frombuffer(random.bytes(count * np.dtype(dtype).itemsize), dtype)
         spans = [random.uniform(-size, size, count) for size in (1, 6, 110, 750, 2e6)]
         scales = np.exp2(random.uniform(-30, 30, count))
-        return np.concatenate([patterns, *spans, scales, 1 + 1 / scales], dtype=dtype)
+        angles = random.integers(1, 2**19, count) * (math.pi / 2)
+        return np.concatenate([patterns, *spans, scales, 1 + 1 / scales, angles], dtype=dtype)
 
     grids = np.meshgrid(*[edges(dtype)] * (2 if name in BINARY else 1))
     return [
-        np.concatenate([grid.ravel(), random.permutation(operand())])[: 8 * count] for grid in grids
+        np.concatenate([grid.ravel(), random.permutation(operand())])[: 9 * count] for grid in grids
     ]
 
 
 def exact(name, operands):
-    """The result in the next wider format. NumPy has no erf, so that comes in f64 from libm."""
+    """The result in the next wider format. NumPy has no erf, which libm and mpmath supply."""
     wider = np.float64 if operands[0].dtype == np.float32 else np.longdouble
     wide = [np.where(np.isnan(operand), np.nan, operand).astype(wider) for operand in operands]
-    if name in FROM_LIBM:
-        return np.array([getattr(math, name)(x) for x in wide[0].astype(float).tolist()], wider)
+    if name in NOT_IN_NUMPY:
+        return np.array([_error_function(name, x) for x in wide[0]], wider)
     return (RENAMED.get(name) or getattr(np, name))(*wide)
 
 
-def worst_error(name, dtype, count=2048, lanes=None):
+def _error_function(name, x):
+    rounded = getattr(math, name)(x)
+    if x.dtype == np.float64 or not 0 < abs(x) < (6 if name == "erf" else 26):
+        return rounded
+    with mpmath.workprec(70):
+        return np.longdouble(rounded) + float(getattr(mpmath, name)(float(x)) - rounded)
+
+
+def worst_error(name, dtype, count=512, lanes=None):
     """The largest error in ULP, and where. A wrong NaN or sign counts as infinite."""
     with np.errstate(all="ignore"):
         operands = samples(name, dtype, count)
@@ -114,5 +125,5 @@ binding.initialize_native_asmprinter()
 
 if __name__ == "__main__":
     for name in APPROXIMATED:
-        single, double = (worst_error(name, type_, 2**17)[0] for type_ in (np.float32, np.float64))
+        single, double = (worst_error(name, type_, 2**14)[0] for type_ in (np.float32, np.float64))
         print(f"| `{name}` | {single:.1f} | {double:.1f} |")

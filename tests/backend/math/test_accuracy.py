@@ -1,11 +1,18 @@
 import numpy as np
 import pytest
+from iree.compiler.dialects import math as dialect
 
 from tests.support.cpus import narrowed_to
 from tests.support.math_accuracy import APPROXIMATED, evaluate, samples, worst_error
+from tilewright.backend.math import NAMES
 
 PROMISED_ULP = {"exp": 1.5, "exp2": 1.5, "log": 1.5, "erf": 2}
 OTHERS_ULP = 4
+
+
+def test_every_op_of_the_dialect_has_a_formula():
+    ops = (getattr(view, "OPERATION_NAME", None) for view in vars(dialect).values())
+    assert set(filter(None, ops)) == NAMES
 
 
 @pytest.mark.parametrize("cpu", ["host", "sse2"])

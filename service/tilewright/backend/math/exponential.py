@@ -57,6 +57,14 @@ def erf(x: Number) -> Number:
     return head.replace(size > 1, tail).with_sign_of(x)
 
 
+def erfc_single(x: Number) -> Number:
+    """Works in f64, because exp magnifies the rounding of x^2."""
+    size = abs(x).at_most(10.5).to_double()  # Beyond, erfc underflows.
+    u = 2 / (size + 2)
+    tail = exp(fitted("erfc", u) - size * size) * u
+    return tail.replace(x < 0, 2 - tail).to_single()
+
+
 def _clamp(x: Number, doubling: float) -> Number:
     """Limits x to just past underflow and overflow; the result doubles every `doubling`."""
     bias, fraction_bits = x.format.bias, x.format.fraction_bits

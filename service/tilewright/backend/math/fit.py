@@ -56,6 +56,16 @@ def erf_tail(largest: float, terms: int) -> Fit:
     return Fit(lambda t: mp.log(mp.erfc(t + 1)), lambda t: mp.erfc(t + 1), 0, largest - 1, terms)
 
 
+def erfc(terms: int) -> Fit:
+    """erfc(x) = exp(P(u) - x^2) u, with u = 2 / (2 + x), until it underflows in f32"""
+
+    def exponent(u: Any) -> Any:
+        x = 2 / u - 2
+        return mp.log(mp.erfc(x) / u) + x**2
+
+    return Fit(exponent, lambda u: 1, 2 / 12.5, 1, terms)
+
+
 FITS = {
     "f32": {
         "exp": exp(5),
@@ -71,6 +81,9 @@ FITS = {
         "atanh": odd(mp.atanh, 0.172, 7),
         "erf_head": erf_head(13),
         "erf_tail": erf_tail(6, 18),
+        "erfc": erfc(12),
+        "sin": odd(mp.sin, 0.79, 6),
+        "cos": cos(7),
         "atan": odd(mp.atan, 1, 21),
     },
 }

@@ -51,8 +51,12 @@ def atanh(x: Number) -> Number:
     return (log1p(size * 2 / (1 - size)) * 0.5).replace(size > 1, math.nan).with_sign_of(x)
 
 
-def cbrt_single(x: Number) -> Number:
-    return exp2(log2(abs(x).to_double()) * (1 / 3)).to_single().with_sign_of(x)
+def cbrt(x: Number) -> Number:
+    """A step of Newton's method removes the error that exp2 has magnified."""
+    size = abs(x)
+    guess = exp2(log2(size) * (1 / 3))
+    root = (size / (guess * guess) - guess).mul_add(1 / 3, guess)
+    return root.replace(root.is_nan(), size).with_sign_of(x)
 
 
 def pow_single(x: Number, y: Number) -> Number:

@@ -1,28 +1,29 @@
-"""Circular functions (f32 only) and their inverses."""
+"""Circular functions and their inverses."""
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 
 from tilewright.backend import instructions
 from tilewright.backend.math.libm import call_per_lane
 from tilewright.backend.math.number import DOUBLE, Number
 from tilewright.backend.math.polynomials import fitted, fitted_odd
 
-# pi/2 is split so that the head times the quadrant of any angle up to LARGEST_ANGLE is exact.
 LARGEST_ANGLE = 2.0**20
-HALF_PI_HEAD = math.floor(math.pi / 2 * 2**32) / 2**32
-HALF_PI_TAIL = math.pi / 2 - HALF_PI_HEAD + math.cos(math.pi / 2)
+HALF_PI = Fraction("1.5707963267948966192313216916397514420985846996875529")
+# So many bits times the quadrant of any angle up to LARGEST_ANGLE are exact in f64.
+PIECE_BITS = 32
 
 
-def sin_single(x: Number) -> Number:
+def sin(x: Number) -> Number:
     return _periodic("sin", x, _sine).replace(x.equals(0), x)
 
 
-def cos_single(x: Number) -> Number:
+def cos(x: Number) -> Number:
     return _periodic("cos", x, lambda quadrant, r: _sine(quadrant + 1, r))
 
 
-def tan_single(x: Number) -> Number:
+def tan(x: Number) -> Number:
     tangent = _periodic("tan", x, lambda quadrant, r: _sine(quadrant, r) / _sine(quadrant + 1, r))
     return tangent.replace(x.equals(0), x)
 
@@ -63,16 +64,21 @@ def _sine(quadrant: Number, r: Number) -> Number:
     square = r * r
     cosine = square.mul_add(fitted("cos", square), 1)
     size = cosine.replace((quadrant & 1).equals(0), fitted_odd("sin", r))
-    return r.from_bits(size.bits() ^ ((quadrant & 2) << 30))
+    return r.from_bits(size.bits() ^ ((quadrant & 2) << (r.format.bits - 2)))
 
 
 def _periodic(name: str, x: Number, formula: Callable[[Number, Number], Number]) -> Number:
     """Reduces the angle in f64. Lanes too large for that are rare, and go to the C library."""
-    builder, wide = x.builder, x.to_double()
-    shifted = wide.mul_add(2 / math.pi, DOUBLE.rounder)
+    builder = x.builder
+    r = x if x.format is DOUBLE else x.to_double()
+    shifted = r.mul_add(2 / math.pi, DOUBLE.rounder)
     n = shifted - DOUBLE.rounder
-    r = n.mul_add(-HALF_PI_TAIL, n.mul_add(-HALF_PI_HEAD, wide))
-    usual = formula(shifted.bits().convert("trunc", instructions.I32), r.to_single())
+    for piece in _pieces_of_half_pi(4 if x.format is DOUBLE else 2):
+        r = n.mul_add(-piece, r)
+    if x.format is DOUBLE:
+        usual = formula(shifted.bits(), r)
+    else:
+        usual = formula(shifted.bits().convert("trunc", instructions.I32), r.to_single())
 
     large = abs(x) > LARGEST_ANGLE
     usual_block = builder.block
@@ -83,3 +89,14 @@ def _periodic(name: str, x: Number, formula: Callable[[Number, Number], Number])
     result.add_incoming(usual.value, usual_block)
     result.add_incoming(mended.value, mended_block)
     return Number(builder, result)
+
+
+def _pieces_of_half_pi(count: int) -> list[float]:
+    """Near a multiple of pi/2 the leading bits cancel, so many more than 53 are needed."""
+    pieces, rest = [], HALF_PI
+    for number in range(1, count):
+        scale = 1 << (PIECE_BITS * number)
+        piece = Fraction(math.floor(rest * scale), scale)
+        pieces.append(float(piece))
+        rest -= piece
+    return [*pieces, float(rest)]
