@@ -183,6 +183,11 @@ def test_softmax_raises_no_false_alarm(element):
     assert check(text, "auto", params={"M": 9, "N": 1000}).verification.reference == "numpy"
 
 
+def test_a_bf16_sum_that_stalls_raises_no_false_alarm():
+    text = Path("examples/kernels/softmax.mlir").read_text().replace("f32", "bf16")
+    assert check(text, params={"M": 1, "N": 3000}).verification.max_abs_error > 1 / 3000
+
+
 def test_the_transformer_block_is_checked_closely_and_without_a_false_alarm():
     text = Path("examples/pytorch/transformer_block.mlir").read_text().replace("@forward", "@f")
     verifier = verifier_of(text)

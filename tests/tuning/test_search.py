@@ -82,7 +82,8 @@ def test_without_a_search_block_the_space_lies_around_auto():
     fields = {"ir": MATMUL, "params": {"M": 1024, "K": 1024, "N": 1024}}
     space = space_of(TuneRequest(**fields))
     picked = pipeline.transform(TransformRequest(**fields)).ir
-    assert pipeline.transform(space.request(space.centre)).ir == picked
+    centre = pipeline.transform(space.request(space.centre))
+    assert centre.ir == picked and "params" not in centre.strategy
     changed = [
         pipeline.transform(space.request(space.centre | {name: values[0]})).ir != picked
         for name, values in space.choices.items()

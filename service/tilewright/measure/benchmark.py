@@ -45,13 +45,10 @@ class Bench:
 
     def baselines(self, seconds: float) -> dict[str, Timer]:
         timers: dict[str, Timer] = {}
+        call_s = self.original.untransformed_s
         if self._work:
-            fits = (
-                max(self._work.operations.total(), self._bytes) / SCALAR_OPERATIONS_PER_S <= seconds
-            )
-        else:
-            fits = self.original.untransformed_s <= seconds
-        if fits:
+            call_s = max(self._work.operations.total(), self._bytes) / SCALAR_OPERATIONS_PER_S
+        if call_s <= seconds / 2:
             timers["untransformed"] = self.timer(self.original.kernel)
         arrays = [buffer.array for buffer in self._arguments.buffers]
         if self._work and (peer := numpy_peer(self.original.function, arrays)):

@@ -75,7 +75,13 @@ class _System:
         self._solved: dict[Variable, Affine] = {}
 
     def resolve(self, expression: Affine) -> Affine:
-        return expression.substitute(lambda found: self._solved.get(found, Affine.of(found)))
+        return expression.substitute(self._value_of)
+
+    def _value_of(self, variable: Variable) -> Affine:
+        if variable not in self._solved:
+            return Affine.of(variable)
+        self._solved[variable] = self.resolve(self._solved[variable])
+        return self._solved[variable]
 
     def equate(self, left: Affine, right: Affine) -> None:
         self.mentioned.update((left - right).variables())
@@ -88,7 +94,6 @@ class _System:
                 continue
             if abs(factor) == 1 or rest.constant is not None:
                 self._solved[variable] = rest * (-1 if factor > 0 else 1) // abs(factor)
-                self._solved = {known: self.resolve(value) for known, value in self._solved.items()}
                 return
 
     def add_function(self, function: ir.Operation) -> None:

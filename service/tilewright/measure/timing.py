@@ -116,7 +116,7 @@ def in_turns(
             fair_s = 2 * min(contender.spent_s for _, contender in order)
             for key, contender in order:
                 if turn < least_turns or contender.spent_s <= fair_s:
-                    contender.take(turn, SPIN_S if pools[key] != last_pool else 0)
+                    contender.take(turn, after_other_pool=pools[key] != last_pool)
                     last_pool = pools[key]
             order.reverse()
             turn += 1
@@ -136,12 +136,21 @@ class _Contender:
         self.call_s = took / calls
         self._batch_s = batch_s
 
-    def take(self, turn: int, untimed_s: float) -> None:
+    def take(self, turn: int, *, after_other_pool: bool) -> None:
         # From the best time so far: batches of unequal length would be disturbed unequally often.
         calls = max(round(self._batch_s / self.call_s), 1)
-        while untimed_s > 0:
-            untimed_s -= self._timer(calls)
+        if after_other_pool:
+            self._outlast_spinning(calls)
         took = self._timer(calls)
         self.spent_s += took
         self.samples.by_turn[turn] = took / calls
         self.call_s = min(self.call_s, took / calls)
+
+    def _outlast_spinning(self, calls: int) -> None:
+        """Untimed calls keep its own threads awake meanwhile, unless even one takes too long."""
+        if self.call_s > SPIN_S:
+            time.sleep(SPIN_S)
+            return
+        remaining_s = SPIN_S
+        while remaining_s > 0:
+            remaining_s -= self._timer(calls)

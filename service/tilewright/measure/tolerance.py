@@ -11,6 +11,8 @@ from tilewright.measure.reference.rounding import is_float, limits_of, widen
 
 # Numbers are printed with six digits.
 PRINTED_PRECISION = 1e-5
+# An element that rounding moves by this share of a typical one has no reliable digit.
+CHAOTIC = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,14 @@ class Expected:
             if np.array_equal(found, wanted):
                 continue
             error = distance(found, wanted)
-            while (wrong := error > self._allowance(name)).any():
-                if not self._widen():
+            allowed = self._allowance(name)
+            while (error > allowed).any() and self._widen():
+                pass
+            if (beyond := error > allowed).any():
+                wrong = error > _with_chaos(allowed, wanted)
+                if wrong.any():
                     return Judgement(_describe(name, found, wanted, wrong))
-            is_open = np.isinf(self._allowance(name))
+            is_open = np.isinf(allowed) | beyond
             largest = max(largest, float(np.max(error, where=~is_open, initial=0)))
             undefined += int(np.count_nonzero(is_open & (error > 0)))
         return Judgement(None, largest, undefined)
@@ -87,6 +93,16 @@ def distance(left: Array, right: Array) -> Array:
             return np.asarray(difference)
         same = (left == right) | (np.isnan(left) & np.isnan(right))
     return np.where(same, 0, np.where(np.isnan(difference), np.inf, difference))
+
+
+def _with_chaos(allowed: Array, wanted: Array) -> Array:
+    """Where rounding alone decides the value, a few variants do not show all that it can be."""
+    sizes = np.abs(widen(wanted))
+    typical = np.mean(np.where(np.isfinite(sizes), sizes, 0))
+    most = 2 * np.max(allowed, where=np.isfinite(allowed), initial=0)
+    return np.where(
+        allowed > CHAOTIC * np.maximum(sizes, typical), np.maximum(allowed, most), allowed
+    )
 
 
 def _describe(name: str, found: Array, wanted: Array, wrong: Array) -> str:

@@ -70,7 +70,7 @@ class Verifier:
         if obstacle := self.original.obstacle:
             notes.append(f"NumPy cannot evaluate the program: {obstacle}")
         if undefined := max(judgement.undefined for judgement, _ in runs):
-            causes = "the clock, unset memory or an overflow"
+            causes = "the clock, unset memory, an overflow or rounding alone"
             notes.append(f"values that depend on {causes} were not compared: {undefined}")
         verification = Verification(
             status="passed",

@@ -15,8 +15,9 @@ from tilewright.strategy.values import Parameters, ParameterValue
 from tilewright.tuning.common import compile_request
 
 # The keys of a step that hold sizes, and those of them that only repeat a later step's tile.
-SIZE_KEYS = ("inner_tiles", "sizes", "tiles", "factor", "distance")
+SIZE_KEYS = ("inner_tiles", "sizes", "tiles", "factor")
 PANELS = "inner_tiles"
+TUNED = "Tuned from the steps that auto picks"
 # For a loop that a cache tile leaves whole.
 BLOCKS: list[ParameterValue] = [128, 256, 512, 0]
 
@@ -67,7 +68,7 @@ class AroundAuto:
 
     def __init__(self, request: TuneRequest, loaded: Strategy) -> None:
         self._request = request
-        auto = loaded.model_copy(update={"steps": [Auto()], "lowering": None})
+        auto = loaded.model_copy(update={"description": TUNED, "steps": [Auto()], "lowering": None})
         self._picked = Transformation(self._with(auto)).apply().strategy
         places = list(_places(self._picked.steps))
         leaders: dict[tuple[object, ...], Place] = {}
@@ -88,7 +89,10 @@ class AroundAuto:
         return self._with(self._picked.model_copy(update={"steps": steps}))
 
     def _with(self, made: Strategy) -> CompileRequest:
-        return compile_request(self._request, strategy=made, flags=None)
+        # The request's parameters stay out of it, so that the answer is not tied to them.
+        own = {name: made.params[name] for name in made.used_params}
+        unbound = made.with_params(own, made.used_params)
+        return compile_request(self._request, strategy=unbound, flags=None)
 
 
 def space_of(request: TuneRequest) -> Space:

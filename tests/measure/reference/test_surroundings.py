@@ -121,3 +121,19 @@ def test_a_long_loop_is_given_up_after_one_trip():
     with pytest.raises(UnsupportedError, match="too long") as raised:
         evaluate(text, 10**12, memory)
     assert (memory, raised.value.operations) == (2, 10**12)
+
+
+def test_affine_sets_grids_and_mixed_radix_indices():
+    text = """func.func @f(%m: memref<3x4xindex>, %n: index) {
+      affine.parallel (%i, %j) = (0, 0) to (min(3, symbol(%n)), 4) step (1, 1) {
+        affine.if affine_set<(i, j) : (j - i >= 0, j mod 2 - 1 == 0)>(%i, %j) {
+          %flat = affine.linearize_index [%i, %j] by (3, 4) : index
+          %high, %low = affine.delinearize_index %flat into (%n) : index, index
+          affine.store %high, %m[%i, %j] : memref<3x4xindex>
+        }
+      }
+      return
+    }"""
+    memory = np.full((3, 4), -1)
+    evaluate(text, memory, 2)
+    assert memory.tolist() == [[-1, 0, -1, 1], [-1, 2, -1, 3], [-1] * 4]

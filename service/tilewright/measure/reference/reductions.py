@@ -25,6 +25,8 @@ COMBINERS: dict[str, tuple[Callable[[Array], Array], np.ufunc]] = {
     "arith.minnumf": (widen, np.fmin),
     **{name: entry for name, entry in integers.BINARY.items() if name != "arith.subi"},
 }
+# With this many terms for each whole number of its type, a sum may stall: terms round to nothing.
+STALLING_LOAD = 0.25
 # For each sum, the op whose results it can take as a matrix product.
 PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 
@@ -72,6 +74,9 @@ class Total:
         magnitude = (4 + self._terms / 2) * largest + 6 * math.sqrt(self._terms) * spread
         if self._is_whole:
             magnitude = np.where((start + magnitudes) * unit_roundoff(dtype) <= 1, 0, magnitude)
+        load = self._terms * unit_roundoff(dtype)
+        if load > STALLING_LOAD and self._rounding.toss():
+            return np.where(magnitude > 0, value / (1 + load), value).astype(dtype)
         peak = np.minimum(start + magnitudes, largest + 4 * spread)
         may_overflow = np.isfinite(value) & (peak > float(limits_of(dtype).max))
         return self._rounding.undefined(

@@ -73,6 +73,9 @@ class Rounding:
         moved = wide + error * (draw + np.copysign(np.float32(0.5), draw))
         return np.where(error > 0, moved, wide).astype(dtype)
 
+    def toss(self) -> bool:
+        return self._noise is not None and self._noise.random() < 0.5
+
     def undefined(self, values: Array, where: Array | bool = True) -> Array:
         """Marks elements that may hold anything: fresh memory, poison, the clock."""
         if self._noise is None or not np.any(where):
