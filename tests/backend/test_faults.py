@@ -153,7 +153,8 @@ CASES = {
     "alloca": ("memref.alloca(%n) : memref<?xf32> // faults", "MAX_BUFFER_BYTES", 2**22, [2**40]),
     "use_after_free": (
         """%a = memref.alloc() : memref<4xf32>
-           %v = memref.subview %a[1] [2] [1] : memref<4xf32> to memref<2xf32, strided<[1], offset: 1>>
+           %v = memref.subview %a[1] [2] [1]
+             : memref<4xf32> to memref<2xf32, strided<[1], offset: 1>>
            scf.if %positive { memref.dealloc %a : memref<4xf32> }
            %same_block_again = memref.alloc() : memref<4xf32>
            memref.load %v[%c0] : memref<2xf32, strided<[1], offset: 1>> // faults""",

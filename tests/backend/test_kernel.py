@@ -20,7 +20,8 @@ func.func @matmul(%a: memref<?x3xf32>, %b: memref<3x?xf32>, %c: memref<?x?xf32>)
 }"""
 DOUBLE = """
 func.func @double(%x: tensor<?xf32>) -> tensor<?xf32> {
-  %y = linalg.add ins(%x, %x : tensor<?xf32>, tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
+  %y = linalg.add ins(%x, %x : tensor<?xf32>, tensor<?xf32>)
+    outs(%x : tensor<?xf32>) -> tensor<?xf32>
   return %y : tensor<?xf32>
 }"""
 
@@ -57,7 +58,7 @@ SHARED = whole(5, 3)
     [
         ((SQUARE, SQUARE), "takes 3 arguments, but got 2"),
         ((whole(3, 4), SQUARE, None), "argument 0 has size 4 in dimension 1"),
-        ((SQUARE.astype("d"), SQUARE, None), "must be a 2-D array of float32, but is a 2-D array of float64"),
+        ((SQUARE.astype("d"), SQUARE, None), "of float32, but is a 2-D array of float64"),
         ((SQUARE.astype(">f4"), SQUARE, None), "argument 0 must be a 2-D array of float32"),
         ((SQUARE.astype(ml_dtypes.bfloat16), SQUARE, None), "bfloat16"),
         ((SQUARE, SQUARE[0], None), "argument 1 must be a 2-D array of float32, but is a 1-D"),
@@ -137,12 +138,14 @@ def test_repeated_runs_touch_no_new_pages():
 def test_results_that_are_views_arguments_or_twins_are_copied():
     kernel = kernel_of("""
     !odd = memref<2xi16, strided<[2], offset: 1>>
-    func.func @f(%a: memref<4xi16>) -> (memref<4xi16>, memref<4xi16>, memref<4xi16>, !odd, memref<i1>) {
+    func.func @f(%a: memref<4xi16>)
+        -> (memref<4xi16>, memref<4xi16>, memref<4xi16>, !odd, memref<i1>) {
       %b = memref.alloc() : memref<4xi16>
       memref.copy %a, %b : memref<4xi16> to memref<4xi16>
       %odd = memref.subview %b[1] [2] [2] : memref<4xi16> to !odd
       %fresh = memref.alloc() : memref<i1>
-      return %a, %b, %b, %odd, %fresh : memref<4xi16>, memref<4xi16>, memref<4xi16>, !odd, memref<i1>
+      return %a, %b, %b, %odd, %fresh
+        : memref<4xi16>, memref<4xi16>, memref<4xi16>, !odd, memref<i1>
     }""")
     a = np.arange(4, dtype=np.int16)
     results = kernel(a)

@@ -96,7 +96,8 @@ def test_the_copies_of_a_deep_nest_are_capped():
       %c0 = arith.constant 0 : index
       %c2 = arith.constant 2 : index
       {loops}
-      %mask = vector.create_mask {", ".join(f"%m{d}" for d in range(depth))} : vector<{"2x" * depth}i1>
+      %mask = vector.create_mask {", ".join(f"%m{d}" for d in range(depth))}
+        : vector<{"2x" * depth}i1>
       vector.print str "body"
       {"}" * depth}
       return

@@ -59,3 +59,26 @@ def test_a_fault_in_the_last_thread_is_reported(grid):
 
 def test_only_the_outer_loop_is_launched():
     assert kernel_of(GRID, threads=2).llvm.count("call void @numba_parallel_for") == 1
+
+
+def test_recursion_through_a_parallel_loop_meets_the_depth_limit():
+    text = """func.func @main(%n: index, %leaves: memref<i64>) {
+      %c0 = arith.constant 0 : index
+      %one = arith.constant 1 : i64
+      %less = affine.apply affine_map<()[n] -> (n - 1)>()[%n]
+      %deeper = arith.cmpi ne, %n, %c0 : index
+      scf.if %deeper {
+        scf.forall (%i) in (2) {
+          %first = arith.cmpi eq, %i, %c0 : index
+          %next = arith.select %first, %less, %c0 : index
+          func.call @main(%next, %leaves) : (index, memref<i64>) -> () // faults
+        }
+      } else {
+        memref.atomic_rmw addi %one, %leaves[] : (i64, memref<i64>) -> i64
+      }
+      return
+    }"""
+    kernel, leaves = kernel_of(text, threads=2), np.zeros((), np.int64)
+    kernel(50, leaves)
+    assert leaves == 51
+    assert_faults(text, lambda: kernel(-1, leaves), "TILEWRIGHT_MAX_CALL_DEPTH")

@@ -21,6 +21,8 @@ Emitted: TypeAlias = Any
 Handler: TypeAlias = Callable[["Emitter", ir.Operation], Emitted]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+MAX_FRAME_BYTES = 1 << 20
+
 HANDLERS: dict[str, Handler] = {}
 ELEMENTWISE: dict[str, Callable[..., LLValue]] = {}
 
@@ -129,6 +131,10 @@ class Emitter:
         memory.align, memory.type = 64, PTR
         zero(self._prologue, memory, byte_size)
         self.stack_bytes += byte_size
+        if self.stack_bytes > MAX_FRAME_BYTES:
+            raise elements.Unsupported(
+                f"its function needs more than {MAX_FRAME_BYTES} bytes of stack\nuse smaller vectors"
+            )
         return memory
 
     def words(self, values: Sequence[Index]) -> LLValue:

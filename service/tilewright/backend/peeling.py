@@ -17,8 +17,6 @@ from tilewright.ir.maps import read_map
 # Every copy costs compile time.
 MAX_VARIANTS = 8
 MAX_COPIED_OPS = 4_000
-# A scalar loop gains from a constant length only if LLVM can then unroll it.
-MAX_UNROLLED_TRIPS = 16
 PASSING_SIZES_ON = frozenset(
     {
         *(
@@ -71,7 +69,7 @@ class Peeling:
         return self._plans[op]
 
     def _candidates(self, loop: ir.Operation) -> Iterator[TileSize]:
-        if loop.name not in LOOPS or loop.name == "scf.while":
+        if loop.name not in LOOPS or loop.name == "scf.while" or not len(body(loop).arguments):
             return
         for op in operations(body(loop)):
             if op.name == "affine.min" and (size := self._tile_size(loop, op)):
@@ -84,7 +82,7 @@ class Peeling:
         except NotAffineError:
             return None
         full = min((case.offset for case in cases if not case.terms), default=math.inf)
-        if not isinstance(full, int) or not _gains_from_constant(op.result, full):
+        if not isinstance(full, int) or not _reaches_a_mask(op.result):
             return None
         index = body(loop).arguments[0]
         span = bounds.progression(index)
@@ -104,14 +102,12 @@ def _children(op: ir.Operation) -> Iterator[ir.Operation]:
             yield from operations(block)
 
 
-def _gains_from_constant(size: ir.Value, full: int) -> bool:
-    """Whether the size reaches a mask, a transfer's bounds or a short scalar loop's bound."""
+def _reaches_a_mask(size: ir.Value) -> bool:
+    """A size that only bounds inner loops gains nothing from being a constant."""
     pending, seen = [size], {size}
     while pending:
         for user in users(pending.pop()):
             if user.name == "vector.create_mask" or _masks_itself(user):
-                return True
-            if user.name in LOOPS and full <= MAX_UNROLLED_TRIPS and _is_scalar_and_innermost(user):
                 return True
             if user.name in PASSING_SIZES_ON and _keeps_size(user) and user.result not in seen:
                 seen.add(user.result)
@@ -129,7 +125,3 @@ def _keeps_size(op: ir.Operation) -> bool:
 def _masks_itself(op: ir.Operation) -> bool:
     is_transfer = op.name in ("vector.transfer_read", "vector.transfer_write")
     return is_transfer and "false" in str(op.attributes["in_bounds"])
-
-
-def _is_scalar_and_innermost(loop: ir.Operation) -> bool:
-    return not any(op.name in LOOPS or op.name.startswith("vector.") for op in walk(loop)[1:])

@@ -19,6 +19,7 @@ from tilewright.backend.instructions import (
     NULL,
     PTR,
     VOID,
+    Builder,
     LLValue,
     address_of,
     call,
@@ -61,8 +62,8 @@ def run(emitter: Emitter, op: ir.Operation, work: Work, initial: Values) -> Valu
         return builder.gep(lanes, [emitted(math.mul(number, lane_words))], source_etype=I64)
 
     def prepare(number: Index, _: Values) -> Values:
-        heap = load_word(builder, emitter.state, state.HEAP, PTR)
-        words = {state.HEAP: heap, BODY: address_of(body), CAPTURED: captured, NUMBER: number}
+        state.inherit(builder, emitter.state, lane_of(number))
+        words = {BODY: address_of(body), CAPTURED: captured, NUMBER: number}
         for position, value in words.items():
             store_word(builder, emitted(value), lane_of(number), position)
         return []
@@ -85,7 +86,6 @@ def _outline(
     emitter = Emitter(outer.unit, outer.unit.add_function("parallel", []))
     emitter.threads = 1
     builder, math, lane = emitter.builder, emitter.math, emitter.state
-    state.start(builder, lane, load_word(builder, lane, state.HEAP, PTR))
     with blaming(emitter, op):
         record = Record([part.type for part in closure.parts])
         captured = record.load(builder, load_word(builder, lane, CAPTURED, PTR))
@@ -112,7 +112,7 @@ def _outline(
 
 
 def _launch(emitter: Emitter, lanes: LLValue, lane_bytes: int, count: Index) -> None:
-    builder, unit = emitter.builder, emitter.unit
+    builder, math, unit = emitter.builder, emitter.math, emitter.unit
 
     def on_threads() -> Values:
         if unit.exported:
@@ -126,19 +126,26 @@ def _launch(emitter: Emitter, lanes: LLValue, lane_bytes: int, count: Index) -> 
             call(builder, "numba_parallel_for", VOID, _numba_worker(unit), *arrays, *shape)
         return []
 
-    def here() -> Values:
-        return control.counted_loop(emitter, count, lambda *_: _run_lane(builder, lanes))
+    def here(number: Index, _: Values) -> Values:
+        _run_lane(builder, lanes, emitted(math.mul(number, lane_bytes)), is_worker=False)
+        return []
 
-    control.choose(emitter, emitter.math.compare(count, ">", 1), on_threads, here)
+    is_outermost = math.compare(load_word(builder, emitter.state, state.IS_WORKER), "==", 0)
+    launches = math.all(math.compare(count, ">", 1), is_outermost)
+    control.choose(
+        emitter, launches, on_threads, lambda: control.counted_loop(emitter, count, here)
+    )
 
 
-def _run_lane(builder: ll.IRBuilder, lane: LLValue) -> Values:
+def _run_lane(builder: Builder, lanes: LLValue, offset: LLValue, *, is_worker: bool) -> None:
+    lane = builder.gep(lanes, [offset], source_etype=I8)
+    if is_worker:
+        state.enter_thread(builder, lane, is_worker=True)
     body = load_word(builder, lane, BODY, ll.FunctionType(I32, [PTR]).as_pointer())
     store_word(builder, builder.call(body, [lane]), lane, STATUS)
-    return []
 
 
-def _worker(unit: Unit, parameters: int) -> tuple[LLValue, ll.IRBuilder]:
+def _worker(unit: Unit, parameters: int) -> tuple[LLValue, Builder]:
     function = ll.Function(unit.module, ll.FunctionType(VOID, [PTR] * parameters), "worker")
     function.linkage = "internal"
     return function, ll.IRBuilder(function.append_basic_block())
@@ -151,8 +158,7 @@ def _numba_worker(unit: Unit) -> LLValue:
         first = builder.load(function.args[0], typ=PTR)
         count, distance = (builder.load(argument, typ=I64) for argument in function.args[1:3])
         with cgutils.for_range(builder, count) as loop:
-            offset = builder.mul(loop.index, distance)
-            _run_lane(builder, builder.gep(first, [offset], source_etype=I8))
+            _run_lane(builder, first, builder.mul(loop.index, distance), is_worker=True)
         builder.ret_void()
     return address_of(unit.module.globals["worker"])
 
@@ -169,7 +175,7 @@ def _openmp_worker(unit: Unit) -> LLValue:
         builder.position_at_end(claim)
         number = builder.atomic_rmw("add", slot(builder, job, 3), I64(1), "monotonic")
         with builder.if_then(builder.icmp_signed("<", number, count)):
-            _run_lane(builder, builder.gep(first, [builder.mul(number, distance)], source_etype=I8))
+            _run_lane(builder, first, builder.mul(number, distance), is_worker=True)
             builder.branch(claim)
         builder.ret_void()
     return address_of(unit.module.globals["worker"])

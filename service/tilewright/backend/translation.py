@@ -27,7 +27,7 @@ from tilewright.ir.bufferization import bufferize
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import before, create, functions, replace, walk
 from tilewright.ir.entry import find_entry
-from tilewright.ir.tags import retag
+from tilewright.ir.tags import error_at, retag
 from tilewright.transforms.finishing import finish
 
 
@@ -44,7 +44,12 @@ def translate(
             if op.name in ("affine.load", "affine.store"):
                 _expand_access(op)
         unit = Unit(copy, threads=threads, checked=checked, exported=exported)
-        return unit, emit_entry(unit, find_entry(copy, entry))
+        function = find_entry(copy, entry)
+        try:
+            return unit, emit_entry(unit, function)
+        except RecursionError:
+            message = "the program nests too deeply to compile\nmove inner loops into functions"
+            raise error_at(function, message) from None
 
 
 def _expand_access(op: ir.Operation) -> None:

@@ -25,6 +25,9 @@ BYTES, WORDS = I8.as_pointer(), I64.as_pointer()
 ENTRY_TYPE = ll.FunctionType(I32, [WORDS] * 3)
 MANAGE_MEMORY = 2  # its position in numba's NRT_api_functions
 
+# numba never unloads a function, so what one may call must stay too.
+_linked: list[object] = []
+
 
 @functools.cache
 def dispatcher(signature: Signature) -> Any:
@@ -37,16 +40,17 @@ def dispatcher(signature: Signature) -> Any:
 
 
 def bound(signature: Signature, handle: int, owner: object) -> Any:
-    """A dispatcher for one kernel. Code that numba compiles with it keeps `owner` alive."""
-    call = _intrinsic(signature, owner)
+    """A dispatcher for one kernel, whose handle is valid while `owner` lives."""
+    _linked.append(owner)
+    call = _intrinsic(signature)
     return numba.njit(lambda *arguments: call(handle, arguments), nogil=True)
 
 
-def _intrinsic(signature: Signature, owner: object = None) -> Any:
+def _intrinsic(signature: Signature) -> Any:
     def call(typing_context: Any, handle: Any, arguments: Any) -> Any:
         check_types(signature, list(arguments))
         result = _result_type(signature.results)
-        return result(types.int64, arguments), functools.partial(_emit_call, signature, owner)
+        return result(types.int64, arguments), functools.partial(_emit_call, signature)
 
     return intrinsic(call)
 
@@ -97,8 +101,10 @@ def _result_type(slots: Sequence[Slot]) -> Any:
 
 
 def _emit_call(
-    signature: Signature, owner: object, context: Any, builder: Any, typed: Any, operands: Any
+    signature: Signature, context: Any, builder: Any, typed: Any, operands: Any
 ) -> LLValue:
+    # Declaring an address of this process makes numba refuse to cache the function on disk.
+    context.add_dynamic_addr(builder, runtime_address("give_back"), "tilewright")
     handle = builder.inttoptr(operands[0], WORDS)
     values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
     words = [

@@ -20,8 +20,9 @@ from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.tags import error_at
 from tilewright.settings import limits
 
-# A thread's stack has 8 MiB by default. The rest is left to the caller and to the last frame.
-MAX_CALL_STACK_BYTES = 4 << 20
+# A thread's stack has 8 MiB by default. The calling thread may use this much before a parallel
+# loop and again inside it, and the last frame comes on top.
+MAX_CALL_STACK_BYTES = 2 << 20
 
 
 def function_type(function: ir.Operation) -> ir.FunctionType:

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.backend import elements, heap, layouts
-from tilewright.backend.buffers import Buffer, dense_buffer
+from tilewright.backend.buffers import Buffer, dense_buffer, row_major_strides
 from tilewright.backend.emitter import Emitter, emits
 from tilewright.backend.flattening import Unranked, free_strides
 from tilewright.backend.indices import Index
+from tilewright.backend.instructions import I8, I64
 from tilewright.backend.lifetimes import escapes
 from tilewright.ir.edit import operand_groups
 from tilewright.ir.types import shape_of
+from tilewright.machine import CACHE_LINE_BYTES
 
 # For each function. Beyond it, `memref.alloca` takes memory from the pool.
 MAX_STACK_BYTES = 256 << 10
@@ -44,6 +46,25 @@ def _allocate(emitter: Emitter, op: ir.Operation) -> Buffer:
 
 
 def _memory(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buffer:
+    """All memory starts on a cache line. For a larger alignment there is room to move up."""
+    has_alignment = "alignment" in op.attributes
+    alignment = ir.IntegerAttr(op.attributes["alignment"]).value if has_alignment else 1
+    if alignment <= CACHE_LINE_BYTES:
+        return _line_aligned(emitter, op, sizes)
+    builder, index_math = emitter.builder, emitter.math
+    element = elements.element_of(op.result.type)
+    layouts.check_sizes(emitter, sizes)
+    count, fits = index_math.exact_product(sizes)
+    emitter.check(fits, "has more elements than 64 bits count")
+    spare = alignment // elements.storage_bytes(element)
+    padded = _line_aligned(emitter, op, [index_math.add(count, spare)])
+    gap = index_math.mod(index_math.sub(0, builder.ptrtoint(padded.pointer, I64)), alignment)
+    pointer = builder.gep(padded.pointer, [gap], source_etype=I8)
+    strides = row_major_strides(index_math, sizes)
+    return Buffer(element, pointer, tuple(sizes), strides, padded.allocation)
+
+
+def _line_aligned(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buffer:
     element = elements.element_of(op.result.type)
     if op.name == "memref.alloc":
         return heap.allocate(emitter, element, sizes)
