@@ -74,7 +74,8 @@ def overwrites(view: Structured, operand: int) -> bool:
 def is_covering(view: Structured, operand: int) -> bool:
     """Whether each dimension of the operand is a unit one, or has a loop to itself."""
     shape = shape_of(view.operands[operand].type)
-    loops = [r.loop for r, n in zip(view.maps[operand], shape, strict=True) if (r, n) != (0, 1)]
+    dimensions = zip(view.maps[operand], shape, strict=True)
+    loops = [index.loop for index, size in dimensions if index != 0 or size != 1]
     return None not in loops and len(set(loops)) == len(loops)
 
 
