@@ -79,3 +79,21 @@ def test_a_program_too_long_for_any_reference_is_skipped_and_says_so(monkeypatch
     result = pipeline.compile(CompileRequest(ir=text, params=params, strategy="steps: []"))
     assert result.verification.status == "skipped" and "too long" in result.verification.reason
     assert result.stdout.split()[1:] == ["8"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MATMUL["ir"].replace("${M}", "0").replace("${K}", "3").replace("${N}", "2"),
+        "func.func @f(%x: bf16, %b: i1) -> (bf16, i1) { return %x, %b : bf16, i1 }",
+        "func.func @f() -> i32 { %c = arith.constant 7 : i32\nreturn %c : i32 }",
+        """func.func @f(%x: f16, %m: memref<f16>, %v: memref<?x3xi1, strided<[?, 2], offset: ?>>) {
+          linalg.fill ins(%x : f16) outs(%m : memref<f16>)
+          return
+        }""",
+    ],
+    ids=["size 0", "scalars", "no arguments", "rank 0 and strides"],
+)
+def test_odd_signatures_are_verified_and_timed(text):
+    result = pipeline.compile(CompileRequest(ir=text, strategy="steps: []", benchmark=BRIEFLY))
+    assert result.verification.status == "passed" and result.benchmark.median_s > 0

@@ -1,5 +1,6 @@
 """Tries candidates one by one, as cheaply as each allows, and keeps the few best."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 
@@ -49,18 +50,18 @@ class Trials:
         self._threads = request.threads
         self._exclusive = exclusive
         self._programs = Programs(request)
-        self._seen: dict[str, tuple[Trial, float]] = {}
+        self._seen: dict[bytes, tuple[Trial, float]] = {}
         self._most_instructions = math.inf
 
     def run(self, params: Parameters, request: CompileRequest) -> float:
         """Returns the candidate's cost."""
         try:
             transformation = Transformation(request).apply()
-            text = str(transformation.module)
+            digest = hashlib.sha256(str(transformation.module).encode()).digest()
             # Tiles beyond a loop's size all give the same module.
-            if text not in self._seen:
-                self._seen[text] = self._try(transformation)
-            trial, cost = self._seen[text]
+            if digest not in self._seen:
+                self._seen[digest] = self._try(transformation)
+            trial, cost = self._seen[digest]
         except (InputError, InternalError) as error:
             self.errors.append(error)
             trial, cost = Trial(params={}, error=str(error)), math.inf
