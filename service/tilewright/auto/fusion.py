@@ -136,9 +136,12 @@ def _partner(
     maps = {view.maps[number] for number in uses}
     is_used = len(view.inputs) in uses if writes else any(map(view.is_read, uses))
     is_whole = all(same_view(view.operands[number], output, Bounds()) for number in uses)
-    if not (is_used and is_whole and len(maps) == 1 and _covers(*maps, view.loop_count)):
+    if not (is_used and is_whole and len(maps) == 1):
         return None
-    pairs = zip(maps.pop(), product.output_maps[0], strict=True)
+    (results,) = maps
+    if not _covers(results, view.loop_count):
+        return None
+    pairs = zip(results, product.output_maps[0], strict=True)
     along = {own.loop: theirs.loop or 0 for own, theirs in pairs}
     del free[view.op]
     return view.op, Partner(tuple(along[loop] for loop in view.loops), has_long_body(view))

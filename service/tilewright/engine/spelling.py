@@ -3,6 +3,7 @@
 import fnmatch
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from iree.compiler import ir
 
@@ -42,7 +43,7 @@ def check_filters(strategy: Strategy, module: ir.Module) -> None:
 
 def why_nothing_matches(match: Match, module: ir.Module, *, any_op: bool) -> str:
     """Adds the keys one by one, and names the first that leaves no op."""
-    kept: dict[str, object] = {key: getattr(match, key) for key in MODIFIERS}
+    kept: dict[str, Any] = {key: getattr(match, key) for key in MODIFIERS}
     found: list[ir.Operation] = []
     for key in sorted(Match.model_fields, key=lambda key: key == "nth"):
         if key in MODIFIERS or getattr(match, key) is None:
@@ -67,8 +68,8 @@ def _explain(key: str, match: Match, found: list[ir.Operation], module: ir.Modul
     if key == "nth" and found:
         return f"`nth` counts from 0, and only {len(found)} pass the other keys"
     if key == "op":
-        names = " or ".join(f"`{name}`" for name in match.op or ())
-        return f"there is no {names}; the program has {_inventory(module)}"
+        wanted = " or ".join(f"`{name}`" for name in match.op or ())
+        return f"there is no {wanted}; the program has {_inventory(module)}"
     if found:
         return f"`{key}` rejects all that pass the other keys: {_count(found)}"
     return f"no op passes `{key}`; the program has {_inventory(module)}"

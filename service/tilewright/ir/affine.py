@@ -59,7 +59,7 @@ class Affine:
     __slots__ = ("offset", "terms")
 
     def __init__(self, terms: Mapping[Atom, int] | None = None, offset: int = 0) -> None:
-        self.terms = {atom: factor for atom, factor in (terms or {}).items() if factor}
+        self.terms = {atom: factor for atom, factor in terms.items() if factor} if terms else {}
         self.offset = offset
 
     @staticmethod

@@ -1,9 +1,16 @@
 """MLIR contexts, passes and whole modules."""
 
+import sys
+import types
+
 from iree.compiler import ir
 from iree.compiler.passmanager import PassManager
 
 from tilewright.errors import InternalError
+
+# The bindings ship no module for these dialects, and would search for one at each use of an op.
+for _name in ("iree.compiler.dialects.bufferization", "iree.compiler.dialects.ub"):
+    sys.modules.setdefault(_name, types.ModuleType(_name))
 
 
 def new_context() -> ir.Context:

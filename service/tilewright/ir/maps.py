@@ -16,13 +16,24 @@ from tilewright.ir.affine import (
     projection,
 )
 
+# By text, since an attribute would keep its context alive. Programs share a few maps.
+_loop_maps: dict[str, Map] = {}
+
 
 def read_map(attribute: ir.Attribute, operands: Sequence[Affine] | None = None) -> Map:
     """A map's results over its operands (dimensions, then symbols), by default over loops."""
-    affine_map = ir.AffineMapAttr(attribute).value
     if operands is None:
-        operands = projection(range(affine_map.n_inputs))
+        return _over_loops(attribute)
+    affine_map = ir.AffineMapAttr(attribute).value
     return tuple(_read(result, operands, affine_map.n_dims) for result in affine_map.results)
+
+
+def _over_loops(attribute: ir.Attribute) -> Map:
+    text = str(attribute)
+    if text not in _loop_maps:
+        loops = projection(range(ir.AffineMapAttr(attribute).value.n_inputs))
+        _loop_maps[text] = read_map(attribute, loops)
+    return _loop_maps[text]
 
 
 def dividends(attribute: ir.Attribute, operands: Sequence[Affine]) -> Iterator[Affine]:

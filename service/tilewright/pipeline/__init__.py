@@ -4,6 +4,7 @@ import contextlib
 
 from tilewright import backend
 from tilewright.backend import export as exporting
+from tilewright.ir.reading.op_names import load_dialects
 from tilewright.measure import peaks, timing
 from tilewright.measure.benchmark import Exclusive
 from tilewright.models import CompileRequest, CompileResult, TransformRequest, TransformResult
@@ -45,6 +46,7 @@ def export(request: CompileRequest, name: str) -> tuple[bytes, str]:
 
 def warm_up() -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
+    load_dialects()
     backend.warm_up()
     peaks.warm_up()
     timing.thread_pools()

@@ -1,5 +1,6 @@
 """Tile sizes that fit an op, other than a matmul or a convolution, to the vector registers."""
 
+import math
 from dataclasses import dataclass
 
 from tilewright.ir.body import is_reorderable
@@ -14,6 +15,11 @@ from tilewright.transforms.vectorize.plan import stride_along
 VECTORS_PER_TILE = 4
 # Each vector repeats the body, so a long body gets one and compiles quickly.
 LONG_BODY = 6
+LONG_ROW_VECTORS = 16
+# When the output is updated in memory, this many rows share each update.
+ROWS_PER_UPDATE = 4
+# Rows that are a multiple of this apart fall into a few sets of L1.
+ALIASING_BYTES = 1024
 UNKNOWN_STRIDE = 1 << 30
 
 
@@ -54,8 +60,14 @@ def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
     else:
         sizes[across] = min(lanes, host().lanes)
         sizes[along] = lanes if (most[across] or lanes) < host().lanes else sizes[across]
+    streams = _sums_long_rows(view, most, along, lanes)
+    if streams:
+        sizes[view.carried_loops[-1]] = ROWS_PER_UPDATE
     sizes = [min(size, bound or size) for size, bound in zip(sizes, most, strict=True)]
-    return RegisterTile(sizes, _order(view, strides, along), along, across)
+    order = _order(view, strides, _leading_operand(view, strides, across))
+    if streams or along in view.carried_loops:
+        order.sort(key=lambda loop: loop == along)
+    return RegisterTile(sizes, order, along, across)
 
 
 def _stride(view: Structured, operand: int, loop: int) -> int:
@@ -70,15 +82,25 @@ def has_long_body(view: Structured) -> bool:
     )
 
 
-def _order(view: Structured, strides: list[list[int]], along: int) -> list[int]:
-    """Reductions go innermost, where their accumulators stay in registers.
+def _sums_long_rows(view: Structured, most: list[int | None], along: int, lanes: int) -> bool:
+    """Whether it adds up rows that are too long to be read in strips, as a column sum does."""
+    is_plain = all(result.loop is not None for results in view.maps for result in results)
+    is_long = (most[along] or math.inf) > LONG_ROW_VECTORS * lanes
+    is_across = bool(view.carried_loops) and along in view.parallel_loops
+    return is_plain and is_long and is_across and is_reorderable(view) and not has_long_body(view)
 
-    The rest follow the first operand through memory: reads are what the CPU prefetches.
+
+def _leading_operand(view: Structured, strides: list[list[int]], across: int | None) -> int:
+    """The loops follow the first operand through memory, since reads are what the CPU prefetches.
+
+    But a transposition follows its output if half-written rows would evict each other.
     """
-    parallel = sorted(
-        view.parallel_loops, key=lambda loop: -(strides[loop][0] or strides[loop][-1])
-    )
-    serial = [loop for loop in view.loops if loop not in parallel]
-    if is_reorderable(view):
-        serial.sort(key=lambda loop: loop == along)
-    return parallel + serial
+    if across is None:
+        return 0
+    return 0 if strides[across][-1] * element_bytes(view.outputs[-1].type) % ALIASING_BYTES else -1
+
+
+def _order(view: Structured, strides: list[list[int]], leader: int) -> list[int]:
+    """Reductions go innermost, where their accumulators stay in registers."""
+    parallel = sorted(view.parallel_loops, key=lambda n: -(strides[n][leader] or strides[n][-1]))
+    return parallel + [loop for loop in view.loops if loop not in parallel]

@@ -38,9 +38,8 @@ def plan_product(view: Structured, threads: int) -> Blocking | None:
     packing = wide_packing(shape, roles)
     cache = _cache_tile(shape, roles, threads, is_packed=packing is not None)
     rows = sorted(roles.sharing, key=lambda loop: loop == roles.row)
-    # A panel that fits L1 stays there for all rows; otherwise the rows' elements do.
-    is_small = packing is None and _panel_bytes(shape, roles) <= host().l1_bytes * 2 // 3
-    plane = [roles.lane, *rows] if is_small else [*rows, roles.lane]
+    keeps_panel = packing is None and _only_a_panel_fits_l1(shape, roles)
+    plane = [roles.lane, *rows] if keeps_panel else [*rows, roles.lane]
     return Blocking(
         lane=roles.lane,
         cache_tile=tuple(cache),
@@ -63,6 +62,12 @@ def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple
 
 def _panel_bytes(shape: Shape, roles: Roles) -> int:
     return shape.depth * roles.kernel.columns * shape.width(roles.wide)
+
+
+def _only_a_panel_fits_l1(shape: Shape, roles: Roles) -> bool:
+    """Then each panel serves all rows in turn. Otherwise the output is walked row by row."""
+    panel_bytes, room = _panel_bytes(shape, roles), host().l1_bytes * 2 // 3
+    return panel_bytes <= room < panel_bytes * shape.sizes[roles.lane] // roles.kernel.columns
 
 
 def _cache_tile(shape: Shape, roles: Roles, threads: int, *, is_packed: bool) -> list[int]:

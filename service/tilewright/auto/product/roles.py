@@ -33,10 +33,10 @@ class Roles:
 
 
 def best_roles(shape: Shape) -> Roles | None:
-    """None where the lanes are better spent on the reduction, as in a dot product."""
+    """None where the lanes are better spent on a loop of both inputs, as in a dot product."""
     options = [roles for lane in shape.view.parallel_loops for roles in _options(shape, lane)]
     best = min(reversed(options), key=lambda roles: roles.cycles, default=None)
-    return best if best and best.cycles <= _dot_product_cycles(shape) else None
+    return best if best and best.cycles <= _unshared_cycles(shape) else None
 
 
 def _options(shape: Shape, lane: int) -> Iterator[Roles]:
@@ -68,11 +68,12 @@ def _rearranging_cycles(shape: Shape, lane: int, wide: int) -> float:
     return SHUFFLE_CYCLES * moved / shape.lanes
 
 
-def _dot_product_cycles(shape: Shape) -> float:
-    """With the lanes on a reduction loop, each multiply-add takes two loads."""
+def _unshared_cycles(shape: Shape) -> float:
+    """With both inputs read in vectors, each multiply-add takes two loads."""
     view = shape.view
-    dense = [n for n in view.carried_loops if all(shape.is_contiguous(k, n) for k in (0, 1))]
+    dense = [n for n in view.loops if all(shape.is_contiguous(k, n) for k in (0, 1))]
     if not dense:
         return math.inf
     steps = math.prod(shape.sizes) / min(shape.sizes[dense[-1]], shape.lanes)
-    return 2 * steps + SHUFFLE_CYCLES * shape.count(view.parallel_loops)
+    sums = shape.count(view.parallel_loops) if dense[-1] in view.carried_loops else 0
+    return 2 * steps + SHUFFLE_CYCLES * sums

@@ -27,6 +27,12 @@ def dialect_ops(dialect: str) -> frozenset[str]:
     return frozenset(op.OPERATION_NAME for op in classes if hasattr(op, "OPERATION_NAME"))
 
 
+def load_dialects() -> None:
+    """The bindings would otherwise import each dialect's module at the first use of its ops."""
+    for dialect in DIALECTS:
+        importlib.import_module(f"iree.compiler.dialects.{dialect}")
+
+
 def known_ops() -> frozenset[str]:
     return OTHER_OPS.union(*map(dialect_ops, DIALECTS))
 

@@ -18,8 +18,8 @@ def widen_reductions(ops: list[ir.Operation]) -> bool:
     """A loop then combines whole vectors, and reduces across lanes once, when it has ended."""
     paths = {}
     for op in ops:
-        if op.name == "vector.multi_reduction" and (path := _accumulator_path(op)):
-            paths[op.parent] = (op, *path)
+        if op.name == "vector.multi_reduction" and (found := _accumulator_path(op)):
+            paths[op.parent] = (op, *found)
     for reduction, number, path in paths.values():
         _widen(reduction, number, path)
     return bool(paths)

@@ -44,7 +44,7 @@ def transfer(op: ir.Operation, bounds: Bounds) -> Transfer | None:
         return None
     if op.name == READ:
         (buffer,), indices, (padding,), mask = operand_groups(op)
-        vector = op.result
+        vector: ir.Value = op.result
         source = defining_op(padding)
         if mask and (source is None or source.name != "ub.poison"):
             return None

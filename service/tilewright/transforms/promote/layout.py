@@ -95,7 +95,7 @@ class Layout:
     ) -> ir.Operation:
         starts = [span.first * panel for span, panel in zip(piece, self.panel, strict=True)]
         part = build.subview(source, starts, [span.length for span in piece])
-        offsets = [*(piece[d].first for d in self.outer), *(0 for _ in self.inner)]
+        offsets = [piece[d].first for d in self.outer] + [Affine.of(0)] * len(self.inner)
         shape = [*(piece[d].count for d in self.outer), *(piece[d].width for d in self.inner)]
         results = [Affine.of(0)] * len(piece)
         for loop, dimension in enumerate(self.outer):

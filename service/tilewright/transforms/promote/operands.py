@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 from iree.compiler import ir
 
@@ -17,7 +17,6 @@ from tilewright.strategy.steps import Promote
 from tilewright.transforms.dependence import require_independent
 from tilewright.transforms.promote.layout import Layout
 
-T = TypeVar("T")
 # Past this, a tile's bound says little about its size, and the buffer is made to measure.
 LARGEST_FIXED_BUFFER = 64 << 20
 LARGEST_STACK_BUFFER = 1 << 20
@@ -95,7 +94,7 @@ def _check_by_operand(
             )
 
 
-def _each(key: str, value: T | list[T], numbers: Sequence[int]) -> dict[int, T]:
+def _each(key: str, value: object, numbers: Sequence[int]) -> dict[int, Any]:
     if not isinstance(value, list):
         return dict.fromkeys(numbers, value)
     if len(value) != len(numbers):

@@ -71,7 +71,7 @@ class Space:
         """Without `padding`, the lanes past the edge hold anything."""
         scalar, loops = element_type(buffer.type), self.loops_of(results)
         if padding is None:
-            filler = create("ub.poison", [], [scalar]).result
+            filler: ir.Value = create("ub.poison", [], [scalar]).result
         else:
             filler = build.constant(padding, scalar)
         place, mask, attributes = self._place(buffer, results)
