@@ -1,5 +1,7 @@
 """Draws a strategy. Each step is applied at once, so that the next can fit the ops there are."""
 
+import math
+
 from iree.compiler import ir
 
 from tilewright import strategy
@@ -7,12 +9,15 @@ from tilewright.engine.chain import chain_of
 from tilewright.engine.driver import Driver
 from tilewright.engine.filters import select
 from tilewright.ir.body import contraction
+from tilewright.ir.edit import walk
 from tilewright.ir.reading import read
 from tilewright.ir.structured import structured
 from tilewright.strategy import Match
 
 ALL_LINALG = "linalg.*"
 TILE_SIZES = [0, 0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32]
+# LLVM takes seconds for each thousand elements.
+LARGEST_VECTOR = 600
 
 
 def draw_strategy(random, text, threads):
@@ -28,7 +33,8 @@ def draw_strategy(random, text, threads):
                 driver.run(strategy.load({"steps": [step]}).steps[0], number)
             except Exception:  # The check meets it again, and reports it.
                 break
-    lowering = _lowering(random) if random.random() < 0.25 else None
+    has_vectors = any(op.name.startswith("vector.") for op in walk(module.operation))
+    lowering = _lowering(random) if random.random() < (0.4 if has_vectors else 0.03) else None
     return {"steps": steps, **({"lowering": lowering} if lowering else {})}
 
 
@@ -50,24 +56,27 @@ def _draw_step(random, module, is_first):
     view = structured(op)
     if view is None:
         return {"decompose": {**keys, "optional": True}}
-    weights = _weights(view, follows_another=op != ops[0], precedes_another=op != ops[-1])
+    weights = _weights(view, ops[: ops.index(op)], precedes_another=op != ops[-1])
     draw = random.choices(list(weights), weights.values())[0]
     return {draw.__name__: {**keys, **draw(random, view), "optional": True}}
 
 
-def _weights(view, follows_another, precedes_another):
+def _weights(view, earlier, precedes_another):
     is_in_loop = view.op.parent.name != "func.func"
     is_product = contraction(view) is not None
+    is_small = math.prod(size or 8 for size in view.static_sizes()) <= LARGEST_VECTOR
+    follows_a_view = any(op.name in ("linalg.transpose", "linalg.broadcast") for op in earlier[-2:])
+    can_merge = precedes_another and not is_in_loop and not view.reduction_loops
     return {
         tile: 6,
-        fuse: 12 if follows_another else 0.2,
+        fuse: 12 if earlier else 0.2,
         promote: 4,
-        vectorize: 10 if is_in_loop else 3,
+        vectorize: is_small * (10 if is_in_loop else 3),
         interchange: 1.5,
         generalize: 0.7,
         split_reduction: 4 if view.reduction_loops else 0.1,
-        fuse_elementwise: 4 if precedes_another else 0.2,
-        fold: 2 if follows_another else 0.1,
+        fuse_elementwise: 10 if can_merge else 0.2,
+        fold: 10 if follows_a_view and not is_in_loop else 0.1,
         pack: 4 if is_product else 0.1,
         unroll: 2 if is_in_loop else 0.1,
         lower: 4 if is_product else 2,
@@ -171,7 +180,7 @@ def lower(random, view):
 def greedy(random, view):
     first = {"match": {"op": view.op.name, "marker": []}, "mark": "tiled", "optional": True}
     second = {"match": {"marker": "tiled"}, "mark": "done", "optional": True}
-    return {"steps": [{"vectorize": second}, {"tile": first | tile(random, view)}]}
+    return {"steps": [{"promote": second}, {"tile": first | tile(random, view)}]}
 
 
 def use(random, view):

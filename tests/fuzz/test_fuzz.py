@@ -1,0 +1,53 @@
+from collections import Counter
+
+import pytest
+
+from tests.fuzz.cases import Case, Outcome, check, draw_case, shrink
+from tests.support import oracle
+from tilewright.strategy.steps import STEP_TYPES
+from tilewright.transforms import slicing
+
+CASES_PER_BATCH = 100
+
+
+def run(seeds, **options):
+    events = Counter()
+    for seed in seeds:
+        case = draw_case(seed)
+        outcome = check(case, **options)
+        command = f"python -m tests.fuzz --cases 1 --seed {seed}"
+        assert outcome.kind is None, f"{outcome.message}\n{case}\nfor a smaller case: {command}"
+        events.update(outcome.events)
+    return events
+
+
+@pytest.mark.parametrize("first", [0, CASES_PER_BATCH])
+def test_random_programs_under_random_strategies_equal_the_reference(first):
+    events = run(range(first, first + CASES_PER_BATCH))
+    assert events["verification passed"] > 0.9 * CASES_PER_BATCH
+    assert len(events.keys() & STEP_TYPES.keys()) >= len(STEP_TYPES) - 4
+
+
+def test_mlir_computes_the_same_from_a_sample():
+    oracle.require_mlir()
+    assert run(range(1000, 1016), with_mlir=True)["run by MLIR"] >= 4
+
+
+def test_a_planted_fault_is_found(monkeypatch):
+    monkeypatch.setattr(slicing, "_shift_index", lambda index_op, offset: None)
+    cases = (draw_case(seed) for seed in range(2 * CASES_PER_BATCH))
+    faults = (check(case).kind for case in cases if "linalg.index" in str(case))
+    assert next(filter(None, faults)).startswith("VerificationError")
+
+
+def test_shrinking_keeps_only_what_the_fault_needs():
+    def judge(case):
+        return Outcome("planted" if "vectorize" in str(case.strategy) else None)
+
+    steps = [{"tile": {"sizes": [2]}}, {"vectorize": {"along": 0}}, {"generalize": {}}]
+    program = next(
+        case.program for case in map(draw_case, range(9)) if len(case.program.statements) > 2
+    )
+    small, _ = shrink(Case(program, {"steps": steps}, threads=2), Outcome("planted"), judge)
+    assert small.strategy == {"steps": [{"vectorize": {}}]}
+    assert (len(small.program.statements), small.threads) == (1, 1)
