@@ -59,7 +59,7 @@ SHARED = whole(5, 3)
         ((SQUARE, SQUARE), "takes 3 arguments, but got 2"),
         ((whole(3, 4), SQUARE, None), "argument 0 has size 4 in dimension 1"),
         ((SQUARE.astype("d"), SQUARE, None), "of float32, but is a 2-D array of float64"),
-        ((SQUARE.astype(">f4"), SQUARE, None), "argument 0 must be a 2-D array of float32"),
+        ((SQUARE.astype(">f4"), SQUARE, None), "argument 0 (has its bytes swapped|must be)"),
         ((SQUARE.astype(ml_dtypes.bfloat16), SQUARE, None), "bfloat16"),
         ((SQUARE, SQUARE[0], None), "argument 1 must be a 2-D array of float32, but is a 1-D"),
         ((SQUARE, SQUARE.tolist(), None), "argument 1 must be a 2-D array"),
@@ -77,6 +77,15 @@ def test_bad_arguments_raise_before_anything_runs(matmul, arguments, words):
         with pytest.raises(InputError, match=words):
             call()
     np.testing.assert_array_equal(arguments[-1], before)
+
+
+def test_swapped_bytes_are_noticed_after_a_call_with_the_same_types(matmul):
+    for call in (matmul, matmul.function):
+        call(read_only(whole(3, 3)), SQUARE, whole(3, 3))
+        call(SQUARE, SQUARE, whole(3, 3))
+        for swapped in (SQUARE.astype(">f4"), read_only(SQUARE.astype(">f4"))):
+            with pytest.raises(InputError, match="argument 0 has its bytes swapped"):
+                call(swapped, SQUARE, whole(3, 3))
 
 
 def test_inputs_may_overlap_and_an_output_may_touch_them(matmul):

@@ -1,9 +1,9 @@
 """`tilewright_gemm_f32` and `_f64`: c += a @ b for any strides, through CBLAS."""
 
 import ctypes
+import importlib
 
 from iree.compiler import ir
-from numpy._core import _multiarray_umath
 
 from tilewright.backend import control, elements, heap
 from tilewright.backend.buffers import Buffer
@@ -20,7 +20,7 @@ MAX_COUNT = (1 << 31) - 1
 
 def address_in_numpy(routine: str) -> int:
     """NumPy's wheels hold an OpenBLAS with 64-bit integers, under names of its own."""
-    numpy = ctypes.CDLL(_multiarray_umath.__file__)
+    numpy = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
     if not hasattr(numpy, name := f"scipy_{routine}64_"):
         raise InputError.at("strategy", "`library_call` needs the OpenBLAS of NumPy's wheels")
     return ctypes.cast(numpy[name], ctypes.c_void_p).value or 0

@@ -133,7 +133,7 @@ class Emitter:
         self.stack_bytes += byte_size
         if self.stack_bytes > MAX_FRAME_BYTES:
             raise elements.Unsupported(
-                f"its function needs more than {MAX_FRAME_BYTES} bytes of stack\nuse smaller vectors"
+                f"its function needs over {MAX_FRAME_BYTES} bytes of stack\nuse smaller vectors"
             )
         return memory
 

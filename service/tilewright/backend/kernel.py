@@ -35,10 +35,6 @@ class Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         """Returns None, the one result, or a tuple."""
-        for value in arguments:
-            # numba's cache of argument types overlooks the byte order.
-            if isinstance(value, np.ndarray) and not value.dtype.isnative:
-                self._check_types(self._carried(arguments))
         try:
             if not self._has_halves:
                 return self._call(self._handle, *arguments)

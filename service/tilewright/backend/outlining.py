@@ -1,6 +1,5 @@
 """Carries the values that an op uses into another LLVM function. What is known stays known."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +7,9 @@ from iree.compiler import ir
 from llvmlite import ir as ll
 
 from tilewright.backend import vector
-from tilewright.backend.buffers import Buffer
+from tilewright.backend.buffers import Allocation, Buffer
 from tilewright.backend.emitter import HANDLERS, Emitter
+from tilewright.backend.flattening import Unranked
 from tilewright.backend.indices import Index
 from tilewright.backend.instructions import LLValue
 from tilewright.ir.alias import may_share_root
@@ -77,7 +77,7 @@ class Closure:
 
 def _free_values(op: ir.Operation) -> list[ir.Value]:
     ops = walk(op)
-    defined = {result for nested in ops for result in nested.results}
+    defined: set[ir.Value] = {result for nested in ops for result in nested.results}
     blocks = (block for nested in ops for region in nested.regions for block in region.blocks)
     defined.update(argument for block in blocks for argument in block.arguments)
     used = (operand for nested in ops for operand in nested.operands)
@@ -90,6 +90,6 @@ def _mapped(item: Any, change: Callable[[LLValue], LLValue]) -> Any:
         return change(item)
     if isinstance(item, list | tuple):
         return type(item)(_mapped(part, change) for part in item)
-    if dataclasses.is_dataclass(item):
+    if isinstance(item, Buffer | Allocation | Unranked):
         return type(item)(**{name: _mapped(part, change) for name, part in vars(item).items()})
     return item

@@ -75,6 +75,7 @@ def numbers(
 ) -> None:
     """Prints what `layout` makes of an array of the values."""
     builder, count = emitter.builder, len(values)
+    dtype: type[np.generic]
     if is_float(element):
         dtype, words = np.float64, [builder.fpext(value, F64) for value in values]
     else:

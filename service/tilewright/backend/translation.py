@@ -30,6 +30,13 @@ from tilewright.ir.entry import find_entry
 from tilewright.ir.tags import error_at, retag
 from tilewright.transforms.finishing import finish
 
+PLAIN_ACCESSES = {
+    "affine.load": "memref.load",
+    "affine.store": "memref.store",
+    "affine.vector_load": "vector.load",
+    "affine.vector_store": "vector.store",
+}
+
 
 def translate(
     module: ir.Module, entry: str | None, *, threads: int, checked: bool, exported: bool
@@ -41,7 +48,7 @@ def translate(
             bufferize(function)
         finish(copy)
         for op in walk(copy.operation):
-            if op.name in ("affine.load", "affine.store"):
+            if op.name in PLAIN_ACCESSES:
                 _expand_access(op)
         unit = Unit(copy, threads=threads, checked=checked, exported=exported)
         function = find_entry(copy, entry)
@@ -64,6 +71,6 @@ def _expand_access(op: ir.Operation) -> None:
             applied = create("affine.apply", operands[split:], [ir.IndexType.get()], map=attribute)
             indices.append(applied.result)
         types = [result.type for result in op.results]
-        access = create(op.name.replace("affine", "memref"), [*operands[:split], *indices], types)
+        access = create(PLAIN_ACCESSES[op.name], [*operands[:split], *indices], types)
     retag(access, written_name=op.name)
     replace(op, list(access.results))

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from tilewright.backend import state
+from tilewright.backend import byte_order, state
 from tilewright.backend.instructions import F64, I8, I32, I64, LLValue
 from tilewright.backend.loading import runtime_address
 from tilewright.backend.signature import Signature, Slot
@@ -107,6 +107,11 @@ def _emit_call(
     context.add_dynamic_addr(builder, runtime_address("give_back"), "tilewright")
     handle = builder.inttoptr(operands[0], WORDS)
     values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
+    for number, (type_, value) in enumerate(zip(typed.args[1], values, strict=True)):
+        if isinstance(type_, types.Array):
+            byte_order.check(
+                context, builder, context.make_array(type_)(context, builder, value), number
+            )
     words = [
         word
         for slot, type_, value in zip(signature.parameters, typed.args[1], values, strict=True)
