@@ -13,7 +13,7 @@ from llvmlite import ir as llvm
 
 from tilewright.backend import math as vector_math
 from tilewright.backend import registers
-from tilewright.backend.instructions import I64
+from tilewright.backend.instructions import I64, PTR, lane_type
 from tilewright.machine import host
 
 RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
@@ -34,9 +34,9 @@ def evaluate(name, *arrays, lanes=None):
     result = np.empty_like(arrays[0])
     types = [registers.type_of(llvm_type(a.dtype), lanes) for a in (result, *arrays)]
     module = llvm.Module()
-    signature = llvm.FunctionType(llvm.VoidType(), [type_.as_pointer() for type_ in types])
+    signature = llvm.FunctionType(llvm.VoidType(), [PTR] * len(types))
     function = llvm.Function(module, signature, "run")
-    _emit_loop(function, name, len(result) // lanes)
+    _emit_loop(function, name, types, len(result), lanes)
     target = binding.Target.from_default_triple()
     machine = target.create_target_machine(host().cpu, host().llvm_features, opt=1, jit=True)
     with binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine) as engine:
@@ -46,21 +46,25 @@ def evaluate(name, *arrays, lanes=None):
     return result
 
 
-def _emit_loop(function, name, trips):
+def _emit_loop(function, name, types, length, lanes):
     entry, loop, done = (function.append_basic_block() for _ in range(3))
     llvm.IRBuilder(entry).branch(loop)
     llvm.IRBuilder(done).ret_void()
     builder = llvm.IRBuilder(loop)
     index = builder.phi(I64)
-    result, *inputs = (builder.gep(argument, [index]) for argument in function.args)
-    [value] = vector_math.emit(builder, f"math.{name}", [builder.load(p, align=1) for p in inputs])
-    if value.type != result.type.pointee:
-        value = builder.uitofp(value, result.type.pointee)
+    (result, result_type), *inputs = (
+        (builder.gep(argument, [index], source_etype=lane_type(type_)), type_)
+        for argument, type_ in zip(function.args, types, strict=True)
+    )
+    operands = [builder.load(pointer, typ=type_, align=1) for pointer, type_ in inputs]
+    [value] = vector_math.emit(builder, f"math.{name}", operands)
+    if value.type != result_type:
+        value = builder.uitofp(value, result_type)
     builder.store(value, result, align=1)
-    following = builder.add(index, I64(1))
+    following = builder.add(index, I64(lanes))
     index.add_incoming(I64(0), entry)
     index.add_incoming(following, builder.block)
-    builder.cbranch(builder.icmp_signed("<", following, I64(trips)), loop, done)
+    builder.cbranch(builder.icmp_signed("<", following, I64(length)), loop, done)
 
 
 def edges(dtype):

@@ -15,6 +15,8 @@ from tilewright.machine import host
 
 ELEMENTS = {dtype: name for name, dtype in DTYPES.items() if name != "index"}
 PROT_NONE = 0
+ARENA_BYTES = 1 << 24
+ARENA = f"memref<{ARENA_BYTES}xi8>"
 
 
 def shaped(kind, shape, element):
@@ -30,21 +32,30 @@ def memref_type(array):
     return shaped("memref", array.shape, array.dtype)
 
 
-def before_guard_page(array):
-    """A copy past whose end nothing can be read or written."""
-    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
-    guard = ctypes.c_void_p(memory.ctypes.data + size)
-    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, PROT_NONE) == 0
-    copy = memory[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
+class Arena:
+    """One argument for many arrays, which compiles faster. A guard page follows each of them."""
+
+    def __init__(self, name):
+        self.name, self._used = name, 0
+        self.memory = np.frombuffer(mmap.mmap(-1, ARENA_BYTES), np.int8)
+
+    def add(self, array):
+        """A copy of the array, and its offset."""
+        end = self._used + -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+        self._used = end + mmap.PAGESIZE
+        assert self._used <= ARENA_BYTES
+        guard = ctypes.c_void_p(self.memory.ctypes.data + end)
+        assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, PROT_NONE) == 0
+        copy = self.memory[end - array.nbytes : end].view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        return copy, end - array.nbytes
 
 
 class Cases:
     def __init__(self, seed=0):
         self.random = np.random.default_rng(seed)
-        self.lines, self.arguments, self.expected = [], [], []
+        self.lines, self.arrays, self.expected = [], {}, []
+        self._inputs, self._outputs = Arena("%inputs"), Arena("%outputs")
         self._names = (f"%v{number}" for number in itertools.count())
 
     def numbers(self, shape, dtype=np.float32):
@@ -61,9 +72,13 @@ class Cases:
         self.lines.append(f"{name}:{results} = {text}" if results > 1 else f"{name} = {text}")
         return name
 
-    def memref(self, array):
-        self.arguments.append(before_guard_page(np.asarray(array)))
-        return f"%a{len(self.arguments) - 1}"
+    def memref(self, array, arena=None):
+        arena = arena or self._inputs
+        copy, offset = arena.add(np.asarray(array))
+        at = f"{arena.name}[{self.index(offset)}][]"
+        name = self.op(f"memref.view {at} : {ARENA} to {memref_type(copy)}")
+        self.arrays[name] = copy
+        return name
 
     def index(self, number, dynamic=False):
         if not dynamic:
@@ -97,23 +112,21 @@ class Cases:
     def expect(self, name, wanted, scalar=False):
         """The value of that name is this array."""
         wanted, case = np.asarray(wanted), self.lines[-1]
-        memref = self.memref(self.numbers(wanted.shape, wanted.dtype))
+        memref = self.memref(self.numbers(wanted.shape, wanted.dtype), self._outputs)
         at = f"{name}, {memref}[{self.indices([0] * wanted.ndim)}] : {memref_type(wanted)}"
         store = f"memref.store {at}" if scalar else f"vector.store {at}, {vector_type(wanted)}"
         self.lines.append(store)
-        self.expected.append((self.arguments[-1], wanted, case))
+        self.expected.append((self.arrays[memref], wanted, case))
 
     def expect_memory(self, memref, wanted):
-        self.expected.append((self.arguments[int(memref[2:])], wanted, self.lines[-1]))
+        self.expected.append((self.arrays[memref], wanted, self.lines[-1]))
 
     def text(self):
-        parameters = (f"%a{n}: {memref_type(array)}" for n, array in enumerate(self.arguments))
         body = "\n".join(self.lines)
-        return f"func.func @cases({', '.join(parameters)}) {{\n{body}\nreturn\n}}"
+        return f"func.func @cases(%inputs: {ARENA}, %outputs: {ARENA}) {{\n{body}\nreturn\n}}"
 
     def run(self):
-        # The timer's way of calling compiles no wrapper for these many arguments.
-        kernel_of(self.text()).timer(*self.arguments)(1)
+        kernel_of(self.text())(self._inputs.memory, self._outputs.memory)
 
     def check(self):
         self.run()

@@ -30,6 +30,7 @@ INTEGER_KINDS = {
 CONTRACTIONS = [
     ("mk,kn->mn", {"m": 3, "n": 37, "k": 2}),
     ("mk,kn->mn", {"m": 3, "n": 24, "k": 4}),
+    ("mk,kn->mn", {"m": 3, "n": 16, "k": 8}),
     ("km,nk->nm", {"m": 9, "n": 5, "k": 8}),
     ("mk,nk->mn", {"m": 2, "n": 3, "k": 40}),
     ("mk,k->m", {"m": 5, "k": 68}),
@@ -89,13 +90,14 @@ def test_contractions_in_any_dimension_order(cpu):
         cases.check()
 
 
-@pytest.mark.parametrize("cpu", ["vnni", "avx512", "avx2", "sse2"])
+@pytest.mark.parametrize("cpu", ["host", "avx512", "avx2", "sse2"])
 def test_products_of_bytes_are_exact_for_any_signedness(cpu):
     cases = Cases()
     signs = [*itertools.product(["extsi", "extui"], repeat=2), (None, None)]
-    for (formula, sizes), extensions in zip(CONTRACTIONS * 2, itertools.cycle(signs)):
+    for (formula, sizes), extensions in zip(CONTRACTIONS, itertools.cycle(signs)):
         add_contraction(cases, formula, sizes, (np.int8, np.int8, np.int32), extensions)
     for left, right in signs[:4]:
+        add_contraction(cases, *CONTRACTIONS[2], (np.int8, np.int8, np.int32), (left, right))
         extremes = [np.full((2, 8), -128 if s == "extsi" else -1, np.int8) for s in (left, right)]
         wide = [
             cases.op(f"arith.{sign} {cases.vector(array)} : vector<2x8xi8> to vector<2x8xi32>")
@@ -135,6 +137,8 @@ def test_masked_and_max_contractions_outer_products_and_the_matrix_intrinsic():
     flat = "(vector<15xf32>, vector<90xf32>) -> vector<54xf32>"
     product = cases.op(f"llvm.intr.matrix.multiply {columns} {{{sizes}}} : {flat}")
     cases.expect(product, (a @ b).T.ravel())
+    turn = f"llvm.intr.matrix.transpose {product} {{rows = 3 : i32, columns = 18 : i32}}"
+    cases.expect(cases.op(f"{turn} : vector<54xf32> into vector<54xf32>"), (a @ b).ravel())
     cases.check()
 
 

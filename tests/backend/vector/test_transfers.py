@@ -148,6 +148,28 @@ def test_rows_of_a_mask_and_vector_mask_select_the_same_elements():
     cases.check()
 
 
+def test_a_row_past_the_end_reads_nothing_under_a_constant_mask():
+    cases = Cases()
+    data, flags = cases.numbers((1, 4)), np.array([np.arange(8) < 4, np.arange(8) < 8])
+    mask = cases.op(f"arith.constant dense<{str(flags.tolist()).lower()}> : vector<2x8xi1>")
+    at = f"{cases.memref(data)}[{cases.indices([0, 0], dynamic=True)}]"
+    operands = f"{at}, {cases.scalar(np.float32(0))}, {mask} {{in_bounds = [false, true]}}"
+    name = cases.op(f"vector.transfer_read {operands} : memref<1x4xf32>, vector<2x8xf32>")
+    cases.expect(name, np.pad(data, ((0, 1), (0, 4))))
+    cases.check()
+
+
+def test_affine_loads_and_stores():
+    cases = Cases()
+    data = cases.numbers((2, 9))
+    memref, one, types = cases.memref(data), cases.index(1), "memref<2x9xf32>, vector<5xf32>"
+    name = cases.op(f"affine.vector_load {memref}[0, {one} * 2 + 1] : {types}")
+    cases.lines.append(f"affine.vector_store {name}, {memref}[{one}, 4] : {types}")
+    data[1, 4:] = data[0, 3:8]
+    cases.expect_memory(memref, data)
+    cases.check()
+
+
 def test_masked_loads_and_stores_and_vectors_without_dimensions():
     cases = Cases()
     data, other = cases.numbers((3, 21)), cases.numbers(24)

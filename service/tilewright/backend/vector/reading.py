@@ -82,7 +82,7 @@ class Read(Source):
         if step is None or not 1 <= step <= MAX_INTERLEAVE:
             offsets, flags = window.offsets(group), window.box.flags(selection)
             stored = memory.gather(self.builder, window.buffer, window.pointer, offsets, flags)
-        elif selection.flags is None and all(selection.possible[:count]):
+        elif self._needs_no_mask(selection):
             stored = self._load_first(group, selection, count, step)
         else:
             stored = self._load_masked(group, window.box.flags(selection), step)
@@ -91,6 +91,12 @@ class Read(Source):
         if self._padding is None or (is_whole and window.box.active is True):
             return value
         return self.builder.select(window.box.flags(selection), value, self._padded(group))
+
+    def _needs_no_mask(self, selection: Selection) -> bool:
+        # Only in a box may the first row stand in for one that is off.
+        if selection.flags is not None or (selection.rows and self._window.mask):
+            return False
+        return all(selection.possible[: sum(selection.possible)])
 
     def _padded(self, group: Group) -> LLValue:
         if self._padding is None:
