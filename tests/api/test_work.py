@@ -102,14 +102,27 @@ def test_an_error_names_the_uploaded_file_and_its_line(client):
     assert (body["diagnostics"][0]["source"], body["diagnostics"][0]["line"]) == ("strategy", 2)
 
 
-def test_a_program_that_faults_is_a_422_at_its_line(client):
-    ir = """func.func @divide(%a: i32, %b: i32) -> i32 {
-      %quotient = arith.divsi %a, %b : i32
-      return %quotient : i32
-    }"""
-    request = {"ir": ir, "strategy": "steps: []", "inputs": {"1": {"value": 0}}}
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        "%result = arith.divsi %number, %zero : i32",
+        "%result = memref.load %buffer[%eight] : memref<8xi32>",
+        "memref.dealloc %heap : memref<i32>  %result = memref.load %heap[] : memref<i32>",
+        "%result = func.call @f(%zero, %eight, %buffer) : (i32, index, memref<8xi32>) -> i32",
+    ],
+    ids=["division by zero", "out of bounds", "use after free", "endless recursion"],
+)
+def test_a_program_that_faults_is_a_422_at_its_line(client, faulty):
+    ir = f"""func.func @f(%zero: i32, %eight: index, %buffer: memref<8xi32>) -> i32 {{
+      %number = arith.constant 7 : i32
+      %heap = memref.alloc() : memref<i32>
+      {faulty}
+      return %result : i32
+    }}"""
+    request = {"ir": ir, "entry": "f", "inputs": {"0": {"value": 0}, "1": {"value": 8}}}
+    assert client.post("/v1/transform", json={"ir": ir, "entry": "f"}).status_code == 200
     [diagnostic] = problem(client.post("/v1/compile", json=request), 422)["diagnostics"]
-    assert (diagnostic["source"], diagnostic["line"]) == ("ir", 2)
+    assert (diagnostic["source"], diagnostic["line"]) == ("ir", 4)
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,17 @@ def time_something(channel, then):
     return "timed"
 
 
+def parse_unchecked(_, text):
+    """Without the checks that reading makes first."""
+    from iree.compiler import ir
+
+    from tilewright.ir.reading.parsing import parse
+    from tilewright.ir.reading.source import Source
+
+    with ir.Context():
+        parse(Source(text), [])
+
+
 def use_a_thread(*_):
     results = []
     thread = threading.Thread(target=lambda: results.append("from a thread"))
@@ -50,6 +61,7 @@ def use_a_thread(*_):
 ACTIONS = {
     "echo": lambda _, text: text,
     "spin": spin,
+    "parse": parse_unchecked,
     "time": time_something,
     "thread": use_a_thread,
     "crash": lambda *_: ctypes.string_at(0),

@@ -1,5 +1,6 @@
 """What a user is told when a child gives no result."""
 
+import re
 import signal
 import traceback
 from pathlib import Path
@@ -11,6 +12,8 @@ from tilewright.settings import limits
 
 # What LLVM, C++, libgomp and OpenBLAS print before they abort for want of memory.
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "bad_alloc", "memory allocation", "memoryerror")
+# The innermost frame that faulthandler prints. MLIR's parser trusts some of what it reads.
+_IN_THE_PARSER = re.compile(r'first\):\n  File ".*/reading/parsing\.py", line \d+ in parse\n')
 
 
 def explain(error: Exception, names: dict[str, str] | None = None) -> Problem:
@@ -44,6 +47,9 @@ def _blame_death(death: ChildDiedError) -> InputError | InternalError:
     was_killed = death.exit_code == -signal.SIGKILL
     if was_killed or any(sign in death.stderr.lower() for sign in _OUT_OF_MEMORY_SIGNS):
         return _out_of_memory()
+    if _IN_THE_PARSER.search(death.stderr):
+        hint = "look for a malformed attribute or type; cut the text down to find the op"
+        return InputError.at("ir", f"MLIR's parser crashed on this text\n{hint}")
     if death.exit_code < 0:
         return InternalError(f"the compiler crashed: {signal.strsignal(-death.exit_code)}")
     return InternalError(f"the compiler exited with status {death.exit_code}")

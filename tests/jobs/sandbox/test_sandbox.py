@@ -57,6 +57,15 @@ def test_a_crash_costs_that_request_only(run):
     assert run("echo", "still here") == "still here"
 
 
+def test_a_crash_of_mlirs_parser_is_blamed_on_the_text(run):
+    operands = "ins(%x : memref<2xf32>) outs(%y : memref<f32>)"
+    with pytest.raises(ChildDiedError) as death:
+        run("parse", f"linalg.reduce {{ arith.addf }} {operands} dimensions = [1.5]")
+    problem = explain(death.value)
+    assert problem.status == 422
+    assert "MLIR's parser crashed" in problem.detail
+
+
 def test_an_endless_loop_runs_into_the_time_limit(run):
     with pytest.raises(TimeoutError) as timeout:
         run("spin", seconds=0.2)
