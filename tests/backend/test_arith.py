@@ -42,9 +42,16 @@ def integer_ops(bits):
         return lambda a, b: function(a % 2**bits, b % 2**bits)
 
     return {
-        "addi": operator.add, "subi": operator.sub, "muli": operator.mul,
-        "andi": operator.and_, "ori": operator.or_, "xori": operator.xor,
-        "maxsi": max, "minsi": min, "maxui": unsigned(max), "minui": unsigned(min),
+        "addi": operator.add,
+        "subi": operator.sub,
+        "muli": operator.mul,
+        "andi": operator.and_,
+        "ori": operator.or_,
+        "xori": operator.xor,
+        "maxsi": max,
+        "minsi": min,
+        "maxui": unsigned(max),
+        "minui": unsigned(min),
         "divsi": toward_zero,
         "remsi": lambda a, b: a - b * toward_zero(a, b),
         "floordivsi": operator.floordiv,
@@ -82,10 +89,18 @@ def test_integers_wrap_and_round_as_mlir_says(bits):
 
 
 FLOAT_OPS = {
-    "addf": np.add, "subf": np.subtract, "mulf": np.multiply, "divf": np.divide,
-    "remf": np.fmod, "maximumf": np.maximum, "minimumf": np.minimum,
-    "maxnumf": np.fmax, "minnumf": np.fmin,
-    "cmpf oeq,": np.equal, "cmpf olt,": np.less, "cmpf une,": np.not_equal,
+    "addf": np.add,
+    "subf": np.subtract,
+    "mulf": np.multiply,
+    "divf": np.divide,
+    "remf": np.fmod,
+    "maximumf": np.maximum,
+    "minimumf": np.minimum,
+    "maxnumf": np.fmax,
+    "minnumf": np.fmin,
+    "cmpf oeq,": np.equal,
+    "cmpf olt,": np.less,
+    "cmpf une,": np.not_equal,
     "cmpf uge,": lambda a, b: ~(a < b),
     "cmpf one,": lambda a, b: (a < b) | (a > b),
     "cmpf uno,": lambda a, b: np.isnan(a) | np.isnan(b),

@@ -44,6 +44,7 @@ def test_memory_spaces_poison_clones_and_reallocation():
         ("%z = arith.constant 1.0 : f80", "the type f80 is not supported"),
         ("%z = memref.alloc() : memref<4xi4>", "i4 cannot be kept in memory"),
         ("%z = memref.alloc() : memref<8xf32, affine_map<(i) -> (i mod 3)>>", "the layout of"),
+        ("%w = ub.poison : i128 %z = arith.sitofp %w : i128 to f32", "at most 64 bits"),
         ("call @system() : () -> ()", "@system has no body"),
         ("call @rtclock() : () -> ()", "declare it as () -> f64"),
     ],
@@ -76,3 +77,15 @@ def test_the_clock_advances_and_numbers_print_without_a_newline():
     printed = printed_by(text)
     assert printed.startswith(", ") and printed == printed.rstrip()
     assert 0 < float(printed[2:]) < 60
+
+
+def test_an_unranked_tensor_prints():
+    text = """
+    func.func private @printMemrefBF16(tensor<*xbf16>)
+    func.func @main() {
+      %t = arith.constant dense<[1.5, 2.0]> : tensor<2xbf16>
+      %any = tensor.cast %t : tensor<2xbf16> to tensor<*xbf16>
+      call @printMemrefBF16(%any) : (tensor<*xbf16>) -> ()
+      return
+    }"""
+    assert printed_by(text).endswith("sizes = [2] strides = [1] data = \n[1.5,  2]\n")

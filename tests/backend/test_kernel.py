@@ -4,6 +4,7 @@ import gc
 import resource
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numba
@@ -206,3 +207,28 @@ if os.fork() == 0:
 assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_tensor_made_from_a_view_holds_the_views_elements():
+    kernel = kernel_of("""
+    !view = memref<2xf32, strided<[?], offset: 1>>
+    func.func @f(%a: memref<8xf32>, %step: index) -> memref<2xf32> {
+      %view = memref.subview %a[1] [2] [%step] : memref<8xf32> to !view
+      %t = bufferization.to_tensor %view restrict : !view to tensor<2xf32>
+      %b = bufferization.to_buffer %t read_only : tensor<2xf32> to memref<2xf32>
+      %c = memref.cast %b : memref<2xf32> to memref<2xf32>
+      return %c : memref<2xf32>
+    }""")
+    a = np.arange(8, dtype=np.float32)
+    assert [kernel(a, step).tolist() for step in (1, 3)] == [[1, 2], [1, 4]]
+
+
+def test_python_threads_share_a_kernel():
+    kernel = kernel_of(DOUBLE)
+
+    def work(number):
+        x = np.full(1000 + number % 3, number, np.float32)
+        return all((kernel(x) == 2 * number).all() for _ in range(200))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(8)))

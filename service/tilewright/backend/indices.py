@@ -11,7 +11,6 @@ from tilewright.backend.instructions import I1, I64, Builder, LLValue, intrinsic
 Index: TypeAlias = int | LLValue
 Condition: TypeAlias = bool | LLValue
 
-INDEX_MAX = (1 << 63) - 1
 COMPARISONS = {
     "==": operator.eq,
     "!=": operator.ne,

@@ -120,6 +120,8 @@ def may_overlap(left: ir.Value | None, right: ir.Value | None, bounds: Bounds) -
         return not any(value is not None and is_local(root(value)) for value in (left, right))
     if not may_share_root(left, right):
         return False
+    if not all(ir.ShapedType(value.type).has_rank for value in (left, right)):
+        return True
     first, second = box(left, bounds), box(right, bounds)
     if first.base != second.base or _is_reinterpreted(first.base):
         return True

@@ -88,7 +88,9 @@ def _cast(emitter: Emitter, op: ir.Operation) -> Emitted:
     if op.name == "bufferization.to_tensor":
         return _as_tensor(emitter, op, source)
     offset = layouts.wanted_offset(op.result.type)
-    if op.name == "memref.cast" and offset is not None:
+    if op.name != "memref.cast":  # A tensor has no offset to keep.
+        source = dataclasses.replace(source, offset=offset or 0)
+    elif offset is not None:
         message = f"needs offset {offset} for {type_}, but it is {{}}"
         emitter.check(emitter.math.compare(source.offset, "==", offset), message, source.offset)
     return layouts.conformed(emitter, source, op.result.type)
