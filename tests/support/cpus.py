@@ -16,6 +16,7 @@ CPUS = {
     "avx2": ("haswell", AVX2),
     "avx512": ("skylake-avx512", AVX512),
     "vnni": ("cascadelake", (*AVX512, "avx512vnni")),
+    "zen": ("znver4", (*AVX512, "avx512vnni")),
 }
 ARM = ("neoverse-n1", ("neon", "dotprod"))
 

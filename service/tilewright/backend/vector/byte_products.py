@@ -135,7 +135,7 @@ class QuadProducts(ByteProducts):
             return dot(excess or left.type(None), left, constant(left.type, SIGN_BITS))
 
         excesses: dict[int, LLValue] = {}
-        for turn in in_turn(lefts, rights, len(totals)):
+        for turn in in_turn(self.builder, lefts, rights, totals):
             number, left, right = numbers[turn], lefts[turn].get(), rights[turn].get()
             if self.adds_nothing(left, right):
                 continue
@@ -168,15 +168,11 @@ class PairProducts(ByteProducts):
         rights: list[Register],
     ) -> None:
         pairs = cache(self._pairs)
-        turns = list(in_turn(lefts, rights, len(totals)))
-        for first in range(0, len(turns), len(totals)):
-            for odd in (False, True):
-                for turn in turns[first : first + len(totals)]:
-                    quads = lefts[turn].get(), rights[turn].get()
-                    if not self.adds_nothing(*quads):
-                        operands = map(pairs, quads, self.signed, (odd, odd))
-                        total = totals[numbers[turn]]
-                        totals[numbers[turn]] = self._multiply_add(total, *operands)
+        for turn in in_turn(self.builder, lefts, rights, totals):
+            number, quads = numbers[turn], (lefts[turn].get(), rights[turn].get())
+            for odd in () if self.adds_nothing(*quads) else (False, True):
+                operands = map(pairs, quads, self.signed, (odd, odd))
+                totals[number] = self._multiply_add(totals[number], *operands)
 
     def _pairs(self, words: LLValue, signed: bool, odd: bool) -> LLValue:
         builder, halves = self.builder, ll.VectorType(I16, 2 * words.type.count)

@@ -3,12 +3,29 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
+from llvmlite import ir as ll
+
 from tilewright.backend import elements, registers
-from tilewright.backend.instructions import F64, LLValue, intrinsic, lane_type, resize, shaped_like
+from tilewright.backend.instructions import (
+    F32,
+    F64,
+    I32,
+    VOID,
+    Builder,
+    LLValue,
+    intrinsic,
+    lane_type,
+    resize,
+    shaped_like,
+)
 from tilewright.backend.vector.combining import Combiner
 from tilewright.backend.vector.layout import Group
 from tilewright.backend.vector.shuffles import Register
 from tilewright.backend.vector.values import Vector
+from tilewright.machine import host
+
+# Fewer leave enough registers for whatever LLVM does.
+MANY_ACCUMULATORS = 6
 
 # An accumulator's number, and the positions in the loop space whose products go into its lanes.
 Step: TypeAlias = tuple[int, Group]
@@ -28,7 +45,7 @@ class Products:
         totals, groups = list(starts), [group for _, group in steps]
         lefts, rights = (vector.at(groups) for vector in self.operands)
         flags = self.mask.at(groups) if self.mask else None
-        for turn in in_turn(lefts, rights, len(starts)):
+        for turn in in_turn(self.builder, lefts, rights, totals):
             number = steps[turn][0]
             left, right = lefts[turn].get(), rights[turn].get()
             if not self.adds_nothing(left, right):
@@ -64,12 +81,38 @@ class Products:
         return convert(value, shaped_like(self._lane, value.type))
 
 
-def in_turn(lefts: Sequence[Register], rights: Sequence[Register], each: int) -> Iterator[int]:
-    """Orders each round so that only the operand with fewer registers stays alive through it."""
-    for first in range(0, len(lefts), each):
-        turns = range(first, first + each)
+def in_turn(
+    builder: Builder, lefts: Sequence[Register], rights: Sequence[Register], totals: list[LLValue]
+) -> Iterator[int]:
+    """The steps' numbers, in an order that needs few registers. The caller updates `totals`."""
+    before = list(totals)
+    for first in range(0, len(lefts), len(totals)):
+        _finish_round(
+            builder, [new for new, old in zip(totals, before, strict=True) if new is not old]
+        )
+        before = list(totals)
+        turns = range(first, first + len(totals))
+        # Only the operand with fewer registers stays alive through the round.
         passing = max(lefts, rights, key=lambda side: len({side[turn] for turn in turns}))
         first_use: dict[Register, int] = {}
         for turn in turns:
             first_use.setdefault(passing[turn], turn)
         yield from sorted(turns, key=lambda turn: first_use[passing[turn]])
+
+
+def _finish_round(builder: Builder, updated: list[LLValue]) -> None:
+    """Empty assembly that reads the accumulators, and that no later load may pass.
+
+    Without it LLVM's scheduler starts the loads of many rounds early, and then spills them.
+    """
+    cpu = host()
+    whole = [value for value in updated if _bytes(value) == cpu.vector_bytes]
+    if MANY_ACCUMULATORS <= len(whole) <= cpu.vector_registers:
+        signature = ll.FunctionType(VOID, [value.type for value in whole])
+        constraints = ",".join(("w" if cpu.has("neon") else "v") * len(whole))
+        builder.asm(signature, "", constraints, whole, side_effect=True)
+
+
+def _bytes(value: LLValue) -> int:
+    """Of floats and of 32-bit integers; other accumulators count as 0."""
+    return registers.width(value) * {F32: 4, I32: 4, F64: 8}.get(lane_type(value.type), 0)
