@@ -11,7 +11,7 @@ from tilewright.ir.edit import defining_op, operand_groups, users
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import position
-from tilewright.ir.types import element_bytes, is_memref, shape_of
+from tilewright.ir.types import DTYPES, element_bytes, is_memref, shape_of
 from tilewright.machine import host
 from tilewright.measure.advice.loops import is_innermost_loop, trips_around
 from tilewright.models import Advice
@@ -99,6 +99,9 @@ def _inputs(values: list[ir.Value]) -> set[ir.Value]:
 
 
 def _bytes(shaped: ir.Value, bounds: Bounds) -> float:
+    type_ = ir.ShapedType(shaped.type)
+    if not type_.has_rank or str(type_.element_type) not in DTYPES:
+        return math.inf
     sizes = [bounds.most(bounds.size(shaped, d)) for d in range(len(shape_of(shaped.type)))]
     count = math.prod(math.inf if size is None else size for size in sizes)
     return count * element_bytes(shaped.type)
