@@ -76,7 +76,8 @@ WRITTEN_OUT = {
     ],
     "elementwise": [
         use(
-            f"linalg.elementwise kind=#linalg.elementwise_kind<sub> {maps('i, j', 'j, i', 'j', 'i, j')} OPERANDS",
+            "linalg.elementwise kind=#linalg.elementwise_kind<sub> "
+            f"{maps('i, j', 'j, i', 'j', 'i, j')} OPERANDS",
             *("5x3xf32", "5xf32", "3x5xf32"),
         )
     ],

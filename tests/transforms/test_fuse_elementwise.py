@@ -46,7 +46,14 @@ def test_batch_norm_becomes_one_op_whose_root_is_taken_once_per_channel():
     per_channel, per_element = ir.split("linalg.generic")[1:]
     assert "math.sqrt" in per_channel
     assert "outs(%2 : tensor<32xf32>)" in per_channel
-    assert re.findall(r"arith\.(\w+)", per_element) == ["subf", "mulf", "mulf", "addf", "cmpf", "select"]
+    assert re.findall(r"arith\.(\w+)", per_element) == [
+        "subf",
+        "mulf",
+        "mulf",
+        "addf",
+        "cmpf",
+        "select",
+    ]
 
 
 def test_the_transformer():

@@ -33,6 +33,36 @@ REFUSED = [
 ]
 
 
+ELEMENTWISE = "linalg.elementwise kind=#linalg.elementwise_kind"
+# MLIR's own parser crashes on most of these.
+SLIPS = [
+    ("linalg.transpose ins(%m : !m) outs(%m : !m) permutation = [1 0]", "no list of dimensions"),
+    ("linalg.broadcast ins(%m : !m) outs(%m : !m) dimensions = 1", "no list of dimensions"),
+    ("linalg.map { arith.addf } ins(%m, %s : !m, f32) outs(%m : !m)", "takes memrefs or tensors"),
+    ("linalg.matmul indexing_maps = [] ins(%m, %m : !m, !m) outs(%m : !m)", "is empty"),
+    ('linalg.generic {iterator_types = ["parallel", 1]}', "kinds of loops"),
+    (f"{ELEMENTWISE}<exp> ins(%i : !i) outs(%i : !i)", "`exp` cannot take i32"),
+    (f"{ELEMENTWISE}<add> ins(%m, %i : !m, !i) outs(%m : !m)", "one element type"),
+    ("linalg.select ins(%m, %m, %m : !m, !m, !m) outs(%m : !m)", "`select` takes i1"),
+    ("linalg.matmul ins(%m : !m) outs(%m : !m)", "`linalg.matmul` takes 3 operands, not 2"),
+    ("linalg.softmax dimension(0) ins(%i : !i) outs(%i : !i)", "cannot take integers"),
+    ("%r = tensor.concat dim(-1) %t, %t : (!t, !t) -> !t", "negative"),
+    ("affine.for %k = 0 to 4 step 0 {}", "the step is 0"),
+    (
+        "%r = bufferization.to_buffer %t read_only : !t to !m memref.copy %m, %r : !m to !m",
+        "`memref.copy` writes to a tensor's buffer",
+    ),
+]
+
+
+@pytest.mark.parametrize(("line", "cause"), SLIPS, ids=range(len(SLIPS)))
+def test_slip(line, cause):
+    aliases = "!m = memref<4x4xf32> !word = i32 !i = memref<4x4x!word> !t = tensor<4x4xf32> "
+    found = fault(aliases + function(line, "%m: !m, %i: !i, %t: !t, %s: f32"))
+    assert found.line == 2
+    assert cause in found.message
+
+
 @pytest.mark.parametrize(("line", "cause", "hint"), REFUSED, ids=range(len(REFUSED)))
 def test_refusal(line, cause, hint):
     found = fault(function(line))

@@ -17,6 +17,7 @@ from tilewright.ir.reading.old_ops import build_placeholders, rename_old_externa
 from tilewright.ir.reading.old_syntax import Upgrade
 from tilewright.ir.reading.parameters import substitute_parameters
 from tilewright.ir.reading.parsing import Position, parse, verify_as_input
+from tilewright.ir.reading.pitfalls import check_pitfalls
 from tilewright.ir.reading.source import Source
 from tilewright.ir.reading.support import check_supported
 from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
@@ -53,6 +54,7 @@ def read(
         _tag(module, written)
         build_placeholders(module, definitions)
         rename_old_externals(module)
+        extras.drop_tensor_deallocations(module)
         plain = encodings.without_encodings(module)
         check_supported(plain or module)
         if plain:
@@ -72,6 +74,7 @@ def _rewrite(source: Source, defined_ops: set[str]) -> tuple[dict[Position, str]
     script_lines = extras.drop_script_text(source)
     upgrade = Upgrade(source, literals, defined_ops)
     upgrade.run()
+    check_pitfalls(source)
     literals.restore()
     return upgrade.written, script_lines
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.ir.edit import erase, operations, users
+from tilewright.ir.edit import erase, operations, users, walk
 from tilewright.ir.reading.scanner import WORD_START, Scanner
 from tilewright.ir.reading.source import Edit, Source
 from tilewright.ir.tags import position
@@ -74,6 +74,12 @@ def drop_script_ops(module: ir.Operation) -> list[int]:
     if "transform.with_named_sequence" in module.attributes:
         del module.attributes["transform.with_named_sequence"]
     return lines
+
+
+def drop_tensor_deallocations(module: ir.Module) -> None:
+    """A tensor's buffer is freed after its last use anyway."""
+    for op in [op for op in walk(module.operation) if op.name == "bufferization.dealloc_tensor"]:
+        erase(op)
 
 
 def blame_separators(error: InputError, separators: list[int]) -> InputError:

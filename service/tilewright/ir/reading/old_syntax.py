@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from tilewright.ir.reading.literals import Literals
-from tilewright.ir.reading.scanner import WORD_START, Scanner, split_at_commas
+from tilewright.ir.reading.scanner import WORD_START, Aliases, Scanner, split_at_commas
 from tilewright.ir.reading.source import Edit, Source
 from tilewright.ir.reading.standard_ops import OPS_WITH_RESULTS, OPS_WITHOUT_RESULTS
 
@@ -19,7 +19,6 @@ SPELLINGS = {
     r"(![\w.$]+\s*=\s*)type\s": r"\1",
     r"offset\s*:\s*([\d?]+)\s*,\s*strides\s*:\s*(\[[\d?,\s]*\])": r"strided<\2, offset: \1>",
 }
-TYPE_ALIAS = re.compile(r"(![\w.$]+)\s*=\s*(!?[\w.$]+)")
 OP_WITH_RESULT = re.compile(rf"{RESULT}((?:std\.)?([a-z][\w.]*))")
 OP_WITHOUT_RESULT = re.compile(
     rf'{WORD_START}((?:std\.)?({"|".join(OPS_WITHOUT_RESULTS)}))(?=\s+[%^@"])'
@@ -51,7 +50,6 @@ class Upgrade:
         self.literals = literals
         self.defined_ops = defined_ops
         self.written: dict[tuple[int, int], str] = {}
-        self._aliases: dict[str, str] = {}
 
     def run(self) -> None:
         for old, new in SPELLINGS.items():
@@ -61,8 +59,7 @@ class Upgrade:
                 for found in pattern.finditer(self.source.text)
             )
         self.source.substitute(ENCODING, lambda found: self.literals.quote(found[1]))
-        for name, start in TYPE_ALIAS.findall(self.source.text):
-            self._aliases[name] = self._aliases.get(start, start)
+        self._aliases = Aliases(self.source)
         self.source.apply(self._standard_op_edits())
         self.source.apply(self._linalg_op_edits())
 
@@ -82,10 +79,7 @@ class Upgrade:
         scanner = Scanner(self.source, offset, "dim %source, %index : type")
         scanner.offset = max(offset, self.source.text.find(":", offset))
         scanner.expect(":")
-        return "tensor.dim" if self._kind_of(scanner.type()) == "tensor" else "memref.dim"
-
-    def _kind_of(self, type_: str) -> str:
-        return self._aliases.get(type_, type_).partition("<")[0]
+        return "tensor.dim" if self._aliases.kind(scanner.type()) == "tensor" else "memref.dim"
 
     def _linalg_op_edits(self) -> Iterator[Edit]:
         done = 0
@@ -118,7 +112,7 @@ class Upgrade:
         scanner.form = "linalg.fill(%value, %output) : f32, memref<...>"
         values, attributes, types = _positional_operands(scanner, start, count=2)
         operands = [f"{value} : {type_}" for value, type_ in zip(values, types, strict=True)]
-        if self._kind_of(types[0]) in ("memref", "tensor"):
+        if self._aliases.kind(types[0]) in ("memref", "tensor"):
             operands.reverse()
         text = f"linalg.fill {{{attributes}}} ins({operands[0]}) outs({operands[1]})"
         return [Edit(start, scanner.offset, text)]

@@ -16,6 +16,7 @@ from tilewright.settings import limits
 Position = tuple[int, int]
 UNKNOWN_OP = re.compile(r"(?:custom op|unregistered operation) '([^']+)'(?: is unknown| found|$)")
 RESULTS_AND_OP = re.compile(r"[ \t]*%[^=\n]*= *(\w+\.[\w.]+)")
+OPERAND_COUNT = re.compile(r"custom op '(.+?)' .* region expects (\d+) args, got (\d+)")
 MAX_MESSAGE_LENGTH = 400
 HINTS = {
     "use of undeclared SSA value": "define the value before this use, or check its spelling",
@@ -50,6 +51,13 @@ class _Places:
             leading = self._source.text[start : start + width].encode()[:width]
             width = len(leading.decode(errors="ignore"))
         return self._source.position(start + width)
+
+    def start_of(self, name: str, location: ir.Location) -> Position | None:
+        """Where the op of that name stands that ends before the location."""
+        if self.of(location) is None:
+            return None
+        end = self._starts[location.start_line - 1] + location.start_col
+        return self._source.position(max(self._source.text.rfind(name, 0, end), 0))
 
     def op_before(self, location: ir.Location) -> str | None:
         """The op with results that starts the location's line."""
@@ -104,11 +112,18 @@ def _diagnostic(fault: ir.DiagnosticInfo, places: _Places, own_ops: Iterable[str
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
     if (written := places.op_before(fault.location)) and written not in {*known_ops(), *own_ops}:
         return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
+    if misfit := OPERAND_COUNT.match(message):
+        cause = f"`{misfit[1]}` takes {misfit[2]} operands, not {misfit[3]}"
+        place = places.start_of(misfit[1], fault.location) or place
+        return Diagnostic("ir", f"{cause}\nlist them in `ins(...)` and `outs(...)`", *place)
     lines = [_shortened(message)]
     for note in fault.notes:
         noted = places.of(note.location)
         if noted and not note.message.startswith("see current operation"):
             lines.append(f"line {noted[0]}: {_shortened(note.message)}")
+    if places.of(fault.location) is None:
+        hint = "this is in the body that MLIR gives a named linalg op; check such ops' operands"
+        return Diagnostic("ir", f"{lines[0]}\n{hint}")
     return Diagnostic("ir", "\n".join([*lines, _hint(message)]), *place)
 
 

@@ -10,6 +10,8 @@ BRACKET_OR_COMMA = re.compile(rf"{BRACKET.pattern}|,")
 DEPTH_CHANGE = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 SPACE = re.compile(r"\s*")
 TYPE_NAME = re.compile(r"!?[A-Za-z_][\w.$]*")
+TYPE_ALIAS = re.compile(r"(![\w.$]+)\s*=\s*(?=[!A-Za-z])")
+ELEMENT = re.compile(r"<\s*(?:(?:\d+|[?*])\s*x\s*)*(!?[\w.$]+)")
 # Before a bare word: it is neither part of a longer name nor a value, symbol, alias or label.
 WORD_START = r"(?<![\w.$%@#!^-])"
 
@@ -91,3 +93,21 @@ def split_at_commas(text: str) -> list[str]:
             items.append(text[start : token.start()].strip())
             start = token.end()
     return [*items, text[start:].strip()] if text.strip() else []
+
+
+class Aliases:
+    """Looks through the `!name = type` definitions of the source."""
+
+    def __init__(self, source: Source) -> None:
+        self._types: dict[str, str] = {}
+        for found in TYPE_ALIAS.finditer(source.text):
+            type_ = Scanner(source, found.end(), "!name = type").type()
+            self._types[found[1]] = self._types.get(type_, type_)
+
+    def kind(self, type_: str) -> str:
+        """Such as `memref` or `f32`."""
+        return self._types.get(type_, type_).partition("<")[0].strip()
+
+    def element(self, shaped: str) -> str:
+        found = ELEMENT.search(self._types.get(shaped, shaped))
+        return self.kind(found[1]) if found else shaped

@@ -6,14 +6,15 @@ from iree.compiler import ir
 
 from tilewright.errors import InputError, suggestion
 from tilewright.ir.affine import NotAffineError
+from tilewright.ir.alias import VIEWS, own_accesses
 from tilewright.ir.constants import is_resource, to_numpy
-from tilewright.ir.edit import walk
+from tilewright.ir.edit import users, walk
 from tilewright.ir.entry import callee_name, functions, has_body
 from tilewright.ir.externals import EXTERNALS
 from tilewright.ir.reading.op_names import known_ops, lowering_hint
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import error_at, tag_of
-from tilewright.ir.types import DTYPES, element_bytes, shape_of
+from tilewright.ir.types import DTYPES, element_bytes, is_float, is_tensor, shape_of
 from tilewright.settings import limits
 
 # By the start of their names: ops of the accepted dialects that are not, and what to write instead.
@@ -119,7 +120,35 @@ def _check_details(op: ir.Operation, declared: dict[str, ir.Operation]) -> None:
         _check_constant(op, op.attributes["value"])
     elif op.name == "memref.global" and "initial_value" in op.attributes:
         _check_constant(op, op.attributes["initial_value"])
-    elif op.name in ("linalg.generic", "linalg.elementwise"):
+    elif op.name == "bufferization.to_buffer" and "read_only" in op.attributes:
+        _check_read_only(op.result)
+    elif op.name.startswith("linalg.") and op.name != "linalg.yield":
+        _check_linalg(op)
+
+
+def _check_read_only(buffer: ir.Value) -> None:
+    for user in users(buffer):
+        if user.name in VIEWS:
+            _check_read_only(user.results[0])
+        elif user.name not in ("func.call", "memref.dealloc") and any(
+            access.writes and access.buffer == buffer for access in own_accesses(user)
+        ):
+            message = f"`{user.name}` writes to a tensor's buffer\ndrop `read_only`, to get a copy"
+            raise error_at(user, message)
+
+
+def _check_linalg(op: ir.Operation) -> None:
+    for type_ in (operand.type for operand in op.operands):
+        if isinstance(type_, ir.VectorType | ir.UnrankedMemRefType | ir.UnrankedTensorType):
+            hint = "pass ranked memrefs or tensors, or scalars"
+            raise error_at(op, f"`{_name(op)}` cannot take {type_}\n{hint}")
+    if op.name == "linalg.softmax":
+        source, output = op.operands
+        if not is_float(source.type):
+            raise error_at(op, "`linalg.softmax` cannot take integers\ncast them to floats first")
+        if is_tensor(source) != is_tensor(output):
+            raise error_at(op, "`linalg.softmax` mixes a tensor and a memref\npass two of one kind")
+    if op.name in ("linalg.generic", "linalg.elementwise"):
         try:
             structured(op)
         except NotAffineError as error:
