@@ -10,7 +10,7 @@ from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import defining_op, operand_groups, users
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import structured
-from tilewright.ir.tags import position
+from tilewright.ir.tags import position, tag_of
 from tilewright.ir.types import DTYPES, element_bytes, is_memref, shape_of
 from tilewright.machine import host
 from tilewright.measure.advice.loops import is_innermost_loop, trips_around
@@ -42,7 +42,7 @@ def tiles_past_the_cache(ops: list[ir.Operation], bounds: Bounds) -> Iterator[Ad
 def _tile_bytes(op: ir.Operation, bounds: Bounds) -> float:
     """The size of a tiled op's operands, if it uses any element more than once."""
     view = structured(op)
-    if view is None or not trips_around(op, bounds):
+    if view is None or tag_of(op).helper or not trips_around(op, bounds):
         return 0
     used = [set().union(*(result.loops for result in results)) for results in view.maps]
     if all(len(loops) == view.loop_count for loops in used):
