@@ -3,6 +3,7 @@
 Rewrites its part of docs/performance.md.
 """
 
+import itertools
 import multiprocessing
 import resource
 import statistics
@@ -19,25 +20,30 @@ from tilewright.measure.timing import in_turns, python_timer
 from tilewright.models import CompileRequest, TransformRequest
 from tilewright.pipeline.transformation import Transformation
 
-MATRIX = "tensor<32x32xf32>"
+WIDTHS = (16, 40, 24, 64, 33)
+WEIGHTS = "tensor<64x64xf32>"
 WEIGHT_ROWS, WEIGHT_COLUMNS = 1250, 2048
 
 
 def layers(op_count):
-    """A fill, a matmul, an addition and a tanh, over and over."""
-    lines = ["%zero = arith.constant 0.0 : f32", f"%e = tensor.empty() : {MATRIX}"]
-    out = f"outs(%e : {MATRIX}) -> {MATRIX}"
-    pair = f"{MATRIX}, {MATRIX}"
-    for n in range(op_count // 4):
+    """A fill, a matmul, an addition and a tanh, over and over, at changing widths."""
+    widths = [WIDTHS[n % len(WIDTHS)] for n in range(op_count // 4 + 1)]
+    types = [f"tensor<32x{width}xf32>" for width in widths]
+    lines = ["%zero = arith.constant 0.0 : f32"]
+    for n, (x, y) in enumerate(itertools.pairwise(types)):
+        rows, columns = widths[n : n + 2]
+        w, out = f"tensor<{rows}x{columns}xf32>", f"outs(%e{n} : {y}) -> {y}"
         lines += [
+            f"%e{n} = tensor.empty() : {y}",
+            f"%w{n} = tensor.extract_slice %w[0, 0] [{rows}, {columns}] [1, 1] : {WEIGHTS} to {w}",
             f"%f{n} = linalg.fill ins(%zero : f32) {out}",
-            f"%p{n} = linalg.matmul ins(%x{n}, %w : {pair}) outs(%f{n} : {MATRIX}) -> {MATRIX}",
-            f"%s{n} = linalg.add ins(%p{n}, %x{n} : {pair}) {out}",
-            f"%x{n + 1} = linalg.tanh ins(%s{n} : {MATRIX}) {out}",
+            f"%p{n} = linalg.matmul ins(%x{n}, %w{n} : {x}, {w}) outs(%f{n} : {y}) -> {y}",
+            f"%s{n} = linalg.add ins(%p{n}, %p{n} : {y}, {y}) {out}",
+            f"%x{n + 1} = linalg.tanh ins(%s{n} : {y}) {out}",
         ]
-    lines.append(f"return %x{op_count // 4} : {MATRIX}")
+    lines.append(f"return %x{op_count // 4} : {types[-1]}")
     body = "\n".join(lines)
-    return f"func.func @f(%x0: {MATRIX}, %w: {MATRIX}) -> {MATRIX} {{\n{body}\n}}"
+    return f"func.func @f(%x0: {types[0]}, %w: {WEIGHTS}) -> {types[-1]} {{\n{body}\n}}"
 
 
 def linear_layer(*, embedded):

@@ -27,17 +27,30 @@ class Microkernel:
     cycles: float
 
 
+@dataclass(frozen=True)
+class Scratch:
+    """The registers that a tile needs besides its accumulators."""
+
+    per_vector: int = 1
+    per_row: int = 0
+    fixed: int = 1
+
+    def needed(self, rows: int, vectors: int) -> int:
+        # A single row uses each loaded vector once, so it keeps none.
+        kept = vectors if rows > 1 else 1
+        return self.per_vector * kept + self.per_row * rows + self.fixed
+
+
 @functools.cache
-def best_microkernel(m: int, n: int, k: int, lanes: int, scratch: int) -> Microkernel:
+def best_microkernel(m: int, n: int, k: int, lanes: int, scratch: Scratch) -> Microkernel:
     """Edge tiles are costed too, so that 25 rows become 5 x 5 and not 4 x 6 + 1."""
-    registers = host().vector_registers - scratch
+    registers = host().vector_registers
     all_vectors = math.ceil(n / lanes)
     candidates = [
         Microkernel(rows, min(vectors * lanes, n), _plane(m, rows, all_vectors, vectors, k))
         for vectors in range(1, min(all_vectors, registers) + 1)
         for rows in range(1, min(m, MAX_ROWS) + 1)
-        # A single row uses each loaded vector once, so it needs no register for it.
-        if rows * vectors + (vectors if rows > 1 else 1) + 1 <= registers
+        if rows * vectors + scratch.needed(rows, vectors) <= registers
     ]
     return min(candidates, key=lambda kernel: kernel.cycles)
 

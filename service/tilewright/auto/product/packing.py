@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tilewright.auto.product.roles import Roles
-from tilewright.auto.product.shape import Shape, has_vnni
+from tilewright.auto.product.shape import Shape
 from tilewright.machine import CACHE_LINE_BYTES, host
 from tilewright.transforms.vectorize.contract import BYTES_PER_DOT
 from tilewright.transforms.vectorize.plan import stride_along
@@ -72,5 +72,4 @@ def _in_fours(shape: Shape, roles: Roles, across: int, dot_loop: int) -> Packing
     tiles = tuple({across: roles.kernel.columns, down: BYTES_PER_DOT}.get(d, 0) for d in dimensions)
     outer = (across, *(d for d in dimensions if d != across))
     inner = (*(d for d in outer[1:] if d != down), across, down)
-    flips = has_vnni() and shape.extensions == {"arith.extsi"} and shape.is_matmul
-    return Packing(roles.wide, tiles, outer, inner, flips)
+    return Packing(roles.wide, tiles, outer, inner, shape.can_flip_sign)

@@ -8,13 +8,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tilewright.auto.product.microkernel import Microkernel, best_microkernel
+from tilewright.auto.product.microkernel import Microkernel, Scratch, best_microkernel
 from tilewright.auto.product.shape import Shape, has_vnni
 
 # Cycles to move one vector through a transposition, or to add up its lanes.
 SHUFFLE_CYCLES = 6
-# Without VNNI, bytes are widened in registers first.
-WIDENING_REGISTERS = 3
 # A gather's share of a vector's time for each lane, against a contiguous load.
 GATHER_SHARE = 0.25
 
@@ -47,7 +45,7 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
     (wide,) = holders
     sharing = [loop for loop in view.parallel_loops if loop not in view.loops_of(wide)]
     batches = [loop for loop in view.parallel_loops if loop not in (lane, *sharing)]
-    scratch = WIDENING_REGISTERS if shape.dot_loop is not None and not has_vnni() else 0
+    scratch = _scratch(shape)
     choices: list[int | None] = [*sharing] or [None]
     for row in choices:
         rows = 1 if row is None else shape.sizes[row]
@@ -55,6 +53,17 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
         cycles = kernel.cycles * math.prod(shape.sizes) / (rows * shape.sizes[lane])
         cycles += _rearranging_cycles(shape, lane, wide)
         yield Roles(lane, wide, row, sharing, batches, kernel, cycles)
+
+
+def _scratch(shape: Shape) -> Scratch:
+    if shape.dot_loop is None:
+        return Scratch()
+    if not has_vnni():
+        # Even and odd bytes are widened into registers of their own.
+        return Scratch(per_vector=2, fixed=3)
+    # Inputs of one signedness need a correction for each row, unless a sign is flipped.
+    is_mixed = len(shape.extensions) > 1 or shape.can_flip_sign
+    return Scratch() if is_mixed else Scratch(per_row=1, fixed=2)
 
 
 def _rearranging_cycles(shape: Shape, lane: int, wide: int) -> float:

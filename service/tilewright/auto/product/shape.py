@@ -49,6 +49,10 @@ class Shape:
         found = contraction(self.view)
         return {cast.name for casts in found.casts for cast in casts} if found else set()
 
+    @property
+    def can_flip_sign(self) -> bool:
+        return has_vnni() and self.extensions == {"arith.extsi"} and self.is_matmul
+
     def count(self, loops: Iterable[int]) -> int:
         return math.prod(self.sizes[loop] for loop in loops)
 
