@@ -83,6 +83,11 @@ def test_columns_count_the_characters_that_the_user_wrote():
     assert fault(line, {"N": 123456}).column == line.index("oops") + 1
 
 
+@pytest.mark.parametrize("text", ["", "// Nothing.\n", "module {}"])
+def test_an_empty_file_is_refused(text):
+    assert "the program is empty" in fault(text).message
+
+
 def test_parameters():
     text = function("%a = arith.constant ${V} : ${T} // ${UNUSED}")
     program = read(text, {"V": 1e-5, "T": "f64", "OTHER": 1})

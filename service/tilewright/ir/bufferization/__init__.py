@@ -62,7 +62,7 @@ def _bufferize(function: ir.Operation) -> None:
             del op.attributes[EXISTING]
         elif op.name in MEMORY_OPS:
             made[op.name].append(op)
-    buffers = [op.result for op in made["memref.alloc"]]
+    buffers: list[ir.Value] = [op.result for op in made["memref.alloc"]]
     resolve_carried_buffers(function, set(buffers))
     structure_copies(made["memref.copy"])
     buffers += close_boundary(function)

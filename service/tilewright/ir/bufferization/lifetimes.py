@@ -69,7 +69,9 @@ def _resolve_sizes(function: ir.Operation, buffers: set[ir.Value]) -> None:
     for op in [op for op in walk(function) if op.name == "memref.dim"]:
         buffer, bounds = op.operands[0], Bounds()
         dimension = bounds.of(op.operands[1]).constant
-        if buffer in buffers and dimension in range(len(shape_of(buffer.type))):
+        if buffer not in buffers or dimension is None:
+            continue
+        if 0 <= dimension < len(shape_of(buffer.type)):
             with before(op):
                 size = build.index(bounds.size(buffer, dimension))
             replace(op, [size])

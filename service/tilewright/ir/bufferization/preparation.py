@@ -99,7 +99,7 @@ def _generated(op: ir.Operation, sizes: Sequence[build.Index]) -> ir.Value:
         return helper(make_fill(clone_body(block, {})[0], target)).result
 
     def element(_: list[ir.Value]) -> list[ir.Value]:
-        indices = {
+        indices: dict[ir.Value, ir.Value] = {
             index: create("linalg.index", [], [index.type], dim=build.integer_attribute(n)).result
             for n, index in enumerate(block.arguments)
         }

@@ -189,7 +189,9 @@ class _Materializer:
         if op.name == "linalg.matmul":
             return self._multiply(op)
         if op.name == "tensor.empty":
-            plain = create("tensor.empty", list(op.operands), [_plain(op.result.type)]).result
+            plain: ir.Value = create(
+                "tensor.empty", list(op.operands), [_plain(op.result.type)]
+            ).result
             sizes = encoding.tiling.packed_sizes(storage.sizes_of(plain), encoding.tiles)
             return _Packed(storage.empty(sizes, element_type(plain.type)), plain)
         if op.name == "linalg.fill":

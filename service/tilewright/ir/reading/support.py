@@ -33,6 +33,8 @@ MAX_RANK = 32
 
 
 def check_supported(module: ir.Module) -> None:
+    if not len(module.body.operations):
+        raise InputError.at("ir", "the program is empty\nsend a `func.func @name(...) {...}`", 1, 1)
     accepted = {name for name in known_ops() if not name.startswith(tuple(REFUSED))}
     declared = functions(module)
     seen: set[ir.Type] = set()
