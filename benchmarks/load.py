@@ -78,17 +78,14 @@ def median_alone(client, route, repeats):
     return statistics.median(seconds_for(client, "POST", route, MATMUL) for _ in range(repeats))
 
 
-def resident_mib(pid):
-    """Of the processes that last: the server with its worker, and the fork server."""
-    server = psutil.Process(pid)
-    return sum(process.memory_info().rss for process in [server, *server.children()]) / 2**20
-
-
 def watch(server, done):
+    """Memory counts what lasts: the server with its worker, and the fork server."""
+    own = psutil.Process(server.process.pid)
+    lasting = [own, *own.children()]
     health, memory = [], []
     while not done.wait(HEALTH_INTERVAL_S):
         health.append(seconds_for(server.client, "GET", "/healthz"))
-        memory.append(resident_mib(server.process.pid))
+        memory.append(sum(process.memory_info().rss for process in lasting) / 2**20)
     return health, memory
 
 

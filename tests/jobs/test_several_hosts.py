@@ -9,6 +9,7 @@ import pytest
 from tests.support.postgres import running_cluster
 from tests.support.requests import COMPILE, TRANSFORM
 from tests.support.service import (
+    PATIENCE_S,
     Server,
     Worker,
     benchmarks_held,
@@ -55,6 +56,8 @@ class Deployment:
             "lock_dir": self.lock_dir,
             "worker_timeout_s": 5,
             "max_attempts": 2,
+            "drain_s": PATIENCE_S,
+            "allowed_hosts": "Compiler.Example",
         }
         return self._stack.enter_context(kind(self._folder / name, **settings, **options))
 
@@ -75,6 +78,13 @@ def kill_whoever_runs(job_id, workers):
     victim.kill()
     wait_for(lambda: all(map(has_ended, children)), "the child to die with its worker")
     return [worker for worker in workers if worker is not victim]
+
+
+def test_a_server_answers_to_the_names_that_it_is_given(deployment):
+    client = deployment.server.client
+    assert client.get("/metrics", headers={"Host": "compiler.example:8000"}).status_code == 200
+    refused = client.get("/metrics", headers={"Host": "other.example"})
+    assert "TILEWRIGHT_ALLOWED_HOSTS" in problem(refused, 403)["detail"]
 
 
 def test_a_job_outlives_its_server_and_waits_for_a_worker(deployment):
@@ -157,3 +167,15 @@ def test_a_job_that_keeps_killing_workers_fails(deployment):
     assert "TILEWRIGHT_MAX_ATTEMPTS" in error["detail"]
     assert not ran(survivor, job_id)
     assert deployment.server.client.post("/v1/transform", json=TRANSFORM).status_code == 200
+
+
+def test_sigterm_lets_a_worker_finish_its_job_and_leave(deployment):
+    server, [worker] = deployment.server, deployment.living_workers(1)
+    with benchmarks_held(deployment.lock_dir):
+        job_id = server.submit("compile", COMPILE)
+        worker.wait_for_log("job started", job_id=job_id)
+        worker.process.terminate()
+        worker.wait_for_log("worker draining")
+    assert worker.process.wait(PATIENCE_S) == 0
+    assert server.job(job_id)["status"] == "succeeded"
+    assert deployment.health()["status"] == "no worker"

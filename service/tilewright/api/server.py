@@ -1,5 +1,6 @@
 """The server's process: its socket, its embedded worker, and the order in which they stop."""
 
+import gc
 import ipaddress
 import logging
 import socket
@@ -50,6 +51,7 @@ def run_until_stopped(host: str, port: int) -> None:
                 worker.running(settings, engine, dispatcher.notify_end)
             )
         server = _DrainingServer(settings, dispatcher)
+        gc.freeze()  # A full collection over all that is imported would hold up every request.
         if not stopped.is_set():
             logger.info("server ready", extra={"url": _url(listener)})
             server.run([listener])

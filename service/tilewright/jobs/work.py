@@ -47,14 +47,14 @@ def _perform(request: BaseModel, channel: Channel) -> BaseModel:
 
 
 def _search(request: models.TuneRequest | models.CompareRequest, channel: Channel) -> BaseModel:
-    from tilewright import tuning  # Deferred: the other commands start sooner without Optuna.
+    from tilewright.tuning import compare, tune  # Deferred: other commands need no Optuna.
 
     def report(progress: models.Progress) -> None:
         channel.send("progress", progress.model_dump_json())
 
     if isinstance(request, models.TuneRequest):
-        return tuning.tune(request, exclusive=channel.exclusive, progress=report)
-    return tuning.compare(request, exclusive=channel.exclusive, progress=report)
+        return tune(request, exclusive=channel.exclusive, progress=report)
+    return compare(request, exclusive=channel.exclusive, progress=report)
 
 
 def _names(request: BaseModel) -> dict[str, str] | None:
