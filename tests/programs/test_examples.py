@@ -1,6 +1,5 @@
 """The programs in examples/ verify, and MLIR's runner computes the same from the returned IR."""
 
-
 import pytest
 
 from tests.support import oracle
