@@ -59,6 +59,8 @@ def _sizes(view: Structured) -> list[int]:
 
 
 def _is_large_and_elementwise(view: Structured) -> bool:
+    if not view.outputs:
+        return False
     size = math.prod(_sizes(view)) * element_bytes(view.outputs[0].type)
     return view.loop_count > 1 and not view.carried_loops and size > host().l2_bytes // 4
 

@@ -17,11 +17,11 @@ def tensor_steps(scope: Scope) -> Iterator[Step]:
         yield Decompose(match=scope.address(softmaxes))
     if consumers := [view.op for view in scope.views() if _reads_rearranged(view)]:
         yield Fold(match=scope.address(consumers))
-    if producers := [view.op for view in scope.views() if _feeds_an_input(view)]:
+    if producers := [view.op for view in scope.views() if _can_merge(view)]:
         yield FuseElementwise(match=scope.address(producers))
-    holders = {enclosing_function(op): op for op in reversed(scope.ops()) if is_structured(op)}
-    if firsts := [op for function, op in holders.items() if needs_bufferizing(function)]:
-        yield Bufferize(match=scope.address(firsts))
+    holders = {enclosing_function(op): op for op in scope.ops() if is_structured(op)}
+    if lasts := [op for function, op in holders.items() if needs_bufferizing(function)]:
+        yield Bufferize(match=scope.address(lasts))
 
 
 def _reads_rearranged(view: Structured) -> bool:
@@ -33,7 +33,10 @@ def _reads_rearranged(view: Structured) -> bool:
     )
 
 
-def _feeds_an_input(view: Structured) -> bool:
+def _can_merge(view: Structured) -> bool:
+    """The step also drops unused results, which turns an arg-max into a plain maximum."""
+    if not all(map(users, view.op.results)):
+        return True
     if view.carried_loops or not view.on_tensors:
         return False
     return any(
