@@ -1,5 +1,6 @@
 """Runs of several rows, on this CPU or held to AVX2."""
 
+import gc
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +21,7 @@ AVX2 = {
 
 def run(chosen, seconds, with_peers):
     pipeline.warm_up()
+    gc.freeze()  # As the server does for the process that its jobs start from.
     rows = []
     for workload in chosen:
         rows.append(measure(workload, seconds, with_peers=with_peers))
