@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from iree.compiler import ir
 
 from tests.support import oracle
 from tests.support.reading import fault, function, ops_named, printed
 from tests.support.transforming import example, matmul
 from tilewright.ir.constants import to_numpy
+from tilewright.ir.context import new_context
 from tilewright.ir.printing import print_module
 from tilewright.ir.reading import read
 from tilewright.ir.tags import position, tag_of
@@ -120,6 +122,16 @@ def test_weights_survive_reading_and_printing():
     module = read(printed(text), {}).module
     values = [to_numpy(op.attributes["value"]) for op in ops_named(module, "arith.constant")]
     np.testing.assert_array_equal(values, [weights, weights])
+
+
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_a_long_list_of_floats_reads_as_mlir_reads_it(element):
+    rows = [[f"{x:.12e}" for x in row] for row in np.random.default_rng(0).normal(size=(90, 100))]
+    literal = str(rows).replace("'", "")
+    text = function(f"%a = arith.constant dense<{literal}> : tensor<90x100x{element}>")
+    with new_context():
+        assert printed(text) == print_module(ir.Module.parse(text))
+    assert "shape" in fault(text.replace("90x100", "100x90")).message
 
 
 def test_elided_weights_are_refused_at_their_line():

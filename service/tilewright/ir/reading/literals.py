@@ -3,6 +3,7 @@
 import re
 
 from tilewright.ir.reading.source import Source
+from tilewright.ir.reading.weights import as_hex
 
 # Megabytes of weights: this form scans ten times as fast as that of any string.
 HEX_DATA = r'"0x[0-9A-Fa-f]{8}[^"]*(?<!\\)"'
@@ -38,7 +39,7 @@ class Literals:
         source.substitute(re.compile(STRING), lambda found: self.hide(found[0]))
 
     def hide_tensors(self) -> None:
-        self._source.substitute(TENSOR, lambda found: self.hide(found[0]))
+        self._source.substitute(TENSOR, lambda found: self.hide(as_hex(found) or found[0]))
 
     def hide(self, text: str) -> str:
         self._texts.append(text)
