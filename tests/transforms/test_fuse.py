@@ -213,6 +213,15 @@ def test_a_second_fusion_passes_over_a_promotion():
     assert remarks(result).count("is fused") == 4
 
 
+@pytest.mark.parametrize(
+    ("next_use", "shrinks"), [(fill("t"), True), (op("negf", "t", "t"), False)]
+)
+def test_a_buffer_that_is_used_again_is_a_temporary_only_if_that_overwrites_it(next_use, shrinks):
+    lines = [op("square", "x", "t"), op("abs", "t", "y"), next_use, op("copy", "t", "x")]
+    result = check(function("x:9 y:9", *lines, temporaries="t:9"), [fuse("linalg.abs", 4)])
+    assert ("memref.alloc 4" in outline(result.ir)) == shrinks
+
+
 def test_dynamic_sizes():
     program = function(
         "x:?x? w:?x? y:?x?", fill("y"), op("matmul", "x, w", "y"), op("abs", "y", "y")

@@ -19,7 +19,7 @@ from tilewright.ir.alias import (
     root,
 )
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import ancestors, defining_op, owner_op
+from tilewright.ir.edit import ancestors, body, defining_op, owner_op, terminator
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.types import shape_of
 
@@ -88,16 +88,26 @@ program_order = functools.cmp_to_key(_compare)
 
 def last_writer(buffer: ir.Value, reader: ir.Operation, bounds: Bounds) -> ir.Operation | None:
     """The last op before the reader, in its block, that writes the buffer or holds a write."""
+    touching = (user for user in all_users(root(buffer)) if user.name not in DESCRIBERS)
+    placed = _in_block_of(reader, touching)
     earlier = [
         (top, user)
-        for user, top in _in_block_of(reader, all_users(root(buffer)))
-        if user.name not in DESCRIBERS and _compare(top, reader) < 0
+        for user, top in placed
+        if _compare(top, reader) < 0 and _may_write(user, buffer)
     ]
     for top, user in sorted(earlier, key=lambda pair: program_order(pair[0]), reverse=True):
         written = (access.buffer for access in own_accesses(user) if access.writes)
         if any(other is not None and may_overlap(other, buffer, bounds) for other in written):
             return top
     return None
+
+
+def _may_write(op: ir.Operation, buffer: ir.Value) -> bool:
+    """A quick test that spares a full look at each of the many ops that may share an input."""
+    if not is_structured(op):
+        return op.name not in READERS
+    outputs = list(op.operands)[-len(terminator(body(op)).operands) :]
+    return any(root(output) == root(buffer) for output in outputs)
 
 
 def is_unread_after(buffer: ir.Value, group: Collection[ir.Operation], last: ir.Operation) -> bool:
@@ -129,10 +139,11 @@ def _in_block_of(
     anchor: ir.Operation, ops: Iterable[ir.Operation]
 ) -> list[tuple[ir.Operation, ir.Operation]]:
     """Each op that lies in the anchor's block, with the op of that block that is or holds it."""
-    block = anchor.block
-    return [
-        (op, top)
-        for op in ops
-        for top in (op, *ancestors(op))
-        if top.parent is not None and top.block == block
-    ]
+    block, found = anchor.block, []
+    for op in ops:
+        top = op
+        while (parent := top.parent) is not None and top.block != block:
+            top = parent
+        if parent is not None:
+            found.append((op, top))
+    return found
