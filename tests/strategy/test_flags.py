@@ -28,6 +28,10 @@ def test_every_option_in_the_order_of_the_pass(form):
     assert load(None, flags=[form.format(EVERY_OPTION)]) == load(ITS_MEANING)
 
 
+def test_steps_from_flags_have_no_line():
+    assert {step.position() for step in load(None, flags=[EVERY_OPTION]).steps} == {(None, None)}
+
+
 def test_several_strings_run_one_after_another():
     flags = ["anchor-op=linalg.matmul register-tile-sizes=12,32,16 vectorize", "vectorize"]
     assert load(None, flags=flags).to_yaml().splitlines()[1:] == [

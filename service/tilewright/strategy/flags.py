@@ -6,7 +6,6 @@ from typing import Any
 
 from tilewright.errors import InputError, suggestion
 from tilewright.settings import limits
-from tilewright.strategy.model import Strategy
 from tilewright.strategy.values import quote
 
 WITH_PASS_NAME = re.compile(r"""\s*--?test-linalg-codegen-strategy=(["']?)(.*)\1\s*""", re.DOTALL)
@@ -48,7 +47,8 @@ LOWERING_KEYS = {
 }
 
 
-def flags_to_yaml(flags: Sequence[str]) -> str:
+def read_flags(flags: Sequence[str]) -> dict[str, Any]:
+    """A mapping and not text, so that no message names a line that the user did not write."""
     if sum(len(text) + 1 for text in flags) > limits().max_strategy_bytes:
         limit = limits().describe("max_strategy_bytes")
         raise InputError.at("request", f"the flags have more bytes than {limit}")
@@ -64,7 +64,7 @@ def flags_to_yaml(flags: Sequence[str]) -> str:
             if lowering.setdefault(LOWERING_KEYS[option], options[option]) != options[option]:
                 hint = "vectors are lowered once, so give all strings the same value"
                 raise _error(text, f"`{option}` differs from an earlier string's\n{hint}")
-    return Strategy.model_validate({"steps": steps, "lowering": lowering or None}).to_yaml()
+    return {"steps": steps, "lowering": lowering or None}
 
 
 def _error(text: str, message: str) -> InputError:

@@ -9,7 +9,7 @@ from tilewright.errors import InputError, suggestion
 from tilewright.strategy import library
 from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
 from tilewright.strategy.files import read_file
-from tilewright.strategy.flags import flags_to_yaml
+from tilewright.strategy.flags import read_flags
 from tilewright.strategy.model import OPS_TEXT, Strategy
 from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
 from tilewright.strategy.steps import Greedy, Step, Use
@@ -30,7 +30,7 @@ def load(
     """`source` is YAML text, a library name, a mapping or a file. The default is `auto`."""
     if flags and source is not None:
         raise InputError.at("request", "give `strategy` or `flags`, not both")
-    strategy = _resolve(flags_to_yaml(flags) if flags else source, params or {}, threads)
+    strategy = _resolve(read_flags(flags) if flags else source, params or {}, threads)
     _check_steps(strategy.steps, threads, using=())
     return strategy
 
@@ -73,7 +73,8 @@ def _resolve(source: Source, given: Parameters, threads: int) -> Strategy:
     referenced = set(document.parameters.values())
     _check_search(document, strategy, referenced | declared.params.keys())
     used = {*declared.params, *declared.search, *(referenced & given.keys())}
-    return strategy.with_params(values, used)
+    changed = {name for name, default in declared.params.items() if values[name] != default}
+    return strategy.with_params(values, used, idle=changed - referenced)
 
 
 def _rebind(strategy: Strategy, given: Parameters, threads: int) -> Strategy:

@@ -1,6 +1,7 @@
 """A whole strategy."""
 
 import textwrap
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -52,6 +53,7 @@ class Strategy(Node):
     keep_markers: StrictBool = Field(False, description="Leaves markers in the returned IR.")
 
     _used_params: frozenset[str] = PrivateAttr(frozenset())
+    _idle_params: frozenset[str] = PrivateAttr(frozenset())
 
     @model_validator(mode="wrap")
     @classmethod
@@ -70,6 +72,11 @@ class Strategy(Node):
         return set(self._used_params)
 
     @property
+    def idle_params(self) -> set[str]:
+        """The declared parameters that the request changes, but that no step refers to."""
+        return set(self._idle_params)
+
+    @property
     def ops_line(self) -> int:
         """The line of the user's text on which the first line of `ops` stands."""
         return self.position(OPS_TEXT)[0] or 1
@@ -80,9 +87,10 @@ class Strategy(Node):
         column = self.position(OPS_TEXT)[1] or 1
         return self.ops and textwrap.indent(self.ops, " " * (column - 1))
 
-    def with_params(self, values: Parameters, used: set[str]) -> Self:
+    def with_params(self, values: Parameters, used: set[str], idle: Iterable[str] = ()) -> Self:
         strategy = self.model_copy(update={"params": values})
         strategy._used_params = frozenset(used)
+        strategy._idle_params = frozenset(idle)
         return strategy
 
     def to_yaml(self) -> str:

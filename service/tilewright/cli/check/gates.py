@@ -22,7 +22,7 @@ from tilewright.models import (
     RunRequest,
 )
 from tilewright.strategy import library
-from tilewright.strategy.flags import flags_to_yaml
+from tilewright.strategy.flags import read_flags
 
 MOST_TIMINGS = 3
 BASELINE = "the baseline"
@@ -76,7 +76,7 @@ def _run(kind: str, request: RunRequest, where: Where) -> Any:
 def _record(outcome: Outcome, result: CompileResult) -> None:
     outcome.benchmark = result.benchmark
     if result.verification.status == "skipped":
-        outcome.messages.append(f"not verified: {result.verification.reason}")
+        outcome.fail(Status.EXPECTATION_FAILED, f"not verified: {result.verification.reason}")
     for expectation in result.expectations:
         if not expectation.passed:
             outcome.fail(Status.EXPECTATION_FAILED, describe_expectation(expectation))
@@ -104,7 +104,7 @@ def _hold_to_baseline(
 
 
 def _comparison(request: CompileRequest, baseline: Baseline) -> CompareRequest:
-    strategy = flags_to_yaml(request.flags) if request.flags else request.strategy
+    strategy = read_flags(request.flags) if request.flags else request.strategy
     ours = request.names.strategy.replace(BASELINE, "strategy")
     strategies = {ours: library.DEFAULT if strategy is None else strategy}
     shared = {key: getattr(request, key) for key in RunRequest.model_fields}
