@@ -75,7 +75,7 @@ def test_an_op_that_a_clean_up_removes_leaves_its_chain_with_a_remark():
 def test_use_is_spelled_out_and_gives_the_same_ir_again():
     use = {"use": {"strategy": "gemm", "params": {"mr": 3, "nr": 16}}}
     result = transformed(DENSE, [use])
-    assert "use" not in result.strategy
+    assert "use:" not in result.strategy
     assert "vector<3x16xf32>" in result.ir
     assert transformed(DENSE, result.strategy).ir == result.ir
 
@@ -83,6 +83,32 @@ def test_use_is_spelled_out_and_gives_the_same_ir_again():
 def test_use_with_a_match_leaves_other_ops_alone():
     result = transformed(DENSE, [{"use": {"strategy": "register-tile", "match": "linalg.matmul"}}])
     assert ("linalg.matmul" in result.ir, "linalg.fill" in result.ir) == (False, True)
+
+
+def test_use_continues_a_chain_and_passes_its_main_op_on():
+    use = {"use": {"strategy": "gemm", "params": {"mr": 4, "nr": 16}}}
+    result = transformed(
+        DENSE, [{"mark": {"match": "linalg.matmul"}}, use, {"unroll": {"factor": 2}}]
+    )
+    assert "linalg.fill" in result.ir
+    assert counts(result)[-1] == ("unroll", 1, 1)
+    assert transformed(DENSE, result.strategy).ir == result.ir
+
+
+def test_use_does_not_take_the_ops_that_an_earlier_one_left():
+    first = {"use": {"strategy": "transpose", "match": "linalg.fill", "optional": True}}
+    second = {"use": {"strategy": "register-tile", "match": "linalg.matmul"}}
+    assert "linalg.fill" in transformed(DENSE, [first, second]).ir
+
+
+def test_a_first_step_that_finds_only_a_softmax_suggests_decompose():
+    assert "`decompose`" in refusal(example("kernels/softmax", M=2, N=4), ["vectorize"]).message
+
+
+def test_changing_a_parameter_that_nothing_refers_to_is_remarked():
+    strategy = {"params": {"a": 1, "b": 1, "c": 1}, "steps": [{"tile": {"sizes": ["$c"]}}]}
+    result = transformed(matmul(4, 4, 4), strategy, params={"a": 2, "b": 1, "c": 2})
+    assert result.remarks == ["the parameter `a` changes nothing, since neither text refers to it"]
 
 
 def test_clean_ups_that_never_settle_are_our_error(monkeypatch):

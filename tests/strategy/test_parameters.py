@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 
 from tilewright.errors import InputError
 from tilewright.machine import host
+from tilewright.models import ValidateRequest
 from tilewright.strategy import Strategy, check_params_used, load
 
 TILE = "params: {a: 1, b: 2}\nsteps: [{tile: {sizes: [$a, $b, $threads]}}]"
@@ -9,6 +11,11 @@ TILE = "params: {a: 1, b: 2}\nsteps: [{tile: {sizes: [$a, $b, $threads]}}]"
 
 def test_the_request_goes_before_the_strategy():
     assert load(TILE, {"b": 7}, threads=3).steps[0].sizes == [1, 7, 3]
+
+
+def test_numpy_numbers_are_plain_numbers():
+    params = ValidateRequest(params={"a": np.int32(4), "b": np.float32(0.5), "c": True}).params
+    assert repr(params) == "{'a': 4, 'b': 0.5, 'c': True}"
 
 
 def test_built_ins_describe_the_host_and_can_be_defaults():

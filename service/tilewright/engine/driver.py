@@ -58,7 +58,8 @@ class Driver:
     def run(self, step: Step, number: int) -> None:
         """`number` counts the user's steps, so all that one `use` stands for share it."""
         if step.when and isinstance(step, Use):
-            for part in steps_of_use(step, self.threads):
+            in_chain = any(map(is_linalg, chain_of(self.module)))
+            for part in steps_of_use(step, number, self.threads, in_chain=in_chain):
                 part.place({None: step.position()})
                 self.run(part, number)
             return
@@ -132,6 +133,8 @@ class Driver:
             remarks.append("its chain has ended, so there is no op to continue on")
             return
         reason = "the program has no structured op"
+        if any(op.name == "linalg.softmax" for op in walk(self.module.operation)):
+            reason += "; `decompose` splits its `linalg.softmax` into some"
         if step.match:
             reason = why_nothing_matches(step.match, self.module, any_op=any_op)
         if not (step.optional or (step.match and step.match.may_be_absent)):

@@ -14,25 +14,30 @@ from tilewright.ir.tags import retag
 from tilewright.strategy import Match, Step, expand
 from tilewright.strategy.steps import Mark, Use, Vectorize
 
-# Marks the ops that the `match` of a `use` chose.
-SCOPE = "use"
+
+def steps_of_use(use: Use, number: int, threads: int, *, in_chain: bool) -> Iterator[Step]:
+    """`number` keeps its markers apart from those that another `use` left behind."""
+    steps = list(expand(use, threads).steps)
+    if use.match or in_chain:
+        scope = f"use{number}"
+        steps = [Mark(match=use.match, mark=scope), *(_within(scope, step) for step in steps)]
+    main = max(index for index, step in enumerate(steps) if step.when and not step.optional)
+    if any(step.match for step in steps[main + 1 :]):
+        # Optional extras, such as a fill, follow. The chain goes on with the main op instead.
+        result = f"use{number}.result"
+        steps[main] = steps[main].model_copy(update={"mark": result})
+        steps.append(Mark(match=Match(marker=[result]), mark=use.mark, optional=True))
+    elif use.mark:
+        steps.append(Mark(mark=use.mark))
+    for step in steps:
+        yield step.model_copy(update={"optional": step.optional or use.optional})
 
 
-def steps_of_use(use: Use, threads: int) -> Iterator[Step]:
-    if use.match:
-        yield Mark(match=use.match, mark=SCOPE, optional=use.optional)
-    for step in expand(use, threads).steps:
-        changes: dict[str, object] = {"optional": step.optional or use.optional}
-        if use.match and step.match:
-            changes["match"] = _within_scope(step.match)
-        yield step.model_copy(update=changes)
-    if use.mark:
-        yield Mark(mark=use.mark)
-
-
-def _within_scope(match: Match) -> Match:
+def _within(scope: str, step: Step) -> Step:
     """A filter that names markers is after the library strategy's own ops, and stays."""
-    return match if match.marker else match.model_copy(update={"marker": [SCOPE]})
+    if step.match is None or step.match.marker:
+        return step
+    return step.model_copy(update={"match": step.match.model_copy(update={"marker": [scope]})})
 
 
 def steps_of_auto(auto: Application, chosen: list[ir.Operation] | None) -> Iterator[Step]:

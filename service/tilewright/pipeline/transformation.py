@@ -34,7 +34,10 @@ class Transformation:
             loaded.ops,
             *(f"{n}={loaded.params[n]}" for n in sorted(program.used_params)),
         )
-        self._remarks = program.remarks
+        self._remarks = program.remarks + [
+            f"the parameter `{name}` changes nothing, since neither text refers to it"
+            for name in sorted(loaded.idle_params - program.used_params)
+        ]
         self._reports: list[StepReport] = []
         self._input_ir = self._print() if "steps" in request.emit else None
         if request.entry is not None:

@@ -1,6 +1,7 @@
 """The base of all strategy models, and the kinds of value that they share."""
 
 import json
+import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -101,10 +102,10 @@ def _check_permutation(order: list[int]) -> list[int]:
     return order
 
 
-def _check_distinct(numbers: list[int]) -> list[int]:
-    if len(set(numbers)) != len(numbers):
-        raise ValueError(f"{quote(numbers)} names an operand twice\nlist each one once")
-    return numbers
+def _check_distinct(operands: list[int]) -> list[int]:
+    if len(set(operands)) != len(operands):
+        raise ValueError(f"{quote(operands)} names an operand twice\nlist each one once")
+    return operands
 
 
 def _check_marker(marker: str) -> str:
@@ -122,6 +123,8 @@ def _check_name(name: str) -> str:
 
 
 def _check_parameter(value: object) -> object:
+    if isinstance(value, numbers.Real) and type(value) not in (bool, int, float):  # NumPy's.
+        value = int(value) if isinstance(value, numbers.Integral) else float(value)
     if isinstance(value, int | float) and abs(value) <= LARGEST_PARAMETER:
         return value
     if isinstance(value, str) and re.fullmatch(WORD_PATTERN, value):
