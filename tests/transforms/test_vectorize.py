@@ -151,3 +151,16 @@ BRANCH = """%yes = arith.cmpf ogt, %a, %b : f32
 )
 def test_refusals(program, keys, message):
     assert message in refusal(program, [{"vectorize": keys}]).message
+
+
+def test_a_large_tile_with_a_costly_body_keeps_a_loop():
+    program = generic(["90x90xi32"] * 2, ["i, j"] * 2, binary("arith.divui", "i32"))
+    result = check(program, ["vectorize"], inputs={1: {"range": [1, 9]}})
+    assert "loops [0] stay loops around the vector ops" in remarks(result)
+
+
+def test_transfers_lowered_to_loops_can_be_posted_again():
+    strategy = {"steps": tiled(4, 8, 4), "lowering": {"unroll_transfers": False}}
+    lowered = transformed(matmul(13, 10, 20), strategy).ir
+    assert "memref<vector<4x8xf32>>" in lowered
+    check(lowered)

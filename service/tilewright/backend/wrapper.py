@@ -83,7 +83,7 @@ def _accepts(slot: Slot, type_: Any) -> bool:
 def _describe(type_: Any) -> str:
     if isinstance(type_, types.Array):
         return f"a {type_.ndim}-D array of {type_.dtype}"
-    return f"of type {type_}"
+    return "a list" if isinstance(type_, types.List) else f"of type {type_}"
 
 
 def _type_of(slot: Slot) -> Any:

@@ -13,6 +13,7 @@ from tilewright.ir.edit import functions, symbol_name, walk
 from tilewright.ir.reading.defined_ops import available_definitions
 from tilewright.ir.reading.old_syntax import TRANSPOSED_MATMULS
 from tilewright.ir.reading.op_names import known_ops
+from tilewright.ir.reading.standard_ops import OPS_WITH_RESULTS
 from tilewright.ir.tags import tag_of
 from tilewright.strategy import Match, Step, Strategy
 from tilewright.strategy.steps import Fuse, Greedy
@@ -25,7 +26,7 @@ MODIFIERS = ("or_unmarked", "may_be_absent")
 def check_filters(strategy: Strategy, module: ir.Module) -> None:
     """A misspelt op or type is an error even in a step that is optional or turned off."""
     defined = available_definitions(strategy.ops_as_written, strategy.ops_line)
-    known = {*known_ops(), *defined, *TRANSPOSED_MATMULS, *RETIRED_OPS}
+    known = {*known_ops(), *defined, *TRANSPOSED_MATMULS, *RETIRED_OPS, *OPS_WITH_RESULTS}
     known |= {name for op in walk(module.operation) for name in names_of(op)}
     for match in _filters(strategy.steps):
         for pattern in match.op or ():

@@ -67,8 +67,22 @@ def _types(op: ir.Operation) -> list[ir.Type]:
     """The types that the op brings into the program."""
     if op.name == "memref.global":
         return [ir.TypeAttr(op.attributes["type"]).value]
+    if _is_row_buffer(op):
+        rows = ir.MemRefType(op.result.type)
+        vector = ir.VectorType(rows.element_type)
+        return [vector, ir.MemRefType.get([*rows.shape, *vector.shape], vector.element_type)]
     blocks = (block for region in op.regions for block in region.blocks)
     return [*op.results.types, *(type_ for block in blocks for type_ in block.arguments.types)]
+
+
+def _is_row_buffer(op: ir.Operation) -> bool:
+    """A memref of vectors that is only loaded and stored, as `lowering` makes them."""
+    if op.name not in ("memref.alloca", "vector.type_cast"):
+        return False
+    rows = ir.MemRefType(op.result.type)
+    is_plain = rows.has_static_shape and isinstance(rows.element_type, ir.VectorType)
+    accesses = ("memref.load", "memref.store", "vector.type_cast")
+    return is_plain and all(user.name in accesses for user in users(op.result))
 
 
 def _fault(type_: ir.Type) -> str | None:

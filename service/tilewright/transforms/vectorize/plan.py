@@ -15,10 +15,14 @@ from tilewright.settings import limits
 from tilewright.strategy.steps import Tile
 from tilewright.transforms.dependence import require_independent
 from tilewright.transforms.tile import plan_tiling
-from tilewright.transforms.vectorize.body import LOOKUPS
+from tilewright.transforms.vectorize.body import DIVISIONS, LOOKUPS
 
 ELEMENTWISE = ("arith.", "math.")
 OTHER_BODY_OPS = LOOKUPS | {"linalg.index", "linalg.yield", "affine.apply", "cf.assert"}
+# A tile of the largest size may have a body this long; a longer body needs a smaller tile.
+OPS_PER_ELEMENT = 4
+# What a division or a `math` op expands to, in ordinary ops.
+LONG_OP = 32
 MATMUL_LOOPS = "mnk"
 # What it costs to add up one vector's lanes, in elementwise operations.
 HORIZONTAL_COST = 8
@@ -67,6 +71,8 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
 
 
 def _require_vector_body(view: Structured) -> None:
+    if not view.outputs:
+        raise Refusal("it has no output to write vectors to", "use `lower`")
     for op in operations(view.body):
         if not op.name.startswith(ELEMENTWISE) and op.name not in OTHER_BODY_OPS:
             raise Refusal(
@@ -193,6 +199,11 @@ def _fit_limit(view: Structured, plan: Plan) -> None:
             f"it needs vectors of {size} elements, past {limits().describe('max_vector_elements')}",
             _tile_hint(view),
         )
+    names = [op.name for op in operations(view.body)[:-1]]
+    work = sum(LONG_OP if name in DIVISIONS or name.startswith("math.") else 1 for name in names)
+    for loop in view.loops:
+        if loop != plan.along and elements(set(view.loops)) * work > OPS_PER_ELEMENT * limit:
+            plan.wrap([loop], "the whole tile would be too much code")
 
 
 def _tile_hint(view: Structured) -> str:
