@@ -123,7 +123,7 @@ def _check_name(name: str) -> str:
 
 
 def _check_parameter(value: object) -> object:
-    if isinstance(value, numbers.Real) and type(value) not in (bool, int, float):  # NumPy's.
+    if not isinstance(value, bool) and isinstance(value, numbers.Real):  # NumPy's too.
         value = int(value) if isinstance(value, numbers.Integral) else float(value)
     if isinstance(value, int | float) and abs(value) <= LARGEST_PARAMETER:
         return value
