@@ -1,4 +1,4 @@
-"""Checks a strategy without a program. Op names and types need MLIR, so this too runs in a child."""
+"""Checks a strategy without a program. That needs MLIR, so it too runs in a child."""
 
 from tilewright import strategy
 from tilewright.engine.spelling import check_filters
