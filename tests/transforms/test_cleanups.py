@@ -3,6 +3,8 @@
 import pytest
 
 from tests.support.checking import check
+from tests.support.transforming import generic
+from tilewright.transforms import cleanups
 
 LOOP = """func.func @f(%x: memref<8x4xf32>, %y: memref<8xf32>, %z: memref<4xf32>) {
   %c0 = arith.constant 0 : index
@@ -48,3 +50,70 @@ def test_a_temporary_that_is_read_at_once_stays_in_registers():
 def test_a_write_in_between_stops_the_forwarding():
     text = check(TEMPORARY.replace("BETWEEN", STORE), ["vectorize"]).ir
     assert text.count("vector.transfer_read") == 2
+
+
+IDLE = """func.func @f(%x: memref<8xindex>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  LOOP
+  return
+}"""
+FILL = "linalg.fill ins(%q : index) outs(%x : memref<8xindex>)"
+IDLE_LOOPS = {
+    "remainder": f"""scf.for %i = %c0 to %n step %c1 {{
+      %q = arith.remsi %c1, %n : index
+      {FILL} }}""",
+    "while": f"""scf.while (%i = %c0) : (index) -> index {{
+      %go = arith.cmpi slt, %i, %n : index
+      scf.condition(%go) %i : index
+    }} do {{ ^bb0(%i: index):
+      %q = arith.floordivsi %c1, %n : index
+      {FILL}
+      scf.yield %n : index }}""",
+    "allocation": f"""%less = arith.subi %n, %c1 : index
+    scf.for %i = %c0 to %n step %c1 {{
+      %t = memref.alloc(%less) : memref<?xindex>
+      linalg.fill ins(%i : index) outs(%t : memref<?xindex>)
+      %q = memref.load %t[%c0] : memref<?xindex>
+      {FILL}
+      memref.dealloc %t : memref<?xindex> }}""",
+    "tile": """%none = memref.subview %x[0] [%n] [1]
+      : memref<8xindex> to memref<?xindex, strided<[1]>>
+    linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      outs(%none : memref<?xindex, strided<[1]>>) { ^bb0(%old: index):
+      %q = arith.remui %c1, %n : index
+      linalg.yield %q : index }""",
+}
+
+
+@pytest.mark.parametrize("loop", IDLE_LOOPS)
+def test_what_may_fault_stays_in_a_loop_that_makes_no_trip(loop):
+    steps = [{"tile": {"sizes": [4]}}, "vectorize"]
+    check(IDLE.replace("LOOP", IDLE_LOOPS[loop]), steps, inputs={"1": {"value": 0}})
+
+
+def test_the_rounds_do_not_grow_with_the_accumulators(monkeypatch):
+    monkeypatch.setattr(cleanups, "MAX_ROUNDS", 12)
+    add = "%r = arith.addf %a, %b : f32\n linalg.yield %r : f32"
+    row_sums = generic(["16x8xf32", "16xf32"], ["i, j", "i"], add, reduced="j")
+    tiles = [{"tile": {"sizes": sizes}} for sizes in ([0, 4], [1])]
+    text = check(row_sums, [*tiles, "vectorize", {"unroll": {"factor": "full"}}]).ir
+    assert ":16 = scf.for" in text
+
+
+def test_a_reduction_leaves_a_loop_that_counts_in_i32():
+    program = """func.func @f(%x: memref<5x8xf32>, %y: memref<8xf32>, %n: i32, %s: f32) -> f32 {
+      %c0 = arith.constant 0 : index
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %sum = scf.for %i = %zero to %n step %one iter_args(%old = %s) -> f32 : i32 {
+        %row = arith.index_cast %i : i32 to index
+        %terms = vector.transfer_read %x[%row, %c0], %s : memref<5x8xf32>, vector<8xf32>
+        %new = vector.multi_reduction <add>, %terms, %old [0] : vector<8xf32> to f32
+        linalg.negf ins(%y : memref<8xf32>) outs(%y : memref<8xf32>)
+        scf.yield %new : f32
+      }
+      return %sum : f32
+    }"""
+    text = check(program, ["generalize"], inputs={"2": {"value": 5}}).ir
+    assert text.index("scf.yield") < text.index("vector.multi_reduction")

@@ -11,10 +11,11 @@ from tilewright.transforms.cleanups.allocations import drop_unread_buffers, hois
 from tilewright.transforms.cleanups.forwarding import forward_transfers
 from tilewright.transforms.cleanups.loops import fold_minima, inline_single_trips
 from tilewright.transforms.cleanups.reductions import widen_reductions
-from tilewright.transforms.cleanups.speculation import guard_idle_loops
+from tilewright.transforms.cleanups.speculation import guard_idle_loops, may_hoist
 
 MAX_ROUNDS = 100
 PASSES = "canonicalize,loop-invariant-code-motion,cse"
+PASSES_IN_PLACE = "canonicalize,cse"
 # A rule takes ops in program order, and says whether it changed anything.
 RULES = (
     fold_minima,
@@ -30,8 +31,9 @@ RULES = (
 def clean_up(function: ir.Operation) -> None:
     """Our own rules look only at the nests that hold an op of the chain: the rest is clean."""
     guard_idle_loops(function)
+    passes = PASSES if may_hoist(function) else PASSES_IN_PLACE
     for _ in range(MAX_ROUNDS):
-        run_passes(function, PASSES)
+        run_passes(function, passes)
         changed = _changed_ops(function)
         # A rule that fires may erase ops, so the next one waits for the next round.
         if not any(rule(changed) for rule in RULES):

@@ -1,9 +1,14 @@
 """Keeps a loop's accumulators in registers, as values that the loop carries."""
 
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.alias import accesses
+from tilewright.ir.alias import Access, accesses
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import ancestors, before, body, is_defined_inside, terminator
 from tilewright.transforms.cleanups.loops import SERIAL_LOOPS, carry, runs_at_least_once
@@ -13,18 +18,21 @@ from tilewright.transforms.cleanups.transfers import READ, WRITE, transfer
 def hoist_accumulators(ops: list[ir.Operation]) -> bool:
     """Moves a read before its loop and the write of the same place behind it."""
     bounds = Bounds()
-    pairs = {}
+    touched = functools.cache(accesses)
+    pairs = defaultdict(list)
     for write in (op for op in ops if op.name == WRITE):
-        if write.parent and write.parent not in pairs and (read := _read_to_hoist(write, bounds)):
-            pairs[write.parent] = (read, write, runs_at_least_once(write.parent, bounds))
-    for loop, (read, write, runs) in pairs.items():
-        if not runs:
-            _guard(loop)
-        _hoist(loop, read, write)
+        if write.parent and (read := _read_to_hoist(write, touched, bounds)):
+            pairs[write.parent].append((read, write))
+    for loop in [loop for loop in pairs if not runs_at_least_once(loop, bounds)]:
+        _guard(loop)
+    for read, write in itertools.chain(*pairs.values()):
+        _hoist(read, write)
     return bool(pairs)
 
 
-def _read_to_hoist(write: ir.Operation, bounds: Bounds) -> ir.Operation | None:
+def _read_to_hoist(
+    write: ir.Operation, touched: Callable[[ir.Operation], list[Access]], bounds: Bounds
+) -> ir.Operation | None:
     loop = write.parent
     if loop is None or loop.name not in SERIAL_LOOPS or _varies(list(write.operands)[1:], loop):
         return None
@@ -33,7 +41,8 @@ def _read_to_hoist(write: ir.Operation, bounds: Bounds) -> ir.Operation | None:
         return None
     if bounds.progression(body(loop).arguments[0]) is None:
         return None
-    others = [access.op for access in accesses(loop) if written.clashes_with(access, bounds)]
+    clashing = (access.op for access in touched(loop) if written.clashes_with(access, bounds))
+    others = list(itertools.islice(clashing, 2))
     if len(others) != 1 or others[0].name != READ or others[0].parent != loop:
         return None
     read = transfer(others[0], bounds)
@@ -55,7 +64,9 @@ def _guard(loop: ir.Operation) -> None:
     loop.move_before(terminator(body(guard)))
 
 
-def _hoist(loop: ir.Operation, read: ir.Operation, write: ir.Operation) -> None:
+def _hoist(read: ir.Operation, write: ir.Operation) -> None:
+    loop = write.parent
+    assert loop is not None
     read.move_before(loop)
     loop, carried = carry(loop, read.result, write.operands[0])
     for use in list(read.result.uses):

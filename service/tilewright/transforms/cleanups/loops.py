@@ -102,7 +102,7 @@ def carry(loop: ir.Operation, first: ir.Value, next_: ir.Value) -> tuple[ir.Oper
     with before(loop):
         wider = create(loop.name, [*loop.operands, first], types, 1, **attributes)
     set_tag(wider, tag_of(loop))
-    block = add_block(wider, [ir.IndexType.get(), *types])
+    block = add_block(wider, [body(loop).arguments[0].type, *types])
     last = terminator(body(loop))
     with inside(block):
         end = create(last.name, [*last.operands, next_])

@@ -16,11 +16,12 @@ RESHAPES = ("vector.broadcast", "vector.extract", "vector.from_elements", "vecto
 
 def widen_reductions(ops: list[ir.Operation]) -> bool:
     """A loop then combines whole vectors, and reduces across lanes once, when it has ended."""
-    paths = {}
-    for op in ops:
-        if op.name == "vector.multi_reduction" and (found := _accumulator_path(op)):
-            paths[op.parent] = (op, *found)
-    for reduction, number, path in paths.values():
+    paths = [
+        (op, *found)
+        for op in ops
+        if op.name == "vector.multi_reduction" and (found := _accumulator_path(op))
+    ]
+    for reduction, number, path in paths:
         _widen(reduction, number, path)
     return bool(paths)
 

@@ -1,27 +1,33 @@
-"""Keeps what may fault from leaving a loop of the user's that may make no trip.
+"""Keeps what may fault from leaving a loop that may make no trip.
 
-To MLIR a view is harmless and free to be hoisted. The back end checks it where it stands.
+To MLIR a view or a remainder is harmless and free to be hoisted. The back end checks it where it
+stands.
 """
+
+from collections.abc import Iterator
 
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.alias import VIEWS
+from tilewright.ir.alias import ALLOCATIONS, VIEWS
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import add_block, before, body, create, inside, walk
+from tilewright.ir.edit import add_block, before, body, create, inside, operations, walk
 from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.types import shape_of
 from tilewright.transforms.cleanups.loops import initial_values
 
-CHECKED = VIEWS | {"tensor.extract", "tensor.extract_slice", "tensor.cast"}
+# MLIR knows that the other divisions may fault.
+DIVISIONS = frozenset({"arith.remsi", "arith.remui", "arith.floordivsi", "math.ipowi"})
+CHECKED = DIVISIONS | VIEWS | {"tensor.extract", "tensor.extract_slice", "tensor.cast"}
 COUNTED_LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall")
 
 
 def guard_idle_loops(function: ir.Operation) -> None:
     """Puts each such loop under an `scf.if`, where what is hoisted then stops."""
     for loop in walk(function):
-        if loop.name not in COUNTED_LOOPS or tag_of(loop).loop_id is not None:
+        if loop.name not in COUNTED_LOOPS or tag_of(loop).guarded:
             continue
-        if tag_of(loop).guarded or not _holds_invariant_check(loop):
+        if not _holds_invariant_check(loop):
             continue
         with before(loop):
             condition = _makes_a_trip(loop)
@@ -30,14 +36,44 @@ def guard_idle_loops(function: ir.Operation) -> None:
         retag(loop, guarded=True)
 
 
+def may_hoist(function: ir.Operation) -> bool:
+    """False if a check would leave the body of an `scf.while`, for which there is no guard."""
+    return not any(
+        op.name in CHECKED and not _is_static_view(op)
+        for loop in walk(function)
+        if loop.name == "scf.while"
+        for op in _invariant_ops(body(loop, 1), inner_indices_vary=True)
+    )
+
+
+def _is_static_view(op: ir.Operation) -> bool:
+    """MLIR's verifier has checked it."""
+    is_constant = op.name == "memref.subview" and len(op.operands) == 1
+    return is_constant and None not in shape_of(op.operands[0].type)
+
+
 def _holds_invariant_check(loop: ir.Operation) -> bool:
-    varying: set[ir.Value] = set(body(loop).arguments)
-    for op in walk(loop)[1:]:
-        if not varying.isdisjoint(op.operands):
+    """The slices in a loop that a step made are valid even without a trip."""
+    if tag_of(loop).loop_id is not None:
+        ops = _invariant_ops(body(loop), inner_indices_vary=True)
+        return any(op.name in DIVISIONS for op in ops)
+    return any(
+        op.name in CHECKED or (op.name in ALLOCATIONS and len(op.operands) > 0)
+        for op in _invariant_ops(body(loop), inner_indices_vary=False)
+    )
+
+
+def _invariant_ops(block: ir.Block, *, inner_indices_vary: bool) -> Iterator[ir.Operation]:
+    """The index of an inner loop becomes fixed if that turns out to make one trip."""
+    varying: set[ir.Value] = set(block.arguments)
+    for op in (nested for child in operations(block) for nested in walk(child)):
+        if varying.isdisjoint(op.operands):
+            yield op
+        else:
             varying.update(op.results)
-        elif op.name in CHECKED:
-            return True
-    return False
+        if inner_indices_vary and len(op.regions):
+            inner = (part for region in op.regions for part in region.blocks)
+            varying.update(argument for part in inner for argument in part.arguments)
 
 
 def _makes_a_trip(loop: ir.Operation) -> ir.Value | None:
