@@ -142,3 +142,32 @@ FILL = """func.func @f(%x: f32, %m: memref<4xf32>) {
 )
 def test_refusals(program, keys, message):
     assert message in refusal(program, [promote(**keys)]).message
+
+
+def test_full_tile_keeps_to_a_size_that_another_operand_fixes():
+    program = """!part = memref<?xf32, strided<[1]>>
+    func.func @f(%a: memref<9xf32>, %b: memref<4xf32>, %n: index) {
+      %size = affine.min affine_map<(n) -> (n, 8)>(%n)
+      %part = memref.subview %a[0] [%size] [1] : memref<9xf32> to !part
+      linalg.copy ins(%part : !part) outs(%b : memref<4xf32>)
+      return
+    }"""
+    result = check(program, [promote(full_tile=True)], inputs={"2": {"value": 4}})
+    assert "differ in their bound" in remarks(result)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "maps"),
+    [
+        (["3x4xi8", "4x5xi8", "3x3x5xi32"], ["i, k", "k, j", "i, i, j"]),
+        (["3x4x4xi8", "4x5xi8", "3x5xi32"], ["i, k, k", "k, j", "i, j"]),
+    ],
+)
+def test_flip_sign_refuses_a_diagonal_since_its_correction_would_leave_it(shapes, maps):
+    body = """%x = arith.extsi %a : i8 to i32
+      %y = arith.extsi %b : i8 to i32
+      %p = arith.muli %x, %y : i32
+      %r = arith.addi %c, %p : i32
+      linalg.yield %r : i32"""
+    program = generic(shapes, maps, body, loops="i, j, k", reduced="k")
+    assert "as in a matmul" in refusal(program, [promote(operands=[1], flip_sign=True)]).message

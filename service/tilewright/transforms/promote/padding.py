@@ -20,7 +20,7 @@ def padding_for(
     sizes = view.sizes(bounds)
     partial = {loop for loop in view.loops if sizes[loop].constant is None}
     neutral = _neutral_inputs(view) if partial & set(view.carried_loops) else {}
-    obstacle = _obstacle(view, padded, partial)
+    obstacle = _obstacle(view, padded, partial) or _excess(view, chosen, partial)
     if neutral is None:
         obstacle = obstacle or "no padding would leave its reduction unchanged"
     elif any(not partial & set(view.carried_loops) <= view.loops_of(n) for n in neutral):
@@ -47,6 +47,16 @@ def _obstacle(view: Structured, padded: list[Promoted], partial: set[int]) -> st
     for op in operations(view.body)[:-1]:
         if op.name in DIVISIONS or not op.name.startswith(("arith.", "math.", "linalg.")):
             return f"its {op.name} could fault on the padding"
+    return None
+
+
+def _excess(view: Structured, chosen: list[Promoted], partial: set[int]) -> str | None:
+    """A buffer has room for an operand's bound, even where another operand fixes the size."""
+    for item in chosen:
+        dimensions = zip(view.maps[item.number], item.layout.sizes, item.layout.room, strict=True)
+        for result, size, room in dimensions:
+            if size != room and result.loop is not None and result.loop not in partial:
+                return f"its operands differ in their bound for loop {result.loop}"
     return None
 
 

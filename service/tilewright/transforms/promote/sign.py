@@ -43,7 +43,8 @@ def signed_operand(view: Structured, chosen: list[Promoted]) -> int:
             "promote that input in a step of its own, for example `operands: [1]`",
         )
     other = [result.loop for result in view.maps[1 - inputs[0].number]]
-    is_plain = None not in other and all(result.loop is not None for result in view.maps[-1])
+    output = [result.loop for result in view.maps[-1]]
+    is_plain = all(None not in loops and len(set(loops)) == len(loops) for loops in (other, output))
     if not is_plain or not set(view.carried_loops) <= set(other):
         raise Refusal("`flip_sign` needs the other operands indexed as in a matmul", "leave it out")
     return inputs[0].number
