@@ -105,3 +105,14 @@ REVERSED_OUTPUT = generic(["10x9xf32", "10x9xf32"], ["i, j", "9 - i, j"], COPY)
 )
 def test_refusals(program, steps, message):
     assert message in refusal(program, steps).message
+
+
+@pytest.mark.parametrize(
+    ("shapes", "index"),
+    [(["5x7xf32", "11xf32"], "i + j"), (["6x8xf32", "3x4xf32"], "i floordiv 2, j floordiv 2")],
+)
+def test_sums_at_a_compound_index_may_round_in_another_order(shapes, index):
+    add = "%r = arith.addf %a, %b : f32\n linalg.yield %r : f32"
+    program = generic(shapes, ["i, j", index], add, reduced="j")
+    check(program, [tile(4, 4)])
+    check(program, [tile(1, 1, interchange=[1, 0])])

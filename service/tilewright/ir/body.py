@@ -94,7 +94,8 @@ def combiner(view: Structured, output: int) -> Combiner | None:
 
 def is_reorderable(view: Structured) -> bool:
     """Whether the updates of one output element may run in any order."""
-    return all(combiner(view, output) for output in range(len(view.outputs)))
+    outputs = range(len(view.outputs))
+    return all(combiner(view, output) or view.writes_once(output) for output in outputs)
 
 
 def is_passthrough(view: Structured) -> bool:

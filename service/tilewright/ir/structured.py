@@ -93,6 +93,10 @@ class Structured:
         """Whether an operand's type shows that there is no iteration."""
         return any(0 in shape_of(operand.type) for operand in self.operands)
 
+    def writes_once(self, output: int) -> bool:
+        """Whether no two iterations share an element of this output, counted from 0."""
+        return all(_determines(self.output_maps[output], loop) for loop in self.loops)
+
     def is_read(self, operand: int) -> bool:
         return any(True for _ in self.arguments[operand].uses)
 

@@ -89,6 +89,29 @@ class Total:
         return np.asarray(self._combine.reduce(factors[0], tuple(sizes), keepdims=True))
 
 
+class PartialSums:
+    """How far another order may move a sum that is evaluated term by term."""
+
+    def __init__(self, initial: Array) -> None:
+        # For each element, the sum of the magnitudes of all the values that it has had.
+        self.magnitudes = np.array(np.abs(widen(initial)))
+        self._is_whole = is_whole(self.magnitudes)
+
+    def of(self, values: Array) -> Array:
+        """What one update adds to the magnitudes."""
+        magnitudes: Array = np.abs(widen(values))
+        self._is_whole = self._is_whole and is_whole(magnitudes)
+        return magnitudes
+
+    def blur(self, sums: Array, rounding: Rounding) -> Array:
+        # A term is at most the two partial sums around it, so this bounds any partial sum.
+        reach = 2 * self.magnitudes
+        is_exact = self._is_whole & (reach * unit_roundoff(sums.dtype) <= 1)
+        is_untouched = self.magnitudes == np.abs(widen(sums))
+        magnitude = np.where(is_exact | is_untouched, 0, 2 * reach)
+        return rounding.within(widen(sums), magnitude, sums.dtype)
+
+
 def _spanning(factor: Array, rank: int, sizes: dict[int, int]) -> Array:
     """The factor repeated along the reduced axes on which it does not depend."""
     shape = factor.shape or (1,) * rank

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from iree.compiler import ir
 
+from tilewright.ir.body import is_reorderable
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import element_type, is_memref
 from tilewright.measure.reference import spaces
@@ -18,7 +19,7 @@ from tilewright.measure.reference.interpreter import (
     Interpreter,
     evaluates,
 )
-from tilewright.measure.reference.reductions import COMBINERS, PRODUCTS, Total
+from tilewright.measure.reference.reductions import COMBINERS, PRODUCTS, PartialSums, Total
 from tilewright.measure.reference.rounding import Array
 
 # What setting up an op, and one block of it, cost the interpreter.
@@ -66,14 +67,27 @@ class Nest:
             return
         repeating = self._repeating_loops()
         is_pointwise = all(inner.name in POINTWISE or _is_index(inner) for inner in self.body)
-        if not is_pointwise or self._has_hazard(bool(repeating)):
-            self._run_in_order(set(self.view.loops))
+        if self._has_hazard(bool(repeating)):
+            self._run_in_order(set(self.view.loops), {})
+        elif not is_pointwise:
+            self._run_in_order(set(self.view.loops), self._free_sums())
         elif repeating and all(updates := [self._update(output) for output in self.outputs]):
             self._reduce([update for update in updates if update])
         else:
-            self._run_in_order(repeating)
+            self._run_in_order(repeating, self._free_sums())
 
-    def _run_in_order(self, ordered: set[int]) -> None:
+    def _free_sums(self) -> dict[int, PartialSums]:
+        """The outputs that are added up in order here, but by a kernel in any order."""
+        if not self.interpreter.rounding.is_noisy or not is_reorderable(self.view):
+            return {}
+        return {
+            n: PartialSums(self.operands[n])
+            for output, n in enumerate(self.outputs)
+            if (last := self._maker(self.yielded[output])) and last.name == "arith.addf"
+            if not self.view.writes_once(output)
+        }
+
+    def _run_in_order(self, ordered: set[int], sums: dict[int, PartialSums]) -> None:
         """The `ordered` loops advance one index at a time; the others all at once."""
         footprint = set(self.view.loops) - ordered
         for block in self._blocks([footprint], ordered):
@@ -83,6 +97,12 @@ class Nest:
             for n, result in zip(self.outputs, results, strict=True):
                 spaces.write(self.view, self.operands[n], self.view.maps[n], block, result)
                 self.interpreter.charge(result.size)
+                if n in sums:
+                    place = self.view.maps[n], block
+                    so_far = spaces.read(self.view, sums[n].magnitudes, *place)
+                    spaces.write(self.view, sums[n].magnitudes, *place, so_far + sums[n].of(result))
+        for n, partial in sums.items():
+            self.operands[n][...] = partial.blur(self.operands[n], self.interpreter.rounding)
 
     def _reduce(self, updates: list[Update]) -> None:
         replaced = [inner for update in updates for inner in update.replaced]
