@@ -81,3 +81,17 @@ def test_an_op_that_no_step_can_take_is_left_with_a_remark():
 def test_a_program_without_linalg_is_no_error():
     result = transformed("func.func @f(%x: f32) -> f32 { return %x : f32 }", "auto")
     assert "no linalg op" in remarks(result)
+
+
+def test_an_op_without_outputs_is_left_with_a_remark():
+    program = """func.func @f(%m: memref<6x6xf32>) {
+      linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>],
+                      iterator_types = ["parallel", "parallel"]} ins(%m : memref<6x6xf32>) {
+      ^bb0(%x: f32):
+        %is_number = arith.cmpf oeq, %x, %x : f32
+        cf.assert %is_number, "NaN"
+        linalg.yield
+      }
+      return
+    }"""
+    assert "no output" in remarks(check(program, "auto"))

@@ -164,3 +164,24 @@ def test_transfers_lowered_to_loops_can_be_posted_again():
     lowered = transformed(matmul(13, 10, 20), strategy).ir
     assert "memref<vector<4x8xf32>>" in lowered
     check(lowered)
+
+
+def test_an_elementwise_output_beside_a_sum_does_not_fix_the_order():
+    body = "%e = math.exp %a : f32\n %s = arith.addf %c, %e : f32\n linalg.yield %e, %s : f32, f32"
+    shapes, maps = ["5x37xf32", "5x37xf32", "5xf32"], ["i, j", "i, j", "i"]
+    program = generic(shapes, maps, body, reduced="j", outputs=2)
+    assert "vector.multi_reduction" in check(program, tiled(1, 8, along=1)).ir
+
+
+@pytest.mark.parametrize(("row", "step", "is_legal"), [(0, 1, True), (1, 1, True), (0, 2, False)])
+def test_rows_of_one_buffer_are_told_apart(row, step, is_legal):
+    program = f"""!x = memref<8xf32, strided<[{step}], offset: {16 * row}>>
+    !y = memref<8xf32, strided<[1]>>
+    func.func @f(%m: memref<2x16xf32>) {{
+      %x = memref.subview %m[{row}, 0] [1, 8] [1, {step}] : memref<2x16xf32> to !x
+      %y = memref.subview %m[0, 0] [1, 8] [1, 1] : memref<2x16xf32> to !y
+      linalg.negf ins(%x : !x) outs(%y : !y)
+      return
+    }}"""
+    result = check(program, [{"vectorize": {"optional": True}}])
+    assert ("may overlap" not in remarks(result)) == is_legal

@@ -18,7 +18,7 @@ from tilewright.ir.edit import (
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import is_memref, is_tensor, shape_of
-from tilewright.ir.views import slice_of
+from tilewright.ir.views import Slice, slice_of
 
 SAME_INDICES = frozenset(
     {
@@ -111,7 +111,43 @@ def box(value: ir.Value, bounds: Bounds) -> Box:
 
 def same_view(left: ir.Value, right: ir.Value, bounds: Bounds) -> bool:
     """Whether both surely name the same elements by the same indices."""
-    return left == right or box(left, bounds) == box(right, bounds)
+    if left == right:
+        return True
+    first, second = box(left, bounds), box(right, bounds)
+    if (first.offsets, first.sizes) != (second.offsets, second.sizes):
+        return False
+    return first.base == second.base or _same_slice(first.base, second.base, bounds)
+
+
+def _same_slice(left: ir.Value, right: ir.Value, bounds: Bounds) -> bool:
+    """Two subviews that drop dimensions or take strides, but in the same way."""
+    first, second = _subview_of(left), _subview_of(right)
+    if first is None or second is None or left.type != right.type:
+        return False
+    numbers = [
+        [bounds.of(number) for number in (*view.offsets, *view.sizes, *view.strides)]
+        for view in (first, second)
+    ]
+    return numbers[0] == numbers[1] and same_view(first.source, second.source, bounds)
+
+
+def _subview_of(value: ir.Value) -> Slice | None:
+    op = defining_op(value)
+    return slice_of(op) if op and op.name == "memref.subview" else None
+
+
+def _hulls(value: ir.Value, bounds: Bounds) -> list[Box]:
+    """Blocks that hold the view: its own box, then those around its base, such as a row."""
+    hulls = [box(value, bounds)]
+    while view := _subview_of(hulls[-1].base):
+        strides = [bounds.of(stride).constant or 0 for stride in view.strides]
+        if min(strides, default=1) < 1:
+            break
+        source = box(view.source, bounds)
+        offsets = [a + bounds.of(b) for a, b in zip(source.offsets, view.offsets, strict=True)]
+        sizes = [(bounds.of(n) - 1) * step + 1 for n, step in zip(view.sizes, strides, strict=True)]
+        hulls.append(Box(source.base, offsets, sizes))
+    return hulls
 
 
 def may_overlap(left: ir.Value | None, right: ir.Value | None, bounds: Bounds) -> bool:
@@ -122,10 +158,14 @@ def may_overlap(left: ir.Value | None, right: ir.Value | None, bounds: Bounds) -
         return False
     if not all(ir.ShapedType(value.type).has_rank for value in (left, right)):
         return True
-    first, second = box(left, bounds), box(right, bounds)
+    pairs = itertools.product(_hulls(left, bounds), _hulls(right, bounds))
+    return not any(_are_apart(first, second, bounds) for first, second in pairs)
+
+
+def _are_apart(first: Box, second: Box, bounds: Bounds) -> bool:
     if first.base != second.base or _is_reinterpreted(first.base):
-        return True
-    return not any(
+        return False
+    return any(
         bounds.proves(a.offsets[d] + a.sizes[d] <= b.offsets[d])
         for a, b in ((first, second), (second, first))
         for d in range(len(first.sizes))

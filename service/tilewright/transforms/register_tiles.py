@@ -38,7 +38,7 @@ def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
     most = [bounds.most(size) for size in view.sizes(bounds)]
     usable = view.loops if is_reorderable(view) else view.parallel_loops
     choices = [loop for loop in usable if most[loop] != 1] or list(usable)
-    if not choices:
+    if not choices or not view.outputs:
         return None
     buffers = [n for n, value in enumerate(view.operands) if is_memref(value)]
     strides = [[_stride(view, number, loop) for number in buffers] for loop in view.loops]
