@@ -7,7 +7,7 @@ from pathlib import Path
 
 CACHE_FOLDER = Path("/sys/devices/system/cpu/cpu0/cache")
 # For hosts that do not describe their caches: what most cores of the last decade have at least.
-TYPICAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10, 3: 8 << 20}
+TYPICAL_CACHE_BYTES = {1: 32 << 10, 2: 512 << 10}
 CACHE_LINE_BYTES = 64
 
 
@@ -18,7 +18,6 @@ class Machine:
     cores: int
     l1_bytes: int
     l2_bytes: int
-    l3_bytes: int
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.llvm_features.split(",")
@@ -60,7 +59,6 @@ def host() -> Machine:
         cores=os.cpu_count() or 1,
         l1_bytes=caches[1],
         l2_bytes=caches[2],
-        l3_bytes=caches[3],
     )
 
 

@@ -11,7 +11,6 @@ from tilewright.backend.dialects import (  # noqa: F401 - they register their op
     cf,
     constants,
     func,
-    index,
     math,
     memref_access,
     memref_memory,

@@ -123,9 +123,9 @@ func.func @main() {
   vector.print %most : index
 
   scf.forall (%i, %j) = (1, 0) to (%c7, 2) step (4, 1) {
-    %k = index.sub %i, %j
-    %q = index.ceildivs %k, %c3
-    %less = index.cmp slt(%q, %c1)
+    %k = arith.subi %i, %j : index
+    %q = arith.ceildivsi %k, %c3 : index
+    %less = arith.cmpi slt, %q, %c1 : index
     vector.print %q : index
     vector.print %less : i1
   }

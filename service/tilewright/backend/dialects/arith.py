@@ -71,27 +71,19 @@ def _extremum(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue)
 
 @elementwise("arith.shli", "arith.shrui", "arith.shrsi")
 def _shift(emitter: Emitter, op: ir.Operation, value: LLValue, count: LLValue) -> LLValue:
-    return shift(emitter, op.name.removeprefix("arith."), value, count)
-
-
-def shift(emitter: Emitter, kind: str, value: LLValue, count: LLValue) -> LLValue:
     """A count of the width or more shifts every bit out."""
     builder = emitter.builder
     longest = constant(count.type, lane_type(count.type).width - 1)
-    if kind == "shrsi":
+    if op.name == "arith.shrsi":
         return builder.ashr(value, intrinsic(builder, "umin", count, longest))
-    shifted = builder.shl(value, count) if kind == "shli" else builder.lshr(value, count)
+    shifted = builder.shl(value, count) if op.name == "arith.shli" else builder.lshr(value, count)
     in_range = builder.icmp_unsigned("<=", count, longest)
     return builder.select(in_range, shifted, constant(value.type, 0))
 
 
 @elementwise("arith.cmpi")
 def _cmpi(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> LLValue:
-    return compare_integers(emitter, predicate_of(op), left, right)
-
-
-def compare_integers(emitter: Emitter, predicate: int, left: LLValue, right: LLValue) -> LLValue:
-    builder = emitter.builder
+    builder, predicate = emitter.builder, predicate_of(op)
     compare = builder.icmp_signed if predicate < FIRST_UNSIGNED_RELATION else builder.icmp_unsigned
     return compare(INTEGER_RELATIONS[predicate], left, right)
 

@@ -17,7 +17,7 @@ from tilewright.backend.instructions import (
     shaped_like,
 )
 
-SIGN_EXTENDING = ("arith.extsi", "arith.index_cast", "index.casts")
+SIGN_EXTENDING = ("arith.extsi", "arith.index_cast")
 TO_NEAREST_EVEN = 0
 
 
@@ -25,7 +25,7 @@ def _target(op: ir.Operation, value: LLValue) -> LLType:
     return shaped_like(register_type(element_of(op.result.type)), value.type)
 
 
-@elementwise(*SIGN_EXTENDING, "arith.extui", "arith.trunci", "arith.index_castui", "index.castu")
+@elementwise(*SIGN_EXTENDING, "arith.extui", "arith.trunci", "arith.index_castui")
 def _resize(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
     lane = lane_type(_target(op, value))
     return resize(emitter.builder, value, lane, signed=op.name in SIGN_EXTENDING)

@@ -11,10 +11,7 @@ KINDS = ("divsi", "divui", "remsi", "remui", "ceildivsi", "ceildivui", "floordiv
 
 @elementwise(*(f"arith.{kind}" for kind in KINDS))
 def _division(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> LLValue:
-    return divide(emitter, op.name.removeprefix("arith."), left, right)
-
-
-def divide(emitter: Emitter, kind: str, left: LLValue, right: LLValue) -> LLValue:
+    kind = op.name.removeprefix("arith.")
     builder, type_ = emitter.builder, left.type
     width = lane_type(type_).width
     if width > 64:

@@ -17,7 +17,7 @@ from tilewright.ir.types import DTYPES, dtype_of
 from tilewright.settings import limits
 
 
-@emits("arith.constant", "index.constant", "index.bool.constant")
+@emits("arith.constant")
 def _constant(emitter: Emitter, op: ir.Operation) -> Emitted:
     type_, attribute = op.result.type, op.attributes["value"]
     if isinstance(type_, ir.VectorType):

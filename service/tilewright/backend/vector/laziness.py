@@ -18,7 +18,7 @@ from tilewright.ir.edit import operations, users
 
 # Longer chains are emitted at once, which bounds the recursion.
 MAX_DEPTH = 24
-PURE_DIALECTS = ("arith.", "math.", "index.", "ub.", "vector.", "llvm.intr.matrix.")
+PURE_DIALECTS = ("arith.", "math.", "ub.", "vector.", "llvm.intr.matrix.")
 HARMLESS = alias.READERS | alias.VIEWS | {"affine.apply", "memref.dim", "memref.prefetch"}
 
 _stretches: WeakKeyDictionary[Emitter, dict[ir.Operation, int]] = WeakKeyDictionary()
