@@ -7,7 +7,7 @@ from typing import Protocol
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import ancestors, walk
+from tilewright.ir.edit import PARALLEL_LOOPS, ancestors, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.strategy import Match, Step
@@ -15,7 +15,6 @@ from tilewright.strategy.steps import Mark
 
 OUT_OF_SCOPE = "out of scope"
 ANCHOR = "anchor"
-PARALLEL_LOOPS = ("scf.parallel", "scf.forall", "affine.parallel")
 
 
 class Recipe(Protocol):

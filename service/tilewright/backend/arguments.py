@@ -13,7 +13,7 @@ from tilewright.backend.indices import Index, emitted
 from tilewright.backend.instructions import F64, I8, I64, LLValue, load_word
 from tilewright.backend.signature import Slot
 from tilewright.ir.bounds import MAX_EXTENT
-from tilewright.ir.types import is_tensor, shape_of
+from tilewright.ir.types import element_type, is_tensor, shape_of
 
 
 def first_words(slots: Sequence[Slot]) -> list[int]:
@@ -66,7 +66,7 @@ def _array(
     given_sizes: list[LLValue],
     byte_strides: list[LLValue],
 ) -> Buffer:
-    builder, math, element = emitter.builder, emitter.math, elements.element_of(type_)
+    builder, math, element = emitter.builder, emitter.math, element_type(type_)
     width = elements.storage_bytes(element)
     sizes: list[Index] = []
     for dimension, (given, size) in enumerate(zip(given_sizes, shape_of(type_), strict=True)):

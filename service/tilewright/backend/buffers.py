@@ -8,6 +8,7 @@ from iree.compiler import ir
 from tilewright.backend import elements
 from tilewright.backend.indices import Index, IndexMath, emitted
 from tilewright.backend.instructions import Builder, LLValue
+from tilewright.ir.types import element_type
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Buffer:
     @property
     def alignment(self) -> int:
         """What may be assumed of any element's address."""
-        return elements.storage_bytes(elements.element_of(self.element))
+        return elements.storage_bytes(element_type(self.element))
 
     def address(self, builder: Builder, indices: Sequence[Index]) -> LLValue:
         """Unchecked, and well defined outside the buffer too, where masked lanes may lie."""

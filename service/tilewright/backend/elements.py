@@ -34,11 +34,6 @@ class Unsupported(Exception):
     """Something that cannot be compiled. The emitter adds the op and its place."""
 
 
-def element_of(type_: ir.Type) -> ir.Type:
-    """The element type of a shaped type; a scalar type is its own."""
-    return type_.element_type if isinstance(type_, ir.ShapedType) else type_
-
-
 def register_type(element: ir.Type) -> LLType:
     if isinstance(element, ir.IndexType):
         return I64

@@ -11,6 +11,7 @@ from tilewright.backend.buffers import Buffer
 from tilewright.backend.indices import Condition, Index, IndexMath, emitted, known
 from tilewright.backend.instructions import I8, I32, PTR, LLValue, slot, zero
 from tilewright.ir.affine import Inequality
+from tilewright.ir.types import element_type
 from tilewright.ir.views import Mixed
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class Emitter:
         results = ELEMENTWISE[op.name](self, op, *operands)
         results = results if isinstance(results, list) else [results]
         return [
-            elements.rounded(self.builder, result, elements.element_of(value.type))
+            elements.rounded(self.builder, result, element_type(value.type))
             for result, value in zip(results, op.results, strict=True)
         ]
 

@@ -6,6 +6,7 @@ from tilewright.backend import control
 from tilewright.backend.control import Body, Values
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.indices import Index, emitted
+from tilewright.ir.edit import SERIAL_LOOPS
 
 
 def emit_loop(
@@ -23,7 +24,7 @@ def emit_loop(
     trips = control.trip_count(emitter, start, stop, step)
     sizes = emitter.unit.peeling.sizes(op)
     allow_all_sizes(emitter, op)
-    ending = [size for size in sizes if size.ends_loop and op.name in ("scf.for", "affine.for")]
+    ending = [size for size in sizes if size.ends_loop and op.name in SERIAL_LOOPS]
     if not ending:
         return control.stepping_loop(emitter, start, step, trips, body, initial, source)
 

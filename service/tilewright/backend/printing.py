@@ -11,13 +11,13 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from tilewright.backend import vector
-from tilewright.backend.elements import Unsupported, element_of
+from tilewright.backend.elements import Unsupported
 from tilewright.backend.emitter import Emitter, emits
 from tilewright.backend.flattening import MAX_UNRANKED_RANK, Unranked
 from tilewright.backend.indices import Index
 from tilewright.backend.instructions import F64, I32, I64, LLValue, call, resize
 from tilewright.backend.unit import Formatter
-from tilewright.ir.types import dtype_of, is_float
+from tilewright.ir.types import dtype_of, element_type, is_float
 from tilewright.settings import limits
 
 PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
@@ -104,7 +104,10 @@ def _print(emitter: Emitter, op: ir.Operation) -> None:
     values = vector.scalars(emitter, value, type_) if is_vector else [value]
     shape = (list(ir.VectorType(type_).shape) or [1]) if is_vector else []
     return numbers(
-        emitter, values, element_of(type_), lambda flat: _vector_text(flat.reshape(shape)) + ending
+        emitter,
+        values,
+        element_type(type_),
+        lambda flat: _vector_text(flat.reshape(shape)) + ending,
     )
 
 

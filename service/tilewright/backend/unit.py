@@ -15,7 +15,7 @@ from tilewright.errors import InputError, Source
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations, symbol_name
 from tilewright.ir.entry import functions
-from tilewright.ir.tags import position, tag_of
+from tilewright.ir.tags import position, written_name
 
 # Turns the 64-bit words at an address into text.
 Formatter = Callable[[int], str]
@@ -65,7 +65,7 @@ class Unit:
         if op.name == "func.func":
             fault = Fault("request", message, shown, None, None)
         else:
-            name = tag_of(op).written_name or op.name
+            name = written_name(op)
             fault = Fault("ir", f"{name} {message}", shown, *position(op))
         if fault not in self._statuses:
             self.faults.append(fault)

@@ -26,9 +26,11 @@ def continue_on(op: ir.Operation, predecessor: Tag, marker: str | None) -> None:
     tag = tag_of(op)
     if tag == UNTAGGED and is_structured(op):
         tag = predecessor
-    changes = {
-        "loops": tag.loops or predecessor.loops,
-        "past_markers": predecessor.past_markers,
-        "marker": marker,
-    }
-    set_tag(op, dataclasses.replace(tag, chain=True, **changes))  # type: ignore[arg-type]
+    successor = dataclasses.replace(
+        tag,
+        chain=True,
+        loops=tag.loops or predecessor.loops,
+        past_markers=predecessor.past_markers,
+        marker=marker,
+    )
+    set_tag(op, successor)

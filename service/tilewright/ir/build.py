@@ -61,7 +61,12 @@ def _variable(variable: Variable) -> ir.Value:
     return variable
 
 
+# In the order of MLIR's enumerations.
 COMPARISONS = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+FLOAT_COMPARISONS = (
+    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+)
 
 
 def compare(predicate: str, left: Index, right: Index) -> ir.Value:

@@ -7,6 +7,7 @@ from iree.compiler import ir
 from iree.compiler.passmanager import PassManager
 
 from tilewright.errors import InternalError
+from tilewright.ir.edit import copy_attributes
 
 # The bindings ship no module for these dialects, and would search for one at each use of an op.
 for _name in ("iree.compiler.dialects.bufferization", "iree.compiler.dialects.ub"):
@@ -39,9 +40,7 @@ def verify(module: ir.Module) -> None:
 def clone_module(module: ir.Module) -> ir.Module:
     """A copy in the same context, with its locations and so its tags."""
     copy = ir.Module.create(module.operation.location)
-    attributes = module.operation.attributes
-    for name in attributes.keys():  # noqa: SIM118 - the map has no iterator of its own
-        copy.operation.attributes[name] = attributes[name]
+    copy_attributes(module.operation, copy.operation)
     for op in module.body.operations:
         op.clone(ip=ir.InsertionPoint(copy.body))
     return copy

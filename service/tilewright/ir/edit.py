@@ -1,6 +1,8 @@
 """Finding, making and erasing ops. Ops are always `Operation`, never a dialect's view of one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import ctypes
+import itertools
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -9,11 +11,19 @@ from iree.compiler import ir
 from tilewright.errors import InternalError
 from tilewright.ir.tags import source_location
 
-LOOPS = frozenset(
-    {"scf.for", "scf.parallel", "scf.forall", "scf.while", "affine.for", "affine.parallel"}
-)
+SERIAL_LOOPS = frozenset({"scf.for", "affine.for"})
+PARALLEL_LOOPS = frozenset({"scf.parallel", "scf.forall", "affine.parallel"})
+LOOPS = SERIAL_LOOPS | PARALLEL_LOOPS | {"scf.while"}
 
 _erased: ContextVar[set[int] | None] = ContextVar("erased", default=None)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def address(op: ir.Operation) -> int:
+    """What identifies an op while it changes. Its `hash` is of its operands, attributes and tag."""
+    return int(_capsule_pointer(op._CAPIPtr, b"iree.compiler.ir.Operation._CAPIPtr"))
 
 
 def walk(root: ir.Operation) -> list[ir.Operation]:
@@ -69,13 +79,16 @@ def users(value: ir.Value) -> list[ir.Operation]:
     return [use.owner.operation for use in value.uses]
 
 
+def ops_after(op: ir.Operation) -> Iterator[ir.Operation]:
+    """The rest of its block."""
+    while (following := ir.InsertionPoint.after(op).ref_operation) is not None:
+        op = following.operation
+        yield op
+
+
 def ops_between(first: ir.Operation, last: ir.Operation) -> list[ir.Operation]:
     """Those after `first` and before `last`, which follows it in one block."""
-    found = [first]
-    while (following := ir.InsertionPoint.after(found[-1]).ref_operation) != last:
-        assert following is not None
-        found.append(following)
-    return found[1:]
+    return list(itertools.takewhile(lambda op: op != last, ops_after(first)))
 
 
 def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
@@ -103,6 +116,16 @@ def integers(op: ir.Operation, name: str) -> list[int]:
     if isinstance(attribute, ir.ArrayAttr):
         return [ir.IntegerAttr(element).value for element in attribute]
     return [int(element) for element in attribute]  # type: ignore[attr-defined]
+
+
+def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
+    return dict(op.attributes.items())
+
+
+def copy_attributes(source: ir.Operation, target: ir.Operation, skip: Container[str] = ()) -> None:
+    for name, attribute in attributes_of(source).items():
+        if name not in skip:
+            target.attributes[name] = attribute
 
 
 def operand_groups(op: ir.Operation) -> list[list[ir.Value]]:
@@ -193,13 +216,13 @@ def erase(op: ir.Operation) -> None:
     if any(users(result) for result in op.results):
         raise InternalError(f"{op.name} was to be erased while its result is still used")
     if (erased := _erased.get()) is not None:
-        erased.update(hash(nested) for nested in walk(op))
+        erased.update(map(address, walk(op)))
     op.erase()
 
 
 @contextmanager
 def recording_erasures() -> Iterator[set[int]]:
-    """Collects the hashes of erased ops. Take a handle's hash while its op is alive."""
+    """Collects the addresses of erased ops. Take a handle's address while its op is alive."""
     erased: set[int] = set()
     token = _erased.set(erased)
     try:

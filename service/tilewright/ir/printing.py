@@ -4,9 +4,8 @@ from iree.compiler import ir
 
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import walk
-from tilewright.ir.tags import tag_of
+from tilewright.ir.tags import MARKER_ATTRIBUTE, tag_of
 
-MARKER_ATTRIBUTE = "__internal_linalg_transform__"
 # A cache that linalg leaves on an op when it is asked for its maps.
 MEMOIZED_MAPS = "linalg.memoized_indexing_maps"
 

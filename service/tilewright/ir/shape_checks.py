@@ -10,7 +10,7 @@ from tilewright.ir.affine import Affine, Loop
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, create
 from tilewright.ir.structured import Structured, structured
-from tilewright.ir.tags import tag_of
+from tilewright.ir.tags import written_name
 
 
 def assert_sizes_agree(op: ir.Operation) -> None:
@@ -53,5 +53,5 @@ def _fits(result: Affine, extent: Affine, sizes: list[Affine], bounds: Bounds) -
 
 
 def _complaint(view: Structured, operand: int, dimension: int) -> str:
-    name = tag_of(view.op).written_name or view.op.name
+    name = written_name(view.op)
     return f"{name}: dimension {dimension} of operand {operand} does not fit the other sizes"

@@ -93,10 +93,15 @@ def position(op: ir.Operation) -> tuple[int | None, int | None]:
     return position(op.parent) if op.parent else (None, None)
 
 
+def written_name(op: ir.Operation) -> str:
+    """The name that the user knows the op by."""
+    return tag_of(op).written_name or op.name
+
+
 def describe(op: ir.Operation) -> str:
     """For messages: the op's name as it was written, and its place."""
     line, column = position(op)
-    name = tag_of(op).written_name or op.name
+    name = written_name(op)
     return f"{name} at ir:{line}:{column}" if line else name
 
 

@@ -20,9 +20,10 @@ class Buffer:
     """A copy of `values`, aligned to a cache line. The guard pattern also fills strides' gaps."""
 
     def __init__(self, values: Array, type_: ir.Type, guard_bytes: int = GUARD_BYTES) -> None:
-        static, offset = [None] * values.ndim, 0
+        static: list[int | None] = [None] * values.ndim
+        offset = None
         if isinstance(type_, ir.MemRefType):
-            static, offset = layout_of(type_)  # type: ignore[assignment]
+            static, offset = layout_of(type_)
         strides = _strides(values.shape, static)
         reaches = [max(size - 1, 0) * n for size, n in zip(values.shape, strides, strict=True)]
         first = max(offset or 0, -sum(reach for reach in reaches if reach < 0))

@@ -9,7 +9,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.alias import accesses, is_local, may_overlap
 from tilewright.ir.body import is_passthrough
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import before, clone, defining_op, erase, replace, users
+from tilewright.ir.edit import before, clone, defining_op, erase, ops_between, replace, users
 from tilewright.ir.maps import write_map
 from tilewright.ir.structured import Structured, require_structured, structured
 from tilewright.ir.tags import set_tag, tag_of
@@ -23,7 +23,6 @@ from tilewright.transforms.producers import (
     erase_if_unused,
     indices_for,
     is_pointwise,
-    ops_after,
     require_same_inputs,
     sizeless_loops,
 )
@@ -147,12 +146,8 @@ def _as_rearrangement(op: ir.Operation) -> Structured | None:
 
 def _lasts_until(writer: ir.Operation, buffer: ir.Value, reader: ir.Operation) -> bool:
     bounds = Bounds()
-    for op in ops_after(writer):
-        if op == reader:
-            break
-        if any(a.writes and may_overlap(a.buffer, buffer, bounds) for a in accesses(op)):
-            return False
-    return True
+    between = (access for op in ops_between(writer, reader) for access in accesses(op))
+    return not any(a.writes and may_overlap(a.buffer, buffer, bounds) for a in between)
 
 
 def _rebuild(view: Structured) -> ir.Operation:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.ir.affine import loop_index
-from tilewright.ir.edit import before, replace
+from tilewright.ir.edit import before, copy_attributes, replace
 from tilewright.ir.structured import Structured, body_of, make_generic, require_structured
 from tilewright.ir.tags import retag
 from tilewright.strategy.steps import Generalize
@@ -43,7 +43,6 @@ def replace_by_generic(view: Structured, order: Sequence[int]) -> ir.Operation:
         generic = make_generic(
             view.inputs, view.outputs, maps, view.loop_count, reductions, body_of(view)
         )
-    for name in set(view.op.attributes.keys()) - INHERENT_ATTRIBUTES:
-        generic.attributes[name] = view.op.attributes[name]
+    copy_attributes(view.op, generic, skip=INHERENT_ATTRIBUTES)
     replace(view.op, list(generic.results))
     return generic

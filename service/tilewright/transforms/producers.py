@@ -1,6 +1,6 @@
 """What it takes to compute an op's elements later, at the place where another op reads them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from iree.compiler import ir
 
@@ -8,7 +8,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine, Map
 from tilewright.ir.alias import accesses, may_overlap, root, same_view
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import defining_op, erase, users
+from tilewright.ir.edit import defining_op, erase, ops_between, users
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref, shape_of
 
@@ -78,13 +78,6 @@ def erase_if_unused(op: ir.Operation) -> None:
         erase(op)
 
 
-def ops_after(op: ir.Operation) -> Iterator[ir.Operation]:
-    """The rest of its block."""
-    while (following := ir.InsertionPoint.after(op).ref_operation) is not None:
-        op = following.operation
-        yield op
-
-
 def require_same_inputs(
     producer: Structured, consumer: Structured, reads: Sequence[tuple[ir.Value, Map]]
 ) -> list[ir.Operation]:
@@ -95,9 +88,7 @@ def require_same_inputs(
     bounds = Bounds()
     buffers = [(buffer, element) for buffer, element in reads if is_memref(buffer)]
     releases = []
-    for op in ops_after(producer.op):
-        if op == consumer.op:
-            break
+    for op in ops_between(producer.op, consumer.op):
         written = [access.buffer for access in accesses(op) if access.writes]
         if op.name == "memref.dealloc" and any(root(b) == root(op.operands[0]) for b, _ in buffers):
             releases.append(op)

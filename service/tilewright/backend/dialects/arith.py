@@ -14,6 +14,7 @@ from tilewright.backend.instructions import (
     lane_type,
     resize,
 )
+from tilewright.ir.build import FLOAT_COMPARISONS
 
 INTEGER_INSTRUCTIONS = {
     "arith.addi": "add",
@@ -41,13 +42,9 @@ INTRINSICS = {
     "arith.maxnumf": "maxnum",
     "arith.minnumf": "minnum",
 }
-# In the order of MLIR's enumerations.
+# In the order of MLIR's enumeration.
 INTEGER_RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">=")
 FIRST_UNSIGNED_RELATION = 6
-FLOAT_PREDICATES = (
-    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
-    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
-)
 
 
 def predicate_of(op: ir.Operation) -> int:
@@ -91,7 +88,7 @@ def _cmpi(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> 
 @elementwise("arith.cmpf")
 def _cmpf(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> LLValue:
     # llvmlite takes a predicate that is spelt out as it is, whether ordered or not.
-    return emitter.builder.fcmp_ordered(FLOAT_PREDICATES[predicate_of(op)], left, right)
+    return emitter.builder.fcmp_ordered(FLOAT_COMPARISONS[predicate_of(op)], left, right)
 
 
 @elementwise("arith.select")

@@ -3,7 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.backend import elements, halves
-from tilewright.backend.elements import HALVES, Unsupported, element_of, register_type
+from tilewright.backend.elements import HALVES, Unsupported, register_type
 from tilewright.backend.emitter import Emitter, elementwise
 from tilewright.backend.instructions import (
     F32,
@@ -16,13 +16,14 @@ from tilewright.backend.instructions import (
     resize,
     shaped_like,
 )
+from tilewright.ir.types import element_type
 
 SIGN_EXTENDING = ("arith.extsi", "arith.index_cast")
 TO_NEAREST_EVEN = 0
 
 
 def _target(op: ir.Operation, value: LLValue) -> LLType:
-    return shaped_like(register_type(element_of(op.result.type)), value.type)
+    return shaped_like(register_type(element_type(op.result.type)), value.type)
 
 
 @elementwise(*SIGN_EXTENDING, "arith.extui", "arith.trunci", "arith.index_castui")
@@ -36,7 +37,7 @@ def _resize_float(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue
     has_mode = "roundingmode" in op.attributes
     if has_mode and ir.IntegerAttr(op.attributes["roundingmode"]).value != TO_NEAREST_EVEN:
         raise Unsupported("only rounding to nearest even is supported\nremove the rounding mode")
-    return convert_float(emitter.builder, value, element_of(op.result.type))
+    return convert_float(emitter.builder, value, element_type(op.result.type))
 
 
 def convert_float(builder: Builder, value: LLValue, element: ir.Type) -> LLValue:
@@ -55,7 +56,7 @@ def convert_float(builder: Builder, value: LLValue, element: ir.Type) -> LLValue
 def _to_float(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
     convert = getattr(emitter.builder, op.name.removeprefix("arith."))
     _refuse_wide(value.type)
-    element = element_of(op.result.type)
+    element = element_type(op.result.type)
     if str(element) == "bf16" and lane_type(value.type).width > 24:
         return convert_float(emitter.builder, convert(value, shaped_like(F64, value.type)), element)
     return convert(value, _target(op, value))
@@ -76,7 +77,7 @@ def _refuse_wide(integers: LLType) -> None:
 @elementwise("arith.bitcast")
 def _bitcast(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
     builder = emitter.builder
-    source, target = element_of(op.operands[0].type), element_of(op.result.type)
+    source, target = element_type(op.operands[0].type), element_type(op.result.type)
     if str(source) in HALVES:
         value = elements.to_storage(builder, value, source)
     if str(target) in HALVES:

@@ -14,7 +14,7 @@ from tilewright.backend.indices import Index
 from tilewright.backend.instructions import I8, I64
 from tilewright.backend.lifetimes import escapes
 from tilewright.ir.edit import operand_groups
-from tilewright.ir.types import shape_of
+from tilewright.ir.types import element_type, shape_of
 from tilewright.machine import CACHE_LINE_BYTES
 
 # For each function. Beyond it, `memref.alloca` takes memory from the pool.
@@ -52,7 +52,7 @@ def _memory(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buffer:
     if alignment <= CACHE_LINE_BYTES:
         return _line_aligned(emitter, op, sizes)
     builder, index_math = emitter.builder, emitter.math
-    element = elements.element_of(op.result.type)
+    element = element_type(op.result.type)
     layouts.check_sizes(emitter, sizes)
     count, fits = index_math.exact_product(sizes)
     emitter.check(fits, "has more elements than 64 bits count")
@@ -65,7 +65,7 @@ def _memory(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buffer:
 
 
 def _line_aligned(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buffer:
-    element = elements.element_of(op.result.type)
+    element = element_type(op.result.type)
     if op.name == "memref.alloc":
         return heap.allocate(emitter, element, sizes)
     stays = not escapes(op.result)

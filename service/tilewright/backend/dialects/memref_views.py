@@ -13,7 +13,7 @@ from tilewright.backend.indices import Index, emitted
 from tilewright.backend.instructions import I8, I64, LLValue
 from tilewright.ir.bounds import MAX_EXTENT
 from tilewright.ir.edit import users
-from tilewright.ir.types import shape_of
+from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import Slice, slice_of
 
 
@@ -150,7 +150,7 @@ def check_inside_allocation(emitter: Emitter, buffer: Buffer) -> None:
 
 @emits("memref.view")
 def _view(emitter: Emitter, op: ir.Operation) -> Buffer:
-    math, element = emitter.math, elements.element_of(op.result.type)
+    math, element = emitter.math, element_type(op.result.type)
     source, (shift, *dynamic) = (
         emitter.buffer(op.operands[0]),
         emitter.indices(list(op.operands)[1:]),

@@ -19,13 +19,14 @@ from tilewright.backend.vector.elementwise import apply
 from tilewright.backend.vector.reading import Read
 from tilewright.backend.vector.values import Constants, Vector
 from tilewright.backend.vector.writing import write
+from tilewright.ir.types import element_type
 
 __all__ = ["apply", "constant", "from_parts", "load", "part_types", "parts", "scalars", "store"]
 
 
 def part_types(type_: ir.Type) -> list[LLType]:
     """The registers in which a vector is carried by a loop or passed to a function."""
-    element = elements.element_of(type_)
+    element = element_type(type_)
     groups = layout.natural_groups(layout.positions(layout.shape_of(type_)), element)
     return [registers.type_of(elements.register_type(element), len(group)) for group in groups]
 
@@ -35,7 +36,7 @@ def parts(emitter: Emitter, value: Vector, type_: ir.Type) -> list[LLValue]:
 
 
 def from_parts(emitter: Emitter, type_: ir.Type, parts: Sequence[LLValue]) -> Vector:
-    element = elements.element_of(type_)
+    element = element_type(type_)
     return values.from_parts(emitter.builder, element, layout.shape_of(type_), parts)
 
 
@@ -48,12 +49,12 @@ def scalars(emitter: Emitter, value: Vector, type_: ir.Type) -> list[LLValue]:
 def constant(emitter: Emitter, type_: ir.Type, array: NDArray[Any]) -> Vector:
     shape = layout.shape_of(type_)
     numbers = np.broadcast_to(array, shape)
-    return Constants(emitter.builder, elements.element_of(type_), numbers).vector()
+    return Constants(emitter.builder, element_type(type_), numbers).vector()
 
 
 def load(emitter: Emitter, type_: ir.Type, pointer: LLValue) -> Vector:
     """A dense vector at an address that has been checked."""
-    window = dense_window(emitter, elements.element_of(type_), layout.shape_of(type_), pointer)
+    window = dense_window(emitter, element_type(type_), layout.shape_of(type_), pointer)
     return Read(window, None, None).vector().settled()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from iree.compiler import ir
 
-from tilewright.backend import elements, registers
+from tilewright.backend import registers
 from tilewright.backend.buffers import Buffer, dense_buffer, row_major_strides
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.indices import Condition, Index, emitted
@@ -14,6 +14,7 @@ from tilewright.backend.vector import layout
 from tilewright.backend.vector.masks import Box, Limit, as_box
 from tilewright.backend.vector.values import Vector
 from tilewright.backend.vector.window import Window
+from tilewright.ir.types import element_type
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def open_window(emitter: Emitter, access: Access, *, writes: bool = False) -> Wi
         strides = [emitter.math.product([stride, *inner]) for stride in strides]
         strides += row_major_strides(emitter.math, inner)
     clipped = Box(emitter, shape + inner, [*box.limits, *clips], box.active)
-    scalars = replace(buffer, element=elements.element_of(buffer.element))
+    scalars = replace(buffer, element=element_type(buffer.element))
     window = Window(scalars, pointer, strides, clipped, mask)
     for dimension in unproved:
         if mask is None:

@@ -12,12 +12,13 @@ from tilewright.backend.instructions import I16, LLValue
 from tilewright.backend.vector import layout
 from tilewright.backend.vector.laziness import operand, vector_op
 from tilewright.backend.vector.values import Held, Vector
+from tilewright.ir.types import element_type
 
 
 @vector_op("vector.bitcast")
 def _bitcast(emitter: Emitter, op: ir.Operation) -> Vector:
     builder, vector = emitter.builder, operand(emitter, op.operands[0])
-    element, shape = elements.element_of(op.result.type), layout.shape_of(op.result.type)
+    element, shape = element_type(op.result.type), layout.shape_of(op.result.type)
     old_row, new_row = (math.prod(dimensions[-1:]) for dimensions in (vector.shape, shape))
     # Each register holds whole elements of both types.
     lanes = math.lcm(layout.lanes_of(vector.element), old_row // math.gcd(old_row, new_row))

@@ -13,6 +13,7 @@ from tilewright.backend.vector.layout import Group
 from tilewright.backend.vector.laziness import finished, is_used_late, operand
 from tilewright.backend.vector.shuffles import Place, Register
 from tilewright.backend.vector.values import Source, Vector, places
+from tilewright.ir.types import element_type
 
 EXTENSIONS = ("arith.extsi", "arith.extui", "arith.extf")
 
@@ -35,7 +36,7 @@ class Computed(Source):
     def __init__(
         self, emitter: Emitter, op: ir.Operation, result: int, operands: list[Vector]
     ) -> None:
-        element = elements.element_of(op.results[result].type)
+        element = element_type(op.results[result].type)
         super().__init__(emitter.builder, element, operands[0].shape)
         self.depend_on(operands)
         self._emitter, self._op, self._result, self._operands = emitter, op, result, operands
@@ -85,7 +86,7 @@ class Extended(Source):
     """A widened vector, which keeps the narrow one for dot-product instructions."""
 
     def __init__(self, emitter: Emitter, op: ir.Operation, narrow: Vector) -> None:
-        super().__init__(emitter.builder, elements.element_of(op.result.type), narrow.shape)
+        super().__init__(emitter.builder, element_type(op.result.type), narrow.shape)
         self.depth, self.memrefs = narrow.depth, narrow.memrefs
         self.narrow, self.signed = narrow, op.name != "arith.extui"
         self._emitter, self._op = emitter, op

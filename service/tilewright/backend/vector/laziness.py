@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 from iree.compiler import ir
 
-from tilewright.backend import elements
 from tilewright.backend.emitter import HANDLERS, Emitted, Emitter, Function, Handler
 from tilewright.backend.vector.values import Vector
 from tilewright.ir import alias
 from tilewright.ir.edit import operations, users
+from tilewright.ir.types import element_type
 
 # Longer chains are emitted at once, which bounds the recursion.
 MAX_DEPTH = 24
@@ -56,7 +56,7 @@ def operand(emitter: Emitter, value: ir.Value) -> Vector:
     emitted = emitter.value(value)
     if isinstance(emitted, Vector):
         return emitted
-    return Vector.of_scalar(emitter.builder, elements.element_of(value.type), emitted)
+    return Vector.of_scalar(emitter.builder, element_type(value.type), emitted)
 
 
 def is_used_late(emitter: Emitter, op: ir.Operation, result: ir.Value) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.backend import registers
-from tilewright.backend.elements import element_of
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.indices import Condition, Index, emitted
 from tilewright.backend.instructions import I1, I32, LLValue
@@ -18,6 +17,7 @@ from tilewright.backend.vector.laziness import vector_op
 from tilewright.backend.vector.shuffles import Register
 from tilewright.backend.vector.values import POSITION, Source, Vector
 from tilewright.ir.edit import integers
+from tilewright.ir.types import element_type
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,5 +183,5 @@ def _limit(emitter: Emitter, axis: int, value: ir.Value, extent: int) -> Limit:
 
 def _mask(emitter: Emitter, op: ir.Operation, limits: list[Limit]) -> Vector:
     shape = layout.shape_of(op.result.type)
-    mask = BoxMask(Box(emitter, shape or (1,), limits), element_of(op.result.type)).vector()
+    mask = BoxMask(Box(emitter, shape or (1,), limits), element_type(op.result.type)).vector()
     return mask.view(mask.ids.reshape(shape))

@@ -11,6 +11,7 @@ from tilewright.backend.vector.contraction import Contraction, contract, over_lo
 from tilewright.backend.vector.laziness import operand, vector_op
 from tilewright.backend.vector.values import Vector
 from tilewright.ir.maps import read_map
+from tilewright.ir.types import element_type
 
 
 @elementwise("vector.fma")
@@ -49,7 +50,7 @@ def _multiply_matrices(emitter: Emitter, op: ir.Operation) -> Vector:
     )
     if (left.ids.size, right.ids.size, layout.shape_of(op.result.type)) != (m * k, k * n, (m * n,)):
         raise elements.Unsupported(f"its types are not those of a {m}x{k} and a {k}x{n} matrix")
-    combine = Combiner(emitter.builder, "add", elements.element_of(op.result.type))
+    combine = Combiner(emitter.builder, "add", element_type(op.result.type))
     vectors = [
         right.view(right.ids.reshape(n, k)),
         left.view(left.ids.reshape(k, m)),

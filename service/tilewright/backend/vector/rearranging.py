@@ -16,7 +16,7 @@ from tilewright.backend.vector.values import Constants, Vector
 from tilewright.backend.vector.window import Window
 from tilewright.backend.vector.writing import write
 from tilewright.ir.edit import integers
-from tilewright.ir.types import DYNAMIC
+from tilewright.ir.types import DYNAMIC, element_type
 
 
 def _operands(emitter: Emitter, op: ir.Operation) -> list[Vector]:
@@ -50,7 +50,7 @@ def _transpose_matrix(emitter: Emitter, op: ir.Operation) -> Vector:
 @vector_op("vector.step")
 def _step(emitter: Emitter, op: ir.Operation) -> Vector:
     numbers = layout.positions(layout.shape_of(op.result.type))
-    return Constants(emitter.builder, elements.element_of(op.result.type), numbers).vector()
+    return Constants(emitter.builder, element_type(op.result.type), numbers).vector()
 
 
 @vector_op("vector.from_elements")

@@ -3,7 +3,7 @@
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.backend.elements import Unsupported, element_of
+from tilewright.backend.elements import Unsupported
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.vector import layout
 from tilewright.backend.vector.access import Access, Axis, open_window
@@ -14,6 +14,7 @@ from tilewright.backend.vector.writing import write
 from tilewright.ir.alias import may_share_root
 from tilewright.ir.edit import defining_op, operand_groups
 from tilewright.ir.maps import read_map
+from tilewright.ir.types import element_type
 
 
 @vector_op("vector.transfer_read")
@@ -85,7 +86,7 @@ def _trailing(
     memref: ir.Value, starts: list[ir.Value], type_: ir.Type, mask: Vector | None = None
 ) -> Access:
     """A load or store spans the memref's last dimensions, unless the memref holds vectors."""
-    if isinstance(element_of(memref.type), ir.VectorType):
+    if isinstance(element_type(memref.type), ir.VectorType):
         return Access(memref, starts, [])
     shape = layout.shape_of(type_)
     extra = max(len(shape) - len(starts), 0)

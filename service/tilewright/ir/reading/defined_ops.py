@@ -8,7 +8,7 @@ from iree.compiler import ir
 
 from tilewright.errors import suggestion
 from tilewright.ir.affine import Affine, Map, loop_index
-from tilewright.ir.build import COMPARISONS, integer_attribute
+from tilewright.ir.build import COMPARISONS, FLOAT_COMPARISONS, integer_attribute
 from tilewright.ir.edit import add_block, create, inside
 from tilewright.ir.reading.definitions import (
     Call,
@@ -33,10 +33,6 @@ def matmul_i8_i8_i32(A: i8(M, K), B: i8(K, N)) -> (C: i32(M, N)) {
 """
 CASTS = "extsi|extui|trunci|extf|truncf|sitofp|uitofp|fptosi|fptoui|bitcast"
 CAST = re.compile(rf"({CASTS}|sexti|zexti|fpext|fptrunc)(?:_?(\d+)|_(\w+))?")
-FLOAT_COMPARISONS = (
-    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
-    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
-)
 PREDICATES = {
     f"{op}_{predicate}": (f"arith.{op}", code)
     for op, predicates in (("cmpi", COMPARISONS), ("cmpf", FLOAT_COMPARISONS))

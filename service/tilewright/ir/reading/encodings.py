@@ -14,7 +14,7 @@ from tilewright.ir.packing import Tiling, make_pack, make_unpack
 from tilewright.ir.reading.old_syntax import PLACEHOLDER_OP
 from tilewright.ir.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import make_copy, make_named, structured
-from tilewright.ir.tags import error_at, set_tag, tag_of
+from tilewright.ir.tags import error_at, set_tag, tag_of, written_name
 from tilewright.ir.types import element_type, shape_of
 from tilewright.machine import host
 
@@ -79,10 +79,6 @@ def _encoding(value: ir.Value) -> Encoding:
     return ENCODINGS[_encoding_name(value.type) or ""]
 
 
-def _name(op: ir.Operation) -> str:
-    return tag_of(op).written_name or op.name
-
-
 def _encoded_ops(module: ir.Module) -> list[ir.Operation]:
     """In program order. Whatever else holds an encoded tensor is refused on the way."""
     found = []
@@ -93,7 +89,7 @@ def _encoded_ops(module: ir.Module) -> list[ir.Operation]:
             hint = "pass the plain tensor, and call `set_encoding` inside"
             raise error_at(op, f"`{op.name}` takes an encoded tensor as an argument\n{hint}")
         results = [result for result in op.results if _encoding_name(result.type)]
-        is_cast = op.name == PLACEHOLDER_OP and _name(op) in (SET, UNSET)
+        is_cast = op.name == PLACEHOLDER_OP and written_name(op) in (SET, UNSET)
         if results or is_cast or (encoded and not encoded.isdisjoint(op.operands)):
             encoded.update(results)
             found.append(op)
@@ -104,13 +100,13 @@ def _check(op: ir.Operation) -> None:
     for result in op.results:
         if name := _encoding_name(result.type):
             _check_type(op, name, result.type)
-    if _name(op) in (SET, UNSET):
+    if written_name(op) in (SET, UNSET):
         _check_cast(op)
     elif op.name == "linalg.matmul":
         _check_matmul(op)
     elif op.name not in ("tensor.empty", "linalg.fill", "tensor.dim"):
         hint = "only `linalg.matmul`, `linalg.fill`, `tensor.empty` and `tensor.dim` can"
-        cause = f"`{_name(op)}` cannot work on an encoded tensor"
+        cause = f"`{written_name(op)}` cannot work on an encoded tensor"
         raise error_at(op, f"{cause}\n{hint}; call `unset_encoding` first")
 
 
@@ -125,11 +121,11 @@ def _check_type(op: ir.Operation, name: str, type_: ir.Type) -> None:
 
 def _check_cast(op: ir.Operation) -> None:
     plain, encoded = op.operands[0].type, op.result.type
-    if _name(op) == UNSET:
+    if written_name(op) == UNSET:
         plain, encoded = encoded, plain
     if not _encoding_name(encoded) or _plain(encoded) != plain:
-        change = "adds an encoding to" if _name(op) == SET else "takes the encoding from"
-        cause = f"`{_name(op)}` cannot turn {op.operands[0].type} into {op.result.type}"
+        change = "adds an encoding to" if written_name(op) == SET else "takes the encoding from"
+        cause = f"`{written_name(op)}` cannot turn {op.operands[0].type} into {op.result.type}"
         raise error_at(op, f"{cause}\nit {change} a tensor, and keeps its shape and element type")
 
 

@@ -8,7 +8,7 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, Map, projection
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.constants import to_numpy
-from tilewright.ir.edit import after, before, erase, replace, walk
+from tilewright.ir.edit import after, attributes_of, before, copy_attributes, erase, replace, walk
 from tilewright.ir.entry import functions, has_body
 from tilewright.ir.externals import EXTERNALS
 from tilewright.ir.maps import read_map
@@ -52,9 +52,7 @@ def rename_old_externals(module: ir.Module) -> None:
 
 def _take_place(placeholder: ir.Operation, op: ir.Operation) -> None:
     set_tag(op, tag_of(placeholder))
-    for name in placeholder.attributes.keys():  # noqa: SIM118 - the map has no iterator
-        if name not in op.attributes:
-            op.attributes[name] = placeholder.attributes[name]
+    copy_attributes(placeholder, op, skip=attributes_of(op))
     verify_as_input(op)
     written = [result.type for result in placeholder.results]
     if not op.results and written == [ir.NoneType.get()] and not list(placeholder.result.uses):

@@ -13,7 +13,7 @@ from tilewright.ir.entry import callee_name, functions, has_body
 from tilewright.ir.externals import EXTERNALS
 from tilewright.ir.reading.op_names import known_ops, lowering_hint
 from tilewright.ir.structured import structured
-from tilewright.ir.tags import error_at, tag_of
+from tilewright.ir.tags import error_at, written_name
 from tilewright.ir.types import DTYPES, element_bytes, is_float, is_tensor, shape_of
 from tilewright.settings import limits
 
@@ -42,7 +42,7 @@ def check_supported(module: ir.Module) -> None:
         _check_name(op, accepted)
         for type_ in _types(op):
             if type_ not in seen and (fault := _fault(type_)):
-                raise error_at(op, f"`{_name(op)}` uses {type_}: {fault}")
+                raise error_at(op, f"`{written_name(op)}` uses {type_}: {fault}")
             seen.add(type_)
         _check_details(op, declared)
     for top in module.body.operations:
@@ -51,16 +51,12 @@ def check_supported(module: ir.Module) -> None:
             raise error_at(top.operation, f"`{top.operation.name}` stands in no function\n{hint}")
 
 
-def _name(op: ir.Operation) -> str:
-    return tag_of(op).written_name or op.name
-
-
 def _check_name(op: ir.Operation, accepted: set[str]) -> None:
     if op.name in accepted and op.name != "builtin.module":
         return
     hints = (hint for start, hint in REFUSED.items() if op.name.startswith(start))
     hint = next(hints, lowering_hint(op.name))
-    raise error_at(op, f"`{_name(op)}` is not supported\n{hint}")
+    raise error_at(op, f"`{written_name(op)}` is not supported\n{hint}")
 
 
 def _types(op: ir.Operation) -> list[ir.Type]:
@@ -157,7 +153,7 @@ def _check_linalg(op: ir.Operation) -> None:
     for type_ in (operand.type for operand in op.operands):
         if isinstance(type_, ir.VectorType | ir.UnrankedMemRefType | ir.UnrankedTensorType):
             hint = "pass ranked memrefs or tensors, or scalars"
-            raise error_at(op, f"`{_name(op)}` cannot take {type_}\n{hint}")
+            raise error_at(op, f"`{written_name(op)}` cannot take {type_}\n{hint}")
     if op.name == "linalg.softmax":
         source, output = op.operands
         if not is_float(source.type):

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import structured
-from tilewright.ir.tags import position, tag_of
+from tilewright.ir.tags import position, tag_of, written_name
 from tilewright.ir.types import shape_of
 from tilewright.measure.advice.loops import is_innermost_loop, trips_around
 from tilewright.models import Advice
@@ -22,7 +22,7 @@ WHOLE_TENSOR_OPS = ("linalg.softmax",)
 def scalar_ops(ops: list[ir.Operation], bounds: Bounds) -> Iterator[Advice]:
     for op in ops:
         if (sizes := _own_sizes(op, bounds)) is not None:
-            counted, name = op, tag_of(op).written_name or op.name
+            counted, name = op, written_name(op)
             hint = "`tile` it to the size of a few registers, then `vectorize` it"
         elif (access := _scalar_access(op)) is not None:
             counted, name, sizes = access, "this loop", []

@@ -5,12 +5,12 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.alias import accesses, is_local, may_overlap
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import erase, owner_op, users
+from tilewright.ir.edit import erase, ops_after, owner_op, users
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.transforms.dependence import require_independent
 from tilewright.transforms.fuse_elementwise.merging import merge, reads_of
 from tilewright.transforms.fuse_elementwise.policy import USE_FUSE, require_consumer
-from tilewright.transforms.producers import is_pointwise, ops_after, require_same_inputs
+from tilewright.transforms.producers import is_pointwise, require_same_inputs
 
 
 def fuse_on_buffers(producer: Structured) -> list[ir.Operation]:

@@ -11,6 +11,7 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, loop_index
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
+    PARALLEL_LOOPS,
     add_block,
     ancestors,
     body,
@@ -26,7 +27,7 @@ from tilewright.ir.types import element_type, is_memref
 
 READ, WRITE = "vector.transfer_read", "vector.transfer_write"
 # The ops whose bodies get their own stack: a function, and what runs on threads.
-FRAMES = ("func.func", "scf.parallel", "scf.forall", "affine.parallel")
+FRAMES = PARALLEL_LOOPS | {"func.func"}
 
 Values = Sequence[ir.Value]
 

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import body, defining_op
+from tilewright.ir.edit import SERIAL_LOOPS, body, defining_op
 
 Factor = int | Literal["full"]
 
@@ -26,7 +26,7 @@ class Trips:
 
 
 def trips_of(loop: ir.Operation) -> Trips:
-    if loop.name not in ("scf.for", "affine.for"):
+    if loop.name not in SERIAL_LOOPS:
         raise Refusal(
             f"the loop is an {loop.name}, and only scf.for and affine.for are unrolled",
             "choose another `depth`, or tile again with `loop: for`",

@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Atom, Loop, Quotient, Remainder
-from tilewright.ir.edit import clone, create
+from tilewright.ir.edit import attributes_of, clone, create
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
 from tilewright.transforms.vectorize.space import Lanes, Loops, Space, extract
@@ -60,9 +60,8 @@ class Body:
             vectors = [space.spread(operand, loops) for operand in operands]
         if op.name == "affine.apply":
             return [_evaluate(read_map(op.attributes["map"])[0], vectors)]
-        attributes = {name: op.attributes[name] for name in op.attributes.keys()}  # noqa: SIM118
         types = [space.type_of(loops, result.type) for result in op.results]
-        return list(create(op.name, vectors, types, **attributes).results)
+        return list(create(op.name, vectors, types, regions=0, **attributes_of(op)).results)
 
     def _lane_by_lane(self, op: ir.Operation, operands: list[Lanes], loops: Loops) -> ir.Value:
         """The lanes past the edge use index 0, which exists if any index does."""

@@ -46,7 +46,8 @@ class Plan:
             self.remarks.append(f"loops {wide} stay loops around the vector ops, since {reason}")
 
     def is_wide(self, loop: int) -> bool:
-        return self.widths[loop] is None or self.widths[loop] > 1  # type: ignore[operator]
+        width = self.widths[loop]
+        return width is None or width > 1
 
 
 def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
@@ -88,21 +89,24 @@ def _wrap_irregular(plan: Plan, results: Map) -> None:
     for result in results:
         for atom, factor in result.terms.items():
             loops = sorted(Affine.of(atom).loops)
-            if _is_panel(result):
-                plan.wrap(loops, "", step=result.atom.divisor)  # type: ignore[union-attr]
+            if width := _panel_width(result):
+                plan.wrap(loops, "", step=width)
             elif factor < 0 or not result.is_linear:
                 plan.wrap(loops, "an index along them does not rise by a fixed step")
     linear = [loop for result in results if result.is_linear for loop in result.loops]
     plan.wrap(sorted({n for n in linear if linear.count(n) > 1}), "they walk along a diagonal")
-    panelled = {loop for result in results if _is_panel(result) for loop in result.loops}
+    panelled = {loop for result in results if _panel_width(result) for loop in result.loops}
     remainders = [result for result in results if isinstance(result.atom, Remainder)]
     repeated = [n for n in panelled if linear.count(n) + sum(n in r.loops for r in remainders) > 1]
     plan.wrap(sorted(repeated), "they walk along a diagonal")
 
 
-def _is_panel(result: Affine) -> bool:
+def _panel_width(result: Affine) -> int | None:
+    """None unless the index is one loop's quotient or remainder."""
     atom = result.atom
-    return isinstance(atom, Quotient | Remainder) and atom.dividend.loop is not None
+    if isinstance(atom, Quotient | Remainder) and atom.dividend.loop is not None:
+        return atom.divisor
+    return None
 
 
 def _wrap_windows(plan: Plan, results: Map) -> None:
