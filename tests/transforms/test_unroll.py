@@ -90,6 +90,13 @@ def test_selected_ops_at_different_levels_each_get_their_loop_unrolled():
     assert result.steps[-1].matched == 6
 
 
+def test_copies_that_look_alike_are_each_rewritten():
+    loop = "affine.for %i = 0 to 3 {"
+    program = function("x:8", loop, fill("x"), op("abs", "x", "x"), "}")
+    result = check(program, [unroll("full", match="linalg.*"), tile(4)])
+    assert outline(result.ir).count("for 0..8 by 4") == 6
+
+
 @pytest.mark.parametrize(("kind", "factor"), [("for", "full"), ("affine", 2)])
 def test_the_trips_of_a_partial_tile_are_guarded(kind, factor):
     steps = [

@@ -10,7 +10,7 @@ from tilewright.engine.chain import chain_of, continue_on, set_chain
 from tilewright.errors import InputError, Refusal
 from tilewright.ir.bufferization import bufferize, needs_bufferizing
 from tilewright.ir.context import verify
-from tilewright.ir.edit import enclosing_function, recording_erasures, symbol_name, walk
+from tilewright.ir.edit import address, enclosing_function, recording_erasures, symbol_name, walk
 from tilewright.ir.structured import require_structured
 from tilewright.ir.tags import describe, retag, tag_of
 from tilewright.models import StepReport
@@ -54,7 +54,7 @@ class Application:
         return op in filters.select(self.module, match, any_op=False)
 
     def selects(self, op: ir.Operation) -> bool:
-        return hash(op) in self._selected and hash(op) not in self._erased
+        return address(op) in self._selected and address(op) not in self._erased
 
     def reserve(self, op_count: int) -> None:
         self._op_count = self._op_count or len(walk(self.module.operation))
@@ -95,10 +95,10 @@ class Application:
         # A pattern may copy other ops, and the copies must not join the chain.
         for op in ops:
             retag(op, chain=False)
-        pending = [(op, hash(op)) for op in (reversed(ops) if pattern.backwards else ops)]
+        pending = [(op, address(op)) for op in (reversed(ops) if pattern.backwards else ops)]
         refused: list[tuple[ir.Operation, int, Refusal]] = []
         with recording_erasures() as erased:
-            self._selected, self._erased = frozenset(map(hash, ops)), erased
+            self._selected, self._erased = frozenset(map(address, ops)), erased
             for op, identity in pending:
                 if identity not in erased and (refusal := self._rewrite(op)):
                     refused.append((op, identity, refusal))
