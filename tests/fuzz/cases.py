@@ -85,7 +85,7 @@ def _events(case, result):
 
 
 def _compare_by_mlir(text, result, inputs):
-    """Integers and whole numbers only: then MLIR's own results need no tolerance of ours."""
+    """Runs only programs whose results rounding hardly moves; MLIR must accept them all."""
     oracle.assert_accepted(result.ir)
     is_runnable = ", 3>" not in result.ir and "dense_resource" not in result.ir
     is_exact = not any(word in text for word in ("math.", "softmax", "f16"))
@@ -95,7 +95,14 @@ def _compare_by_mlir(text, result, inputs):
     arguments = Harness(text).random_arguments(shapes)
     for number, spec in inputs.items():
         arguments[number][...] = spec.get("value", arguments[number])
-    for pair in zip(oracle.run(result.ir, arguments), oracle.run(text, arguments), strict=True):
+    try:
+        outputs = oracle.run(result.ir, arguments)
+    except AssertionError as error:
+        # MLIR 22's own lowering breaks the mask of a write that skips a dimension.
+        if "inferred mask type" not in str(error):
+            raise
+        return "accepted by MLIR, whose lowering then broke a mask"
+    for pair in zip(outputs, oracle.run(text, arguments), strict=True):
         oracle.assert_close(*pair)
     return "run by MLIR"
 
