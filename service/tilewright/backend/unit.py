@@ -14,7 +14,7 @@ from tilewright.backend.peeling import Peeling
 from tilewright.errors import InputError, Source
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations, symbol_name
-from tilewright.ir.entry import functions
+from tilewright.ir.entry import functions_by_name
 from tilewright.ir.tags import position, written_name
 
 # Turns the 64-bit words at an address into text.
@@ -41,7 +41,7 @@ class Unit:
         self.threads = threads
         self.checked = checked
         self.exported = exported
-        self.functions = functions(source)
+        self.functions = functions_by_name(source)
         self.globals = {
             symbol_name(op): op for op in operations(source.body) if op.name == "memref.global"
         }

@@ -15,6 +15,7 @@ from tilewright.ir.edit import (
     users,
     walk,
 )
+from tilewright.ir.entry import callee_name
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import is_memref, is_tensor, shape_of
@@ -231,11 +232,8 @@ def _shared_arguments(function: ir.Operation) -> tuple[int, ...]:
 
 def _calls_of(function: ir.Operation) -> list[ir.Operation]:
     name = symbol_name(function)
-    return [
-        op
-        for op in walk(function.parent or function)
-        if op.name == "func.call" and ir.FlatSymbolRefAttr(op.attributes["callee"]).value == name
-    ]
+    ops = walk(function.parent or function)
+    return [op for op in ops if op.name == "func.call" and callee_name(op) == name]
 
 
 def _is_reinterpreted(value: ir.Value) -> bool:
@@ -269,8 +267,3 @@ def own_accesses(op: ir.Operation) -> list[Access]:
         return [Access(op, buffers[0], True, False), Access(op, buffers[1], False, True)]
     only_reads = name in READERS or name == "bufferization.to_tensor"
     return [Access(op, buffer, name not in WRITERS, not only_reads) for buffer in buffers]
-
-
-def conflict(first: Access, second: Access, bounds: Bounds) -> bool:
-    """Whether the order of the two may matter."""
-    return (first.writes or second.writes) and may_overlap(first.buffer, second.buffer, bounds)

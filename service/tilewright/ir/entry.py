@@ -3,12 +3,8 @@
 from iree.compiler import ir
 
 from tilewright.errors import InputError, suggestion
-from tilewright.ir.edit import walk
+from tilewright.ir.edit import symbol_name, walk
 from tilewright.ir.tags import error_at
-
-
-def function_name(function: ir.Operation) -> str:
-    return ir.StringAttr(function.attributes["sym_name"]).value
 
 
 def callee_name(call: ir.Operation) -> str:
@@ -19,15 +15,15 @@ def has_body(function: ir.Operation) -> bool:
     return len(function.regions[0].blocks) > 0
 
 
-def functions(module: ir.Module) -> dict[str, ir.Operation]:
-    """All functions by name, declarations included."""
+def functions_by_name(module: ir.Module) -> dict[str, ir.Operation]:
+    """Declarations included."""
     ops = (op.operation for op in module.body.operations)
-    return {function_name(op): op for op in ops if op.name == "func.func"}
+    return {symbol_name(op): op for op in ops if op.name == "func.func"}
 
 
 def find_entry(module: ir.Module, name: str | None) -> ir.Operation:
     """The named function; by default, the only defined one that no other calls."""
-    declared = functions(module)
+    declared = functions_by_name(module)
     defined = {key: function for key, function in declared.items() if has_body(function)}
     if not defined:
         message = "the program defines no function\nput its ops in a `func.func @name(...) {...}`"

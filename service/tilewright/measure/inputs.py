@@ -10,8 +10,8 @@ from iree.compiler import ir
 
 from tilewright.errors import InputError
 from tilewright.ir.affine import Extent, Variable
-from tilewright.ir.edit import body, walk
-from tilewright.ir.entry import callee_name, function_name, functions, has_body
+from tilewright.ir.edit import body, symbol_name, walk
+from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import structured
 from tilewright.ir.types import dtype_of, element_type, is_float, shape_of
 from tilewright.measure.reference import Array
@@ -146,7 +146,7 @@ def _computed_from(module: ir.Module, op: ir.Operation, operand: int) -> list[ir
         return [view.arguments[operand]]
     if op.name == "linalg.yield" and op.parent and (view := structured(op.parent)):
         return [(list(view.op.results) or view.outputs)[operand]]
-    if op.name == "func.call" and has_body(callee := functions(module)[callee_name(op)]):
+    if op.name == "func.call" and has_body(callee := functions_by_name(module)[callee_name(op)]):
         return [body(callee).arguments[operand]]
     return [] if op.name.endswith((".dim", ".rank", "_metadata")) else list(op.results)
 
@@ -163,7 +163,7 @@ def _check_specs(
 ) -> None:
     for position, spec in specs.items():
         if position >= len(parameters):
-            count = f"@{function_name(function)} has {len(parameters)}, counted from 0"
+            count = f"@{symbol_name(function)} has {len(parameters)}, counted from 0"
             raise InputError.at("request", f"`inputs` names argument {position}, but {count}")
         type_ = parameters[position].type
         if fault := _shape_fault(spec, type_) or _value_fault(spec, type_):

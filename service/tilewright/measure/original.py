@@ -12,8 +12,8 @@ from iree.compiler import ir
 
 from tilewright import backend
 from tilewright.errors import InputError
-from tilewright.ir.edit import walk
-from tilewright.ir.entry import find_entry, function_name
+from tilewright.ir.edit import symbol_name, walk
+from tilewright.ir.entry import find_entry
 from tilewright.ir.types import dtype_of, is_float, shape_of
 from tilewright.measure.inputs import SEED
 from tilewright.measure.observation import PRINTED, Observation, observe_kernel, observe_reference
@@ -35,7 +35,7 @@ class Original:
     def __init__(self, module: ir.Module, entry: str | None, threads: int) -> None:
         self.module = module
         self.function = find_entry(module, entry)
-        self.entry = function_name(self.function)
+        self.entry = symbol_name(self.function)
         self.threads = threads
         # Why NumPy cannot be the reference, once that has turned out.
         self.obstacle: str | None = None

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import body, defining_op, operand_groups, walk
-from tilewright.ir.entry import callee_name, functions, has_body
+from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import layout_of, shape_of
 from tilewright.ir.views import mixed
@@ -70,7 +70,7 @@ class _System:
         self.mentioned: set[Variable] = set()
         # The sizes of sliding windows, which should be small.
         self.windows: list[Affine] = []
-        self._unvisited = functions(module)
+        self._unvisited = functions_by_name(module)
         self._bounds = Bounds()
         self._solved: dict[Variable, Affine] = {}
 

@@ -8,7 +8,8 @@ from typing import Self
 
 from tilewright import backend, strategy
 from tilewright.engine import apply_strategy
-from tilewright.ir.entry import find_entry, function_name
+from tilewright.ir.edit import symbol_name
+from tilewright.ir.entry import find_entry
 from tilewright.ir.printing import print_module
 from tilewright.ir.reading import read
 from tilewright.models import StepReport, TransformRequest, TransformResult
@@ -51,7 +52,7 @@ class Transformation:
 
     @functools.cached_property
     def entry(self) -> str:
-        return function_name(find_entry(self.original, self.request.entry))
+        return symbol_name(find_entry(self.original, self.request.entry))
 
     def apply(self, after_step: Callable[[StepReport], None] | None = None) -> Self:
         def keep_ir(report: StepReport) -> None:

@@ -9,7 +9,7 @@ from tilewright.ir.affine import Affine, Map, projection
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.constants import to_numpy
 from tilewright.ir.edit import after, attributes_of, before, copy_attributes, erase, replace, walk
-from tilewright.ir.entry import functions, has_body
+from tilewright.ir.entry import functions_by_name, has_body
 from tilewright.ir.externals import EXTERNALS
 from tilewright.ir.maps import read_map
 from tilewright.ir.reading.defined_ops import build_defined_op
@@ -41,7 +41,7 @@ def build_placeholders(module: ir.Module, definitions: Mapping[str, Definition])
 
 def rename_old_externals(module: ir.Module) -> None:
     """The runner's `print_memref_f32` is now `printMemrefF32`, and so on."""
-    declared = functions(module)
+    declared = functions_by_name(module)
     for name, function in declared.items():
         first, *rest = name.split("_")
         new = first + "".join(word.capitalize() for word in rest)

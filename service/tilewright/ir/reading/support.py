@@ -9,7 +9,7 @@ from tilewright.ir.affine import NotAffineError
 from tilewright.ir.alias import VIEWS, own_accesses
 from tilewright.ir.constants import is_resource, to_numpy
 from tilewright.ir.edit import users, walk
-from tilewright.ir.entry import callee_name, functions, has_body
+from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.externals import EXTERNALS
 from tilewright.ir.reading.op_names import known_ops, lowering_hint
 from tilewright.ir.structured import structured
@@ -36,7 +36,7 @@ def check_supported(module: ir.Module) -> None:
     if not len(module.body.operations):
         raise InputError.at("ir", "the program is empty\nsend a `func.func @name(...) {...}`", 1, 1)
     accepted = {name for name in known_ops() if not name.startswith(tuple(REFUSED))}
-    declared = functions(module)
+    declared = functions_by_name(module)
     seen: set[ir.Type] = set()
     for op in walk(module.operation)[1:]:
         _check_name(op, accepted)

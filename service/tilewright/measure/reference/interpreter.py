@@ -11,7 +11,7 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.ir.edit import operations
-from tilewright.ir.entry import functions
+from tilewright.ir.entry import functions_by_name
 from tilewright.ir.structured import is_structured
 from tilewright.ir.types import DTYPES, DYNAMIC, element_type
 from tilewright.measure.reference.rounding import Array, DType, Rounding
@@ -112,7 +112,7 @@ def filled_in(static: Iterable[int], dynamic: Iterator[Array]) -> list[int]:
 class Interpreter:
     def __init__(self, module: ir.Module, rounding: Rounding) -> None:
         self.module = module
-        self.functions = functions(module)
+        self.functions = functions_by_name(module)
         self.rounding = rounding
         self.values: dict[ir.Value, Array] = {}
         self.globals: dict[str, Array] = {}

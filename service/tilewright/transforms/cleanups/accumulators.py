@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.ir import build
 from tilewright.ir.alias import Access, accesses
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import ancestors, before, body, is_defined_inside, terminator
-from tilewright.transforms.cleanups.loops import SERIAL_LOOPS, carry, runs_at_least_once
+from tilewright.ir.edit import SERIAL_LOOPS, ancestors, body, is_defined_inside
+from tilewright.transforms.cleanups.loops import carry, runs_at_least_once
+from tilewright.transforms.cleanups.speculation import guard_if_idle
 from tilewright.transforms.cleanups.transfers import READ, WRITE, transfer
 
 
@@ -23,8 +23,9 @@ def hoist_accumulators(ops: list[ir.Operation]) -> bool:
     for write in (op for op in ops if op.name == WRITE):
         if write.parent and (read := _read_to_hoist(write, touched, bounds)):
             pairs[write.parent].append((read, write))
+    # A loop that makes no trip touches no memory, and so must not what leaves it.
     for loop in [loop for loop in pairs if not runs_at_least_once(loop, bounds)]:
-        _guard(loop)
+        guard_if_idle(loop)
     for read, write in itertools.chain(*pairs.values()):
         _hoist(read, write)
     return bool(pairs)
@@ -53,15 +54,6 @@ def _read_to_hoist(
 
 def _varies(values: list[ir.Value], loop: ir.Operation) -> bool:
     return any(is_defined_inside(value, loop) for value in values)
-
-
-def _guard(loop: ir.Operation) -> None:
-    """A loop that makes no trip touches no memory, and so must not what leaves it."""
-    span = Bounds().progression(body(loop).arguments[0])
-    assert span is not None
-    with before(loop):
-        guard = build.if_then(build.compare("slt", span.start, build.minimum(*span.stops)))
-    loop.move_before(terminator(body(guard)))
 
 
 def _hoist(read: ir.Operation, write: ir.Operation) -> None:

@@ -3,9 +3,8 @@
 from iree.compiler import ir
 
 from tilewright.ir.alias import ALLOCATIONS, VIEWS, all_users, is_local, root
-from tilewright.ir.edit import erase, is_defined_inside, users
+from tilewright.ir.edit import SERIAL_LOOPS, erase, is_defined_inside, users
 from tilewright.ir.types import is_memref
-from tilewright.transforms.cleanups.loops import SERIAL_LOOPS
 
 # Through these a buffer may outlive the trip that made it.
 HANDS_ON = ("scf.", "affine.yield", "affine.for", "func.return", "cf.", "bufferization.to_tensor")

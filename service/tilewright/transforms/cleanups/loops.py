@@ -6,7 +6,9 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, NotAffineError
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
+    SERIAL_LOOPS,
     add_block,
+    attributes_of,
     before,
     body,
     create,
@@ -18,8 +20,6 @@ from tilewright.ir.edit import (
 )
 from tilewright.ir.maps import read_map
 from tilewright.ir.tags import set_tag, tag_of
-
-SERIAL_LOOPS = ("scf.for", "affine.for")
 
 
 def fold_minima(ops: list[ir.Operation]) -> bool:
@@ -94,7 +94,7 @@ def initial_values(loop: ir.Operation) -> list[ir.Value]:
 
 def carry(loop: ir.Operation, first: ir.Value, next_: ir.Value) -> tuple[ir.Operation, ir.Value]:
     """Rebuilds the loop with one more carried value, and returns it with that block argument."""
-    attributes = {name: loop.attributes[name] for name in loop.attributes.keys()}  # noqa: SIM118
+    attributes = attributes_of(loop)
     if loop.name == "affine.for":
         lower, upper, carried = ir.DenseI32ArrayAttr(attributes["operandSegmentSizes"])
         attributes["operandSegmentSizes"] = segments(lower, upper, carried + 1)

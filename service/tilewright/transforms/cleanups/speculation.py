@@ -11,7 +11,16 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.alias import ALLOCATIONS, VIEWS
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import add_block, before, body, create, inside, operations, walk
+from tilewright.ir.edit import (
+    SERIAL_LOOPS,
+    add_block,
+    before,
+    body,
+    create,
+    inside,
+    operations,
+    walk,
+)
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import shape_of
 from tilewright.transforms.cleanups.loops import initial_values
@@ -19,7 +28,7 @@ from tilewright.transforms.cleanups.loops import initial_values
 # MLIR knows that the other divisions may fault.
 DIVISIONS = frozenset({"arith.remsi", "arith.remui", "arith.floordivsi", "math.ipowi"})
 CHECKED = DIVISIONS | VIEWS | {"tensor.extract", "tensor.extract_slice", "tensor.cast"}
-COUNTED_LOOPS = ("scf.for", "affine.for", "scf.parallel", "scf.forall")
+COUNTED_LOOPS = SERIAL_LOOPS | {"scf.parallel", "scf.forall"}
 
 
 def guard_idle_loops(function: ir.Operation) -> None:
@@ -29,11 +38,15 @@ def guard_idle_loops(function: ir.Operation) -> None:
             continue
         if not _holds_invariant_check(loop):
             continue
-        with before(loop):
-            condition = _makes_a_trip(loop)
-            if condition is not None:
-                _guard(loop, condition)
+        guard_if_idle(loop)
         retag(loop, guarded=True)
+
+
+def guard_if_idle(loop: ir.Operation) -> None:
+    """Puts the loop under an `scf.if` that it makes a trip, unless it surely does."""
+    with before(loop):
+        if (condition := _makes_a_trip(loop)) is not None:
+            _guard(loop, condition)
 
 
 def may_hoist(function: ir.Operation) -> bool:
