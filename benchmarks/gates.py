@@ -1,6 +1,6 @@
 """Whether a 10% gate passes a strategy against itself, and fails one that is 30% slower.
 
-python benchmarks/gates.py [--runs 20] [--noise PROCESSES]
+python -m benchmarks.gates [--runs 20] [--noise PROCESSES]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Loads a private server on loopback, and checks that it answers, stays quick and does not grow.
 
-python benchmarks/load.py [--clients 32] [--requests 1000] [--repeats 20]
+python -m benchmarks.load [--clients 32] [--requests 1000] [--repeats 20]
 """
 
 import argparse
@@ -12,19 +12,16 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import numpy as np
 import psutil
 
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT))
-
-from tests.support.service import ASYNC, running_server  # noqa: E402
+from tests.support.examples import example
+from tests.support.service import ASYNC, running_server
 
 MATMUL = {
-    "ir": (ROOT / "examples/kernels/matmul.mlir").read_text(),
+    "ir": example("kernels/matmul"),
     "params": {"M": 24, "K": 64, "N": 192},
     "strategy": "register-tile",
 }

@@ -15,6 +15,7 @@ import numpy as np
 import tilewright
 from benchmarks.libraries import workloads
 from benchmarks.publishing import publish, table
+from tests.support.examples import example
 from tilewright import backend, pipeline
 from tilewright.measure.timing import in_turns, python_timer
 from tilewright.models import CompileRequest, TransformRequest
@@ -102,7 +103,7 @@ def cost_of_checks():
 
 
 def cost_of_a_call():
-    kernel = tilewright.compile(workloads.example("kernels/matmul", M=1, K=1, N=1))
+    kernel = tilewright.compile(example("kernels/matmul", M=1, K=1, N=1))
     a, b, c = (np.zeros((1, 1), "float32") for _ in range(3))
     timers = {"python": python_timer(lambda: kernel(a, b, c)), "compiled": kernel.timer(a, b, c)}
     samples = in_turns(timers, 2)

@@ -9,6 +9,7 @@ import tilewright
 from benchmarks.libraries import peers, workloads
 from benchmarks.libraries.rows import measure
 from benchmarks.publishing import duration, publish, setting, table, verdict
+from tests.support.examples import EXAMPLES, example
 from tilewright import pipeline
 from tilewright.measure.timing import in_turns, python_timer, thread_pools
 
@@ -37,8 +38,8 @@ def library_table():
 
 
 def classic_kernel(name, arguments, expected):
-    strategy = workloads.EXAMPLES / "strategies" / "classic" / f"{name}.yaml"
-    text = workloads.example(f"classic/{name}", M=M, K=K, N=N, ITERS=1)
+    strategy = EXAMPLES / "strategies" / "classic" / f"{name}.yaml"
+    text = example(f"classic/{name}", M=M, K=K, N=N, ITERS=1)
     kernel = tilewright.compile(text, strategy, entry="matmul" if name == "matmul" else None)
     kernel(*arguments)
     np.testing.assert_allclose(arguments[2], expected, atol=1e-4)

@@ -1,18 +1,18 @@
 """How close `tune` comes to an exhaustive search, and that it beats or equals its start.
 
-python benchmarks/tuning.py [--budget 60] [--small]
+python -m benchmarks.tuning [--budget 60] [--small]
 """
 
 import argparse
 import itertools
 import sys
 import time
-from pathlib import Path
 
+from tests.support.examples import example
 from tilewright import pipeline, strategy, tuning
 from tilewright.models import CompareRequest, TuneRequest
 
-MATMUL = Path(__file__).parent.parent / "examples/kernels/matmul.mlir"
+MATMUL = example("kernels/matmul")
 SIZES = {"M": 260, "K": 600, "N": 560}
 STEPS = [
     {"tile": {"match": "linalg.matmul", "sizes": [0, "$nc", "$kc"], "interchange": [1, 2, 0]}},
@@ -34,7 +34,7 @@ MOST_BEHIND = 1.05
 
 
 def compare(strategies, seconds):
-    fields = {"ir": MATMUL.read_text(), "params": SIZES, "benchmark": {"seconds": seconds}}
+    fields = {"ir": MATMUL, "params": SIZES, "benchmark": {"seconds": seconds}}
     rows = tuning.compare(CompareRequest(strategies=strategies, **fields)).results
     return [row for row in rows if row.result]
 
@@ -67,7 +67,7 @@ def main():
     searched = {"params": START, "search": space, "steps": STEPS}
     began = time.monotonic()
     tuned = tuning.tune(
-        TuneRequest(ir=MATMUL.read_text(), params=SIZES, strategy=searched, budget_s=options.budget)
+        TuneRequest(ir=MATMUL, params=SIZES, strategy=searched, budget_s=options.budget)
     )
     print(f"tune: {len(tuned.trials)} candidates in {time.monotonic() - began:.1f} s")
     began = time.monotonic()

@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tilewright
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.outline import outline
 from tests.support.programs import fill, function, indexed, op, reduction
-from tests.support.transforming import example, generic, matmul, refusal, remarks, transformed
+from tests.support.transforming import generic, matmul, refusal, remarks, transformed
 
 COPY = "linalg.yield %a : f32"
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.support.checking import check
-from tests.support.transforming import EXAMPLES, example, matmul
+from tests.support.examples import EXAMPLES, example
+from tests.support.transforming import matmul
 from tilewright.strategy import library
 
 PROGRAMS = {

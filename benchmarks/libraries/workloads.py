@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.support.examples import example
+
 MATMUL_SIZES = [
     *((24, 64, 192), (25, 65, 193), (128, 128, 128), (128, 384, 1536), (260, 300, 280)),
     *((1021, 1021, 1021), (1024, 1024, 1024), (2048, 347, 2048), (1, 384, 384)),
@@ -56,13 +56,6 @@ class Workload:
 
 def tensor_type(array):
     return f"tensor<{'x'.join(map(str, array.shape))}x{MLIR_TYPES[array.dtype.name]}>"
-
-
-def example(name, **params):
-    text = (EXAMPLES / f"{name}.mlir").read_text()
-    for key, value in params.items():
-        text = text.replace(f"${{{key}}}", str(value))
-    return text
 
 
 def data(*shapes, dtype="float32", low=-1):

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.checking import check
+from tests.support.examples import EXAMPLES, example
 from tests.support.outline import outline
-from tests.support.transforming import EXAMPLES, example, matmul, refusal, transformed
+from tests.support.transforming import matmul, refusal, transformed
 from tilewright import strategy
 from tilewright.strategy import Match, Strategy, library
 from tilewright.strategy.flags import OPTIONS

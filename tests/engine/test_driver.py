@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support.checking import check
-from tests.support.transforming import example, matmul, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import matmul, refusal, remarks, transformed
 from tilewright.errors import InternalError
 from tilewright.transforms import cleanups
 

@@ -1,5 +1,6 @@
 from tests.support.checking import check
-from tests.support.transforming import example, matmul, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import matmul, refusal, remarks, transformed
 
 
 def tile(marker, size, mark=None, **keys):

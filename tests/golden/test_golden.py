@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import oracle
-from tests.support.transforming import example, matmul, transformed
+from tests.support.examples import example
+from tests.support.transforming import matmul, transformed
 
 TILE = {"tile": {"sizes": [4, 16, 8]}}
 GEMM = {"strategy": "gemm", "params": {"mr": 6, "nr": 32, "kc": 16, "nc": 64}}

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.reading import ops_named, printed
-from tests.support.transforming import example
 from tilewright.ir.bufferization import bufferize, needs_bufferizing
 from tilewright.ir.context import run_passes, verify
 from tilewright.ir.edit import functions, walk

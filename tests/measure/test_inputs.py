@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from tests.support.evaluating import evaluate
+from tests.support.examples import example
 from tilewright.errors import InputError
 from tilewright.ir.entry import find_entry
 from tilewright.ir.reading import read
@@ -11,7 +10,7 @@ from tilewright.measure.buffers import Buffer
 from tilewright.measure.inputs import Inputs, Style
 from tilewright.models import InputSpec
 
-DYNAMIC_MATMUL = Path("examples/kernels/matmul_dynamic.mlir").read_text()
+DYNAMIC_MATMUL = example("kernels/matmul_dynamic")
 MIXED = "func.func @f(%a: memref<?x4xf16>, %b: tensor<4096xi8>, %c: i32) { return }"
 
 

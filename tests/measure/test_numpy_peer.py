@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from tests.support.evaluating import evaluate
+from tests.support.examples import example
 from tilewright.ir.entry import find_entry
 from tilewright.ir.reading import read
 from tilewright.measure.inputs import Inputs, Style
@@ -13,7 +12,7 @@ SIZES = {"B": 2, "M": 5, "K": 6, "N": 7}
 
 
 def prepare(name, params=SIZES):
-    text = Path("examples", name + ".mlir").read_text()
+    text = example(name)
     module = read(text, params).module
     function = find_entry(module, None)
     arguments = Inputs(module, function, {}).make(Style())

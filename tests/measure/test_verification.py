@@ -1,11 +1,10 @@
 """Kernels of one text are verified against another, to see what is caught and what is not."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from tests.support.checking import check
+from tests.support.examples import example
 from tilewright import backend, pipeline
 from tilewright.errors import InputError, VerificationError
 from tilewright.ir.reading import read
@@ -179,17 +178,17 @@ def test_a_global_starts_afresh_in_each_run():
 
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
 def test_softmax_raises_no_false_alarm(element):
-    text = Path("examples/kernels/softmax.mlir").read_text().replace("f32", element)
+    text = example("kernels/softmax").replace("f32", element)
     assert check(text, "auto", params={"M": 9, "N": 1000}).verification.reference == "numpy"
 
 
 def test_a_bf16_sum_that_stalls_raises_no_false_alarm():
-    text = Path("examples/kernels/softmax.mlir").read_text().replace("f32", "bf16")
+    text = example("kernels/softmax").replace("f32", "bf16")
     assert check(text, params={"M": 1, "N": 3000}).verification.max_abs_error > 1 / 3000
 
 
 def test_the_transformer_block_is_checked_closely_and_without_a_false_alarm():
-    text = Path("examples/pytorch/transformer_block.mlir").read_text().replace("@forward", "@f")
+    text = example("pytorch/transformer_block").replace("@forward", "@f")
     verifier = verifier_of(text)
     assert verify(verifier, text).reason is None
     with pytest.raises(VerificationError):

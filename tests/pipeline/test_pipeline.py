@@ -1,15 +1,15 @@
 import contextlib
-from pathlib import Path
 
 import pytest
 
+from tests.support.examples import example
 from tilewright import pipeline
 from tilewright.errors import InputError
 from tilewright.measure import benchmark
 from tilewright.models import CompileRequest, TransformRequest
 
 MATMUL = {
-    "ir": Path("examples/kernels/matmul.mlir").read_text(),
+    "ir": example("kernels/matmul"),
     "params": {"M": 6, "K": 8, "N": 32},
 }
 STEPS = {"steps": [{"tile": {"sizes": [3, 16, 1]}}, "vectorize"]}
@@ -58,14 +58,14 @@ def test_a_benchmarks_figures_fit_together_and_are_timed_under_the_lock(monkeypa
 
 
 def test_a_baseline_that_does_not_exist_or_fit_the_time_is_null():
-    text = Path("examples/kernels/matmul_i8.mlir").read_text()
+    text = example("kernels/matmul_i8")
     params = {"M": 96, "K": 512, "N": 512}
     request = CompileRequest(ir=text, params=params, strategy=STEPS, benchmark=BRIEFLY)
     assert pipeline.compile(request).benchmark.speedup == {"untransformed": None, "numpy": None}
 
 
 def test_a_main_runs_once_and_returns_what_it_prints():
-    text = Path("examples/classic/matmul.mlir").read_text()
+    text = example("classic/matmul")
     request = CompileRequest(ir=text, params=MATMUL["params"] | {"ITERS": 3}, strategy="steps: []")
     result = pipeline.compile(request)
     assert result.stdout.split()[1:] == ["8"]
@@ -74,7 +74,7 @@ def test_a_main_runs_once_and_returns_what_it_prints():
 
 def test_a_program_too_long_for_any_reference_is_skipped_and_says_so(monkeypatch):
     monkeypatch.setattr("tilewright.measure.original.MOST_UNTRANSFORMED_OPERATIONS", 1e6)
-    text = Path("examples/classic/matmul.mlir").read_text()
+    text = example("classic/matmul")
     params = MATMUL["params"] | {"ITERS": 10_000}
     result = pipeline.compile(CompileRequest(ir=text, params=params, strategy="steps: []"))
     assert result.verification.status == "skipped" and "too long" in result.verification.reason

@@ -4,9 +4,9 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
+from tests.support.examples import EXAMPLES, example
 from tests.support.oracle_main import Harness
 from tests.support.strategies import assert_all_vectorized, tile_and_vectorize
-from tests.support.transforming import EXAMPLES, example
 
 SIZES = {"B": 2, "M": 5, "K": 7, "N": 19, "ITERS": 2}
 SHAPES = {"matmul_dynamic": {0: [5, 7], 1: [7, 19], 2: [5, 19]}, "mlp_dynamic_batch": {0: [3, 512]}}

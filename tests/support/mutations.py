@@ -2,11 +2,10 @@
 
 import random
 import re
-from pathlib import Path
 
+from tests.support.examples import example
 from tilewright.strategy import library
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 _TOKEN = re.compile(r"\$\{\w+\}|[A-Za-z_%@$#^][\w.]*|\d+|\s+|.")
 _NUMBERS = ["0", "1", "2", "3", "7", "-1", "1.5", "4294967296", "9223372036854775807", "1" * 30]
 _ODDITIES = ["\0", "\t", "\r", "\ufeff", "é", '"', "?", "*", "&a", "${", "[" * 200, "null", "[]"]
@@ -39,7 +38,7 @@ steps:
 
 
 def _request(name, strategy):
-    text = re.sub(r"(?m)^\s*//.*\n", "", (EXAMPLES / f"{name}.mlir").read_text())
+    text = re.sub(r"(?m)^\s*//.*\n", "", example(name))
     params = dict.fromkeys(re.findall(r"\$\{(\w+)\}", text), 6)
     return {"ir": text, "params": params, "strategy": strategy}
 

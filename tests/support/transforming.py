@@ -1,13 +1,10 @@
 """Small programs, and strategies applied to them without running anything."""
 
-from pathlib import Path
-
 import pytest
 
+from tests.support.examples import example
 from tilewright import InputError, pipeline
 from tilewright.models import TransformRequest
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def transformed(ir, strategy, **fields):
@@ -26,13 +23,6 @@ def refusal(ir, strategy, **fields):
 
 def remarks(result):
     return "\n".join(remark for step in result.steps for remark in step.remarks)
-
-
-def example(name, **params):
-    text = (EXAMPLES / f"{name}.mlir").read_text()
-    for key, value in params.items():
-        text = text.replace(f"${{{key}}}", str(value))
-    return text
 
 
 def matmul(m, k, n):

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from tests.support.checking import check
-from tests.support.transforming import example, matmul, refusal
+from tests.support.examples import example
+from tests.support.transforming import matmul, refusal
 
 ON_TENSORS = example("kernels/softmax", M=3, N=5)
 IN_PLACE = """func.func @f(%x: memref<?x4x3xf32>) {

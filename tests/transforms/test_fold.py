@@ -2,7 +2,8 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
-from tests.support.transforming import example, refusal
+from tests.support.examples import example
+from tests.support.transforming import refusal
 
 FOLD = [{"fold": {"match": "linalg.matmul"}}]
 M = "memref<4x4xf32>"

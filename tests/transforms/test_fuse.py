@@ -5,9 +5,10 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.outline import outline
 from tests.support.programs import fill, function, op
-from tests.support.transforming import example, refusal, remarks, transformed
+from tests.support.transforming import refusal, remarks, transformed
 from tilewright.transforms.fuse import uses
 
 DENSE = function(

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from tests.support.checking import check
-from tests.support.transforming import example, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import refusal, remarks, transformed
 
 EVERYWHERE = {"fuse_elementwise": {"match": {"interface": "linalg"}, "optional": True}}
 FOLD = {"fold": {"match": {"interface": "contraction"}, "optional": True}}

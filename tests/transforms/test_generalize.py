@@ -1,6 +1,7 @@
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.programs import function, op
-from tests.support.transforming import example, refusal, remarks, transformed
+from tests.support.transforming import refusal, remarks, transformed
 
 
 def test_named_ops_keep_their_meaning_and_the_users_attributes():

@@ -1,8 +1,9 @@
 import pytest
 
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.programs import reduction
-from tests.support.transforming import example, generic, matmul, refusal, remarks, transformed
+from tests.support.transforming import generic, matmul, refusal, remarks, transformed
 
 
 def interchange(*order, **keys):

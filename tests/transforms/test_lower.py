@@ -2,9 +2,10 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.outline import outline
 from tests.support.programs import function, indexed, op, reduction
-from tests.support.transforming import example, matmul, refusal, remarks, transformed
+from tests.support.transforming import matmul, refusal, remarks, transformed
 
 LIBRARY = {"lower": {"to": "library_call"}}
 SUM_OF_ALL = reduction(["4x4xf32", "f32"], "arith.addf %a, %b", ["i, j", ""], reduced="i, j")

@@ -2,7 +2,8 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
-from tests.support.transforming import example, matmul, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import matmul, refusal, remarks, transformed
 
 SIZES = {"B": 2, "M": 5, "K": 6, "N": 9}
 UNSIGNED = "linalg.matmul {cast = #linalg.type_fn<cast_unsigned>}"

@@ -3,7 +3,8 @@ import pytest
 
 import tilewright
 from tests.support.checking import check
-from tests.support.transforming import example, generic, matmul, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import generic, matmul, refusal, remarks, transformed
 from tilewright.ir import build
 from tilewright.ir.edit import create
 

@@ -4,9 +4,10 @@ import pytest
 import tilewright
 from tests.support import oracle
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.outline import outline
 from tests.support.programs import function, indexed, op, reduction
-from tests.support.transforming import example, matmul, refusal, remarks, transformed
+from tests.support.transforming import matmul, refusal, remarks, transformed
 
 CONVOLUTION = function("x:? w:? y:?", op("conv_1d", "x, w", "y"))
 

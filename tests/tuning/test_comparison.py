@@ -1,14 +1,13 @@
-from pathlib import Path
-
 import pytest
 
+from tests.support.examples import example
 from tilewright.errors import InputError
 from tilewright.measure.timing import Samples
 from tilewright.models import CompareRequest, CompareRow
 from tilewright.tuning import compare
 from tilewright.tuning.comparison import rank
 
-MATMUL = Path("examples/kernels/matmul.mlir").read_text()
+MATMUL = example("kernels/matmul")
 SIZES = {"M": 12, "K": 32, "N": 32}
 TILED = "steps: [{tile: {sizes: [$rows, 16, 1]}}, vectorize]"
 

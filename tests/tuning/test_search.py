@@ -1,10 +1,10 @@
 import itertools
 import math
 import types
-from pathlib import Path
 
 import pytest
 
+from tests.support.examples import example
 from tilewright import pipeline
 from tilewright.errors import InputError
 from tilewright.measure import timing
@@ -14,7 +14,7 @@ from tilewright.tuning import search, trials, tune
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import space_of
 
-MATMUL = Path("examples/kernels/matmul.mlir").read_text()
+MATMUL = example("kernels/matmul")
 SIZES = {"M": 8, "K": 8, "N": 16}
 SEARCH = """
 params: {rows: 2}

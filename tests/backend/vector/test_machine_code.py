@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from tests.support.cpus import compiled_for
-from tests.support.transforming import example, transformed
+from tests.support.examples import example
+from tests.support.transforming import transformed
 from tests.support.vectors import assembly
 
 

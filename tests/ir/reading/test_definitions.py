@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from tests.support.evaluating import evaluate, numbers
+from tests.support.examples import example
 from tests.support.reading import fault, function, printed
-from tests.support.transforming import example, matmul, transformed
+from tests.support.transforming import matmul, transformed
 
 HEAD = "def op(A: f32(M, K), B: f32(K, N)) -> (C: f32(M, N)) {\n"
 USE = matmul(2, 3, 4).replace("linalg.matmul", "linalg.op")

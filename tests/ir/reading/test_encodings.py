@@ -6,8 +6,8 @@ import pytest
 from tests.support import oracle
 from tests.support.checking import check
 from tests.support.evaluating import evaluate, numbers
+from tests.support.examples import example
 from tests.support.reading import fault, ops_named, printed
-from tests.support.transforming import example
 from tilewright.ir.reading import read
 from tilewright.machine import host
 

@@ -5,8 +5,9 @@ import pytest
 from iree.compiler import ir
 
 from tests.support import oracle
+from tests.support.examples import example
 from tests.support.reading import fault, function, ops_named, printed
-from tests.support.transforming import example, matmul
+from tests.support.transforming import matmul
 from tilewright.ir.constants import to_numpy
 from tilewright.ir.context import new_context
 from tilewright.ir.printing import print_module

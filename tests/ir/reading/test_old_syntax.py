@@ -5,8 +5,8 @@ import pytest
 
 from tests.support import oracle
 from tests.support.evaluating import evaluate, numbers
+from tests.support.examples import EXAMPLES, example
 from tests.support.reading import fault, function, ops_named, printed
-from tests.support.transforming import EXAMPLES, example
 from tilewright.ir.edit import walk
 from tilewright.ir.reading import read
 from tilewright.ir.tags import position, tag_of
