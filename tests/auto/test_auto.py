@@ -95,3 +95,17 @@ def test_an_op_without_outputs_is_left_with_a_remark():
       return
     }"""
     assert "no output" in remarks(check(program, "auto"))
+
+
+def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
+    program = """!m = memref<100x100xf32>
+    func.func @f(%a: !m, %b: !m, %c: !m, %zero: f32) {
+      linalg.fill ins(%zero : f32) outs(%c : !m)
+      linalg.matmul ins(%a, %b : !m, !m) outs(%c : !m)
+      linalg.negf ins(%c : !m) outs(%a : !m)
+      return
+    }"""
+    result = check(program, "auto")
+    assert "fusion stops" in remarks(result)
+    assert "vector<100x100xf32>" not in result.ir
+    assert transformed(program, result.strategy).ir == result.ir

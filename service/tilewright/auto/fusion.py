@@ -8,8 +8,8 @@ from iree.compiler import ir
 
 from tilewright.auto.neighbours import Neighbours
 from tilewright.auto.product import Blocking, plan_product
-from tilewright.auto.scope import Choice, Scope, marked
-from tilewright.auto.single import chain, promotion, tiling
+from tilewright.auto.scope import Choice, Scope, fitting, marked
+from tilewright.auto.single import promotion, tiling
 from tilewright.ir.affine import Map
 from tilewright.ir.alias import accesses, may_share_root, same_view
 from tilewright.ir.bounds import Bounds
@@ -38,11 +38,13 @@ class Partner:
     def order(self, of_product: Sequence[int]) -> list[int]:
         return [self.loops.index(loop) for loop in of_product if loop in self.loops]
 
-    def steps(self, match: Match, lane: int) -> Iterator[Step]:
-        """A long body is not repeated for each register of the tile."""
-        sizes = [host().lanes if loop == lane else 1 for loop in self.loops]
-        tiles = [Tile(sizes=sizes)] if self.is_long else []
-        return chain(match, [*tiles, Vectorize(along=self.loops.index(lane))])
+    def steps(self, marker: str, plan: Blocking) -> Iterator[Step]:
+        sizes = self.sizes(plan.register_tile)
+        if self.is_long:
+            # A long body is not repeated for each register of the tile.
+            sizes = [host().lanes if loop == plan.lane else 1 for loop in self.loops]
+        yield fitting(marker, sizes=sizes)
+        yield Vectorize(match=marked(marker), along=self.loops.index(plan.lane))
 
 
 @dataclass(frozen=True)
@@ -67,15 +69,20 @@ class FusedProduct:
         if plan.wide_packing:
             yield promotion(plan.wide_packing).model_copy(update=keep)
         yield self._fuse(plan.register_tile, plan.register_order, False, marker)
+        # Fusion stops at a dependence, and what it has not reached needs tiles of its own.
         if self.epilogue:
-            outputs = self.epilogue.loops
-            sizes = [0 if n in outputs else size for n, size in enumerate(plan.register_tile)]
+            outputs, tile = self.epilogue.loops, list(enumerate(plan.register_tile))
+            plane = [size if n in outputs else 0 for n, size in tile]
+            yield fitting(product, **tiling(plane, plan.register_order))
+            sizes = [0 if n in outputs else size for n, size in tile]
             yield Tile(match=marked(product), sizes=sizes)
+        else:
+            yield fitting(product, **tiling(plan.register_tile, plan.register_order))
         yield Vectorize(along=plan.lane)
         if self.start:
-            yield from self.start.steps(marked(marker("start")), plan.lane)
+            yield from self.start.steps(marker("start"), plan)
         if self.epilogue:
-            yield from self.epilogue.steps(marked(marker("epilogue")), plan.lane)
+            yield from self.epilogue.steps(marker("epilogue"), plan)
 
     def _fuse(
         self,

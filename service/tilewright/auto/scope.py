@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from iree.compiler import ir
 
+from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import PARALLEL_LOOPS, ancestors, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.strategy import Match, Step
-from tilewright.strategy.steps import Mark
+from tilewright.strategy.steps import Mark, Tile
 
 OUT_OF_SCOPE = "out of scope"
 ANCHOR = "anchor"
@@ -79,10 +80,28 @@ class Scope:
             if ops := self._labelled(marker(role)):
                 yield Mark(match=self.address(ops), mark=marker(role))
         if ops := self._labelled(marker(ANCHOR)):
-            yield from recipe.steps(self.address(ops), marker)
+            steps = recipe.steps(self.address(ops), marker)
+            yield from (step for step in steps if not self._is_needless(step))
+
+    def _is_needless(self, step: Step) -> bool:
+        """Whether it is a `fitting` tile whose ops fit already."""
+        if not isinstance(step, Tile) or step.mark is None or callable(step.sizes):
+            return False
+        bounds = Bounds()
+        return all(
+            not tile or bounds.proves(size <= tile)
+            for view in self.views()
+            if tag_of(view.op).marker == step.mark
+            for size, tile in zip(view.sizes(bounds), step.sizes, strict=False)
+        )
 
     def _labelled(self, label: str) -> list[ir.Operation]:
         return [op for op in self.ops() if tag_of(op).plan == label]
+
+
+def fitting(marker: str, **keys: Any) -> Tile:
+    """Tiles the marked ops and keeps their marker. It is left out if they are that small."""
+    return Tile(match=marked(marker), mark=marker, **keys)
 
 
 def marked(*markers: str) -> Match:
