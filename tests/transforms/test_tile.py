@@ -116,3 +116,13 @@ def test_sums_at_a_compound_index_may_round_in_another_order(shapes, index):
     program = generic(shapes, ["i, j", index], add, reduced="j")
     check(program, [tile(4, 4)])
     check(program, [tile(1, 1, interchange=[1, 0])])
+
+
+def test_an_affine_loop_takes_a_size_that_multiplies_symbols():
+    program = """func.func @f(%m: memref<9xf32>, %n: index, %x: f32) {
+      %size = affine.min affine_map<()[s] -> (s * s, 9)>()[%n]
+      %part = memref.subview %m[0] [%size] [1] : memref<9xf32> to memref<?xf32, strided<[1]>>
+      linalg.fill ins(%x : f32) outs(%part : memref<?xf32, strided<[1]>>)
+      return
+    }"""
+    check(program, [tile(3, loop="affine")], inputs={"1": {"value": 2}})

@@ -185,3 +185,12 @@ def test_rows_of_one_buffer_are_told_apart(row, step, is_legal):
     }}"""
     result = check(program, [{"vectorize": {"optional": True}}])
     assert ("may overlap" not in remarks(result)) == is_legal
+
+
+def test_a_product_with_a_symbol_in_the_body_is_refused():
+    body = """%i = linalg.index 0 : index
+      %j = linalg.index 1 : index
+      %k = affine.apply affine_map<(i)[s] -> (i * s)>(%i)[%j]
+      %r = arith.index_cast %k : index to i32
+      linalg.yield %r : i32"""
+    assert "by a symbol" in refusal(generic(["3x4xi32"], ["i, j"], body), ["vectorize"]).message

@@ -28,6 +28,15 @@ def read_map(attribute: ir.Attribute, operands: Sequence[Affine] | None = None) 
     return tuple(_read(result, operands, affine_map.n_dims) for result in affine_map.results)
 
 
+def is_affine(attribute: ir.Attribute) -> bool:
+    """MLIR's maps may also multiply and divide by symbols, which `read_map` does not take."""
+    try:
+        read_map(attribute)
+    except NotAffineError:
+        return False
+    return True
+
+
 def _over_loops(attribute: ir.Attribute) -> Map:
     text = str(attribute)
     if text not in _loop_maps:

@@ -10,7 +10,7 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, Extent, Quotient, Remainder, Variable
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, body, defining_op, erase, owner_op, terminator
-from tilewright.ir.maps import read_map
+from tilewright.ir.maps import is_affine, read_map
 from tilewright.ir.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import record_loops, tag_of
@@ -114,7 +114,7 @@ def apply_tiling(view: Structured, tiling: Tiling) -> Tiled:
 def affine_stops(size: Affine, bounds: Bounds) -> list[Affine]:
     """The expressions whose least is `size`, as an `affine.for` takes its upper bound."""
     op = defining_op(size.atom) if isinstance(size.atom, ir.Value) else None
-    if op is not None and op.name == "affine.min":
+    if op is not None and op.name == "affine.min" and is_affine(op.attributes["map"]):
         results = read_map(op.attributes["map"], [bounds.of(value) for value in op.operands])
         return [stop for result in results for stop in affine_stops(result, bounds)]
     if not all(map(_is_affine_operand, size.variables())):

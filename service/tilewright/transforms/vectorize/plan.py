@@ -8,6 +8,7 @@ from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
 from tilewright.ir.body import contraction, is_reorderable
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations
+from tilewright.ir.maps import is_affine
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, is_memref, layout_of
 from tilewright.machine import host
@@ -79,6 +80,11 @@ def _require_vector_body(view: Structured) -> None:
             raise Refusal(
                 f"its body has a {op.name}, which has no vector form",
                 "keep to `arith` and `math` ops (`arith.select` for a branch), or use `lower`",
+            )
+        if op.name == "affine.apply" and not is_affine(op.attributes["map"]):
+            raise Refusal(
+                "its body has an affine.apply that multiplies or divides by a symbol",
+                "write that with `arith` ops, or use `lower`",
             )
         if any(str(value.type).startswith("vector") for value in (*op.operands, *op.results)):
             raise Refusal("its body works on vectors already", "use `lower`")
