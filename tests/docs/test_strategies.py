@@ -1,4 +1,4 @@
-"""Runs the examples of docs/strategies.md. UPDATE_GOLDEN=1 rewrites their outlines."""
+"""Runs the examples of the pages on strategies. UPDATE_GOLDEN=1 rewrites their outlines."""
 
 import os
 import re
@@ -16,10 +16,12 @@ from tilewright.strategy.flags import OPTIONS
 from tilewright.strategy.model import Lowering
 from tilewright.strategy.steps import STEP_TYPES, Distribute
 
-PAGE = Path(__file__).parents[2] / "docs/strategies.md"
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = [DOCS / "strategies.md", DOCS / "loop-steps.md", DOCS / "op-steps.md"]
+MANUAL = "".join(page.read_text() for page in PAGES)
 # A strategy whose first line names its program, and what the program is before and after.
 EXAMPLE = re.compile(r"```yaml\n(# (\S+)\.mlir(.*)\n(?:.*\n)*?)```\n\n```text\n((?:.*\n)*?)```")
-FOUND = list(EXAMPLE.finditer(PAGE.read_text()))
+FOUND = list(EXAMPLE.finditer(MANUAL))
 
 
 def program_of(found):
@@ -40,13 +42,14 @@ def test_an_example_verifies_and_gives_the_loops_shown(found):
     shown = side_by_side(outline(transformed(program, []).ir), outline(check(program, found[1]).ir))
     if os.environ.get("UPDATE_GOLDEN"):
         start = found[0][: found.start(4) - found.start()]
-        PAGE.write_text(PAGE.read_text().replace(found[0], f"{start}{shown}```"))
+        for page in PAGES:
+            page.write_text(page.read_text().replace(found[0], f"{start}{shown}```"))
     else:
         assert found[4] == shown
 
 
-def test_every_other_strategy_on_the_page_loads():
-    texts = re.findall(r"```yaml\n((?!# ).*?)```", PAGE.read_text(), re.DOTALL)
+def test_every_other_strategy_in_the_manual_loads():
+    texts = re.findall(r"```yaml\n((?!# ).*?)```", MANUAL, re.DOTALL)
     assert texts
     for text in texts:
         assert strategy.load(text).steps
@@ -55,18 +58,17 @@ def test_every_other_strategy_on_the_page_loads():
 def test_the_refusal_is_quoted_as_it_reads():
     steps = "steps:\n  - split_reduction: {match: linalg.matmul, factor: 4, loop: 1}"
     diagnostic = refusal(matmul(8, 8, 8), steps)
-    assert diagnostic.render({"strategy": "split.yaml", "ir": "matmul.mlir"}) in PAGE.read_text()
+    assert diagnostic.render({"strategy": "split.yaml", "ir": "matmul.mlir"}) in MANUAL
 
 
 def test_every_step_key_flag_and_library_strategy_is_described():
-    text = PAGE.read_text()
-    assert {f"### {kind}" for kind in STEP_TYPES} <= set(text.splitlines())
+    assert STEP_TYPES.keys() <= set(re.findall(r"(?m)^###? (\w+)$", MANUAL))
     models = [Strategy, Match, Lowering, Distribute, *STEP_TYPES.values()]
     keys = {
         key for model in models for key, field in model.model_fields.items() if not field.exclude
     }
     names = keys | OPTIONS.keys() | set(library.names())
-    assert {name for name in names if f"`{name}`" not in text} == set()
+    assert {name for name in names if f"`{name}`" not in MANUAL} == set()
 
 
 def test_markers_chain_the_tilings_in_any_order():
