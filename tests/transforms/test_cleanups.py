@@ -63,6 +63,9 @@ IDLE_LOOPS = {
     "remainder": f"""scf.for %i = %c0 to %n step %c1 {{
       %q = arith.remsi %c1, %n : index
       {FILL} }}""",
+    "map": f"""scf.for %i = %c0 to %n step %c1 {{
+      %q = affine.apply affine_map<()[s] -> (7 mod s)>()[%n]
+      {FILL} }}""",
     "while": f"""scf.while (%i = %c0) : (index) -> index {{
       %go = arith.cmpi slt, %i, %n : index
       scf.condition(%go) %i : index
@@ -90,6 +93,22 @@ IDLE_LOOPS = {
 def test_what_may_fault_stays_in_a_loop_that_makes_no_trip(loop):
     steps = [{"tile": {"sizes": [4]}}, "vectorize"]
     check(IDLE.replace("LOOP", IDLE_LOOPS[loop]), steps, inputs={"1": {"value": 0}})
+
+
+def test_tensors_whose_sizes_differ_stay_in_a_loop_that_makes_no_trip():
+    program = """!t = tensor<?xf32>
+    func.func @f(%a: !t, %b: !t, %n: index) -> !t {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %last = scf.for %i = %c0 to %n step %c1 iter_args(%old = %a) -> !t {
+        %term = linalg.exp ins(%b : !t) outs(%a : !t) -> !t
+        %new = linalg.add ins(%term, %old : !t, !t) outs(%old : !t) -> !t
+        scf.yield %new : !t
+      }
+      return %last : !t
+    }"""
+    inputs = {"0": {"shape": [3]}, "1": {"shape": [4]}, "2": {"value": 0}}
+    check(program, ["generalize"], inputs=inputs)
 
 
 def test_the_rounds_do_not_grow_with_the_accumulators(monkeypatch):

@@ -21,13 +21,15 @@ from tilewright.ir.edit import (
     operations,
     walk,
 )
+from tilewright.ir.maps import is_affine
 from tilewright.ir.tags import retag, tag_of
-from tilewright.ir.types import shape_of
+from tilewright.ir.types import is_tensor, shape_of
 from tilewright.transforms.cleanups.loops import initial_values
 
 # MLIR knows that the other divisions may fault.
 DIVISIONS = frozenset({"arith.remsi", "arith.remui", "arith.floordivsi", "math.ipowi"})
-CHECKED = DIVISIONS | VIEWS | {"tensor.extract", "tensor.extract_slice", "tensor.cast"}
+CHECKED = VIEWS | {"tensor.extract", "tensor.extract_slice", "tensor.cast"}
+MAPS = ("affine.apply", "affine.min", "affine.max")
 COUNTED_LOOPS = SERIAL_LOOPS | {"scf.parallel", "scf.forall"}
 
 
@@ -52,11 +54,24 @@ def guard_if_idle(loop: ir.Operation) -> None:
 def may_hoist(function: ir.Operation) -> bool:
     """False if a check would leave the body of an `scf.while`, for which there is no guard."""
     return not any(
-        op.name in CHECKED and not _is_static_view(op)
+        _is_checked(op) and not _is_static_view(op)
         for loop in walk(function)
         if loop.name == "scf.while"
         for op in _invariant_ops(body(loop, 1), inner_indices_vary=True)
     )
+
+
+def _divides(op: ir.Operation) -> bool:
+    return op.name in DIVISIONS or (op.name in MAPS and not is_affine(op.attributes["map"]))
+
+
+def _is_checked(op: ir.Operation) -> bool:
+    """An op that makes a tensor is checked for sizes that do not fit together."""
+    if op.name.startswith(("linalg.", "tensor.")) and any(map(is_tensor, op.results)):
+        values = filter(is_tensor, (*op.operands, *op.results))
+        if not all(ir.ShapedType(value.type).has_static_shape for value in values):
+            return True
+    return op.name in CHECKED or _divides(op)
 
 
 def _is_static_view(op: ir.Operation) -> bool:
@@ -69,9 +84,9 @@ def _holds_invariant_check(loop: ir.Operation) -> bool:
     """The slices in a loop that a step made are valid even without a trip."""
     if tag_of(loop).loop_id is not None:
         ops = _invariant_ops(body(loop), inner_indices_vary=True)
-        return any(op.name in DIVISIONS for op in ops)
+        return any(map(_divides, ops))
     return any(
-        op.name in CHECKED or (op.name in ALLOCATIONS and len(op.operands) > 0)
+        _is_checked(op) or (op.name in ALLOCATIONS and len(op.operands) > 0)
         for op in _invariant_ops(body(loop), inner_indices_vary=False)
     )
 
