@@ -106,6 +106,11 @@ def test_a_product_that_reads_its_indices_is_not_packed():
     assert "(pack) cannot apply" in refusal(program, [step("pack", tiles=[2, 2, 2])]).message
 
 
+def test_a_product_with_an_input_that_only_gives_a_size_is_not_packed():
+    steps = [step("promote", inner_tiles={0: [2, 2], 2: [2, 2]}), step("pack", tiles=[2, 2, 2])]
+    assert "more than two inputs" in refusal(matmul(3, 3, 3), steps).message
+
+
 PADDINGS = {
     "promote": [tile(0, 4), step("promote", full_tile=True), "vectorize"],
     "masks": [tile(2, 4), "vectorize"],

@@ -180,6 +180,8 @@ def lower(random, view):
 def greedy(random, view):
     first = {"match": {"op": view.op.name, "marker": []}, "mark": "tiled", "optional": True}
     second = {"match": {"marker": "tiled"}, "mark": "done", "optional": True}
+    # Unmarked copies would be tiled and promoted in their turn, without end.
+    second |= {"copy_in_mark": "copy", "copy_out_mark": "copy"}
     return {"steps": [{"promote": second}, {"tile": first | tile(random, view)}]}
 
 

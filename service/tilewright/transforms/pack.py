@@ -92,6 +92,8 @@ def _roles(view: Structured) -> tuple[list[int], list[int]]:
             "it is no sum of products, so zeros cannot pad its tiles",
             "match a matmul; `promote` with `inner_tiles` packs the operands of any op",
         )
+    if len(view.operands) > 3:
+        raise Refusal("it has more than two inputs", "put `pack` before `promote`, or use only one")
     left, right, result = ([index.loop for index in results] for results in view.maps)
     uses = [(left.count(n), right.count(n), result.count(n)) for n in view.loops]
     roles = [(1, 0, 1), (0, 1, 1), (1, 1, 0)]
