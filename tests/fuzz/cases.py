@@ -95,14 +95,7 @@ def _compare_by_mlir(text, result, inputs):
     arguments = Harness(text).random_arguments(shapes)
     for number, spec in inputs.items():
         arguments[number][...] = spec.get("value", arguments[number])
-    try:
-        outputs = oracle.run(result.ir, arguments)
-    except AssertionError as error:
-        # MLIR 22's own lowering breaks the mask of a write that skips a dimension.
-        if "inferred mask type" not in str(error):
-            raise
-        return "accepted by MLIR, whose lowering then broke a mask"
-    for pair in zip(outputs, oracle.run(text, arguments), strict=True):
+    for pair in zip(oracle.run(result.ir, arguments), oracle.run(text, arguments), strict=True):
         oracle.assert_close(*pair)
     return "run by MLIR"
 

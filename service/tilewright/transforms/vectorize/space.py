@@ -7,6 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, loop_index
+from tilewright.ir.alias import READ, WRITE
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import create, segments
 from tilewright.ir.maps import write_map
@@ -78,9 +79,7 @@ class Space:
         sizes = segments(1, len(place) - 1, 1, len(mask))
         type_ = self._vector(loops, scalar)
         operands = [*place, filler, *mask]
-        op = create(
-            "vector.transfer_read", operands, [type_], 0, **attributes, operandSegmentSizes=sizes
-        )
+        op = create(READ, operands, [type_], 0, **attributes, operandSegmentSizes=sizes)
         if loops:
             return Lanes(op.result, loops)
         return Lanes(extract(op.result, []))
@@ -93,9 +92,7 @@ class Space:
         place, mask, attributes = self._place(buffer, results)
         sizes = segments(1, 1, len(place) - 1, len(mask))
         operands = [value, *place, *mask]
-        return create(
-            "vector.transfer_write", operands, [], 0, **attributes, operandSegmentSizes=sizes
-        )
+        return create(WRITE, operands, [], 0, **attributes, operandSegmentSizes=sizes)
 
     def _place(
         self, buffer: ir.Value, results: Map
@@ -111,9 +108,9 @@ class Space:
         # MLIR takes a mask's dimensions in the order of the buffer's.
         in_memory = tuple(loop for loop in movers if loop is not None)
         mask = [self.mask(in_memory)] if self.is_partial(loops) else []
-        # MLIR 22 misreads the mask of a transposing transfer that also skips dimensions.
-        is_transposing = bool(mask) and in_memory != loops
-        dropped = [d for d, loop in enumerate(movers) if loop is None and is_transposing]
+        # MLIR 22's own lowering breaks the mask of a transfer that skips an inner dimension.
+        skips = bool(mask) and None in movers[movers.index(in_memory[0]) :]
+        dropped = [d for d, loop in enumerate(movers) if loop is None and skips]
         if dropped or any(step != 1 for step in steps):
             sizes = [1 if loop is None else self.sizes[loop] for loop in movers]
             buffer = build.subview(buffer, starts, sizes, steps, dropped)
