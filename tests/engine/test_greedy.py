@@ -48,3 +48,8 @@ def test_a_cycle_is_an_error():
 
 def test_doing_nothing_is_an_error():
     assert "applies none of its steps" in refusal(matmul(4, 4, 4), greedy(tile("X", 2))).message
+
+
+def test_steps_that_keep_making_ops_for_each_other_are_stopped():
+    copying = {"promote": {"match": {"marker": []}, "mark": "done"}}
+    assert "keeps making new ops" in refusal(matmul(4, 4, 4), greedy(copying)).message

@@ -14,8 +14,9 @@ from tilewright.strategy import Step
 from tilewright.strategy.steps import Greedy
 from tilewright.transforms.table import PATTERNS
 
-# Steps that keep making new ops for each other never repeat a marker on one op.
-MAX_ROUNDS = 1000
+# Steps that keep making new ops for each other never repeat a marker on one op. So each step
+# may apply this many times for each op that there was, which leaves room for its copies.
+MAX_APPLICATIONS = 16
 
 
 def run_greedy(outer: Application, scope: list[ir.Operation] | None) -> None:
@@ -29,7 +30,9 @@ def run_greedy(outer: Application, scope: list[ir.Operation] | None) -> None:
         retag(op, past_markers=(None,))
     ranked = sorted(enumerate(steps), key=lambda numbered: -numbered[1].benefit)
     counts: Counter[int] = Counter()
-    for _ in range(MAX_ROUNDS):
+    subjects = {op for step in steps for op in _matches(outer.module, step)}
+    allowed = MAX_APPLICATIONS * len(steps) * len(subjects)
+    while counts.total() <= allowed:
         for number, step in ranked:
             if applied := _apply(outer, step, is_scoped=scope is not None):
                 counts[number] += applied
@@ -37,7 +40,17 @@ def run_greedy(outer: Application, scope: list[ir.Operation] | None) -> None:
         else:
             _finish(outer, steps, counts)
             return
-    raise outer.error(f"has not ended after {MAX_ROUNDS} rounds\nmark the ops that are done")
+    raise outer.error(
+        f"keeps making new ops, and has not ended after {counts.total()} rewrites\n"
+        "mark the copies that a step makes, so that no step matches them again"
+    )
+
+
+def _matches(module: ir.Module, step: Step) -> list[ir.Operation]:
+    """Without `nth`: as ops are rewritten, each of these may come to stand at that position."""
+    assert step.match is not None
+    match = step.match.model_copy(update={"nth": None})
+    return select(module, match, any_op=PATTERNS[step.kind].any_op)
 
 
 def _apply(outer: Application, step: Step, is_scoped: bool) -> int:
