@@ -126,3 +126,8 @@ def test_an_affine_loop_takes_a_size_that_multiplies_symbols():
       return
     }"""
     check(program, [tile(3, loop="affine")], inputs={"1": {"value": 2}})
+
+
+def test_panels_of_panels():
+    again = {"promote": {"operands": [1], "inner_tiles": {1: [2, 0, 0]}}}
+    check(matmul(3, 4, 100), [PANELS, again, tile(2, 32), "vectorize"])

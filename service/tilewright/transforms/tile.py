@@ -174,8 +174,11 @@ def _require_sliceable(view: Structured, tiles: dict[int, int]) -> None:
         for result in results:
             if not (is_output or tag_of(view.op).panels) or _keeps_form(result, tiles):
                 continue
-            if isinstance(panel := result.atom, Quotient | Remainder):
-                loop = min(result.loops & tiles.keys())
+            panel = result.atom
+            if (
+                isinstance(panel, Quotient | Remainder)
+                and (loop := panel.dividend.loop) is not None
+            ):
                 raise Refusal(
                     f"tiles of {tiles[loop]} along loop {loop} would straddle "
                     f"the panels of {panel.divisor} in operand {operand}",
