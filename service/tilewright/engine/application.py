@@ -1,7 +1,7 @@
 """One step on the ops that it selected: its pattern, then the clean-ups."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from iree.compiler import ir
 
@@ -40,6 +40,7 @@ class Application:
     threads: int
     # Inside `greedy`, each op remembers the states that it has left.
     keeps_history: bool = False
+    ruled_out: set[ir.Value] = field(default_factory=set)
     _subject: str = ""
     _selected: frozenset[int] = frozenset()
     _erased: Container[int] = frozenset()
@@ -92,6 +93,7 @@ class Application:
 
     def _rewrite_all(self, ops: list[ir.Operation]) -> int:
         pattern = PATTERNS[self.step.kind]
+        self.ruled_out.clear()
         # A pattern may copy other ops, and the copies must not join the chain.
         for op in ops:
             retag(op, chain=False)

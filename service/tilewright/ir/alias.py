@@ -41,6 +41,7 @@ VIEWS = SAME_INDICES | {
     "memref.extract_strided_metadata",
     "vector.type_cast",
 }
+READ, WRITE = "vector.transfer_read", "vector.transfer_write"
 ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca"})
 READERS = frozenset(
     {

@@ -76,7 +76,12 @@ def owner_op(value: ir.Value) -> ir.Operation:
 
 def users(value: ir.Value) -> list[ir.Operation]:
     """One entry for each use."""
-    return [use.owner.operation for use in value.uses]
+    return list(each_user(value))
+
+
+def each_user(value: ir.Value) -> Iterator[ir.Operation]:
+    """For a search that may stop early. The uses must not change meanwhile."""
+    return (use.owner.operation for use in value.uses)
 
 
 def ops_after(op: ir.Operation) -> Iterator[ir.Operation]:

@@ -9,7 +9,15 @@ from tilewright.errors import Refusal
 from tilewright.ir.alias import accesses, is_local, may_overlap
 from tilewright.ir.body import is_passthrough
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import before, clone, defining_op, erase, ops_between, replace, users
+from tilewright.ir.edit import (
+    before,
+    clone,
+    defining_op,
+    each_user,
+    erase,
+    ops_between,
+    replace,
+)
 from tilewright.ir.maps import write_map
 from tilewright.ir.structured import Structured, require_structured, structured
 from tilewright.ir.tags import set_tag, tag_of
@@ -58,7 +66,7 @@ def _plan(view: Structured, operands: list[int] | None, site: Site) -> Folded:
     obstacles = []
     for number in operands or inputs:
         try:
-            further = _fold_operand(folded, number)
+            further = _fold_operand(folded, number, site)
         except Refusal as refusal:
             if operands:
                 raise
@@ -77,13 +85,13 @@ def _plan(view: Structured, operands: list[int] | None, site: Site) -> Folded:
     return folded
 
 
-def _fold_operand(folded: Folded, number: int) -> Folded | None:
+def _fold_operand(folded: Folded, number: int, site: Site) -> Folded | None:
     """Through all the producers in a row that can be folded. None if there is no such producer."""
-    further = _fold_once(folded, number)
+    further = _fold_once(folded, number, site)
     while further is not None:
         folded = further
         try:
-            further = _fold_once(folded, number)
+            further = _fold_once(folded, number, site)
         except Refusal:
             return folded
         if further is None:
@@ -91,10 +99,10 @@ def _fold_operand(folded: Folded, number: int) -> Folded | None:
     return None
 
 
-def _fold_once(folded: Folded, number: int) -> Folded | None:
+def _fold_once(folded: Folded, number: int, site: Site) -> Folded | None:
     view = folded.view
     value, element = before_unit_reshapes(view.inputs[number], view.maps[number])
-    producer = _producer(value, view.op)
+    producer = _producer(value, view.op, site)
     if producer is None:
         return None
     inputs, maps = list(view.inputs), list(view.maps)
@@ -117,19 +125,29 @@ def _fold_once(folded: Folded, number: int) -> Folded | None:
     )
 
 
-def _producer(value: ir.Value, reader: ir.Operation) -> Structured | None:
+def _producer(value: ir.Value, reader: ir.Operation, site: Site) -> Structured | None:
     if is_tensor(value):
         op = defining_op(value)
         return _as_rearrangement(op) if op else None
     if not is_memref(value):
         return None
-    writers = [use.owner.operation for use in value.uses if use.operand_number == 1]
-    for op in writers:
-        if len(op.operands) == 2 and op.block == reader.block and op.is_before_in_block(reader):
+    for op in _possible_writers(value, site):
+        if op.block == reader.block and op.is_before_in_block(reader):
             view = _as_rearrangement(op)
             if view and _lasts_until(op, value, reader):
                 return view
     return None
+
+
+def _possible_writers(buffer: ir.Value, site: Site) -> list[ir.Operation]:
+    """The ops of two operands that have it as the second. Folding makes no new ones."""
+    if buffer in site.ruled_out:
+        return []
+    as_second = (use.owner.operation for use in buffer.uses if use.operand_number == 1)
+    writers = [op for op in as_second if len(op.operands) == 2]
+    if not writers:
+        site.ruled_out.add(buffer)
+    return writers
 
 
 def _as_rearrangement(op: ir.Operation) -> Structured | None:
@@ -188,6 +206,6 @@ def _erase_if_unread(producer: ir.Operation) -> None:
         erase_if_unused(producer)
         return
     buffer = producer.operands[1]
-    others = (user for user in users(buffer) if user != producer)
+    others = (user for user in each_user(buffer) if user != producer)
     if is_local(buffer) and all(user.name == "memref.dealloc" for user in others):
         erase(producer)

@@ -11,6 +11,10 @@ class Site(Protocol):
     @property
     def threads(self) -> int: ...
 
+    @property
+    def ruled_out(self) -> set[ir.Value]:
+        """For the pattern to note values whose uses it need not search again in this step."""
+
     def remark(self, text: str) -> None:
         """Adds a line to the step's report."""
 

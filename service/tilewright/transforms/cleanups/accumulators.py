@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import Access, accesses
+from tilewright.ir.alias import READ, WRITE, Access, accesses
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import SERIAL_LOOPS, ancestors, body, is_defined_inside
 from tilewright.transforms.cleanups.loops import carry, runs_at_least_once
 from tilewright.transforms.cleanups.speculation import guard_if_idle
-from tilewright.transforms.cleanups.transfers import READ, WRITE, transfer
+from tilewright.transforms.cleanups.transfers import transfer
 
 
 def hoist_accumulators(ops: list[ir.Operation]) -> bool:

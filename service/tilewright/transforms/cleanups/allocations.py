@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import ALLOCATIONS, VIEWS, all_users, is_local, root
+from tilewright.ir.alias import ALLOCATIONS, VIEWS, WRITE, all_users, is_local, root
 from tilewright.ir.edit import SERIAL_LOOPS, erase, is_defined_inside, users
 from tilewright.ir.types import is_memref
 
@@ -64,15 +64,15 @@ def _hands_on(op: ir.Operation) -> bool:
 
 def drop_unread_buffers(ops: list[ir.Operation]) -> bool:
     """What is left of a temporary once its reads have been forwarded."""
-    written = (root(op.operands[1]) for op in ops if op.name == "vector.transfer_write")
+    written = (root(op.operands[1]) for op in ops if op.name == WRITE)
     unread = [buffer for buffer in dict.fromkeys(written) if _is_only_written(buffer)]
     for buffer in unread:
         for op in reversed(all_users(buffer)):
-            if op.name == "vector.transfer_write":
+            if op.name == WRITE:
                 erase(op)
     return bool(unread)
 
 
 def _is_only_written(buffer: ir.Value) -> bool:
-    harmless = ("vector.transfer_write", "memref.dealloc", "memref.subview", "memref.cast")
+    harmless = (WRITE, "memref.dealloc", "memref.subview", "memref.cast")
     return is_local(buffer) and all(op.name in harmless for op in all_users(buffer))

@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.alias import accesses, is_local, may_overlap
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import erase, ops_after, owner_op, users
+from tilewright.ir.edit import each_user, erase, ops_after, owner_op
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.transforms.dependence import require_independent
 from tilewright.transforms.fuse_elementwise.merging import merge, reads_of
@@ -36,7 +36,7 @@ def fuse_on_buffers(producer: Structured) -> list[ir.Operation]:
 
 def _consumer(producer: Structured) -> Structured:
     buffer, bounds = producer.outputs[0], Bounds()
-    nearby = (use.owner.operation for use in buffer.uses)
+    nearby = each_user(buffer)
     if any(op.block == producer.op.block and producer.op.is_before_in_block(op) for op in nearby):
         for op in ops_after(producer.op):
             if any(may_overlap(access.buffer, buffer, bounds) for access in accesses(op)):
@@ -60,5 +60,5 @@ def _ends_in(buffer: ir.Value, reader: ir.Operation) -> bool:
             and user.block == reader.block
             and not reader.is_before_in_block(user)
         )
-        for user in users(buffer)
+        for user in each_user(buffer)
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from iree.compiler import ir
 
 from tilewright.errors import InputError, Refusal
+from tilewright.ir.alias import READ, WRITE
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import describe
@@ -13,7 +14,6 @@ from tilewright.strategy.model import Lowering
 from tilewright.transforms.lowering.contractions import lower_contraction
 from tilewright.transforms.lowering.rows import lower_to_rows
 from tilewright.transforms.lowering.splitting import split_transfer
-from tilewright.transforms.lowering.transfers import READ, WRITE
 
 # Changes one op, or refuses. Returns about how many ops it made; 0 if there was nothing to do.
 Rewrite = Callable[[ir.Operation], int]

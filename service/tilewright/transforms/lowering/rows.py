@@ -9,10 +9,10 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
+from tilewright.ir.alias import READ
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, body, create, inside, replace
 from tilewright.transforms.lowering.transfers import (
-    READ,
     Transfer,
     either,
     padding_of,

@@ -9,6 +9,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, loop_index
+from tilewright.ir.alias import READ, WRITE
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
     PARALLEL_LOOPS,
@@ -25,7 +26,6 @@ from tilewright.ir.edit import (
 from tilewright.ir.maps import read_map, write_map
 from tilewright.ir.types import element_type, is_memref
 
-READ, WRITE = "vector.transfer_read", "vector.transfer_write"
 # The ops whose bodies get their own stack: a function, and what runs on threads.
 FRAMES = PARALLEL_LOOPS | {"func.func"}
 
