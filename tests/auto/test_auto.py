@@ -5,7 +5,8 @@ import pytest
 from tests.support import oracle
 from tests.support.checking import check
 from tests.support.cpus import narrowed_to
-from tests.support.transforming import example, matmul, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import matmul, remarks, transformed
 
 CASES = {
     "matmul": matmul(70, 131, 197),

@@ -2,7 +2,8 @@ import pytest
 
 import tilewright
 from tests.support.checking import check
-from tests.support.transforming import example, generic, matmul, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import generic, matmul, refusal, remarks, transformed
 
 COPY = "linalg.yield %a : f32"
 KEEP_LAST = generic(["5x6x7xf32", "5xf32"], ["i, j, k", "i"], COPY, loops="i, j, k", reduced="j, k")

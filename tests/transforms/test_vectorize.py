@@ -2,7 +2,8 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
-from tests.support.transforming import example, generic, matmul, refusal, remarks, transformed
+from tests.support.examples import example
+from tests.support.transforming import generic, matmul, refusal, remarks, transformed
 from tilewright import InputError
 
 
