@@ -1,6 +1,6 @@
 # From the top folder: docker build -f docker/Dockerfile -t tilewright .
 # BASE is any Debian or Ubuntu image whose python3 is 3.11 or newer.
-ARG BASE=docker.io/library/debian:bookworm-slim
+ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS runtime
 # libgomp1 runs threaded kernels; libseccomp2 confines the children.
