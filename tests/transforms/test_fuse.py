@@ -287,3 +287,15 @@ def test_reasons_to_stop(reason):
 )
 def test_refusals(step, message):
     assert message in refusal(DENSE, [step]).message
+
+
+def test_an_update_in_place_is_not_repeated_where_windows_overlap():
+    program = """func.func @f(%x: memref<2x7x5xf32>, %w: memref<3x5xf32>, %y: memref<2x5x5xf32>) {
+      %t = memref.alloc() : memref<2x7x5xf32>
+      linalg.softmax dimension(2) ins(%x : memref<2x7x5xf32>) outs(%t : memref<2x7x5xf32>)
+      linalg.depthwise_conv_1d_nwc_wc ins(%t, %w : memref<2x7x5xf32>, memref<3x5xf32>)
+        outs(%y : memref<2x5x5xf32>)
+      memref.dealloc %t : memref<2x7x5xf32>
+      return
+    }"""
+    assert "scf.for" in check(program, [{"fuse": {"sizes": [1, 4]}}]).ir

@@ -4,7 +4,8 @@ The search goes backwards from the consumer. A producer computes, in each tile, 
 members need of its outputs. That is right for a buffer if either
 - tiles touch separate parts of it, and together all of it; or
 - it is a temporary: the group overwrites it first and nothing reads it later, so that each tile
-  can have its own, and parts of it may be computed twice or never.
+  can have its own, and parts of it may be computed twice or never. What is computed twice must
+  also be overwritten twice, so the first writer stands as deep as such a later one.
 """
 
 from collections.abc import Callable, Sequence
@@ -49,6 +50,8 @@ class Group:
     stops: list[tuple[ir.Operation, str]] = field(default_factory=list)
     # The deallocs between the producers and the consumer, which must wait for the nest's end.
     releases: list[ir.Operation] = field(default_factory=list)
+    # By temporary: the deepest level at which a write is right only because it is one.
+    rewritten_at: dict[Place, int] = field(default_factory=dict)
 
 
 def find_group(
@@ -72,7 +75,8 @@ def _lasting_places(group: Group, consumer: Member, bounds: Bounds) -> set[Place
     for member in group.producers:
         # Inputs last: an op that reads what it overwrites does not start afresh.
         for number, use in reversed(operand_uses(member, bounds).items()):
-            starts_afresh[use.place] = overwrites(member.view, number)
+            is_deep_enough = not use.place or member.depth >= group.rewritten_at.get(use.place, 0)
+            starts_afresh[use.place] = overwrites(member.view, number) and is_deep_enough
     return {
         place
         for place in group.temporaries
@@ -194,13 +198,17 @@ class Search:
                         "once; `producers` can allow that"
                     )
         self._require_sliceable(member)
-        relied_on = set()
+        relied_on = []
         for use in operand_uses(member, self.bounds).values():
             if use.place is not None and (fault := self._fault(member, use)):
                 if use.place in self.lasting:
                     raise Stop(fault)
-                relied_on.add(use.place)
-        self.assumed |= relied_on
+                relied_on.append((use.place, use.writes))
+        depths = self.group.rewritten_at
+        for place, writes in relied_on:
+            self.assumed.add(place)
+            if writes:
+                depths[place] = max(depths.get(place, 0), member.depth)
 
     def _require_sliceable(self, member: Member) -> None:
         tiles = [self.nest.tiling.tiles.get(loop, 0) for loop in self.nest.consumer.view.loops]
