@@ -1,6 +1,5 @@
 """Runs of several rows, on this CPU or held to AVX2."""
 
-import gc
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -21,7 +20,6 @@ AVX2 = {
 
 def run(chosen, seconds, with_peers):
     pipeline.warm_up()
-    gc.freeze()  # As the server does for the process that its jobs start from.
     rows = []
     for workload in chosen:
         rows.append(measure(workload, seconds, with_peers=with_peers))

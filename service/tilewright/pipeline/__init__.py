@@ -1,6 +1,7 @@
 """The way of a request: read, transform, compile, verify, benchmark."""
 
 import contextlib
+import gc
 
 from tilewright import backend
 from tilewright.backend import export as exporting
@@ -51,3 +52,5 @@ def warm_up() -> None:
     peaks.warm_up()
     timing.thread_pools()
     compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))
+    # A full collection over all that is loaded takes longer than a small compilation.
+    gc.freeze()
