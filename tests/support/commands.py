@@ -1,6 +1,7 @@
 """Runs `tilewright` commands, and finds the examples in the manual."""
 
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +22,13 @@ def tilewright(*arguments, **options):
 def start_tilewright(*arguments):
     """As a process of its own, for signals and pipes."""
     command = [sys.executable, "-m", "tilewright", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A run in the background ignores SIGINT and would hand that on; a handler is not handed on.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(command, **pipes)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def code_blocks(page, language):

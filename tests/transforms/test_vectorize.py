@@ -195,3 +195,8 @@ def test_a_product_with_a_symbol_in_the_body_is_refused():
       %r = arith.index_cast %k : index to i32
       linalg.yield %r : i32"""
     assert "by a symbol" in refusal(generic(["3x4xi32"], ["i, j"], body), ["vectorize"]).message
+
+
+def test_panels_of_two_widths_along_one_loop():
+    maps = ["j, i floordiv 2", "i mod 3, j", "i, j"]
+    check(generic(["8x2xf32", "3x8xf32", "4x8xf32"], maps, binary("arith.subf")), ["vectorize"])

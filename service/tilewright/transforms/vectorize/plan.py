@@ -42,7 +42,7 @@ class Plan:
     def wrap(self, loops: list[int], reason: str, step: int = 1) -> None:
         wide = [loop for loop in loops if (self.widths[loop] or math.inf) > step]
         for loop in wide:
-            self.wrapped[loop] = self.widths[loop] = math.gcd(self.wrapped[loop], step)
+            self.wrapped[loop] = self.widths[loop] = step
         if wide and reason:
             self.remarks.append(f"loops {wide} stay loops around the vector ops, since {reason}")
 
@@ -58,6 +58,7 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
     plan = Plan(None, [0] * view.loop_count, [bounds.most(size) for size in view.sizes(bounds)])
     if not is_reorderable(view):
         plan.wrap(view.carried_loops, "the result depends on the order of the updates")
+    _wrap_panels(view, plan)
     for results in view.maps:
         _wrap_irregular(plan, results)
     plan.along = _lane_loop(view, plan, along)
@@ -90,14 +91,21 @@ def _require_vector_body(view: Structured) -> None:
             raise Refusal("its body works on vectors already", "use `lower`")
 
 
+def _wrap_panels(view: Structured, plan: Plan) -> None:
+    """A vector stays within one panel of each operand."""
+    for loop in view.loops:
+        indices = (result for results in view.maps for result in results if loop in result.loops)
+        widths = list(filter(None, map(_panel_width, indices)))
+        if widths and (plan.widths[loop] or math.inf) > min(widths):
+            plan.wrap([loop], "", step=math.gcd(*widths))
+
+
 def _wrap_irregular(plan: Plan, results: Map) -> None:
     """A transfer moves along each dimension by one fixed step upwards."""
     for result in results:
         for atom, factor in result.terms.items():
-            loops = sorted(Affine.of(atom).loops)
-            if width := _panel_width(result):
-                plan.wrap(loops, "", step=width)
-            elif factor < 0 or not result.is_linear:
+            if not _panel_width(result) and (factor < 0 or not result.is_linear):
+                loops = sorted(Affine.of(atom).loops)
                 plan.wrap(loops, "an index along them does not rise by a fixed step")
     linear = [loop for result in results if result.is_linear for loop in result.loops]
     plan.wrap(sorted({n for n in linear if linear.count(n) > 1}), "they walk along a diagonal")
