@@ -1,7 +1,7 @@
 version: 1
 description: Matmul through `linalg.mmt4d`, with all three operands packed
 # Each packed tile is one register tile, so the innermost loop reads both inputs in order.
-# Packing A and C costs two passes more than `gemm`; it pays when their rows are far apart.
+# Packing A and C costs two passes more than `gemm` makes.
 params: {mr: $host_mr, nr: $host_nr}
 steps:
   - pack: {match: linalg.matmul, tiles: [$mr, $nr, 1]}
