@@ -25,7 +25,7 @@ class Row:
     # By peer: how many times faster Tilewright is. `rate` is the yardstick of `Workload.against`.
     ratios: dict[str, float]
     against: str
-    target: float
+    target: float | None
     peak_share: float | None
     compile_s: float
     iree_compile_s: float | None
@@ -46,7 +46,9 @@ def measure(workload, seconds, *, with_peers=True, strategy="auto"):
     yardstick = workloads.matmul(*workloads.CUBE)
     if workload.against == "rate":
         timers["rate"] = python_timer(yardstick.numpy)
+    peak_before = _peak(workload)
     samples = in_turns(timers, seconds, workload.threads)
+    peak = peak_before and max(peak_before, _peak(workload))
     ours = samples.pop(OURS)
     ratios = {name: theirs.over(ours).value for name, theirs in samples.items()}
     if "rate" in ratios:
@@ -60,7 +62,7 @@ def measure(workload, seconds, *, with_peers=True, strategy="auto"):
         ratios,
         workload.against,
         workload.target,
-        _peak_share(workload, ours.median_s),
+        peak and workload.operations / ours.median_s / 1e9 / peak,
         compile_s,
         tuned and tuned.compile_s,
     )
@@ -87,7 +89,6 @@ def _contenders(workload, kernel, expected, with_peers):
     return {name: peer for name, peer in found.items() if peer}
 
 
-def _peak_share(workload, seconds):
+def _peak(workload):
     element = workloads.MLIR_TYPES[workload.arguments[0].dtype.name]
-    peak = workload.operations and peak_gflops(element, workload.threads)
-    return workload.operations / seconds / 1e9 / peak if peak else None
+    return peak_gflops(element, workload.threads) if workload.operations else None

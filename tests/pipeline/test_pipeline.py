@@ -97,3 +97,11 @@ def test_a_program_too_long_for_any_reference_is_skipped_and_says_so(monkeypatch
 def test_odd_signatures_are_verified_and_timed(text):
     result = pipeline.compile(CompileRequest(ir=text, strategy="steps: []", benchmark=BRIEFLY))
     assert result.verification.status == "passed" and result.benchmark.median_s > 0
+
+
+@pytest.mark.parametrize("measured", [(60.0, 100.0), (100.0, 60.0)])
+def test_a_slow_spell_does_not_lower_the_peak(monkeypatch, measured):
+    rates = iter(measured)
+    monkeypatch.setattr(benchmark.peaks, "peak_gflops", lambda *_: next(rates))
+    result = pipeline.compile(CompileRequest(**MATMUL, strategy=STEPS, benchmark=BRIEFLY))
+    assert result.benchmark.peak_gflops == 100

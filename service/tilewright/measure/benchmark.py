@@ -27,6 +27,17 @@ class Measurement:
     samples: Samples
 
 
+@dataclass(frozen=True)
+class Peaks:
+    gflops: float | None
+    gbytes_per_s: float
+
+    def or_higher(self, other: "Peaks") -> "Peaks":
+        """A busy neighbour can slow a whole measurement down, but nothing speeds one up."""
+        gflops = self.gflops and max(self.gflops, other.gflops or 0)
+        return Peaks(gflops, max(self.gbytes_per_s, other.gbytes_per_s))
+
+
 class Bench:
     """What the kernels of one program share when they are timed."""
 
@@ -55,22 +66,20 @@ class Bench:
             timers["numpy"] = SteadyTimer(python_timer(peer), self._arguments)
         return timers
 
-    def measure_peaks(self) -> tuple[float | None, float]:
+    def measure_peaks(self) -> Peaks:
         counts = self._work.operations.most_common(1) if self._work else []
         threads = self.original.threads
         arithmetic = peaks.peak_gflops(counts[0][0], threads) if counts else None
-        return arithmetic, peaks.peak_gbytes_per_s(self._bytes, threads)
+        return Peaks(arithmetic, peaks.peak_gbytes_per_s(self._bytes, threads))
 
-    def figures(
-        self, samples: Samples, baselines: dict[str, Samples], peak: tuple[float | None, float]
-    ) -> Benchmark:
+    def figures(self, samples: Samples, baselines: dict[str, Samples], peak: Peaks) -> Benchmark:
         operations = self._work.operations.total() if self._work else None
         gflops = operations / samples.median_s / 1e9 if operations else None
         gbytes_per_s = self._bytes / samples.median_s / 1e9
         # The share of whichever peak is nearer: that is the one that bounds the kernel.
-        fraction: float | None = gbytes_per_s / peak[1]
-        if gflops and peak[0]:
-            fraction = max(gflops / peak[0], gbytes_per_s / peak[1])
+        fraction: float | None = gbytes_per_s / peak.gbytes_per_s
+        if gflops and peak.gflops:
+            fraction = max(gflops / peak.gflops, gbytes_per_s / peak.gbytes_per_s)
         elif operations is None or operations > self._bytes:
             fraction = None
         speedups = {name: baseline.over(samples).value for name, baseline in baselines.items()}
@@ -82,8 +91,8 @@ class Bench:
             gflops=gflops,
             gbytes_per_s=gbytes_per_s,
             peak_fraction=fraction,
-            peak_gflops=peak[0],
-            peak_gbytes_per_s=peak[1],
+            peak_gflops=peak.gflops,
+            peak_gbytes_per_s=peak.gbytes_per_s,
             speedup=dict.fromkeys(BASELINES) | speedups,
         )
 
@@ -101,8 +110,9 @@ def benchmark(
     compiled = timers.keys() - {(bench, "numpy") for bench in benches}
     threads = kernels[0][0].original.threads
     with exclusive(), np.errstate(all="ignore"):
-        peak = {bench: bench.measure_peaks() for bench in benches}
+        before = {bench: bench.measure_peaks() for bench in benches}
         samples = in_turns(timers, seconds * len(kernels), threads, compiled)
+        peak = {bench: before[bench].or_higher(bench.measure_peaks()) for bench in benches}
     measurements = []
     for n, (bench, _) in enumerate(kernels):
         theirs = {name: samples[bench, name] for name in baselines[bench]}

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 from llvmlite import binding
@@ -53,13 +53,17 @@ def _trips_per_s(probe: Probe, trips: int, byte_count: int, threads: int) -> flo
     repeats = 1
     while work(memories[0], repeats) < TRY_S * len(memories):
         repeats *= 2
-    best = float("inf")
     with ThreadPoolExecutor(len(memories)) as pool:
-        for _ in range(TRIES):
+
+        def work_on_all() -> float:
+            # The first share stays on the kernel's own thread: another core may be a slower one.
             start = time.perf_counter()
-            took = list(pool.map(work, memories, [repeats] * len(memories)))
-            # Threads that ran one after the other must not count as side by side.
-            best = min(best, took[0] if len(took) == 1 else time.perf_counter() - start)
+            others = [pool.submit(work, memory, repeats) for memory in memories[1:]]
+            work(memories[0], repeats)
+            wait(others)
+            return time.perf_counter() - start
+
+        best = min(work_on_all() for _ in range(TRIES))
     return len(memories) * trips * repeats / best
 
 
@@ -76,7 +80,7 @@ def _updates() -> dict[str, tuple[str, str, int]]:
         vector = f"<{lanes} x {scalar}>"
         call = f"@llvm.fmuladd({vector} %zero, {vector} %zero, {vector} %old)"
         updates[element] = vector, call, 2 * lanes
-    if host().has("avx512vnni") or host().has("avxvnni"):
+    if host().has_vnni:
         words, octets = f"<{width // 4} x i32>", f"<{width} x i8>"
         name = f"@llvm.x86.avx512.vpdpbusd.{8 * width}"
         updates["i8"] = words, f"{name}({words} %old, {octets} %bytes, {octets} %bytes)", 2 * width
