@@ -106,7 +106,9 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
       linalg.negf ins(%c : !m) outs(%a : !m)
       return
     }"""
-    result = check(program, "auto")
+    # Whether the columns come first, which stops the fusion, depends on registers and caches.
+    with narrowed_to("avx2"):
+        result = check(program, "auto")
+        assert transformed(program, result.strategy).ir == result.ir
     assert "fusion stops" in remarks(result)
     assert "vector<100x100xf32>" not in result.ir
-    assert transformed(program, result.strategy).ir == result.ir

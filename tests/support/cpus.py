@@ -39,7 +39,11 @@ def compiled_for(cpu):
     name, features = ARM if cpu == "neon" else CPUS[cpu]
     flags = ",".join(f"+{feature}" for feature in features)
     try:
-        with mock.patch.dict(os.environ, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=flags):
+        with (
+            mock.patch.dict(os.environ, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=flags),
+            # Typical caches, so that a test sees the same plans on every machine.
+            mock.patch("tilewright.machine._cache_bytes", dict),
+        ):
             host.cache_clear()
             yield "aarch64-linux-gnu" if cpu == "neon" else "x86_64-linux-gnu"
     finally:
