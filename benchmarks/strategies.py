@@ -11,6 +11,7 @@ from benchmarks.libraries.rows import measure
 from benchmarks.publishing import duration, publish, setting, table, verdict
 from tests.support.examples import EXAMPLES, example
 from tilewright import pipeline
+from tilewright.machine import host
 from tilewright.measure.timing import in_turns, python_timer, thread_pools
 
 SECONDS = 3
@@ -40,7 +41,9 @@ def library_table():
 def classic_kernel(name, arguments, expected):
     strategy = EXAMPLES / "strategies" / "classic" / f"{name}.yaml"
     text = example(f"classic/{name}", M=M, K=K, N=N, ITERS=1)
-    kernel = tilewright.compile(text, strategy, entry="matmul" if name == "matmul" else None)
+    entry = "matmul" if name == "matmul" else None
+    params = {"columns": host().vector_registers // 4} if name == "matmul_column_major" else {}
+    kernel = tilewright.compile(text, strategy, entry=entry, params=params)
     kernel(*arguments)
     np.testing.assert_allclose(arguments[2], expected, atol=1e-4)
     return kernel.timer(*arguments)

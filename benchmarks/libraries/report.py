@@ -19,7 +19,7 @@ def cells(row):
     if "rate" in ratios:
         ratios["numpy"] = f"{ratios['rate']} (f32 rate)"
     measured = row.ratios.get(row.against)
-    target = "" if measured is None else verdict(measured, row.target)
+    target = "" if None in (measured, row.target) else verdict(measured, row.target)
     is_slower = row.iree_compile_s and row.compile_s > row.iree_compile_s
     return [
         row.name,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tests.support.examples import example
+from tilewright.machine import host
 
 MATMUL_SIZES = [
     *((24, 64, 192), (25, 65, 193), (128, 128, 128), (128, 384, 1536), (260, 300, 280)),
@@ -23,7 +24,7 @@ class Workload:
     arguments: list[np.ndarray]
     # `numpy`, `iree`, or `rate`: operations per second against f32 `numpy.matmul` at 1024^3.
     against: str
-    target: float
+    target: float | None
     # Multiplications and additions, for the share of the peak.
     operations: int = 0
     numpy: Callable[[], np.ndarray] | None = None
@@ -122,7 +123,7 @@ def matmul_i8(m, k, n):
         example("kernels/matmul_i8", M=m, K=k, N=n),
         [*data((m, k), (k, n), dtype="int8"), np.zeros((m, n), "int32")],
         "rate",
-        3.5,
+        3.5 if host().has_vnni else None,
         2 * m * k * n,
         op="linalg.matmul OPERANDS -> RESULT",
         onnx=[("MatMulInteger", [0, 1], {})],

@@ -33,6 +33,15 @@ class Machine:
         return 16 if self.has("sse2") and not self.has("avx512f") else 32
 
     @property
+    def has_vnni(self) -> bool:
+        return self.has("avx512vnni") or self.has("avxvnni")
+
+    @property
+    def is_double_pumped(self) -> bool:
+        """Whether a register is computed as two halves, so that half of one costs half as much."""
+        return self.cpu == "znver4" and self.has("avx512f")
+
+    @property
     def lanes(self) -> int:
         """f32 lanes in one vector register."""
         return self.vector_bytes // 4

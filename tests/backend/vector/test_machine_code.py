@@ -47,6 +47,13 @@ def test_a_register_tile_is_only_loads_and_multiply_adds(cpu, tile, multiplies):
     assert loop.total() < 2 * multiplies + 4
 
 
+@pytest.mark.parametrize(("cpu", "multiplies", "shuffles"), [("avx512", 96, 32), ("zen", 128, 0)])
+def test_half_registers_are_shared_only_where_they_cost_a_whole_one(cpu, multiplies, shuffles):
+    loop = innermost_loop(cpu, "matmul", [8, 24, 8], M=192, K=64, N=24)
+    assert count(loop, "vfmadd") == multiplies
+    assert count(loop, "vperm|vshuf|vinsert|vblend") == shuffles
+
+
 @pytest.mark.parametrize(
     ("cpu", "columns", "instruction", "expected"),
     [("vnni", 32, "vpdpbusd", 8 + 4), ("avx2", 8, "vpmaddwd", 8), ("neon", 16, "sdot", 16)],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tilewright.auto.product.packing import Packing, narrow_packing, wide_packing
 from tilewright.auto.product.roles import Roles, best_roles
-from tilewright.auto.product.shape import Shape, has_vnni, is_product
+from tilewright.auto.product.shape import Shape, is_product
 from tilewright.ir.structured import Structured
 from tilewright.machine import host
 from tilewright.transforms.vectorize.contract import BYTES_PER_DOT
@@ -56,7 +56,8 @@ def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple
     sizes = {roles.lane: roles.kernel.columns, roles.row: roles.kernel.rows}
     if shape.dot_loop is not None:
         is_mixed = len(shape.extensions) > 1 or (packing is not None and packing.flip_sign)
-        sizes[shape.dot_loop] = CORRECTED_K_TILE if has_vnni() and not is_mixed else BYTES_PER_DOT
+        needs_correction = host().has_vnni and not is_mixed
+        sizes[shape.dot_loop] = CORRECTED_K_TILE if needs_correction else BYTES_PER_DOT
     return tuple(sizes.get(loop, 1) for loop in shape.view.loops)
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilewright.auto.product.microkernel import Microkernel, Scratch, best_microkernel
-from tilewright.auto.product.shape import Shape, has_vnni
+from tilewright.auto.product.shape import Shape
+from tilewright.machine import host
 
 # Cycles to move one vector through a transposition, or to add up its lanes.
 SHUFFLE_CYCLES = 6
@@ -58,7 +59,7 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
 def _scratch(shape: Shape) -> Scratch:
     if shape.dot_loop is None:
         return Scratch()
-    if not has_vnni():
+    if not host().has_vnni:
         # Even and odd bytes are widened into registers of their own.
         return Scratch(per_vector=2, fixed=3)
     # Inputs of one signedness need a correction for each row, unless a sign is flipped.

@@ -51,7 +51,7 @@ class Shape:
 
     @property
     def can_flip_sign(self) -> bool:
-        return has_vnni() and self.extensions == {"arith.extsi"} and self.is_matmul
+        return host().has_vnni and self.extensions == {"arith.extsi"} and self.is_matmul
 
     def count(self, loops: Iterable[int]) -> int:
         return math.prod(self.sizes[loop] for loop in loops)
@@ -83,7 +83,3 @@ class Shape:
             if None not in (self.dimension(0, loop), self.dimension(1, loop))
         ]
         return plain[-1] if plain and self.sizes[plain[-1]] >= BYTES_PER_DOT else None
-
-
-def has_vnni() -> bool:
-    return host().has("avx512vnni") or host().has("avxvnni")

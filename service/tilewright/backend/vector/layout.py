@@ -64,7 +64,8 @@ def packed_chunks(numbers: Numbers, row_length: int, element: ir.Type) -> list[G
     groups = chunks(numbers, row_length, lanes)
     ends_in_half = row_length > lanes and 2 * (row_length % lanes) == lanes
     # Arm multiplies by a lane for free, which a shared register would spoil.
-    if not ends_in_half or not isinstance(element, ir.FloatType) or not host().has("avx"):
+    sharing_pays = host().has("avx") and not host().is_double_pumped
+    if not (ends_in_half and sharing_pays and isinstance(element, ir.FloatType)):
         return groups
     packed: list[Group] = []
     half: Group = ()
