@@ -11,8 +11,10 @@ demo: .venv/.installed
 serve: .venv/.installed
 	$(BIN)/tilewright serve
 
+# Tests start many processes, which must not each compile the source again.
 test: .venv/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
+	$(BIN)/python -m compileall -q service
+	$(BIN)/python -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Whether a 10% gate passes a strategy against itself, and fails one that is 30% slower.
 
 python -m benchmarks.gates [--runs 20] [--noise PROCESSES]
+Without options, it rewrites its part of docs/performance.md.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import time
 
 import numpy as np
 
+from benchmarks.publishing import cpu, report_limits
 from tilewright import pipeline, tuning
 from tilewright.measure.gates import judge
 from tilewright.models import CompareRequest
@@ -47,6 +49,11 @@ def gate(repeats):
     return judge(result, "candidate", "baseline", MAX_SLOWDOWN)
 
 
+def spread(verdicts):
+    slowdowns = [verdict.slowdown for verdict in verdicts]
+    return f"{min(slowdowns):.3f} to {max(slowdowns):.3f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=20)
@@ -55,15 +62,16 @@ def main():
     for _ in range(options.noise):
         multiprocessing.Process(target=make_noise, daemon=True).start()
     pipeline.warm_up()
-    mistakes = 0
-    for title, repeats, should_pass in (("against itself", 10, True), ("30% slower", 13, False)):
-        verdicts = [gate(repeats) for _ in range(options.runs)]
-        slowdowns = [verdict.slowdown for verdict in verdicts]
-        failed = sum(not verdict.passed for verdict in verdicts)
-        measured = f"measured {min(slowdowns):.3f} to {max(slowdowns):.3f}"
-        print(f"{title}: failed {failed} of {options.runs} runs; {measured}")
-        mistakes += sum(verdict.passed != should_pass for verdict in verdicts)
-    return 1 if mistakes else 0
+    same, slower = ([gate(repeats) for _ in range(options.runs)] for repeats in (10, 13))
+    summary = (
+        f"{cpu()} {options.runs} runs each, beside {options.noise} busy processes. A strategy "
+        f"measured {spread(same)} times itself, and one with 30% more work {spread(slower)}."
+    )
+    rows = [
+        ("Runs that failed against itself", sum(not verdict.passed for verdict in same), 0),
+        ("Runs that passed with 30% more work", sum(verdict.passed for verdict in slower), 0),
+    ]
+    return report_limits("gates", summary, rows)
 
 
 if __name__ == "__main__":

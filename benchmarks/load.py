@@ -1,6 +1,7 @@
 """Loads a private server on loopback, and checks that it answers, stays quick and does not grow.
 
 python -m benchmarks.load [--clients 32] [--requests 1000] [--repeats 20]
+Without options, it rewrites its part of docs/performance.md.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import httpx
 import numpy as np
 import psutil
 
+from benchmarks.publishing import cpu, report_limits
 from tests.support.examples import example
 from tests.support.service import ASYNC, running_server
 
@@ -99,13 +101,6 @@ def load(server, clients, requests):
         return outcomes, *watched.result()
 
 
-def report(rows):
-    print("| Figure | Measured | At most | Holds |\n|---|---|---|---|")
-    for name, value, most in rows:
-        print(f"| {name} | {value:.4g} | {most:g} | {'yes' if value <= most else 'NO'} |")
-    return all(value <= most for _, value, most in rows)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=32)
@@ -122,25 +117,21 @@ def main():
 
     # The first quarter is left out: pools and caches fill up during it.
     _, early, _, late = (np.median(quarter) for quarter in np.array_split(memory, 4))
-    print(f"{options.clients} clients, {options.requests} requests, {seconds:.0f} s")
-    print(f"Outcomes: {dict(outcomes)}")
-    print(f"Memory: {early:.0f} MiB in the second quarter, {late:.0f} MiB in the last\n")
-    unanswered = options.requests - outcomes["answered"] - outcomes["429"]
-    holds = report(
-        [
-            ("Requests neither answered nor given a 429", unanswered, 0),
-            ("Memory, last quarter over second", late / early, MOST_GROWTH),
-            (
-                f"/healthz under load, p99 of {len(health)}, ms",
-                np.quantile(health, 0.99) * 1e3,
-                100,
-            ),
-            ("A lone /v1/transform, median, ms", transform_s * 1e3, 150),
-            ("A lone /v1/compile, median, s", compile_s, 1.5),
-        ]
+    summary = (
+        f"{cpu()} {options.clients} clients sent {options.requests:,} requests in {seconds:.0f} s: "
+        f"{', '.join(f'{count:,} {outcome}' for outcome, count in outcomes.items())}. "
+        f"Memory was {early:.0f} MiB in the second quarter, and {late:.0f} MiB in the last."
     )
-    sys.exit(0 if holds else 1)
+    unanswered = options.requests - outcomes["answered"] - outcomes["429"]
+    rows = [
+        ("Requests neither answered nor given a 429", unanswered, 0),
+        ("Memory, last quarter over second", late / early, MOST_GROWTH),
+        ("`/healthz` under load, 99th percentile, ms", np.quantile(health, 0.99) * 1e3, 100),
+        ("A lone `/v1/transform`, median, ms", transform_s * 1e3, 150),
+        ("A lone `/v1/compile`, median, s", compile_s, 1.5),
+    ]
+    return report_limits("load", summary, rows)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

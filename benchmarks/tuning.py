@@ -1,6 +1,7 @@
 """How close `tune` comes to an exhaustive search, and that it beats or equals its start.
 
 python -m benchmarks.tuning [--budget 60] [--small]
+Without options, it rewrites its part of docs/performance.md.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import itertools
 import sys
 import time
 
+from benchmarks.publishing import cpu, report_limits
 from tests.support.examples import example
 from tilewright import pipeline, strategy, tuning
 from tilewright.models import CompareRequest, TuneRequest
@@ -52,8 +54,7 @@ def exhaustive(space):
     while len(field) > GROUP:
         groups = [dict(field[n : n + GROUP]) for n in range(0, len(field), GROUP)]
         field = [(row.name, group[row.name]) for group in groups for row in compare(group, 0.2)[:2]]
-    winner = compare(dict(field), 0.5)[0]
-    return winner.name, winner.result.strategy
+    return compare(dict(field), 0.5)[0].result.strategy
 
 
 def main():
@@ -69,18 +70,18 @@ def main():
     tuned = tuning.tune(
         TuneRequest(ir=MATMUL, params=SIZES, strategy=searched, budget_s=options.budget)
     )
-    print(f"tune: {len(tuned.trials)} candidates in {time.monotonic() - began:.1f} s")
-    began = time.monotonic()
-    name, best = exhaustive(space)
-    print(f"exhaustive: {name} in {time.monotonic() - began:.1f} s")
+    seconds = time.monotonic() - began
+    summary = f"{cpu()} `tune` tried {len(tuned.trials)} candidates in {seconds:.0f} s."
 
-    finalists = {"start": fixed({}), "tuned": tuned.strategy, "exhaustive": best}
+    finalists = {"start": fixed({}), "tuned": tuned.strategy, "exhaustive": exhaustive(space)}
     slowdown = {row.name: row.slowdown for row in compare(finalists, 1)}
     over_start = slowdown["tuned"] / slowdown["start"]
     over_best = slowdown["tuned"] / slowdown["exhaustive"]
-    print(f"tuned time / start's:      {over_start:.3f} (at most 1)")
-    print(f"tuned time / exhaustive's: {over_best:.3f} (at most {MOST_BEHIND})")
-    return 0 if over_start <= 1 and over_best <= MOST_BEHIND else 1
+    rows = [
+        ("The winner's time over the start's", over_start, 1),
+        ("Over that of an exhaustive search's winner", over_best, MOST_BEHIND),
+    ]
+    return report_limits("tuning", summary, rows)
 
 
 if __name__ == "__main__":
