@@ -9,7 +9,7 @@ import tilewright
 from benchmarks.libraries import peers, workloads
 from tilewright.ir.entry import find_entry
 from tilewright.ir.reading import read
-from tilewright.measure.peaks import peak_gflops
+from tilewright.measure.peaks import Peaks, watching
 from tilewright.measure.reference import evaluate
 from tilewright.measure.timing import in_turns, python_timer
 
@@ -46,9 +46,10 @@ def measure(workload, seconds, *, with_peers=True, strategy="auto"):
     yardstick = workloads.matmul(*workloads.CUBE)
     if workload.against == "rate":
         timers["rate"] = python_timer(yardstick.numpy)
-    peak_before = _peak(workload)
-    samples = in_turns(timers, seconds, workload.threads)
-    peak = peak_before and max(peak_before, _peak(workload))
+    element = workloads.MLIR_TYPES[workload.arguments[0].dtype.name]
+    peak = Peaks(element if workload.operations else None, 0, workload.threads)
+    with watching([peak]) as look_again:
+        samples = in_turns(timers, seconds, workload.threads, between_turns=look_again)
     ours = samples.pop(OURS)
     ratios = {name: theirs.over(ours).value for name, theirs in samples.items()}
     if "rate" in ratios:
@@ -62,7 +63,7 @@ def measure(workload, seconds, *, with_peers=True, strategy="auto"):
         ratios,
         workload.against,
         workload.target,
-        peak and workload.operations / ours.median_s / 1e9 / peak,
+        peak.gflops and workload.operations / ours.median_s / 1e9 / peak.gflops,
         compile_s,
         tuned and tuned.compile_s,
     )
@@ -87,8 +88,3 @@ def _contenders(workload, kernel, expected, with_peers):
     if with_peers and workload.onnx:
         found["onnx"] = peers.onnx_runtime(workload, expected)
     return {name: peer for name, peer in found.items() if peer}
-
-
-def _peak(workload):
-    element = workloads.MLIR_TYPES[workload.arguments[0].dtype.name]
-    return peak_gflops(element, workload.threads) if workload.operations else None

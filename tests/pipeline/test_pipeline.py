@@ -1,11 +1,12 @@
 import contextlib
+import itertools
 
 import pytest
 
 from tests.support.examples import example
 from tilewright import pipeline
 from tilewright.errors import InputError
-from tilewright.measure import benchmark
+from tilewright.measure import benchmark, peaks, probes
 from tilewright.models import CompileRequest, TransformRequest
 
 MATMUL = {
@@ -99,9 +100,10 @@ def test_odd_signatures_are_verified_and_timed(text):
     assert result.verification.status == "passed" and result.benchmark.median_s > 0
 
 
-@pytest.mark.parametrize("measured", [(60.0, 100.0), (100.0, 60.0)])
-def test_a_slow_spell_does_not_lower_the_peak(monkeypatch, measured):
-    rates = iter(measured)
-    monkeypatch.setattr(benchmark.peaks, "peak_gflops", lambda *_: next(rates))
+@pytest.mark.parametrize("good_look", [0, 1, 3])
+def test_slow_spells_do_not_lower_the_peak(monkeypatch, good_look):
+    rates = (100 if look == good_look else 60 for look in itertools.count())
+    monkeypatch.setattr(probes, "gflops", lambda *_: next(rates))
+    monkeypatch.setattr(peaks, "LOOK_INTERVAL_S", 0)
     result = pipeline.compile(CompileRequest(**MATMUL, strategy=STEPS, benchmark=BRIEFLY))
     assert result.benchmark.peak_gflops == 100

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilewright.backend import Kernel
-from tilewright.measure import peaks
 from tilewright.measure.numpy_peer import numpy_peer
+from tilewright.measure.peaks import Peaks, watching
 from tilewright.measure.steady import Arguments, SteadyTimer
 from tilewright.measure.timing import Samples, Timer, in_turns, python_timer
 from tilewright.measure.verification import Verifier
@@ -25,17 +25,6 @@ SCALAR_OPERATIONS_PER_S = 1e9
 class Measurement:
     figures: Benchmark
     samples: Samples
-
-
-@dataclass(frozen=True)
-class Peaks:
-    gflops: float | None
-    gbytes_per_s: float
-
-    def or_higher(self, other: "Peaks") -> "Peaks":
-        """A busy neighbour can slow a whole measurement down, but nothing speeds one up."""
-        gflops = self.gflops and max(self.gflops, other.gflops or 0)
-        return Peaks(gflops, max(self.gbytes_per_s, other.gbytes_per_s))
 
 
 class Bench:
@@ -66,11 +55,9 @@ class Bench:
             timers["numpy"] = SteadyTimer(python_timer(peer), self._arguments)
         return timers
 
-    def measure_peaks(self) -> Peaks:
+    def new_peaks(self) -> Peaks:
         counts = self._work.operations.most_common(1) if self._work else []
-        threads = self.original.threads
-        arithmetic = peaks.peak_gflops(counts[0][0], threads) if counts else None
-        return Peaks(arithmetic, peaks.peak_gbytes_per_s(self._bytes, threads))
+        return Peaks(counts[0][0] if counts else None, self._bytes, self.original.threads)
 
     def figures(self, samples: Samples, baselines: dict[str, Samples], peak: Peaks) -> Benchmark:
         operations = self._work.operations.total() if self._work else None
@@ -109,10 +96,9 @@ def benchmark(
     timers |= {(bench, name): t for bench in benches for name, t in baselines[bench].items()}
     compiled = timers.keys() - {(bench, "numpy") for bench in benches}
     threads = kernels[0][0].original.threads
-    with exclusive(), np.errstate(all="ignore"):
-        before = {bench: bench.measure_peaks() for bench in benches}
-        samples = in_turns(timers, seconds * len(kernels), threads, compiled)
-        peak = {bench: before[bench].or_higher(bench.measure_peaks()) for bench in benches}
+    peak = {bench: bench.new_peaks() for bench in benches}
+    with exclusive(), np.errstate(all="ignore"), watching(peak.values()) as look_again:
+        samples = in_turns(timers, seconds * len(kernels), threads, compiled, look_again)
     measurements = []
     for n, (bench, _) in enumerate(kernels):
         theirs = {name: samples[bench, name] for name in baselines[bench]}

@@ -1,155 +1,51 @@
-"""Measures what this machine can do at best: multiply-adds in registers, and reading memory."""
+"""The best rates that the machine shows around and during a run.
 
-import ctypes
-import functools
+A busy neighbour can slow a core down for seconds, so one look may find less than a kernel reaches.
+"""
+
+import contextlib
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 
-import numpy as np
-from llvmlite import binding
+from tilewright.measure import probes
 
-from tilewright.machine import CACHE_LINE_BYTES, host
-
-TRIES = 8
-TRY_S = 0.001
-# Far larger than a cache, so that still more data would be read no faster or slower.
-MOST_BYTES = 256 << 20
-VECTORS_PER_READ = 8
-
-# Takes memory, how many trips to make over it, and how many times to do that.
-Probe = Callable[[int, int, int], None]
+LOOK_INTERVAL_S = 0.25
 
 
-def peak_gflops(element: str, threads: int) -> float | None:
-    """None for integers, unless they are i8 and the CPU has dot products for them."""
-    element = "f32" if element in ("f16", "bf16") else element  # They are computed as f32.
-    if element not in _updates():
-        return None
-    operations = _updates()[element][2] * _accumulators()
-    return operations * _trips_per_s(_probes()[element], 1024, 0, threads) / 1e9
+@dataclass
+class Peaks:
+    # The type of most of the arithmetic, if there is any.
+    element: str | None
+    byte_count: int
+    threads: int
+    gflops: float | None = None
+    gbytes_per_s: float = 0
+
+    def look_at_arithmetic(self) -> None:
+        if self.element and (rate := probes.gflops(self.element, self.threads)):
+            self.gflops = max(rate, self.gflops or 0)
+
+    def look_at_both(self) -> None:
+        self.look_at_arithmetic()
+        rate = probes.gbytes_per_s(self.byte_count, self.threads)
+        self.gbytes_per_s = max(rate, self.gbytes_per_s)
 
 
-def peak_gbytes_per_s(byte_count: int, threads: int) -> float:
-    """How fast data of this size is read, from whichever cache holds it."""
-    trip_bytes = VECTORS_PER_READ * host().vector_bytes
-    trips = max(min(byte_count, MOST_BYTES) // threads // trip_bytes, 16)
-    return trip_bytes * _trips_per_s(_probes()["read"], trips, trips * trip_bytes, threads) / 1e9
+@contextlib.contextmanager
+def watching(peaks: Collection[Peaks]) -> Iterator[Callable[[], None]]:
+    """Yields what to call between turns. That leaves memory alone, to keep the caches warm."""
+    for peak in peaks:
+        peak.look_at_both()
+    last_look = time.perf_counter()
 
+    def look_again() -> None:
+        nonlocal last_look
+        if time.perf_counter() - last_look >= LOOK_INTERVAL_S:
+            for peak in peaks:
+                peak.look_at_arithmetic()
+            last_look = time.perf_counter()
 
-def warm_up() -> None:
-    _probes()
-
-
-def _trips_per_s(probe: Probe, trips: int, byte_count: int, threads: int) -> float:
-    memories = [np.ones(byte_count + 4096, np.uint8) for _ in range(min(threads, host().cores))]
-
-    def work(memory: np.ndarray, repeats: int) -> float:
-        address = memory.ctypes.data + -memory.ctypes.data % CACHE_LINE_BYTES
-        start = time.perf_counter()
-        probe(address, trips, repeats)
-        return time.perf_counter() - start
-
-    repeats = 1
-    while work(memories[0], repeats) < TRY_S * len(memories):
-        repeats *= 2
-    with ThreadPoolExecutor(len(memories)) as pool:
-
-        def work_on_all() -> float:
-            # The first share stays on the kernel's own thread: another core may be a slower one.
-            start = time.perf_counter()
-            others = [pool.submit(work, memory, repeats) for memory in memories[1:]]
-            work(memories[0], repeats)
-            wait(others)
-            return time.perf_counter() - start
-
-        best = min(work_on_all() for _ in range(TRIES))
-    return len(memories) * trips * repeats / best
-
-
-def _accumulators() -> int:
-    return host().vector_registers * 3 // 4
-
-
-@functools.cache
-def _updates() -> dict[str, tuple[str, str, int]]:
-    """By element: the accumulator's type, its update from `%old`, and the operations in that."""
-    width = host().vector_bytes
-    updates = {}
-    for element, scalar, lanes in (("f32", "float", width // 4), ("f64", "double", width // 8)):
-        vector = f"<{lanes} x {scalar}>"
-        call = f"@llvm.fmuladd({vector} %zero, {vector} %zero, {vector} %old)"
-        updates[element] = vector, call, 2 * lanes
-    if host().has_vnni:
-        words, octets = f"<{width // 4} x i32>", f"<{width} x i8>"
-        name = f"@llvm.x86.avx512.vpdpbusd.{8 * width}"
-        updates["i8"] = words, f"{name}({words} %old, {octets} %bytes, {octets} %bytes)", 2 * width
-    return updates
-
-
-def _loop(name: str, vector: str, count: int, update: Callable[[int], str]) -> str:
-    """A `Probe` in LLVM IR. `update(n)` computes `%new<n>` from `%old<n>`."""
-    lines = "\n".join
-    return f"""
-define void @{name}(ptr %memory, i64 %trips, i64 %repeats) "min-legal-vector-width"="512" {{
-entry:
-  %bytes = load <{host().vector_bytes} x i8>, ptr %memory
-  %opaque = load {vector}, ptr %memory
-  %zero = {"sub" if "i32" in vector else "fsub"} {vector} %opaque, %opaque
-  {lines(f"%first{n} = load volatile {vector}, ptr %memory" for n in range(count))}
-  br label %outer
-outer:
-  %repeat = phi i64 [1, %entry], [%next_repeat, %again]
-  {lines(f"%kept{n} = phi {vector} [%first{n}, %entry], [%new{n}, %again]" for n in range(count))}
-  br label %inner
-inner:
-  %trip = phi i64 [0, %outer], [%next_trip, %inner]
-  {lines(f"%old{n} = phi {vector} [%kept{n}, %outer], [%new{n}, %inner]" for n in range(count))}
-  {lines(map(update, range(count)))}
-  %next_trip = add i64 %trip, 1
-  %more_trips = icmp ult i64 %next_trip, %trips
-  br i1 %more_trips, label %inner, label %again
-again:
-  %next_repeat = add i64 %repeat, 1
-  %more_repeats = icmp ult i64 %repeat, %repeats
-  br i1 %more_repeats, label %outer, label %exit
-exit:
-  {lines(f"store volatile {vector} %new{n}, ptr %memory" for n in range(count))}
-  ret void
-}}"""
-
-
-def _source() -> str:
-    words = f"<{host().lanes} x i32>"
-
-    def read(n: int) -> str:
-        address = f"getelementptr [{VECTORS_PER_READ} x {words}], ptr %memory, i64 %trip, i64 {n}"
-        load = f"%at{n} = {address}\n%read{n} = load {words}, ptr %at{n}"
-        return f"{load}\n%new{n} = add {words} %old{n}, %read{n}"
-
-    def compute(vector: str, call: str, n: int) -> str:
-        return f"%new{n} = call {vector} {call.replace('%old', f'%old{n}')}"
-
-    loops = [
-        _loop(f"probe_{element}", vector, _accumulators(), functools.partial(compute, vector, call))
-        for element, (vector, call, _) in _updates().items()
-    ]
-    return "\n".join([*loops, _loop("probe_read", words, VECTORS_PER_READ, read)])
-
-
-@functools.cache
-def _engine() -> binding.ExecutionEngine:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(cpu=host().cpu, features=host().llvm_features, jit=True)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(_source()), machine)
-    engine.finalize_object()
-    return engine
-
-
-@functools.cache
-def _probes() -> dict[str, Probe]:
-    signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-    names = [*_updates(), "read"]
-    return {name: signature(_engine().get_function_address(f"probe_{name}")) for name in names}
+    yield look_again
+    for peak in peaks:
+        peak.look_at_both()

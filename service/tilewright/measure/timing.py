@@ -93,7 +93,11 @@ def thread_pools() -> ThreadpoolController:
 
 
 def in_turns(
-    timers: Mapping[Key, Timer], seconds: float, threads: int = 1, same_pool: Collection[Key] = ()
+    timers: Mapping[Key, Timer],
+    seconds: float,
+    threads: int = 1,
+    same_pool: Collection[Key] = (),
+    between_turns: Callable[[], None] = lambda: None,
 ) -> dict[Key, Samples]:
     """Shares about `seconds` among the timers, after a warm-up. BLAS gets `threads` threads.
 
@@ -118,6 +122,7 @@ def in_turns(
                 if turn < least_turns or contender.spent_s <= fair_s:
                     contender.take(turn, after_other_pool=pools[key] != last_pool)
                     last_pool = pools[key]
+            between_turns()
             order.reverse()
             turn += 1
     return {key: contender.samples for key, contender in contenders.items()}

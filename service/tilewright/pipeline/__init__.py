@@ -6,7 +6,7 @@ import gc
 from tilewright import backend
 from tilewright.backend import export as exporting
 from tilewright.ir.reading.op_names import load_dialects
-from tilewright.measure import peaks, timing
+from tilewright.measure import probes, timing
 from tilewright.measure.benchmark import Exclusive
 from tilewright.models import CompileRequest, CompileResult, TransformRequest, TransformResult
 from tilewright.pipeline.candidates import Candidate, Programs, measure
@@ -49,7 +49,7 @@ def warm_up() -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
     load_dialects()
     backend.warm_up()
-    peaks.warm_up()
+    probes.warm_up()
     timing.thread_pools()
     compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))
     # A full collection over all that is loaded takes longer than a small compilation.
