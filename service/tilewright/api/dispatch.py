@@ -20,6 +20,8 @@ from tilewright.strategy.values import quote
 
 # A job that another process runs is looked up this often. Our own worker tells us at once.
 _SHORTEST_POLL_S, _LONGEST_POLL_S = 0.02, 0.5
+# While ours is the only worker, a look can only find a new worker or another server's cancel.
+_IDLE_POLL_S = 3
 _NO_WORKER = "no worker is alive to run this\nstart one with `tilewright worker`"
 
 
@@ -50,20 +52,26 @@ class Dispatcher:
         self, job: StoredJob, cpu: str | None, client_has_left: Callable[[], Awaitable[bool]]
     ) -> StoredJob:
         """The finished job. Outlasts a restart of its worker or of the database."""
-        started = last_attended = time.monotonic()
+        started = last_attended = next_look = time.monotonic()
         patience_s = 2 * self._settings.worker_timeout_s
         with self._notice_of_end(job.id) as ended:
             while not job.is_finished:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(ended.wait(), self._poll_interval(started))
+                is_due = ended.is_set() or time.monotonic() >= next_look
                 ended.clear()
                 if await client_has_left():
                     raise HTTPException(408, "the client left before its job ended")
                 if time.monotonic() > self._drain_deadline:
                     raise HTTPException(503, "the server is shutting down\ntry again soon")
+                if not is_due:
+                    continue
                 with suppress(sa.exc.SQLAlchemyError):
-                    job, is_attended = await run_in_threadpool(self._look_up, job.id, cpu)
-                    last_attended = time.monotonic() if is_attended else last_attended
+                    job, able = await run_in_threadpool(self._look_up, job.id, cpu)
+                    if job.is_finished or able:
+                        last_attended = time.monotonic()
+                    if self.worker is not None and able == {self.worker.id}:
+                        next_look = last_attended + min(_IDLE_POLL_S, patience_s / 4)
                 if time.monotonic() - last_attended > patience_s:
                     raise HTTPException(503, "the workers or the database are gone\ntry again soon")
         return job
@@ -79,14 +87,13 @@ class Dispatcher:
         if self.worker is not None:
             self.worker.drain_deadline = self._drain_deadline
 
-    def _look_up(self, job_id: str, cpu: str | None) -> tuple[StoredJob, bool]:
-        """The job, and whether it has ended or a worker lives that could end it."""
+    def _look_up(self, job_id: str, cpu: str | None) -> tuple[StoredJob, set[str]]:
+        """The job, and the living workers that could still end it."""
         job = self.store.find(job_id)
         if job is None:
             raise HTTPException(404, "the job has expired (TILEWRIGHT_RETENTION_S)")
-        return job, job.is_finished or any(
-            cpu in (None, living) for living in self.roster.living().values()
-        )
+        living = {} if job.is_finished else self.roster.living()
+        return job, {worker_id for worker_id, its_cpu in living.items() if cpu in (None, its_cpu)}
 
     def _poll_interval(self, started: float) -> float:
         if self.worker is not None:

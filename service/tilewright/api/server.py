@@ -6,6 +6,7 @@ import logging
 import socket
 from contextlib import ExitStack
 
+import anyio.to_thread
 import uvicorn
 
 from tilewright.api.app import create_app
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 # After the drain, for the last replies to reach their clients.
 _LAST_REPLIES_S = 2
+# Their calls are short and mostly Python: more threads would only keep the GIL from the event loop.
+_REQUEST_THREADS = 2
 
 
 class _DrainingServer(uvicorn.Server):
@@ -32,6 +35,10 @@ class _DrainingServer(uvicorn.Server):
         )
         super().__init__(config)
         self._dispatcher = dispatcher
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _REQUEST_THREADS
+        await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         logger.info("server draining")

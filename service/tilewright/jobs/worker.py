@@ -31,6 +31,7 @@ _POLLING_INTERVAL_S = 0.2
 
 @dataclass
 class Worker:
+    id: str
     queues: list[str]
     # By `time.monotonic()`. A server sets it, since its own drain uses up part of the time.
     drain_deadline: float = math.inf
@@ -55,15 +56,15 @@ def running(
     """On leaving, running jobs get `drain_s` to end; the rest go back to the queue."""
     cpu = machine.host().cpu
     queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu)})
-    worker = Worker(queues)
-
-    def on_end(job_id: str, queue: str) -> None:
-        on_job_end(job_id)
-        worker.wake(queue)
-
     with ExitStack() as stack:
         server = stack.enter_context(closing(child.start_fork_server(*KINDS)))
         worker_id = stack.enter_context(worker_identity(settings.data_dir))
+        worker = Worker(worker_id, queues)
+
+        def on_end(job_id: str, queue: str) -> None:
+            on_job_end(job_id)
+            worker.wake(queue)
+
         DBOS(config=_config(engine, worker_id))
         DBOS.listen_queues(queues)
         running_here = workflow.register(server, settings, on_end)
