@@ -33,6 +33,8 @@ TO_LOOPS = [
     "transform-interpreter{entry-point=simplify_vectors}",
     "convert-vector-to-scf{full-unroll}",
     "func.func(affine-expand-index-ops)",
+    # First, since the next pass would use the index of an `affine.for` as a symbol.
+    "lower-affine",
     "expand-strided-metadata",
     "lower-affine",
     "convert-scf-to-cf",
