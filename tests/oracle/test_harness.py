@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import oracle
 from tests.support.oracle_main import Harness
+from tests.support.transforming import transformed
 
 MATMUL = """
 !a = memref<?x3xf32, strided<[?, 2], offset: ?>>
@@ -55,21 +56,13 @@ def test_a_missing_mlir_skips_except_in_ci(monkeypatch, tmp_path, ci, outcome):
         oracle.require_mlir()
 
 
-def test_views_at_the_index_of_an_affine_loop_run():
-    text = """
-    func.func @f(%x: memref<4x6xf32>) {
+def test_tiles_of_an_affine_loop_s_tiles_run():
+    program = """
+    func.func @f(%x: memref<5x5x4xf32>) {
       %one = arith.constant 1.0 : f32
-      %c0 = arith.constant 0 : index
-      %c3 = arith.constant 3 : index
-      %c6 = arith.constant 6 : index
-      affine.for %i = 0 to 4 {
-        scf.for %j = %c0 to %c6 step %c3 {
-          %part = memref.subview %x[%i, %j] [1, 3] [1, 1]
-            : memref<4x6xf32> to memref<1x3xf32, strided<[6, 1], offset: ?>>
-          linalg.fill ins(%one : f32) outs(%part : memref<1x3xf32, strided<[6, 1], offset: ?>>)
-        }
-      }
+      linalg.fill ins(%one : f32) outs(%x : memref<5x5x4xf32>)
       return
     }"""
-    (filled,) = oracle.run(text, [np.zeros((4, 6), np.float32)])
-    np.testing.assert_array_equal(filled, np.ones((4, 6)))
+    steps = [{"tile": {"sizes": [2], "loop": "affine"}}, {"tile": {"sizes": [0, 2, 2]}}]
+    (filled,) = oracle.run(transformed(program, steps).ir, [np.zeros((5, 5, 4), np.float32)])
+    np.testing.assert_array_equal(filled, np.ones((5, 5, 4)))
