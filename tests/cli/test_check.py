@@ -61,16 +61,6 @@ def test_names_stay_text_in_every_format(capsys):
     assert len(page.findall(".//td")) == len(page.findall(".//th"))
 
 
-def test_a_case_that_could_not_be_verified_fails(monkeypatch):
-    verification = {"status": "skipped", "reason": "every result is NaN"}
-    fields = {"verification": verification, "machine": {"cpu": "", "threads": 1}}
-    result = CompileResult(ir="", strategy="", steps=[], **fields)
-    monkeypatch.setattr(gates, "_run", lambda *_: result)
-    outcome = gates.run_case(Case("", CompileRequest(ir=""), None), Where())
-    assert outcome.status == Status.EXPECTATION_FAILED
-    assert outcome.messages == ["not verified: every result is NaN"]
-
-
 def comparison(slowdown):
     """The case takes `slowdown` times as long as its baseline, give or take 2%."""
     timed = Benchmark(median_s=1, min_s=1, ci95_s=(1, 1), samples=9)

@@ -5,12 +5,12 @@ import pytest
 
 from tests.support.checking import check
 from tests.support.examples import example
-from tilewright import backend, pipeline
+from tilewright import backend
 from tilewright.errors import InputError, VerificationError
 from tilewright.ir.reading import read
 from tilewright.measure.original import Original
 from tilewright.measure.verification import Verifier
-from tilewright.models import CompileRequest, InputSpec
+from tilewright.models import InputSpec
 
 DOT = """
 func.func @f(%a: memref<8x4096x${T}>, %b: memref<4096x8x${T}>, %c: memref<8x8x${T}>) {
@@ -113,10 +113,8 @@ def test_positive_inputs_are_used_and_said_so_where_signed_ones_give_nan_or_faul
 
 def test_nothing_but_nan_verifies_nothing():
     text, inputs = elementwise("%y = math.sqrt %x : f32"), {0: {"range": [-2, -1]}}
-    verification = pipeline.compile(
-        CompileRequest(ir=text, inputs=inputs, benchmark=False)
-    ).verification
-    assert verification.status == "skipped" and "NaN" in verification.reason
+    with pytest.raises(InputError, match="every result is NaN"):
+        check(text, inputs=inputs)
 
 
 def test_a_gathers_indices_span_its_table():

@@ -73,15 +73,6 @@ def test_a_main_runs_once_and_returns_what_it_prints():
     assert (result.verification.reference, result.benchmark) == ("numpy", None)
 
 
-def test_a_program_too_long_for_any_reference_is_skipped_and_says_so(monkeypatch):
-    monkeypatch.setattr("tilewright.measure.original.MOST_UNTRANSFORMED_OPERATIONS", 1e6)
-    text = example("classic/matmul")
-    params = MATMUL["params"] | {"ITERS": 10_000}
-    result = pipeline.compile(CompileRequest(ir=text, params=params, strategy="steps: []"))
-    assert result.verification.status == "skipped" and "too long" in result.verification.reason
-    assert result.stdout.split()[1:] == ["8"]
-
-
 @pytest.mark.parametrize(
     "text",
     [

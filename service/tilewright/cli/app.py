@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from tilewright.cli.options import (
     STRATEGY_HELP,
+    Checking,
     Choice,
     Emit,
     Json,
@@ -161,14 +162,15 @@ def _check(
 def _export(
     program: Program,
     choice: Choice,
+    checking: Checking,
     output: Annotated[
         Path, Option("--output", "-o", metavar="NAME", help="Writes NAME.o and NAME.h.")
     ],
 ) -> Status:
-    """Write the kernel as an object file and a C header."""
+    """Write the kernel as a verified object file and a C header."""
     from tilewright.cli import commands
 
-    return commands.export(program, choice, output)
+    return commands.export(program, choice, checking, output)
 
 
 @command("strategies", "Strategies")

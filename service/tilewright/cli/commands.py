@@ -6,12 +6,13 @@ from pathlib import Path
 from tilewright import models, strategy
 from tilewright.cli import fields, summary, terminal
 from tilewright.cli.failures import CommandError
-from tilewright.cli.options import Choice, Program, Run, Where
+from tilewright.cli.options import Checking, Choice, Program, Run, Where
 from tilewright.cli.outputs import check_writable, write_file
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import failure, result_of, send
 from tilewright.cli.status import Status
 from tilewright.jobs import child
+from tilewright.jobs.kinds import ExportRequest
 from tilewright.models import build_request
 
 Emit = list[str] | None
@@ -72,16 +73,18 @@ def compare(
     return max([*ran, *(it for it in failed if not ran or it != Status.BAD_INPUT)])
 
 
-def export(program: Program, choice: Choice, output: Path) -> Status:
+def export(program: Program, choice: Choice, checking: Checking, output: Path) -> Status:
     stem = output.name.removesuffix(".o")
     object_path, header_path = output.parent / f"{stem}.o", output.parent / f"{stem}.h"
     check_writable(object_path, header_path)
-    request = build_request(models.CompileRequest, **fields.program_fields(program, choice))
-    exported = child.export(request, fields.label(stem))
+    given = fields.program_fields(program, choice) | fields.checking_fields(checking)
+    request = build_request(models.CompileRequest, **given)
+    exported = child.run("export", ExportRequest(request=request, name=fields.label(stem)))
     if isinstance(exported, models.Problem):
         raise failure(exported, request)
-    write_file(object_path, exported[0])
-    write_file(header_path, exported[1])
+    write_file(object_path, exported.object_file)
+    write_file(header_path, exported.header)
+    summary.print_verification(exported.verification)
     terminal.say(f"wrote {object_path} and {header_path}")
     return Status.OK
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tilewright.cli.options import Choice, Program, Run
+from tilewright.cli.options import Checking, Choice, Program, Run
 from tilewright.errors import InputError
 from tilewright.strategy.document import read_yaml
 from tilewright.strategy.files import read_file, read_stream
@@ -40,11 +40,14 @@ def choice_fields(choice: Choice) -> Fields:
     return {"strategy": strategy, "flags": choice.flags or None}
 
 
+def checking_fields(checking: Checking) -> Fields:
+    return {"inputs": assignments("--input", checking.inputs), "verify": checking.verify}
+
+
 def run_fields(run: Run) -> Fields:
     if run.seconds is not None and not run.benchmark:
         raise InputError.at("request", "give --seconds or --no-benchmark, not both")
-    return {
-        "inputs": assignments("--input", run.inputs),
+    return checking_fields(run) | {
         "benchmark": run.benchmark if run.seconds is None else {"seconds": run.seconds},
         "expect": assignments("--expect", run.expect) or None,
     }

@@ -48,7 +48,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Run:
+class Checking:
     inputs: Annotated[
         list[str] | None,
         Option(
@@ -58,6 +58,19 @@ class Run:
             rich_help_panel=RUNNING,
         ),
     ] = None
+    verify: Annotated[
+        bool,
+        Option(
+            " /--no-verify",
+            help="Take the kernel on trust.",
+            show_default=False,
+            rich_help_panel=RUNNING,
+        ),
+    ] = True
+
+
+@dataclass(frozen=True)
+class Run(Checking):
     benchmark: Annotated[
         bool,
         Option(

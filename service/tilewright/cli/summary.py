@@ -63,10 +63,14 @@ def _step(report: StepReport) -> str:
     return f"{report.step} ({report.applied} of {count(report.matched, 'op')})"
 
 
+def print_verification(verification: Verification) -> None:
+    terminal.print_table([(text("verified", QUIET), _verification(verification))])
+
+
 def _verification(verification: Verification) -> Text:
+    if verification.status != "passed":
+        return text("no: verification is off", "yellow")
     reason = f"; {verification.reason}" if verification.reason else ""
-    if verification.status == "skipped":
-        return text(f"skipped{reason}", "yellow")
     error = f"largest error {verification.max_abs_error or 0:.3g}"
     return text(f"passed against {verification.reference}, {error}{reason}", GOOD)
 
@@ -106,7 +110,7 @@ def _compared(row: CompareRow, is_first: bool) -> list[str | Text]:
     failed = [describe_expectation(it) for it in row.result.expectations if not it.passed]
     if failed:
         note = text("\n".join(f"FAILED {line}" for line in failed), BAD)
-    elif benchmark is None:
+    elif benchmark is None or row.result.verification.status != "passed":
         note = _verification(row.result.verification)
     elif is_first:
         note = text("fastest", GOOD)

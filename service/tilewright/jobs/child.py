@@ -12,11 +12,11 @@ from pydantic import BaseModel
 
 from tilewright.errors import InputError, InternalError
 from tilewright.jobs.failures import explain
-from tilewright.jobs.kinds import ExportRequest, Reply, Task
+from tilewright.jobs.kinds import Reply, Task
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.supervision import ChildDiedError, ReplyTooLargeError, supervise
 from tilewright.jobs.sandbox.timing_lock import TimingLock
-from tilewright.models import CompileRequest, Problem, Progress
+from tilewright.models import Problem, Progress
 from tilewright.settings import Settings, limits
 
 logger = logging.getLogger(__name__)
@@ -37,12 +37,6 @@ def run(
 
     reply = asyncio.run(perform(task, _local_server(kind), Settings().lock_dir, report))
     return reply.parse(kind)
-
-
-def export(request: CompileRequest, name: str) -> tuple[bytes, str] | Problem:
-    """An object file and its C header."""
-    result = run("export", ExportRequest(request=request, name=name))
-    return result if isinstance(result, Problem) else (result.object_file, result.header)
 
 
 def start_fork_server(*kinds: str) -> ForkServer:

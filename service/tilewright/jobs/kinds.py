@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from tilewright import models
 from tilewright.errors import InputError
@@ -12,13 +12,6 @@ from tilewright.settings import limits
 class ExportRequest(BaseModel):
     request: models.CompileRequest
     name: str
-
-
-class ExportResult(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-    object_file: bytes
-    header: str
 
 
 @dataclass(frozen=True)
@@ -34,7 +27,7 @@ KINDS = {
     "compile": Kind(models.CompileRequest, models.CompileResult, runs_kernels=True),
     "compare": Kind(models.CompareRequest, models.CompareResult, runs_kernels=True),
     "tune": Kind(models.TuneRequest, models.TuneResult, runs_kernels=True),
-    "export": Kind(ExportRequest, ExportResult, runs_kernels=True),
+    "export": Kind(ExportRequest, models.ExportResult, runs_kernels=True),
 }
 
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from tilewright import models, pipeline, strategy
 from tilewright.jobs.failures import explain
-from tilewright.jobs.kinds import KINDS, ExportRequest, ExportResult
+from tilewright.jobs.kinds import KINDS, ExportRequest
 from tilewright.jobs.sandbox.channel import Channel
 from tilewright.jobs.validation import validate
 
@@ -40,8 +40,7 @@ def _perform(request: BaseModel, channel: Channel) -> BaseModel:
         case models.TransformRequest():
             return pipeline.transform(request)
         case ExportRequest():
-            object_file, header = pipeline.export(request.request, request.name)
-            return ExportResult(object_file=object_file, header=header)
+            return pipeline.export(request.request, request.name)
     assert isinstance(request, models.ValidateRequest)
     return validate(request)
 

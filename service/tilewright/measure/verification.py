@@ -59,13 +59,12 @@ class Verifier:
     def verify(self, module: ir.Module, kernel: backend.Kernel) -> tuple[Verification, str]:
         """Also returns what the kernel printed. Raises a VerificationError if it is wrong."""
         if not self.cases:
-            stdout = self.original.observe(module, kernel, self.typical_arguments).stdout
             reason = "the program is too long for NumPy and for the untransformed kernel"
-            return Verification(status="skipped", reason=reason), stdout
+            raise InputError.at("request", reason)
         runs = [self._judge(module, kernel, case) for case in self.cases]
         if all(case.is_all_nan for case in self.cases):
             reason = "every result is NaN, which verifies nothing; set ranges with `inputs`"
-            return Verification(status="skipped", reason=reason), runs[0][1]
+            raise InputError.at("request", reason)
         notes = list(self._notes)
         if obstacle := self.original.obstacle:
             notes.append(f"NumPy cannot evaluate the program: {obstacle}")

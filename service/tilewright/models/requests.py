@@ -160,6 +160,7 @@ class RunRequest(ProgramRequest):
     inputs: dict[Annotated[int, Field(ge=0)], InputSpec] = Field(
         {}, description="By argument position. Default: seeded random."
     )
+    verify: bool = Field(True, description="`false` takes the kernel on trust.")
     benchmark: Annotated[
         BenchmarkOptions | None,
         BeforeValidator(_read_benchmark, json_schema_input_type=BenchmarkOptions | bool | None),

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from tilewright.models.problem import Problem
 from tilewright.strategy.values import Parameters
@@ -33,10 +33,12 @@ class TransformResult(BaseModel):
 
 
 class Verification(BaseModel):
-    status: Literal["passed", "skipped"]
-    reference: str | None = Field(None, description="`numpy` or `untransformed`.")
+    status: Literal["passed", "off", "skipped"] = Field(
+        description="`off` with `verify: false`. Only jobs that 0.1 stored have `skipped`."
+    )
+    reference: str | None = Field(None, description="`numpy`: what the kernel was compared with.")
     max_abs_error: float | None = None
-    reason: str | None = _if_present("Why it was skipped, or why the inputs are special.")
+    reason: str | None = _if_present("What is special about the inputs or the comparison.")
 
 
 class Benchmark(BaseModel):
@@ -84,6 +86,14 @@ class CompileResult(TransformResult):
     stdout: str = Field("", description="What the program printed.")
     timings_s: dict[str, float] = Field({}, description="Seconds spent in each phase.")
     machine: MachineInfo
+
+
+class ExportResult(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    object_file: bytes
+    header: str
+    verification: Verification
 
 
 class CompareRow(BaseModel):

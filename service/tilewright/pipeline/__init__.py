@@ -8,7 +8,13 @@ from tilewright.backend import export as exporting
 from tilewright.ir.reading.op_names import load_dialects
 from tilewright.measure import probes, timing
 from tilewright.measure.benchmark import Exclusive
-from tilewright.models import CompileRequest, CompileResult, TransformRequest, TransformResult
+from tilewright.models import (
+    CompileRequest,
+    CompileResult,
+    ExportResult,
+    TransformRequest,
+    TransformResult,
+)
 from tilewright.pipeline.candidates import Candidate, Programs, measure
 from tilewright.pipeline.transformation import Transformation
 
@@ -38,11 +44,14 @@ def build_kernel(request: TransformRequest) -> backend.Kernel:
     return Transformation.of(request).build()
 
 
-def export(request: CompileRequest, name: str) -> tuple[bytes, str]:
+def export(request: CompileRequest, name: str) -> ExportResult:
     """The object file and the C header of a verified kernel."""
     transformation = Transformation.of(request)
-    Candidate(transformation, Programs(request)).verify()
-    return exporting.export(transformation.module, transformation.entry, name, request.threads)
+    candidate = Candidate(transformation, Programs(request)).verify()
+    object_file, header = exporting.export(
+        transformation.module, transformation.entry, name, request.threads
+    )
+    return ExportResult(object_file=object_file, header=header, verification=candidate.verification)
 
 
 def warm_up() -> None:

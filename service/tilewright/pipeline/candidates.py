@@ -14,7 +14,14 @@ from tilewright.measure.benchmark import Bench, Exclusive, Measurement, benchmar
 from tilewright.measure.gates import check_expectations
 from tilewright.measure.original import Original
 from tilewright.measure.verification import Verifier
-from tilewright.models import BenchmarkOptions, CompileResult, Expect, MachineInfo, RunRequest
+from tilewright.models import (
+    BenchmarkOptions,
+    CompileResult,
+    Expect,
+    MachineInfo,
+    RunRequest,
+    Verification,
+)
 from tilewright.pipeline.blame import blame
 from tilewright.pipeline.transformation import Transformation
 
@@ -25,6 +32,7 @@ class Program:
     def __init__(self, module: ir.Module, request: RunRequest) -> None:
         original = Original(module, request.entry, request.threads)
         self.verifier = Verifier(original, request.inputs)
+        self.is_verified = request.verify
         signature = ir.FunctionType(
             ir.TypeAttr(original.function.attributes["function_type"]).value
         )
@@ -63,9 +71,12 @@ class Candidate:
 
     def verify(self) -> Self:
         transformation, verifier = self.transformation, self.program.verifier
+        if not self.program.is_verified:
+            self.verification, self._stdout = Verification(status="off"), ""
+            return self
         with transformation.phase("verify"):
             try:
-                self._verification, self._stdout = verifier.verify(
+                self.verification, self._stdout = verifier.verify(
                     transformation.module, self.kernel
                 )
             except VerificationError as error:
@@ -77,7 +88,7 @@ class Candidate:
         figures = self.measurement.figures if self.measurement else None
         return CompileResult(
             **dict(transformation.result(self.kernel)),
-            verification=self._verification,
+            verification=self.verification,
             benchmark=figures,
             expectations=check_expectations(expect, figures),
             advice=advise(transformation.module, self.kernel, figures),

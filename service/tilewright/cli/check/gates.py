@@ -75,8 +75,6 @@ def _run(kind: str, request: RunRequest, where: Where) -> Any:
 
 def _record(outcome: Outcome, result: CompileResult) -> None:
     outcome.benchmark = result.benchmark
-    if result.verification.status == "skipped":
-        outcome.fail(Status.EXPECTATION_FAILED, f"not verified: {result.verification.reason}")
     for expectation in result.expectations:
         if not expectation.passed:
             outcome.fail(Status.EXPECTATION_FAILED, describe_expectation(expectation))
