@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+from tilewright.cores import usable_cores
 from tilewright.machine import host
 from tilewright.measure.timing import thread_pools
 
@@ -11,7 +12,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def cpu():
-    return f"CPU: {host().cpu}, {host().cores} cores."
+    return f"CPU: {host().cpu}, {usable_cores()} cores."
 
 
 def setting():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tests.support.examples import example
+from tilewright.backend import usable_threads
 from tilewright.machine import host
 
 MATMUL_SIZES = [
@@ -253,7 +254,7 @@ def everything():
     yield from matmuls()
     yield matmul(*CUBE, label="f64", target=0.95, dtype="float64")
     yield column_major(*CUBE)
-    yield matmul(*CUBE, label="two threads", target=0.95, threads=2)
+    yield matmul(*CUBE, label="two threads", target=0.95, threads=usable_threads(2))
     yield matmul(1000, 1000, 1000, label="dynamic", ir=example("kernels/matmul_dynamic"))
     yield from (batch_matmul(64, 64), matmul_i8(*CUBE), conv2d(), dense_relu(*CUBE), mlp())
     yield from (softmax(1024), row_sum(1024), transpose(1024, 6), transpose(1021, 2))

@@ -15,7 +15,6 @@ CACHE_LINE_BYTES = 64
 class Machine:
     cpu: str
     llvm_features: str
-    cores: int
     l1_bytes: int
     l2_bytes: int
 
@@ -65,7 +64,6 @@ def host() -> Machine:
         llvm_features=os.environ.get(
             "NUMBA_CPU_FEATURES", binding.get_host_cpu_features().flatten()
         ),
-        cores=os.cpu_count() or 1,
         l1_bytes=caches[1],
         l2_bytes=caches[2],
     )

@@ -2,9 +2,11 @@ import pytest
 
 from tests.support.checking import check
 from tests.support.transforming import matmul
+from tilewright.ir.edit import walk
+from tilewright.ir.reading import read
 from tilewright.machine import host
 from tilewright.measure.advice import advise
-from tilewright.measure.advice.limits import limit
+from tilewright.measure.advice.limits import limit, shortfall
 from tilewright.models import Benchmark, TransformRequest
 from tilewright.pipeline.transformation import Transformation
 
@@ -74,3 +76,23 @@ def test_the_nearer_peak_is_the_limit(gflops, gbytes, kinds):
     peaks = {"peak_gflops": 100, "peak_gbytes_per_s": 10}
     benchmark = Benchmark(**times, **peaks, gflops=gflops, gbytes_per_s=gbytes)
     assert [advice.kind for advice in limit(benchmark)] == kinds
+
+
+@pytest.mark.parametrize(
+    ("op", "seconds", "kind"),
+    [
+        ("math.exp %x", 1e-7, "short"),
+        ("math.exp %x", 1, "costly_ops"),
+        ("arith.minimumf %x, %x", 1, "costly_ops"),
+        ("arith.addf %x, %x", 1, "no_products"),
+        ("arith.mulf %x, %x", 1, "below_peaks"),
+    ],
+)
+def test_a_low_share_has_a_reason(op, seconds, kind):
+    module = read(
+        f"func.func @f(%x: f32) -> f32 {{ %y = {op} : f32\n return %y : f32 }}", {}
+    ).module
+    times = {"median_s": seconds, "min_s": seconds, "ci95_s": (seconds, seconds), "samples": 9}
+    benchmark = Benchmark(**times, peak_gflops=100, peak_gbytes_per_s=10, gflops=30, gbytes_per_s=1)
+    with module.context:
+        assert shortfall(walk(module.operation), benchmark).kind == kind

@@ -2,15 +2,15 @@
 
 import numpy as np
 from iree.compiler import ir
-from numba import config
 from numba.core.compiler_lock import global_compiler_lock
 
 from tilewright.backend.kernel import Kernel
 from tilewright.backend.loading import Code
+from tilewright.backend.threads import usable_threads
 from tilewright.backend.translation import translate
 from tilewright.ir.context import clone_module, new_context
 
-__all__ = ["Kernel", "build", "warm_up"]
+__all__ = ["Kernel", "build", "usable_threads", "warm_up"]
 
 WARM_UP = """
 func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>) {
@@ -24,8 +24,7 @@ def build(
     module: ir.Module, entry: str | None = None, threads: int = 1, *, checked: bool = True
 ) -> Kernel:
     """Compiles a copy of the module. `checked=False` is for measuring what the checks cost."""
-    # numba's pool has this many threads, and no parallel loop can use more.
-    threads = min(threads, config.NUMBA_NUM_THREADS)
+    threads = usable_threads(threads)
     unit, signature = translate(module, entry, threads=threads, checked=checked, exported=False)
     with global_compiler_lock, module.context:
         return Kernel(clone_module(module), Code(unit), signature)

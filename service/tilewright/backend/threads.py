@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 from llvmlite import ir as ll
+from numba import config
 from numba.core import cgutils
 
 from tilewright.backend import control, state
@@ -30,6 +31,7 @@ from tilewright.backend.instructions import (
 from tilewright.backend.outlining import Closure
 from tilewright.backend.records import Record
 from tilewright.backend.unit import Unit
+from tilewright.cores import usable_cores
 
 # Each thread has a lane of words: its state, then these, then its share of the reductions.
 BODY, CAPTURED, NUMBER, STATUS, PARTIAL = range(state.WORDS, state.WORDS + 5)
@@ -43,6 +45,11 @@ class Work:
     numbers: list[Index]
     iteration: Callable[[Emitter, list[Index], Index], Values]
     combine: Callable[[Emitter, Values, Values], Values]
+
+
+def usable_threads(wanted: int) -> int:
+    """What a kernel and all that it is compared with get. numba's pool cannot grow."""
+    return wanted if wanted == 1 else min(wanted, usable_cores(), int(config.NUMBA_NUM_THREADS))
 
 
 def run(emitter: Emitter, op: ir.Operation, work: Work, initial: Values) -> Values:

@@ -1,16 +1,18 @@
 """Times verified kernels in turns with their baselines, and relates them to the machine's peaks."""
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tilewright.backend import Kernel
+from tilewright.backend import Kernel, usable_threads
 from tilewright.measure.numpy_peer import numpy_peer
 from tilewright.measure.peaks import Peaks, watching
 from tilewright.measure.steady import Arguments, SteadyTimer
 from tilewright.measure.timing import Samples, Timer, in_turns, python_timer
+from tilewright.measure.traffic import bytes_moved
 from tilewright.measure.verification import Verifier
 from tilewright.models import Benchmark
 
@@ -19,6 +21,8 @@ Exclusive = Callable[[], AbstractContextManager[object]]
 BASELINES = ("untransformed", "numpy")
 # A slow guess at scalar code, to tell whether one untransformed call fits the time.
 SCALAR_OPERATIONS_PER_S = 1e9
+# So many operations or bytes take hundreds of times longer than a call from Python does.
+DWARFS_A_CALL = 1e8
 
 
 @dataclass(frozen=True)
@@ -32,16 +36,24 @@ class Bench:
 
     def __init__(self, verifier: Verifier) -> None:
         self.original = verifier.original
+        self.threads = usable_threads(self.original.threads)
         self._values = verifier.typical_arguments
         self._arguments = Arguments(self.original.function, self._values)
         outcome = verifier.cases[0].expected.observation if verifier.cases else None
         self._work = outcome.work if outcome else None
         values = outcome.values.items() if outcome else ()
         results = [a for name, a in values if name.startswith("result")]
-        self._bytes = sum(array.nbytes for array in (*self._values, *results))
+        self._bytes = bytes_moved(self.original.function, self._values, results)
 
     def timer(self, kernel: Kernel) -> Timer:
         return SteadyTimer(kernel.timer(*self._arguments.for_call), self._arguments)
+
+    def timer_from_python(self, kernel: Kernel) -> Timer | None:
+        """Pays for a call as NumPy does. None where that is too little to show."""
+        if self._work and max(self._work.operations.total(), self._bytes) > DWARFS_A_CALL:
+            return None
+        call = functools.partial(kernel, *self._arguments.for_call)
+        return SteadyTimer(python_timer(call), self._arguments)
 
     def baselines(self, seconds: float) -> dict[str, Timer]:
         timers: dict[str, Timer] = {}
@@ -57,19 +69,24 @@ class Bench:
 
     def new_peaks(self) -> Peaks:
         counts = self._work.operations.most_common(1) if self._work else []
-        return Peaks(counts[0][0] if counts else None, self._bytes, self.original.threads)
+        return Peaks(counts[0][0] if counts else None, self._bytes, self.threads)
 
-    def figures(self, samples: Samples, baselines: dict[str, Samples], peak: Peaks) -> Benchmark:
+    def figures(
+        self, samples: Samples, from_python: Samples, baselines: dict[str, Samples], peak: Peaks
+    ) -> Benchmark:
         operations = self._work.operations.total() if self._work else None
         gflops = operations / samples.median_s / 1e9 if operations else None
         gbytes_per_s = self._bytes / samples.median_s / 1e9
+        peak = replace(peak)
+        peak.note_kernel(gflops, gbytes_per_s)
         # The share of whichever peak is nearer: that is the one that bounds the kernel.
-        fraction: float | None = gbytes_per_s / peak.gbytes_per_s
+        fraction, is_known = gbytes_per_s / peak.gbytes_per_s, True
         if gflops and peak.gflops:
-            fraction = max(gflops / peak.gflops, gbytes_per_s / peak.gbytes_per_s)
+            fraction = max(gflops / peak.gflops, fraction)
         elif operations is None or operations > self._bytes:
-            fraction = None
-        speedups = {name: baseline.over(samples).value for name, baseline in baselines.items()}
+            is_known = False
+        ours = {"untransformed": samples, "numpy": from_python}
+        speedups = {name: theirs.over(ours[name]).value for name, theirs in baselines.items()}
         return Benchmark(
             median_s=samples.median_s,
             min_s=samples.min_s,
@@ -77,9 +94,10 @@ class Bench:
             samples=len(samples.by_turn),
             gflops=gflops,
             gbytes_per_s=gbytes_per_s,
-            peak_fraction=fraction,
+            peak_fraction=fraction if is_known and fraction <= 1 else None,
             peak_gflops=peak.gflops,
             peak_gbytes_per_s=peak.gbytes_per_s,
+            from_python_s=from_python.median_s if "numpy" in baselines else None,
             speedup=dict.fromkeys(BASELINES) | speedups,
         )
 
@@ -93,14 +111,19 @@ def benchmark(
     timers: dict[object, Timer] = {
         n: bench.timer(kernel) for n, (bench, kernel) in enumerate(kernels)
     }
+    for n, (bench, kernel) in enumerate(kernels):
+        if "numpy" in baselines[bench] and (called := bench.timer_from_python(kernel)):
+            timers[n, "from Python"] = called
     timers |= {(bench, name): t for bench in benches for name, t in baselines[bench].items()}
     compiled = timers.keys() - {(bench, "numpy") for bench in benches}
-    threads = kernels[0][0].original.threads
+    threads = kernels[0][0].threads
     peak = {bench: bench.new_peaks() for bench in benches}
     with exclusive(), np.errstate(all="ignore"), watching(peak.values()) as look_again:
         samples = in_turns(timers, seconds * len(kernels), threads, compiled, look_again)
     measurements = []
     for n, (bench, _) in enumerate(kernels):
         theirs = {name: samples[bench, name] for name in baselines[bench]}
-        measurements.append(Measurement(bench.figures(samples[n], theirs, peak[bench]), samples[n]))
+        from_python = samples.get((n, "from Python"), samples[n])
+        figures = bench.figures(samples[n], from_python, theirs, peak[bench])
+        measurements.append(Measurement(figures, samples[n]))
     return measurements

@@ -13,7 +13,7 @@ from iree.compiler import ir
 from tilewright.ir.affine import Map
 from tilewright.ir.body import combiner, contraction, is_passthrough
 from tilewright.ir.constants import to_numpy
-from tilewright.ir.edit import body, defining_op, operations, users
+from tilewright.ir.edit import body, defining_op, operations, users, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import dtype_of, is_float, shape_of
 from tilewright.measure.reference import Array
@@ -48,7 +48,7 @@ def numpy_peer(
     translation = _Translation(dict(zip(body(function).arguments, arguments, strict=True)))
     *ops, terminator = operations(body(function))
     try:
-        for op in ops:
+        for op in _needed(ops, terminator):
             translation.add(op)
         results = [translation.result(value) for value in terminator.operands]
     except NoEquivalentError:
@@ -60,6 +60,16 @@ def numpy_peer(
         return results
 
     return run if translation.calls else None
+
+
+def _needed(ops: list[ir.Operation], terminator: ir.Operation) -> list[ir.Operation]:
+    """Without the ops whose results nothing uses: the compiler drops those too."""
+    used, needed = set(terminator.operands), []
+    for op in reversed(ops):
+        if not _only_computes(op) or used.intersection(op.results):
+            needed.append(op)
+            used.update(operand for inner in walk(op) for operand in inner.operands)
+    return needed[::-1]
 
 
 class _Translation:
@@ -150,6 +160,11 @@ class _Translation:
         self._call(np.exp, y, out=y)
         self._call(np.add.reduce, y, axis, out=row, keepdims=True)
         self._call(np.divide, y, row, out=y)
+
+
+def _only_computes(op: ir.Operation) -> bool:
+    is_linalg_on_tensors = op.name.startswith("linalg.") and bool(op.results)
+    return is_linalg_on_tensors or op.name.startswith(("tensor.", "arith."))
 
 
 def _make(op: ir.Operation, operands: list[Array]) -> Array:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from tilewright.measure import probes
 
 LOOK_INTERVAL_S = 0.25
+# A kernel can beat a probe by this much, with a luckier moment or pattern of accesses.
+PROBE_ERROR = 1.25
 
 
 @dataclass
@@ -30,6 +32,13 @@ class Peaks:
         self.look_at_arithmetic()
         rate = probes.gbytes_per_s(self.byte_count, self.threads)
         self.gbytes_per_s = max(rate, self.gbytes_per_s)
+
+    def note_kernel(self, gflops: float | None, gbytes_per_s: float) -> None:
+        """A kernel that just beats a probe shows the peak. One far beyond it skips work."""
+        if gflops and self.gflops and self.gflops < gflops <= PROBE_ERROR * self.gflops:
+            self.gflops = gflops
+        if self.gbytes_per_s < gbytes_per_s <= PROBE_ERROR * self.gbytes_per_s:
+            self.gbytes_per_s = gbytes_per_s
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Measures what this machine can do at best: multiply-adds in registers, and reading memory."""
+"""Measures what this machine can do at best: multiply-adds in registers, and moving memory."""
 
 import ctypes
 import functools
@@ -16,13 +16,21 @@ TRY_S = 0.001
 # Far larger than a cache, so that still more data would be read no faster or slower.
 MOST_BYTES = 256 << 20
 VECTORS_PER_READ = 8
+# Several streams with a store among them can be faster than one of loads, or slower.
+MOVES = ("read", "mix")
+STREAMS = 4
+PAIRWISE_PRODUCTS = {
+    16: ("sse2", "sse2.pmadd.wd"),
+    32: ("avx2", "avx2.pmadd.wd"),
+    64: ("avx512bw", "avx512.pmaddw.d.512"),
+}
 
 # Takes memory, how many trips to make over it, and how many times to do that.
 Probe = Callable[[int, int, int], None]
 
 
 def gflops(element: str, threads: int) -> float | None:
-    """None for integers, unless they are i8 and the CPU has dot products for them."""
+    """None for a type whose best instructions on this CPU are not known."""
     element = "f32" if element in ("f16", "bf16") else element  # They are computed as f32.
     if element not in _updates():
         return None
@@ -31,10 +39,11 @@ def gflops(element: str, threads: int) -> float | None:
 
 
 def gbytes_per_s(byte_count: int, threads: int) -> float:
-    """How fast data of this size is read, from whichever cache holds it."""
+    """How fast data of this size is read, or read and written, in whichever cache holds it."""
     trip_bytes = VECTORS_PER_READ * host().vector_bytes
     trips = max(min(byte_count, MOST_BYTES) // threads // trip_bytes, 16)
-    return trip_bytes * _trips_per_s(_probes()["read"], trips, trips * trip_bytes, threads) / 1e9
+    rates = (_trips_per_s(_probes()[name], trips, trips * trip_bytes, threads) for name in MOVES)
+    return trip_bytes * max(rates) / 1e9
 
 
 def warm_up() -> None:
@@ -42,7 +51,7 @@ def warm_up() -> None:
 
 
 def _trips_per_s(probe: Probe, trips: int, byte_count: int, threads: int) -> float:
-    memories = [np.ones(byte_count + 4096, np.uint8) for _ in range(min(threads, host().cores))]
+    memories = [np.ones(byte_count + 4096, np.uint8) for _ in range(threads)]
 
     def work(memory: np.ndarray, repeats: int) -> float:
         address = memory.ctypes.data + -memory.ctypes.data % CACHE_LINE_BYTES
@@ -73,17 +82,24 @@ def _accumulators() -> int:
 
 @functools.cache
 def _updates() -> dict[str, tuple[str, str, int]]:
-    """By element: the accumulator's type, its update from `%old`, and the operations in that."""
+    """By element: the accumulator's type, the code from `%old#` to `%new#`, and its operations."""
     width = host().vector_bytes
     updates = {}
     for element, scalar, lanes in (("f32", "float", width // 4), ("f64", "double", width // 8)):
         vector = f"<{lanes} x {scalar}>"
-        call = f"@llvm.fmuladd({vector} %zero, {vector} %zero, {vector} %old)"
-        updates[element] = vector, call, 2 * lanes
+        call = f"@llvm.fmuladd({vector} %zero, {vector} %zero, {vector} %old#)"
+        updates[element] = vector, f"%new# = call {vector} {call}", 2 * lanes
+    words, halves, octets = (f"<{8 * width // bits} x i{bits}>" for bits in (32, 16, 8))
+    add = f"%new# = add {words} %old#, %product#"
+    updates["i32"] = words, f"%product# = mul {words} %old#, %old#\n{add}", width // 2
+    feature, name = PAIRWISE_PRODUCTS[width]
+    if host().has(feature):
+        cast = f"%halves# = bitcast {words} %old# to {halves}"
+        product = f"%product# = call {words} @llvm.x86.{name}({halves} %halves#, {halves} %halves#)"
+        updates["i8"] = words, f"{cast}\n{product}\n{add}", width
     if host().has_vnni:
-        words, octets = f"<{width // 4} x i32>", f"<{width} x i8>"
-        name = f"@llvm.x86.avx512.vpdpbusd.{8 * width}"
-        updates["i8"] = words, f"{name}({words} %old, {octets} %bytes, {octets} %bytes)", 2 * width
+        call = f"vpdpbusd.{8 * width}({words} %old#, {octets} %bytes, {octets} %bytes)"
+        updates["i8"] = words, f"%new# = call {words} @llvm.x86.avx512.{call}", 2 * width
     return updates
 
 
@@ -127,14 +143,25 @@ def _source() -> str:
         load = f"%at{n} = {address}\n%read{n} = load {words}, ptr %at{n}"
         return f"{load}\n%new{n} = add {words} %old{n}, %read{n}"
 
-    def compute(vector: str, call: str, n: int) -> str:
-        return f"%new{n} = call {vector} {call.replace('%old', f'%old{n}')}"
+    def mix(n: int) -> str:
+        stream, place = divmod(n, share := VECTORS_PER_READ // STREAMS)
+        row = f"%start{n} = mul i64 %trips, {stream}\n%row{n} = add i64 %start{n}, %trip"
+        at = f"%at{n} = getelementptr [{share} x {words}], ptr %memory, i64 %row{n}, i64 {place}"
+        access = f"%new{n} = load volatile {words}, ptr %at{n}"
+        if stream == STREAMS - 1:
+            access = f"store volatile {words} %new0, ptr %at{n}\n%new{n} = add {words} %new0, %zero"
+        return f"{row}\n{at}\n{access}"
+
+    def compute(code: str, n: int) -> str:
+        return code.replace("#", str(n))
 
     loops = [
-        _loop(f"probe_{element}", vector, _accumulators(), functools.partial(compute, vector, call))
-        for element, (vector, call, _) in _updates().items()
+        _loop(f"probe_{element}", vector, _accumulators(), functools.partial(compute, code))
+        for element, (vector, code, _) in _updates().items()
     ]
-    return "\n".join([*loops, _loop("probe_read", words, VECTORS_PER_READ, read)])
+    for name, move in zip(MOVES, (read, mix), strict=True):
+        loops.append(_loop(f"probe_{name}", words, VECTORS_PER_READ, move))
+    return "\n".join(loops)
 
 
 @functools.cache
@@ -151,5 +178,5 @@ def _engine() -> binding.ExecutionEngine:
 @functools.cache
 def _probes() -> dict[str, Probe]:
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-    names = [*_updates(), "read"]
+    names = [*_updates(), *MOVES]
     return {name: signature(_engine().get_function_address(f"probe_{name}")) for name in names}

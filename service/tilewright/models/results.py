@@ -47,11 +47,16 @@ class Benchmark(BaseModel):
     ci95_s: tuple[float, float] = Field(description="95% confidence interval of the median.")
     samples: int
     gflops: float | None = Field(None, description="Arithmetic as written, never padding.")
-    gbytes_per_s: float | None = Field(None, description="Arguments and results, each once.")
+    gbytes_per_s: float | None = Field(
+        None, description="What is touched of the arguments, and the results, each once."
+    )
     peak_fraction: float | None = Field(None, description="Share of the measured peak.")
     peak_gflops: float | None = Field(None, description="The measured peak for this arithmetic.")
     peak_gbytes_per_s: float | None = Field(
         None, description="The measured bandwidth for data of this size."
+    )
+    from_python_s: float | None = Field(
+        None, description="Seconds for one call made from Python, which NumPy is compared with."
     )
     speedup: dict[str, float | None] = Field(
         {}, description="By baseline; `null` if it does not exist or does not fit the time."
@@ -75,7 +80,7 @@ class Advice(BaseModel):
 
 class MachineInfo(BaseModel):
     cpu: str
-    threads: int
+    threads: int = Field(description="Those asked for, cut to the cores that the process may use.")
 
 
 class CompileResult(TransformResult):

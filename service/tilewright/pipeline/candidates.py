@@ -7,6 +7,7 @@ from typing import Self
 
 from iree.compiler import ir
 
+from tilewright.backend import usable_threads
 from tilewright.errors import VerificationError
 from tilewright.machine import host
 from tilewright.measure.advice import advise
@@ -94,7 +95,9 @@ class Candidate:
             advice=advise(transformation.module, self.kernel, figures),
             stdout=self._stdout,
             timings_s=transformation.timings_s,
-            machine=MachineInfo(cpu=host().cpu, threads=transformation.request.threads),
+            machine=MachineInfo(
+                cpu=host().cpu, threads=usable_threads(transformation.request.threads)
+            ),
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
+from tilewright.backend import usable_threads
 from tilewright.errors import InputError, InternalError
 from tilewright.ir.edit import walk
 from tilewright.machine import host
@@ -47,7 +48,7 @@ class Trials:
         # Fastest first.
         self.leaders: list[Contender] = []
         self.errors: list[Exception] = []
-        self._threads = request.threads
+        self._threads = usable_threads(request.threads)
         self._exclusive = exclusive
         self._programs = Programs(request)
         self._seen: dict[bytes, tuple[Trial, float]] = {}

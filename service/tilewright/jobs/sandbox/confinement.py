@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import tilewright
+from tilewright.cores import quota_files
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import limits
 from tilewright.strategy import library
@@ -49,4 +50,5 @@ def _limit_memory() -> None:
 def _code_and_machine_facts() -> list[Path]:
     packages = [*sys.path, *tilewright.__path__, str(library.folder())]
     libraries = [f"{sys.base_prefix}/lib", *os.environ.get("LD_LIBRARY_PATH", "").split(":")]
-    return [Path(path) for path in (*packages, *libraries, *_SYSTEM_PATHS) if path]
+    quotas = [str(file) for files in quota_files() for file in files]
+    return [Path(path) for path in (*packages, *libraries, *quotas, *_SYSTEM_PATHS) if path]

@@ -6,7 +6,7 @@ from tilewright.backend import Kernel
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.measure.advice.caches import tiles_past_the_cache
-from tilewright.measure.advice.limits import limit
+from tilewright.measure.advice.limits import limit, shortfall
 from tilewright.measure.advice.machine_code import spills, strided_accesses
 from tilewright.measure.advice.scalars import scalar_ops
 from tilewright.models import Advice, Benchmark
@@ -23,6 +23,8 @@ def advise(module: ir.Module, kernel: Kernel, benchmark: Benchmark | None) -> li
             *tiles_past_the_cache(ops, bounds),
             *limit(benchmark),
         ]
+        if benchmark and not found:
+            found.append(shortfall(ops, benchmark))
     first: dict[tuple[str, int | None], Advice] = {}
     for advice in found:
         first.setdefault((advice.kind, advice.line), advice)

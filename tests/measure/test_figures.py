@@ -1,0 +1,112 @@
+"""No figure flatters. The clocks are replaced wherever a time matters."""
+
+import contextlib
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from tests.support.examples import example
+from tilewright import pipeline
+from tilewright.backend import Kernel, threads
+from tilewright.ir.entry import find_entry
+from tilewright.ir.reading import read
+from tilewright.measure import benchmark, probes
+from tilewright.measure.inputs import Inputs, Style
+from tilewright.measure.numpy_peer import numpy_peer
+from tilewright.measure.traffic import bytes_moved
+from tilewright.models import CompileRequest
+
+MATMUL = {"ir": example("kernels/matmul"), "params": {"M": 8, "K": 8, "N": 8}}
+
+
+def run(**fields):
+    return pipeline.compile(CompileRequest(**fields, benchmark={"seconds": 0.01}))
+
+
+def compiled_calls_take(monkeypatch, seconds):
+    monkeypatch.setattr(Kernel, "timer", lambda *_: lambda calls: calls * seconds)
+
+
+def test_the_kernel_pays_for_python_wherever_numpy_does(monkeypatch):
+    compiled_calls_take(monkeypatch, 1e-4)
+    monkeypatch.setattr(benchmark, "python_timer", lambda _: lambda calls: calls * 3e-4)
+    monkeypatch.setattr("tilewright.measure.timing.uninterrupted", lambda timer, _: timer)
+    figures = run(**MATMUL).benchmark
+    assert (figures.median_s, figures.from_python_s) == pytest.approx((1e-4, 3e-4))
+    assert figures.speedup == pytest.approx({"numpy": 1, "untransformed": 1})
+
+
+def test_the_kernel_numpy_and_the_peaks_get_the_same_threads(monkeypatch):
+    monkeypatch.setattr(threads, "usable_cores", lambda: 1)
+    seen = set()
+
+    def peer():
+        seen.update(it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas")
+
+    monkeypatch.setattr(benchmark, "numpy_peer", lambda *_: peer)
+    monkeypatch.setattr(probes, "gflops", lambda _, count: seen.add(count))
+    result = run(**MATMUL, strategy="gemm-parallel", threads=8, emit=["llvm"])
+    assert seen == {result.machine.threads} == {1}
+    assert "numba_parallel_for" not in result.llvm
+
+
+@pytest.mark.parametrize(
+    ("peak", "share", "kind"), [(1.0, 1, "compute_bound"), (0.1, None, "beyond_peak")]
+)
+def test_no_share_is_above_the_whole(monkeypatch, peak, share, kind):
+    compiled_calls_take(monkeypatch, 1e-6)  # 1.024 GFLOP/s
+    monkeypatch.setattr("tilewright.measure.timing.uninterrupted", lambda timer, _: timer)
+    monkeypatch.setattr(probes, "gflops", lambda *_: peak)
+    result = run(**MATMUL)
+    assert result.benchmark.peak_fraction == share
+    assert kind in [advice.kind for advice in result.advice]
+
+
+@pytest.mark.parametrize("element", ["f32", "f64", "i32"])
+def test_arithmetic_has_a_peak(element):
+    assert probes.gflops(element, 1) > 0
+
+
+@contextlib.contextmanager
+def prepared(signature, code):
+    aliases = "!M = memref<100xf32>\n!T = tensor<100xf32>\n!S = memref<10xf32, strided<[1]>>\n"
+    module = read(f"{aliases}func.func @f{signature} {{\n{code}\n}}", {}).module
+    function = find_entry(module, None)
+    yield function, Inputs(module, function, {}).make(Style())
+
+
+FILL = "%x = arith.constant 1.0 : f32\n"
+LOOP = FILL + "affine.for %i = 0 to {} {{ affine.store %x, %a[%i mod 100] : !M }}\nreturn"
+SLICE = "%s = memref.subview %a[0] [10] [1] : !M to !S\nlinalg.fill ins(%x : f32) outs(%s : !S)"
+GATHER = """linalg.map outs(%b : memref<5xf32>) (%old: f32) {
+  %i = linalg.index 0 : index
+  %x = memref.load %a[%i] : !M
+  linalg.yield %x : f32
+}
+return"""
+
+
+@pytest.mark.parametrize(
+    ("signature", "code", "elements"),
+    [
+        ("(%a: !M, %unused: !M)", FILL + "linalg.fill ins(%x : f32) outs(%a : !M)\nreturn", 100),
+        ("(%a: !M)", f"{FILL}{SLICE}\nreturn", 10),
+        ("(%a: !M)", LOOP.format(7), 7),
+        ("(%a: !M)", LOOP.format(700), 100),
+        ("(%a: !M, %b: memref<5xf32>)", GATHER, 10),
+        (
+            "(%a: !T, %b: !T) -> !T",
+            "%c = linalg.exp ins(%a : !T) outs(%b : !T) -> !T\nreturn %c : !T",
+            100,
+        ),
+    ],
+)
+def test_only_touched_bytes_count(signature, code, elements):
+    with prepared(signature, code) as program:
+        assert bytes_moved(*program, results=[]) == 4 * elements
+
+
+def test_numpy_does_no_work_that_the_compiler_drops():
+    code = "%c = linalg.exp ins(%a : !T) outs(%a : !T) -> !T\nreturn %a : !T"
+    with prepared("(%a: !T) -> !T", code) as program:
+        assert numpy_peer(*program) is None
