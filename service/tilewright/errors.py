@@ -1,6 +1,7 @@
 """The kinds of failure: the user's input is at fault, or we are."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -65,6 +66,15 @@ class VerificationError(InternalError):
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The choice that a misspelt word was meant to be, or the choices themselves."""
     known = sorted(set(choices))
-    if close := difflib.get_close_matches(word, known, n=1):
-        return f"did you mean `{close[0]}`?"
-    return "choose from " + ", ".join(f"`{choice}`" for choice in known)
+    by_lower_case = {choice.lower(): choice for choice in known}
+    close = difflib.get_close_matches(word, known, n=1) or [
+        by_lower_case[found]
+        for found in difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    ]
+    if not close:
+        return "choose from " + ", ".join(f"`{choice}`" for choice in known)
+    # Such a character may not show, or may look like the right one.
+    if foreign := next((it for it in word if not it.isascii() and it not in close[0]), None):
+        name = unicodedata.name(foreign, "unnamed").lower()
+        return f"it holds U+{ord(foreign):04X} ({name}); did you mean `{close[0]}`?"
+    return f"did you mean `{close[0]}`?"

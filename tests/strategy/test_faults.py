@@ -1,9 +1,13 @@
 """Each fault names its line and column, its cause and a way out."""
 
+import json
+
+import jsonschema_rs
 import pytest
 
 from tilewright.errors import InputError
-from tilewright.strategy import load
+from tilewright.models import CompareRequest, build_request
+from tilewright.strategy import json_schema, load
 
 # The strategy, with ^ before the place of the fault; then the cause and the way out.
 FAULTS = [
@@ -79,6 +83,26 @@ FAULTS = [
     ("steps: []\ndescription: a^\x00", "the character U+0000", "save it as UTF-8"),
     ("steps:\n- tile: {sizes:^\xa0[1]}", "no-break space", "a plain space"),
     ("steps:\n^\xa0\xa0- vectorize", "no-break space", "a plain space"),
+    ('steps:\n- tile: {sizes: [^"4"]}', "a whole number, not the text `4`", "remove the quotes"),
+    ("steps:\n- unroll: {factor: ^'4'}", "a whole number, not the text `4`", "remove the quotes"),
+    ('steps:\n- vectorize: {when: ^"false"}', "not the text `false`", "remove the quotes"),
+    ('version: ^"1"\nsteps: []', "not the text `1`", "remove the quotes"),
+    ("steps:\n  ^-tile: {sizes: [4]}", "no space follows this `-`", "with `- `"),
+    ("steps:\n^-tile: {sizes: [4]}", "no space follows this `-`", "with `- `"),
+    ("steps:\n  ^-vectorize", "no space follows this `-`", "with `- `"),
+    ("steps:\n  - generalize\n  ^-tile: {sizes: [4]}", "no space follows", "with `- `"),
+    ("steps:\n  ^-tile: {sizes: [4]}\n  - vectorize", "no space follows", "with `- `"),
+    ("steps:\n  - generalize\n  ^-vectorize\n  - lower", "no space follows", "with `- `"),
+    ("steps:\n  ^\u2013 tile: {sizes: [4]}", "U+2013 (en dash), not `-`", "with `- `"),
+    ("steps:\n  ^\u2013 tile:\n      sizes: [4]", "U+2013 (en dash), not `-`", "with `- `"),
+    ("steps:\n- generalize\n^\u2022 vectorize", "U+2022 (bullet), not `-`", "with `- `"),
+    ("steps:\n- mark: {match: {function: ^@matmul}}", "reserves `@`", "without it"),
+    ("description: v2^: fast\nsteps: []", "a value that holds `: `", "in quotes"),
+    ("steps: [^TILE]", "unknown step `TILE`", "did you mean `tile`?"),
+    ("steps:\n- tile: {^SIZES: [4]}", "unknown key `SIZES`", "did you mean `sizes`?"),
+    ("steps: [^ti\u200ble]", "unknown step `ti<U+200B>le`", "(zero width space)"),
+    ("steps: [^t\u0456le]", "U+0456 (cyrillic", "did you mean `tile`?"),
+    ("^my files/tiled.yaml", "is no strategy", "pass a `Path`"),
 ]
 
 
@@ -115,3 +139,15 @@ def test_a_fault_in_an_object_names_its_step():
 def test_an_empty_strategy_is_refused(text):
     with pytest.raises(InputError, match="the strategy is empty"):
         load(text)
+
+
+def test_json_may_name_its_schema():
+    written = {"$schema": "strategy.schema.json", "steps": ["vectorize"]}
+    assert load(json.dumps(written)) == load(written) == load("steps: [vectorize]")
+    assert jsonschema_rs.is_valid(json_schema(), written)
+    assert "$schema" in written
+
+
+def test_too_many_strategies_are_counted():
+    with pytest.raises(InputError, match="at most 32 items, not 33"):
+        build_request(CompareRequest, ir="", strategies={str(n): "auto" for n in range(33)})

@@ -15,6 +15,7 @@ from tilewright.strategy.values import Position, quote
 KeyPath = tuple[Any, ...]
 
 MERGE_KEY = "<<"
+SCHEMA_KEY = "$schema"
 STRING_TAG = "tag:yaml.org,2002:str"
 # The core schema of YAML 1.2, in which `no`, `on` and `2021-01-01` are words.
 PLAIN_SCALARS: dict[str, Any] = {
@@ -38,6 +39,12 @@ class Document:
     block_texts: dict[KeyPath, Position] = field(default_factory=dict)
     left_empty: set[KeyPath] = field(default_factory=set)
     parameters: dict[KeyPath, str] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+
+    def drop_schema_key(self) -> None:
+        """JSON has no comments, so this key is how a file names its schema to an editor."""
+        if isinstance(self.data, dict):
+            self.data.pop(SCHEMA_KEY, None)
 
     def position(self, path: KeyPath) -> Position:
         """Of the value, or of its key if it starts on a later line, or of what encloses it."""
@@ -108,7 +115,7 @@ class _Builder:
 
     def __init__(self, text: str, source: Source) -> None:
         self.lines = text.split("\n")
-        self.document = Document(None, source)
+        self.document = Document(None, source, lines=self.lines)
         self.seen: list[Any] = []
         self.anchors: dict[str, slice] = {}
         self.nodes = self.characters = 0

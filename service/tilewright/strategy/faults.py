@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tilewright.errors import Diagnostic, InputError, suggestion
-from tilewright.strategy.document import Document, KeyPath
+from tilewright.strategy.document import Document, KeyPath, read_plain
 from tilewright.strategy.steps import STEP_TYPES
+from tilewright.strategy.syntax import false_dash
 from tilewright.strategy.values import MANY, ONE, quote
 
 MOST_DIAGNOSTICS = 20
@@ -33,6 +34,7 @@ REQUIREMENTS = {
     "string_too_short": "at least one character long",
     "string_too_long": "at most {max_length} characters long",
 }
+UNQUOTED = {"int_type": (int,), "float_type": (int, float), "bool_type": (bool,)}
 HINTS = {
     "string_type": "to use a number or a boolean as text, put it in quotes",
     "callable_type": "it cannot come from text; pass it to `tilewright.Strategy` in Python",
@@ -40,7 +42,8 @@ HINTS = {
 
 
 def explain(errors: Iterable[Mapping[str, Any]], document: Document) -> InputError:
-    diagnostics = [_diagnose(error, document) for error in list(errors)[:MOST_DIAGNOSTICS]]
+    faults = list(errors)[:MOST_DIAGNOSTICS]
+    diagnostics = dict.fromkeys(_diagnose(error, document) for error in faults)
     return InputError(sorted(diagnostics, key=lambda found: (found.line or 0, found.column or 0)))
 
 
@@ -51,6 +54,9 @@ def _diagnose(error: Mapping[str, Any], document: Document) -> Diagnostic:
     position = document.position(path)
     if error["type"] == "unknown_key":
         position = document.key_position((*path, _unknown_key(error)))
+    suspects = (position[0], document.values.get(path, position)[0])
+    if dash := false_dash(document.lines, filter(None, suspects), document.source):
+        return dash
     if path in document.parameters:
         message += f"\nthe value comes from the parameter `{document.parameters[path]}`"
     return Diagnostic(document.source, f"{step}: {message}" if step else message, *position)
@@ -74,6 +80,8 @@ def _describe(path: KeyPath) -> tuple[str, str]:
 def _message(error: Mapping[str, Any], key: str) -> str:
     kind, given, context = error["type"], error.get("input"), error.get("ctx") or {}
     subject = key or "this"
+    if wanted := _wanted_without_quotes(error):
+        return f"{subject} must be {wanted}, not the text {quote(given)}\nremove the quotes"
     if kind in REQUIREMENTS:
         requirement = REQUIREMENTS[kind].format(**context)
         lines = [f"{subject} must be {requirement}, not {quote(given)}", _hint(kind, given)]
@@ -85,7 +93,7 @@ def _message(error: Mapping[str, Any], key: str) -> str:
             least, most = context.get("min_length"), context.get("max_length")
             bound, amount = ("at least", least) if kind == "too_short" else ("at most", most)
             items = f"{bound} {amount} item{'s' * (amount != 1)}"
-            return f"{subject} must have {items}, not {context['actual_length']}"
+            return f"{subject} must have {items}, not {len(error['input'])}"
         case "literal_error":
             choices = re.findall(r"\b(?!or\b)\w+", context["expected"])
             return f"{subject} cannot be {quote(given)}\n{suggestion(str(given), choices)}"
@@ -96,6 +104,20 @@ def _message(error: Mapping[str, Any], key: str) -> str:
             return _step_shape(given)
     message = error["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else str(message)
+
+
+def _wanted_without_quotes(error: Mapping[str, Any]) -> str | None:
+    """What was wanted, if the text that was given would be just that without its quotes."""
+    if not isinstance(error.get("input"), str):
+        return None
+    kind, plain = error["type"], read_plain(error["input"])
+    if (
+        kind == "literal_error"
+        and isinstance(plain, int)
+        and str(plain) == error["ctx"]["expected"]
+    ):
+        return "a whole number"
+    return REQUIREMENTS[kind] if type(plain) in UNQUOTED.get(kind, ()) else None
 
 
 def _meaning(path: KeyPath) -> str:

@@ -8,6 +8,8 @@ from tilewright.strategy.values import quote
 
 SUFFIX = ".yaml"
 DEFAULT = "auto"
+FILE_SUFFIXES = (SUFFIX, ".yml", ".json")
+FOR_A_FILE = "for a file: with curl, write `-F strategy=@FILE`; in Python, pass a `Path`"
 
 
 def folder() -> Traversable:
@@ -23,9 +25,7 @@ def text(name: str) -> str:
     # Only a listed name becomes a path, so no name leads out of the folder.
     if name not in names():
         message = f"the library has no strategy {quote(name)}\n{suggestion(name, names())}"
-        if name.endswith((SUFFIX, ".yml")):
-            message += (
-                "\nfor a file: with curl, write `-F strategy=@FILE`; in Python, pass a `Path`"
-            )
+        if name.endswith(FILE_SUFFIXES) or "/" in name:
+            message += f"\n{FOR_A_FILE}"
         raise InputError.at("strategy", message)
     return folder().joinpath(name + SUFFIX).read_text(encoding="utf-8")

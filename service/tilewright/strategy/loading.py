@@ -56,6 +56,7 @@ def _resolve(source: Source, given: Parameters, threads: int) -> Strategy:
     if isinstance(source, Strategy):
         return _rebind(source, given, threads)
     document = _read(source)
+    document.drop_schema_key()
     values = built_ins(threads) | given
     substitute(document, values, ["params", "search"])
     head = {key: document.data[key] for key in ("params", "search") if key in document.data}
@@ -100,6 +101,8 @@ def _read(source: str | Mapping[str, Any] | Path | None) -> Document:
     document = read_yaml(text)
     if document.data is None:
         raise document.error((), f"the strategy is empty\n{EXAMPLE}, or leave it out for `auto`")
+    if isinstance(document.data, str) and document.data.endswith(library.FILE_SUFFIXES):
+        raise document.error((), f"{quote(document.data)} is no strategy\n{library.FOR_A_FILE}")
     if not isinstance(document.data, dict):
         raise document.error((), f"a strategy is a mapping with the key `steps`\n{EXAMPLE}")
     return document

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from tilewright.strategy.document import SCHEMA_KEY
 from tilewright.strategy.match import BODY_WORDS
 from tilewright.strategy.model import Strategy
 from tilewright.strategy.steps import STEP_TYPES
@@ -54,6 +55,7 @@ def json_schema() -> dict[str, Any]:
     one_criterion = definitions["Body"] | {"minProperties": 1, "maxProperties": 1}
     definitions["Body"] = {"anyOf": [{"enum": list(BODY_WORDS)}, PARAMETER, one_criterion]}
     root = definitions.pop("Strategy")
+    root["properties"][SCHEMA_KEY] = {"type": "string", "description": "For editors only."}
     return {"$schema": _AsWritten.schema_dialect, **root, "$defs": definitions}
 
 

@@ -36,6 +36,7 @@ from tilewright.strategy.values import (
 
 STEP_TYPES: dict[str, type["Step"]] = {}
 LARGEST_ALIGNMENT = 4096
+_COUNT = TypeAdapter(Count)
 
 
 class Step(Node):
@@ -90,6 +91,8 @@ def _check_alignment(alignment: int) -> int:
 
 
 def _check_unroll_factor(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    if isinstance(value, str) and value.isdecimal():
+        return _COUNT.validate_python(value)  # Refused as any other number in quotes is.
     if value != "full" and not (type(value) is int and 1 <= value <= LARGEST_SIZE):
         raise ValueError("`factor` is a whole number from 1, or `full`\nfor example `factor: 4`")
     return check(value)

@@ -1,7 +1,8 @@
 """YAML text as the parser's events, and the faults that the parser finds."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -9,7 +10,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.scanner import Scanner
 
-from tilewright.errors import InputError, Source
+from tilewright.errors import Diagnostic, InputError, Source
 
 # What the faulty line looks like, and what to do about it. The first that fits is shown.
 HINTS = {
@@ -17,11 +18,31 @@ HINTS = {
     r"^ *```": "remove the lines of the Markdown fence",
     r"\$\{": "write a parameter as `$name`; `${NAME}` is for the IR",
     r"[\s\[,]\*": 'put a value that starts with `*` in quotes: "*"',
+    r":\s+@": "YAML reserves `@`: write the name without it, or put it in quotes",
+    r":\s+[%`]": "put a value that starts with `%` or a backtick in quotes",
+    r"^[ -]*\w+: +[^{\[\"'#]*: ": (
+        'put a value that holds `: ` in quotes, as "v2: fast"; an inner key needs a line of its own'
+    ),
     r"\w:[\[{\w$]": "put a space after each `:`",
     r"": "check the indentation, and that brackets and quotes are closed",
 }
 # Text copied from a web page has these where YAML needs a space. They would join a word unseen.
 MISPLACED_NO_BREAK_SPACE = re.compile(r"^(?: *|[^#\"'\n]*[-:,])\xa0", re.MULTILINE)
+
+# A list item's dash without its space, or the dash or bullet that a word processor made of it.
+FALSE_DASH = re.compile(r" *(?:(-)[A-Za-z{]|([\u2010-\u2015\u2022\u2212]))")
+
+
+def false_dash(lines: Sequence[str], suspects: Iterable[int], source: Source) -> Diagnostic | None:
+    """YAML reads such a dash as part of a word, so it is the cause of a fault on its line."""
+    for number in suspects:
+        if found := FALSE_DASH.match("".join(lines[number - 1 : number])):
+            dash = found[1] or found[2]
+            name = f"U+{ord(dash):04X} ({unicodedata.name(dash).lower()})"
+            cause = "no space follows this `-`" if dash == "-" else f"this is {name}, not `-`"
+            message = f"{cause}\nstart each item of a list with `- `"
+            return Diagnostic(source, message, number, found[0].index(dash) + 1)
+    return None
 
 
 def parse(text: str, source: Source) -> Iterator[Any]:
@@ -61,10 +82,14 @@ class _ScannerWithTabs(Scanner):
 
 def _syntax_error(error: MarkedYAMLError, text: str, source: Source) -> InputError:
     mark = error.problem_mark
+    lines = text.split("\n")
+    suspects = [it.line + 1 for it in (error.context_mark, mark) if it]
+    if dash := false_dash(lines, suspects, source):
+        return InputError([dash])
     message = f"invalid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line != mark.line:
         message += f", {error.context} from line {error.context_mark.line + 1}"
-    line = "".join(text.split("\n")[mark.line : mark.line + 1])
+    line = "".join(lines[mark.line : mark.line + 1])
     hint = next(hint for pattern, hint in HINTS.items() if re.search(pattern, line))
     return InputError.at(source, f"{message}\n{hint}", mark.line + 1, mark.column + 1)
 

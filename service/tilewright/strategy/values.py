@@ -46,6 +46,7 @@ def quote(value: object) -> str:
         return "nothing"
     text = value if isinstance(value, str) else json.dumps(value, default=repr, skipkeys=True)
     text = " ".join(text[: LONGEST_QUOTE + 1].encode(errors="replace").decode().splitlines())
+    text = "".join(it if it.isprintable() or it.isascii() else f"<U+{ord(it):04X}>" for it in text)
     return f"`{text[:LONGEST_QUOTE]}...`" if len(text) > LONGEST_QUOTE else f"`{text}`"
 
 

@@ -9,13 +9,13 @@ from tilewright.errors import InputError
 from tilewright.ir.context import clone_module, new_context
 from tilewright.ir.edit import walk
 from tilewright.ir.reading import encodings, extras
-from tilewright.ir.reading.characters import check_characters, normalized
+from tilewright.ir.reading.characters import check_characters, check_is_no_path, normalized
 from tilewright.ir.reading.defined_ops import available_definitions
 from tilewright.ir.reading.literals import Literals, strip_comments
 from tilewright.ir.reading.nesting import check_expression_lengths, check_nesting
 from tilewright.ir.reading.old_ops import build_placeholders, rename_old_externals
 from tilewright.ir.reading.old_syntax import Upgrade
-from tilewright.ir.reading.parameters import substitute_parameters
+from tilewright.ir.reading.parameters import blame_parameters, substitute_parameters
 from tilewright.ir.reading.parsing import Position, parse, verify_as_input
 from tilewright.ir.reading.pitfalls import check_pitfalls
 from tilewright.ir.reading.source import Source
@@ -39,9 +39,10 @@ def read(
     text: str, params: Mapping[str, object], *, ops: str | None = None, ops_line: int = 1
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
+    check_is_no_path(text)
     source = Source(normalized(text))
     separators = strip_comments(source)
-    used_params = substitute_parameters(source, params)
+    uses = substitute_parameters(source, params)
     with new_context(), ir.Location.unknown():
         definitions = available_definitions(ops, ops_line)
         written, script_lines = _rewrite(source, set(definitions))
@@ -50,7 +51,7 @@ def read(
             script_lines += extras.drop_script_ops(module.operation)
             verify_as_input(module.operation)
         except InputError as error:
-            raise extras.blame_separators(error, separators) from None
+            raise blame_parameters(extras.blame_separators(error, separators), uses) from None
         _tag(module, written)
         build_placeholders(module, definitions)
         rename_old_externals(module)
@@ -60,7 +61,7 @@ def read(
         if plain:
             encodings.materialize(module)
     remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
-    return Program(module, remarks, used_params, plain)
+    return Program(module, remarks, {use.name for use in uses}, plain)
 
 
 def _rewrite(source: Source, defined_ops: set[str]) -> tuple[dict[Position, str], list[int]]:

@@ -140,8 +140,6 @@ def unknown_op_message(name: str, own_ops: Iterable[str] = ()) -> str:
     prefixed = [choice for choice in choices if choice.partition(".")[2] == name]
     if close := prefixed or difflib.get_close_matches(name, choices, n=1, cutoff=0.8):
         hint = f"did you mean `{close[0]}`?"
-    elif name.endswith(".mlir"):
-        hint = "this looks like a file's name; send its text, with curl as `-F ir=@FILE`"
     elif name.startswith("linalg."):
         hint = "write it as `linalg.generic`, or define it under `ops` in the strategy"
     else:
