@@ -4,8 +4,9 @@ ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS runtime
 # libgomp1 runs threaded kernels; libseccomp2 confines the children.
+# tini reaps the children of a fork server that was killed, which become those of process 1.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends python3 libgomp1 libseccomp2 \
+    && apt-get install -y --no-install-recommends python3 libgomp1 libseccomp2 tini \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/*
 
@@ -33,5 +34,5 @@ VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s \
     CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/healthz')"]
-ENTRYPOINT ["tilewright"]
+ENTRYPOINT ["tini", "-s", "--", "tilewright"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -35,9 +35,9 @@ make_base() {
 start_server() {
   local container
   container=$(buildah from --pull-never tilewright)
-  # The shell reports its process id, which the server takes over.
+  # The shell reports its process id, which tini takes over, as in the entry point.
   buildah run --env TILEWRIGHT_API_KEYS="$key" "$container" -- \
-    sh -c 'echo "$$ $(id -u)"; exec tilewright serve --port 0' >"$scratch/log" 2>&1 &
+    sh -c 'echo "$$ $(id -u)"; exec tini -s -- tilewright serve --port 0' >"$scratch/log" 2>&1 &
   runner=$!
   until grep -qs '"server ready"' "$scratch/log"; do
     kill -0 "$runner" || { cat "$scratch/log"; exit 1; }

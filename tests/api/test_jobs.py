@@ -40,6 +40,15 @@ def test_retries_with_one_key_are_one_job(server, client):
     assert "used for another request" in problem(other, 422)["detail"]
 
 
+def test_a_retry_may_spell_the_same_request_otherwise(server, client):
+    key = {"Idempotency-Key": "respelt"}
+    job_id = server.submit("transform", TRANSFORM | {"params": {"M": 4, "K": 1, "N": 8}}, key)
+    respelt = {"threads": 1, **TRANSFORM, "params": {"N": 8, "K": 1, "M": 4}}
+    assert server.submit("transform", respelt, key) == job_id
+    other = TRANSFORM | {"params": {"M": 4, "K": True, "N": 8}}
+    problem(client.post("/v1/transform", json=other, headers=key), 422)
+
+
 def test_while_benchmarks_wait_their_turn_transforms_and_health_answer(server, client):
     with benchmarks_held(server.lock_dir):
         jobs = [server.submit("compile", COMPILE) for _ in range(3)]
@@ -70,7 +79,10 @@ def test_a_client_that_hangs_up_takes_its_job_along(server, client):
         with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
             connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
             [child] = wait_for(server.job_processes)
+            route = f"/v1/jobs/{server.log('job started')[-1]['job_id']}"
+            assert client.get(route).status_code == 200
         wait_for(lambda: has_ended(child))
+        wait_for(lambda: client.get(route).status_code == 404, "the job to be deleted")
 
 
 def test_a_cancelled_search_returns_its_best_so_far(server, client):

@@ -72,3 +72,10 @@ def test_a_page_from_elsewhere_cannot_post(client, headers):
 def test_our_own_page_can_post(server, client):
     for headers in ({"Origin": server.url}, {"Sec-Fetch-Site": "same-origin", "Host": "[::1]:80"}):
         assert client.post("/v1/transform", json=TRANSFORM, headers=headers).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/", "/v1/strategies", "/v1/transform", "/nowhere"])
+def test_head_is_get_without_the_body(client, path):
+    got, head = client.get(path), client.head(path)
+    assert (head.status_code, head.content) == (got.status_code, b"")
+    assert head.headers["content-length"] == got.headers["content-length"]

@@ -1,6 +1,8 @@
 """`tilewright serve` alone, on SQLite, killed and stopped with jobs in flight."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import psutil
@@ -9,6 +11,7 @@ import pytest
 from tests.support.requests import COMPILE, ENDLESS, TRANSFORM
 from tests.support.service import (
     PATIENCE_S,
+    Worker,
     benchmarks_held,
     has_ended,
     problem,
@@ -61,6 +64,38 @@ def test_sigterm_lets_a_waiting_client_have_its_result(tmp_path):
 def test_an_endless_program_times_out_and_its_job_expires(tmp_path):
     with running_server(tmp_path, timeout_s=1, retention_s=1, worker_timeout_s=5) as server:
         response = server.client.post("/v1/compile", json=ENDLESS, headers={"Idempotency-Key": "1"})
-        assert "the limit of 1 (TILEWRIGHT_TIMEOUT_S)" in problem(response, 422)["detail"]
+        detail = problem(response, 422)["detail"]
+        assert (
+            "the limit of 1 (TILEWRIGHT_TIMEOUT_S), and was stopped in the verify phase" in detail
+        )
         wait_for(lambda: not server.job_processes())
         wait_for(lambda: server.client.get(response.headers["location"]).status_code == 404)
+
+
+def test_each_worker_has_its_own_concurrency(tmp_path):
+    with running_server(tmp_path, concurrency=1) as quiet, Worker(tmp_path, concurrency=3) as busy:
+        busy.wait_until_ready()
+        with benchmarks_held(quiet.lock_dir):
+            for _ in range(6):
+                quiet.submit("compile", COMPILE)
+            waiting = f"waiting for another benchmark, which has locked {quiet.lock_dir}"
+            wait_for(lambda: len(quiet.log(waiting) + busy.log(waiting)) >= 4)
+            assert [len(worker.log("job started")) for worker in (quiet, busy)] == [1, 3]
+            assert '{status="queued"} 2.0' in quiet.client.get("/metrics").text
+
+
+def test_a_damaged_table_fails_the_health_check_until_it_is_mended(tmp_path):
+    with (
+        running_server(tmp_path) as server,
+        closing(sqlite3.connect(tmp_path / "data/jobs.sqlite")) as database,
+    ):
+        database.execute("ALTER TABLE workflow_input RENAME TO lost")
+        health = server.client.get("/healthz")
+        assert (health.status_code, health.json()["status"]) == (503, "no database")
+        assert "damaged" in health.json()["detail"]
+        assert (
+            "damaged" in problem(server.client.post("/v1/transform", json=TRANSFORM), 503)["detail"]
+        )
+        assert "workflow_input" in server.wait_for_log("the database is damaged")["error"]
+        database.execute("ALTER TABLE lost RENAME TO workflow_input")
+        assert server.client.get("/healthz").status_code == 200

@@ -24,7 +24,8 @@ def serve(channel):
     channel.send("result", json.dumps(outcome))
 
 
-def spin(channel, _):
+def spin(channel, phase):
+    channel.send("phase", phase)
     channel.send("progress", str(os.getpid()))
     while True:
         pass

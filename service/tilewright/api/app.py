@@ -1,5 +1,6 @@
 """Puts the application together."""
 
+import asyncio
 from importlib import metadata
 
 from fastapi import Depends, FastAPI
@@ -7,6 +8,7 @@ from fastapi_offline import FastAPIOffline
 
 from tilewright.api import access, openapi, problems
 from tilewright.api.dispatch import Dispatcher
+from tilewright.api.head import HeadAsGet
 from tilewright.api.observation import ObservationMiddleware
 from tilewright.api.playground import add_playground
 from tilewright.api.routes import jobs, operation, strategies, work
@@ -23,6 +25,7 @@ def create_app(settings: Settings, dispatcher: Dispatcher) -> FastAPI:
     )
     app.state.settings = settings
     app.state.dispatcher = dispatcher
+    app.state.large_body_turn = asyncio.Lock()
     for router in (work.router, jobs.router, strategies.router):
         app.include_router(
             router, dependencies=[Depends(access.identify)], responses=openapi.PROBLEMS
@@ -30,6 +33,7 @@ def create_app(settings: Settings, dispatcher: Dispatcher) -> FastAPI:
     app.include_router(operation.router)
     add_playground(app)
     problems.add_handlers(app)
+    app.add_middleware(HeadAsGet)
     app.add_middleware(access.BrowserGuard, settings=settings)
     app.add_middleware(ObservationMiddleware)
     openapi.complete(app)

@@ -2,62 +2,114 @@
 
 import asyncio
 import codecs
-from collections.abc import AsyncGenerator
-from typing import TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, TypeVar, cast
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ValidationError
 from python_multipart.exceptions import FormParserError
+from starlette.datastructures import Headers, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from tilewright.api import forms
 from tilewright.errors import InputError
 from tilewright.models import request_error
-from tilewright.settings import limits
+from tilewright.settings import KIB, limits
+from tilewright.strategy.values import quote
 
 Model = TypeVar("Model", bound=BaseModel)
 JSON, MULTIPART = "application/json", "multipart/form-data"
+_LARGE_BYTES = 256 * KIB
 
 
-async def read(request: Request, model: type[Model]) -> Model:
-    try:
-        async with asyncio.timeout(limits().timeout_s):
-            fields = await _read_fields(request, model)
-    except (TimeoutError, ClientDisconnect):
-        limit = limits().describe("timeout_s")
-        raise HTTPException(408, f"the body did not arrive in full within {limit}") from None
-    _check_value_count(fields)
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise request_error(error.errors()) from None
+@dataclass(frozen=True)
+class Body:
+    """A body that has arrived in full."""
 
+    headers: Headers
+    file: UploadFile
 
-async def _read_fields(request: Request, model: type[BaseModel]) -> object:
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type == JSON:
-        body = b"".join([chunk async for chunk in _limited_body(request)])
-        text = forms.decode(body.removeprefix(codecs.BOM_UTF8), "the body")
+    async def read(self, model: type[Model]) -> Model:
+        if await self.file.read(len(forms.GZIP_MAGIC)) == forms.GZIP_MAGIC:
+            raise _compressed("gzip")
+        await self.file.seek(0)
+        is_json = _media_type(self.headers) == JSON
+        fields = await (self._json() if is_json else self._form(model))
+        _check_value_count(fields)
+        try:
+            return model.model_validate(fields)
+        except ValidationError as error:
+            raise request_error(error.errors()) from None
+
+    async def _json(self) -> object:
+        text = forms.decode((await self.file.read()).removeprefix(codecs.BOM_UTF8), "the body")
         return forms.parse_json(text, "the body")
-    if media_type == MULTIPART:
-        return await _read_form(request, model)
-    hint = "with curl, use `--json @FILE` or `-F ir=@FILE`, not `-d`"
-    raise HTTPException(415, f"the Content-Type must be {JSON} or {MULTIPART}\n{hint}")
+
+    async def _form(self, model: type[BaseModel]) -> dict[str, object]:
+        parser = _FormParser(self.headers, self._chunks(), max_part_size=limits().max_body_bytes)
+        try:
+            form = await parser.parse()
+        except (MultiPartException, FormParserError) as error:
+            raise InputError.at("request", f"the multipart form is malformed: {error}") from None
+        try:
+            if not parser.has_ended:
+                message = "the multipart form ends without its closing boundary"
+                raise InputError.at("request", f"{message}\nend it with the line `--BOUNDARY--`")
+            return await forms.to_fields(form, model)
+        finally:
+            await form.close()
+
+    async def _chunks(self) -> AsyncGenerator[bytes, None]:
+        while chunk := await self.file.read(_LARGE_BYTES):
+            yield chunk
 
 
-async def _read_form(request: Request, model: type[BaseModel]) -> dict[str, object]:
-    parser = MultiPartParser(
-        request.headers, _limited_body(request), max_part_size=limits().max_body_bytes
-    )
-    try:
-        form = await parser.parse()
-    except (MultiPartException, FormParserError) as error:
-        raise InputError.at("request", f"the multipart form is malformed: {error}") from None
-    try:
-        return await forms.to_fields(form, model)
-    finally:
-        await form.close()
+class _FormParser(MultiPartParser):
+    has_ended = False
+
+    def on_end(self) -> None:
+        self.has_ended = True
+
+
+@asynccontextmanager
+async def received(request: Request) -> AsyncIterator[Body]:
+    """Reading a body takes several times its size, so large ones wait on disk and take turns."""
+    _check_headers(request.headers)
+    with SpooledTemporaryFile(_LARGE_BYTES) as spool:
+        file = UploadFile(cast(BinaryIO, spool))
+        try:
+            async with asyncio.timeout(limits().timeout_s):
+                async for chunk in _limited_body(request):
+                    await file.write(chunk)
+        except (TimeoutError, ClientDisconnect):
+            limit = limits().describe("timeout_s")
+            raise HTTPException(408, f"the body did not arrive in full within {limit}") from None
+        is_large = spool.tell() > _LARGE_BYTES
+        await file.seek(0)
+        async with request.app.state.large_body_turn if is_large else nullcontext():
+            yield Body(request.headers, file)
+
+
+def _media_type(headers: Headers) -> str:
+    return headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _check_headers(headers: Headers) -> None:
+    if _media_type(headers) not in (JSON, MULTIPART):
+        hint = "with curl, use `--json @FILE` or `-F ir=@FILE`, not `-d`"
+        raise HTTPException(415, f"the Content-Type must be {JSON} or {MULTIPART}\n{hint}")
+    for encoding in headers.getlist("content-encoding"):
+        if encoding.lower() not in ("", "identity"):
+            raise _compressed(encoding)
+
+
+def _compressed(encoding: str) -> HTTPException:
+    message = f"the body is encoded with {quote(encoding)}\nsend it uncompressed"
+    return HTTPException(415, message, {"Accept-Encoding": "identity"})
 
 
 async def _limited_body(request: Request) -> AsyncGenerator[bytes, None]:
@@ -76,8 +128,7 @@ def _check_value_count(fields: object) -> None:
         if isinstance(value, dict | list):
             values += value.values() if isinstance(value, dict) else value
         if len(values) > limits().max_strategy_nodes:
-            limit = limits().describe("max_strategy_nodes")
-            raise InputError.at("request", f"the body has more JSON values than {limit}")
+            raise forms.too_many_values()
 
 
 def _check_size(size: int) -> None:

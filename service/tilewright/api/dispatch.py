@@ -32,13 +32,29 @@ class Dispatcher:
         self.worker: Worker | None = None
         self._settings = settings
         self._drain_deadline = math.inf
+        self._writing_failed = False
         self._waiters: dict[Callable[[], object], str] = {}
 
-    def submit(self, submission: Submission, *, client_waits: bool) -> StoredJob:
-        if earlier := self.store.earlier_job(submission):
-            return earlier
-        cpus = set(self.roster.living().values())
-        if not cpus and (client_waits or submission.cpu):
+    def living_workers(self) -> dict[str, str]:
+        """Raises if the database could not keep a job."""
+        self.store.check_reading()
+        living = self.roster.living()
+        # Workers that cannot write their leases look dead, so that too is a reason to try.
+        if self._writing_failed or not living:
+            self.store.check_writing()
+            self._writing_failed = False
+        return living
+
+    def submit(self, submission: Submission) -> StoredJob:
+        try:
+            return self.store.earlier_job(submission) or self._enqueue(submission)
+        except sa.exc.SQLAlchemyError:
+            self._writing_failed = True
+            raise
+
+    def _enqueue(self, submission: Submission) -> StoredJob:
+        cpus = set(self.living_workers().values())
+        if not cpus and (submission.client_waits or submission.cpu):
             raise HTTPException(503, _NO_WORKER)
         if submission.cpu is not None and submission.cpu not in cpus:
             message = f"no living worker has the CPU {quote(submission.cpu)}"
@@ -73,7 +89,8 @@ class Dispatcher:
                     if self.worker is not None and able == {self.worker.id}:
                         next_look = last_attended + min(_IDLE_POLL_S, patience_s / 4)
                 if time.monotonic() - last_attended > patience_s:
-                    raise HTTPException(503, "the workers or the database are gone\ntry again soon")
+                    await run_in_threadpool(self.living_workers)  # Names a fault of the database.
+                    raise HTTPException(503, "the workers are gone\ntry again soon")
         return job
 
     def notify_end(self, job_id: str) -> None:

@@ -1,7 +1,10 @@
 """Reads a multipart form as the JSON object that it stands for."""
 
 import codecs
+import itertools
+import json
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -10,11 +13,13 @@ from pydantic import BaseModel
 from starlette.datastructures import FormData, UploadFile
 
 from tilewright.errors import InputError
+from tilewright.settings import limits
 from tilewright.strategy.values import quote
 
 _TEXT_FIELDS = ("ir", "strategy", "entry", "cpu")
 _LIST_FIELDS = ("emit", "flags")
 _MLIR_BYTECODE_MAGIC = b"ML\xefR"
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ async def to_fields(form: FormData, model: type[BaseModel]) -> dict[str, object]
 def decode(data: bytes, subject: str) -> str:
     if data.startswith(_MLIR_BYTECODE_MAGIC):
         raise InputError.at("request", f"{subject} is MLIR bytecode\nprint it with mlir-opt")
+    if data.startswith(GZIP_MAGIC):
+        raise InputError.at("request", f"{subject} is compressed with gzip\nsend it uncompressed")
     try:
         return data.decode()
     except UnicodeDecodeError as error:
@@ -47,12 +54,34 @@ def decode(data: bytes, subject: str) -> str:
 
 
 def parse_json(text: str, subject: str, hint: str = "") -> object:
+    text = text.removeprefix("\ufeff")
     try:
-        return pydantic_core.from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
+        value = pydantic_core.from_json(text, allow_inf_nan=False)
     except ValueError as error:
         reason, *place = re.split(r" at line (\d+) column (\d+)$", str(error))
         message = f"{subject} is not valid JSON: {reason}\n{hint}".strip()
         raise InputError.at("request", message, *map(int, place[:2])) from None
+    _refuse_repeated_keys(text, subject)
+    return value
+
+
+def too_many_values() -> InputError:
+    limit = limits().describe("max_strategy_nodes")
+    return InputError.at("request", f"the body has more JSON values than {limit}")
+
+
+def _refuse_repeated_keys(text: str, subject: str) -> None:
+    """pydantic's parser, which bounds the depth and gives the better messages, keeps the last."""
+    objects = itertools.count(1)
+
+    def check(pairs: list[tuple[str, object]]) -> None:
+        if max(next(objects), len(pairs)) > limits().max_strategy_nodes:
+            raise too_many_values()
+        if len(dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError.at("request", f"{subject} repeats the key {quote(key)}\nkeep one")
+
+    json.loads(text, object_pairs_hook=check)
 
 
 async def _read(name: str, item: str | UploadFile) -> _Part:

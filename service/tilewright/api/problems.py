@@ -1,5 +1,6 @@
 """The one place where errors become HTTP: RFC 9457 `application/problem+json`."""
 
+import errno
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -11,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from tilewright.errors import Diagnostic, InputError, InternalError
 from tilewright.jobs.kinds import Reply
+from tilewright.jobs.queue import faults
 from tilewright.jobs.queue.store import QueueFullError
 from tilewright.models import Problem, request_error
 from tilewright.models.problem import PROBLEM_TYPE_PREFIX
@@ -46,6 +48,13 @@ def relay(reply: Reply, headers: Mapping[str, str] | None = None) -> Response:
     return Response(reply.body, reply.status, headers, media_type)
 
 
+def database_fault(error: sa.exc.SQLAlchemyError) -> str:
+    """Logs it, and returns what a client is told."""
+    detail = faults.describe(error)
+    logger.warning(detail.partition("\n")[0], extra=faults.for_log(error))
+    return detail
+
+
 def _describe(error: Exception) -> Problem:
     match error:
         case InputError():
@@ -57,9 +66,13 @@ def _describe(error: Exception) -> Problem:
         case QueueFullError():
             limit = limits().describe("max_queue")
             return _plain(429, f"the jobs that are waiting have reached {limit}\ntry again soon")
-        case sa.exc.OperationalError() | sa.exc.InterfaceError() | sa.exc.TimeoutError():
-            logger.warning("the database is unavailable", extra={"error": type(error).__name__})
-            return _plain(503, "the database is unavailable\ntry again soon")
+        case sa.exc.DataError() | sa.exc.IntegrityError():
+            pass  # The database is sound, and refuses what we gave it.
+        case sa.exc.DBAPIError() | sa.exc.TimeoutError():
+            return _plain(503, database_fault(error))
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            logger.error("the disk is full", extra={"error": str(error)})
+            return _plain(503, "the disk of the server's temporary folder is full\nfree some space")
     logger.error("request failed", exc_info=error)
     return Problem.of(InternalError("the server failed; its log has this request's X-Request-ID"))
 

@@ -14,16 +14,25 @@ from tilewright.errors import InputError, InternalError
 from tilewright.jobs.failures import explain
 from tilewright.jobs.kinds import Reply, Task
 from tilewright.jobs.sandbox.fork_server import ForkServer
-from tilewright.jobs.sandbox.supervision import ChildDiedError, ReplyTooLargeError, supervise
+from tilewright.jobs.sandbox.supervision import (
+    ChildDiedError,
+    ChildTimeoutError,
+    ReplyTooLargeError,
+    supervise,
+)
 from tilewright.jobs.sandbox.timing_lock import TimingLock
-from tilewright.models import Problem, Progress
+from tilewright.models import Problem, Progress, ValidateRequest
 from tilewright.settings import Settings, limits
 
 logger = logging.getLogger(__name__)
 
 
 def run(
-    kind: str, request: BaseModel, *, progress: Callable[[Progress], None] | None = None
+    kind: str,
+    request: BaseModel,
+    *,
+    progress: Callable[[Progress], None] | None = None,
+    on_long_wait: Callable[[str], None] = logger.warning,
 ) -> Any:
     """The result model of `kind`, or a `Problem`. Ctrl-C kills the child."""
     try:
@@ -35,7 +44,8 @@ def run(
         if progress is not None:
             progress(Progress.model_validate_json(text))
 
-    reply = asyncio.run(perform(task, _local_server(kind), Settings().lock_dir, report))
+    lock = TimingLock(Settings().lock_dir, on_long_wait)
+    reply = asyncio.run(perform(task, _local_server(kind), lock, report))
     return reply.parse(kind)
 
 
@@ -43,12 +53,22 @@ def start_fork_server(*kinds: str) -> ForkServer:
     return ForkServer("tilewright.jobs.work", *kinds)
 
 
+def require_working_children(server: ForkServer, lock_dir: Path) -> None:
+    """A worker whose every job would fail must not start, and count as healthy."""
+    task = Task.of("validate", ValidateRequest(strategy="steps: []"))
+    outcome = asyncio.run(perform(task, server, TimingLock(lock_dir), logger.debug)).parse(
+        task.kind
+    )
+    if isinstance(outcome, Problem) and outcome.status >= 500:
+        raise InternalError(f"this worker cannot run jobs: {outcome.detail}")
+
+
 async def perform(
-    task: Task, server: ForkServer, lock_dir: Path, on_progress: Callable[[str], None]
+    task: Task, server: ForkServer, lock: TimingLock, on_progress: Callable[[str], None]
 ) -> Reply:
     try:
-        word, body = await _supervise_twice(task, server, TimingLock(lock_dir), on_progress)
-    except (TimeoutError, ReplyTooLargeError, ChildDiedError, InternalError) as error:
+        word, body = await _supervise_twice(task, server, lock, on_progress)
+    except (ChildTimeoutError, ReplyTooLargeError, ChildDiedError, InternalError) as error:
         if isinstance(error, ChildDiedError):
             logger.info("a child died", extra={"stderr": error.stderr})
         return Reply.of(explain(error))

@@ -28,6 +28,7 @@ def start_process() -> Settings:
     logs.configure(settings.log_level)
     if linux.IS_LINUX:
         linux.hide_memory()
+        linux.return_large_blocks()
     return settings
 
 

@@ -1,6 +1,9 @@
 """What runs inside the sandbox: the only part of the service that touches users' texts."""
 
+import functools
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pydantic import BaseModel
 
@@ -9,6 +12,7 @@ from tilewright.jobs.failures import explain
 from tilewright.jobs.kinds import KINDS, ExportRequest
 from tilewright.jobs.sandbox.channel import Channel
 from tilewright.jobs.validation import validate
+from tilewright.pipeline import phases
 
 
 def prepare(*kinds: str) -> None:
@@ -23,6 +27,7 @@ def prepare(*kinds: str) -> None:
 def serve(channel: Channel) -> None:
     kind, request_json = channel.receive()
     request = KINDS[kind].request.model_validate_json(request_json)
+    phases.watcher.set(functools.partial(channel.send, "phase"))
     try:
         result = _perform(request, channel).model_dump_json()
     except Exception as error:
@@ -51,9 +56,14 @@ def _search(request: models.TuneRequest | models.CompareRequest, channel: Channe
     def report(progress: models.Progress) -> None:
         channel.send("progress", progress.model_dump_json())
 
+    @contextmanager
+    def timing() -> Iterator[None]:
+        with phases.entered("benchmark"), channel.exclusive():
+            yield
+
     if isinstance(request, models.TuneRequest):
-        return tune(request, exclusive=channel.exclusive, progress=report)
-    return compare(request, exclusive=channel.exclusive, progress=report)
+        return tune(request, exclusive=timing, progress=report)
+    return compare(request, exclusive=timing, progress=report)
 
 
 def _names(request: BaseModel) -> dict[str, str] | None:

@@ -15,7 +15,7 @@ from dbos import error as dbos_error
 from tilewright import machine
 from tilewright.jobs import child, startup
 from tilewright.jobs.kinds import KINDS
-from tilewright.jobs.queue import workflow
+from tilewright.jobs.queue import internals, workflow
 from tilewright.jobs.queue.database import APPLICATION, APPLICATION_VERSION, connect, open_database
 from tilewright.jobs.queue.roster import worker_identity
 from tilewright.jobs.queue.store import queue_name
@@ -68,8 +68,10 @@ def running(
         DBOS(config=_config(engine, worker_id))
         DBOS.listen_queues(queues)
         running_here = workflow.register(server, settings, on_end)
-        _register_queues(engine, queues, settings.concurrency)
+        _register_queues(engine, queues)
+        internals.set_own_concurrency(settings.concurrency)
         server.wait_until_ready()
+        child.require_working_children(server, settings.lock_dir)
 
         upkeep, stopped = Upkeep(engine, worker_id, cpu, settings), threading.Event()
         upkeep.beat()
@@ -98,12 +100,13 @@ def _config(engine: sa.Engine, worker_id: str) -> DBOSConfig:
     }
 
 
-def _register_queues(engine: sa.Engine, queues: list[str], concurrency: int) -> None:
+def _register_queues(engine: sa.Engine, queues: list[str]) -> None:
     """Before the launch, which would otherwise notice them only a second later."""
     client = connect(engine)
     for queue in queues:
+        # A row that is there already also steers the workers of an older release.
         client.register_queue(
-            queue, worker_concurrency=concurrency, polling_interval_sec=_POLLING_INTERVAL_S
+            queue, polling_interval_sec=_POLLING_INTERVAL_S, on_conflict="never_update"
         )
 
 

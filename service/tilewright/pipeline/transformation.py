@@ -13,6 +13,7 @@ from tilewright.ir.entry import find_entry
 from tilewright.ir.printing import print_module
 from tilewright.ir.reading import read
 from tilewright.models import StepReport, TransformRequest, TransformResult
+from tilewright.pipeline import phases
 
 
 class Transformation:
@@ -87,7 +88,8 @@ class Transformation:
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
-        yield
+        with phases.entered(name):
+            yield
         self.timings_s[name] = self.timings_s.get(name, 0) + time.perf_counter() - start
 
     def _print(self) -> str:

@@ -1,6 +1,7 @@
 """Real children of a real fork server, running tests/support/sandbox_probe.py."""
 
 import asyncio
+import itertools
 import json
 import os
 import signal
@@ -14,7 +15,12 @@ from tests.support.service import PATIENCE_S, benchmarks_held, has_ended, wait_f
 from tilewright.jobs.failures import explain
 from tilewright.jobs.sandbox import linux
 from tilewright.jobs.sandbox.fork_server import ForkServer
-from tilewright.jobs.sandbox.supervision import ChildDiedError, ReplyTooLargeError, supervise
+from tilewright.jobs.sandbox.supervision import (
+    ChildDiedError,
+    ChildTimeoutError,
+    ReplyTooLargeError,
+    supervise,
+)
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import limits
 
@@ -74,6 +80,28 @@ def test_an_endless_loop_runs_into_the_time_limit(run):
     assert "TILEWRIGHT_TIMEOUT_S" in problem.detail
 
 
+@pytest.mark.parametrize("phase", ["parse", "transform", "compile", "verify", "benchmark"])
+def test_a_timeout_names_its_phase(phase):
+    detail = explain(ChildTimeoutError(phase)).detail
+    assert f"in the {phase} phase" in detail
+    assert ("endless loop" in detail) == (phase == "verify")
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP, signal.SIGINT])
+def test_a_child_that_is_killed_is_not_blamed_on_our_limit(run, number, monkeypatch):
+    monkeypatch.setattr(linux, "out_of_memory_kills", lambda: 7)
+    with pytest.raises(ChildDiedError) as death:
+        run("spin", "compile", on_progress=lambda pid: os.kill(int(pid), number))
+    assert f"from outside in the compile phase, by signal {number:d}" in explain(death.value).detail
+
+
+def test_a_kill_for_want_of_memory_is_blamed_on_the_machine(run, monkeypatch):
+    monkeypatch.setattr(linux, "out_of_memory_kills", itertools.count().__next__)
+    with pytest.raises(ChildDiedError) as death:
+        run("spin", on_progress=lambda pid: os.kill(int(pid), signal.SIGKILL))
+    assert "its container ran out of memory" in explain(death.value).detail
+
+
 def test_cancelling_kills_the_child(start):
     async def cancel_once_it_spins():
         pids = asyncio.Queue()
@@ -121,7 +149,7 @@ def test_the_child_sees_no_secret(run):
 
 @on_linux
 def test_the_child_inherits_no_handle_but_its_own(run):
-    assert run("handles") == len(["stdin", "stdout", "stderr", "channel", "this listing"])
+    assert run("handles") == len(["stdin", "stdout", "stderr", "channel", "lock", "this listing"])
 
 
 @on_linux

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException
 from tilewright import models
 from tilewright.api.access import Owner
 from tilewright.api.dispatch import Dispatching
-from tilewright.jobs.queue.store import Store, StoredJob
+from tilewright.jobs.queue.store import TRANSIENT, Store, StoredJob
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
@@ -43,7 +43,8 @@ def describe(job: StoredJob, store: Store) -> models.Job:
 
 
 def _find(job_id: str, owner: str, store: Store) -> StoredJob:
-    job = store.find(job_id) if re.fullmatch("[0-9a-f]{32}", job_id) else None
+    is_id = re.fullmatch("[0-9a-f]{32}", job_id.removeprefix(TRANSIENT))
+    job = store.find(job_id) if is_id else None
     if job is None or job.owner != owner:
         hint = "a job is visible only to the key that posted it, and only until it expires"
         raise HTTPException(404, f"there is no such job\n{hint}")

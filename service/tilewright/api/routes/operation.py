@@ -1,4 +1,4 @@
-"""Health and metrics. They need no key, and tell only counts and CPU names."""
+"""Health and metrics. They need no key, and tell only counts, CPU names and kinds of fault."""
 
 import asyncio
 from typing import Literal
@@ -9,6 +9,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
+from tilewright.api import problems
 from tilewright.api.dispatch import Dispatcher, Dispatching
 
 router = APIRouter(tags=["operation"])
@@ -22,11 +23,12 @@ class Health(BaseModel):
     status: Literal["ok", "no worker", "no database"]
     workers: int = Field(0, description="How many are alive.")
     cpus: list[str] = Field([], description="Theirs: the values that a request's `cpu` may have.")
+    detail: str | None = Field(None, description="What is wrong with the database.")
 
 
-@router.get("/healthz", responses={503: {"model": Health}})
+@router.get("/healthz", response_model_exclude_none=True, responses={503: {"model": Health}})
 async def get_health(dispatcher: Dispatching, response: Response) -> Health:
-    """200 if the database answers and a worker is alive."""
+    """200 if the database can keep a job and a worker is alive."""
     # Not in FastAPI's thread pool, where it would wait behind a burst of submissions.
     health = await asyncio.to_thread(_check_health, dispatcher)
     response.status_code = 200 if health.status == "ok" else 503
@@ -37,7 +39,7 @@ async def get_health(dispatcher: Dispatching, response: Response) -> Health:
 def get_metrics(dispatcher: Dispatching) -> Response:
     """For Prometheus."""
     try:
-        _WORKERS.set(len(dispatcher.roster.living()))
+        _WORKERS.set(len(dispatcher.living_workers()))
         unfinished = dispatcher.store.count_unfinished()
     except sa.exc.SQLAlchemyError:
         _DATABASE_UP.set(0)
@@ -51,8 +53,8 @@ def get_metrics(dispatcher: Dispatching) -> Response:
 
 def _check_health(dispatcher: Dispatcher) -> Health:
     try:
-        living = dispatcher.roster.living()
-    except sa.exc.SQLAlchemyError:
-        return Health(status="no database")
+        living = dispatcher.living_workers()
+    except sa.exc.SQLAlchemyError as error:
+        return Health(status="no database", detail=problems.database_fault(error))
     cpus = sorted(set(living.values()))
     return Health(status="ok" if living else "no worker", workers=len(living), cpus=cpus)

@@ -33,19 +33,27 @@ class Post:
     idempotency_key: str | None = None
 
     async def answer(self, kind: str) -> Response:
-        body = await bodies.read(self.request, KINDS[kind].request)
-        cpu = body.cpu if isinstance(body, models.ProgramRequest) else None
-        submission = Submission(
-            Task.of(kind, body), cpu, self.owner, current_request_id(), self.idempotency_key
-        )
-        job = await run_in_threadpool(
-            self.dispatcher.submit, submission, client_waits=self.client_waits
-        )
+        async with bodies.received(self.request) as body:
+            job, cpu = await self._submit(kind, body)
         if not self.client_waits:
             return await self._acknowledge(job)
         if self.idempotency_key is not None:
             return _outcome(await self._wait(job, cpu), _location(job))
         return await self._answer_once(job, cpu)
+
+    async def _submit(self, kind: str, body: bodies.Body) -> tuple[StoredJob, str | None]:
+        """The request's texts end with this call: from here on, only the database holds them."""
+        request = await body.read(KINDS[kind].request)
+        cpu = request.cpu if isinstance(request, models.ProgramRequest) else None
+        submission = Submission(
+            Task.of(kind, request),
+            cpu,
+            self.owner,
+            current_request_id(),
+            self.idempotency_key,
+            self.client_waits,
+        )
+        return await run_in_threadpool(self.dispatcher.submit, submission), cpu
 
     async def _acknowledge(self, job: StoredJob) -> Response:
         body = await run_in_threadpool(describe, job, self.dispatcher.store)
@@ -56,8 +64,8 @@ class Post:
         """Nobody can ask for this job again, so it ends with its request."""
         try:
             response = _outcome(await self._wait(job, cpu), {})
-        except HTTPException:
-            with suppress(sa.exc.SQLAlchemyError):
+        except (HTTPException, sa.exc.SQLAlchemyError):
+            with suppress(sa.exc.SQLAlchemyError):  # A worker deletes it, once it has stopped.
                 await run_in_threadpool(self.dispatcher.store.cancel, job.id)
             raise
         response.background = BackgroundTask(self._forget, job)
@@ -67,7 +75,7 @@ class Post:
         return await self.dispatcher.wait(job, cpu, self.request.is_disconnected)
 
     def _forget(self, job: StoredJob) -> None:
-        with suppress(sa.exc.SQLAlchemyError):  # Then it expires like any other job.
+        with suppress(sa.exc.SQLAlchemyError):  # Then a worker deletes it.
             self.dispatcher.store.delete(job.id)
 
 

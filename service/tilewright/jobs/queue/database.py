@@ -1,14 +1,16 @@
 """Opens the database, makes its tables, and checks the version of what is stored there."""
 
+import os
 import sqlite3
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
 from tilewright.errors import InputError
+from tilewright.jobs.queue import faults, internals
 from tilewright.settings import Settings
 
 APPLICATION = "tilewright"
@@ -41,9 +43,21 @@ def open_database(settings: Settings) -> sa.Engine:
         with engine.begin() as connection:
             _check_format(_set_up(connection), str(name))
         DBOS.migrate(url.render_as_string(hide_password=False))
+        internals.read_job_tables(engine)
     except sa.exc.DBAPIError as error:
-        raise _bad_setting(f"cannot open the database {name}: {error.orig}") from None
+        message = f"cannot open the database {name}: {error.orig}"
+        raise _bad_setting(f"{message}\n{faults.describe(error)}") from None
+    if engine.name == "sqlite":
+        _let_file_shrink(engine)
     return engine
+
+
+def give_back_space(engine: sa.Engine) -> None:
+    """SQLite's write-ahead log holds deleted jobs, and its size, until it is emptied."""
+    if engine.name == "sqlite":
+        # Writers wait while this waits for readers, so it soon leaves the work to the next call.
+        with closing(sqlite3.connect(str(engine.url.database), timeout=0.05)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def connect(engine: sa.Engine) -> DBOSClient:
@@ -88,9 +102,9 @@ def _url(settings: Settings) -> sa.URL:
 
 def _engine(url: sa.URL) -> sa.Engine:
     if url.drivername != "sqlite":
-        # A host that vanishes inside a transaction must not keep its locks.
-        options = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=60s"}
-        return sa.create_engine(url, pool_size=10, pool_pre_ping=True, connect_args=options)
+        return sa.create_engine(
+            url, pool_size=10, pool_pre_ping=True, connect_args=_postgres_options(url)
+        )
     # As DBOS sets up its own SQLite engines, and with WAL, so that readers never wait.
     options = {"timeout": 30, "isolation_level": "IMMEDIATE"}
     engine = sa.create_engine(url, pool_size=10, connect_args=options)
@@ -98,9 +112,28 @@ def _engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
+def _postgres_options(url: sa.URL) -> dict[str, object]:
+    """Our defaults, under what the URL or libpq's variables say. Of two `-c`, the later counts."""
+    # A host that vanishes inside a transaction must not keep its locks.
+    ours = "-c idle_in_transaction_session_timeout=60s"
+    theirs = url.normalized_query.get("options", [os.environ.get("PGOPTIONS", "")])
+    timeouts = url.normalized_query.get("connect_timeout", [os.environ.get("PGCONNECT_TIMEOUT")])
+    return {"options": " ".join([ours, *theirs]), "connect_timeout": timeouts[-1] or 5}
+
+
+def _let_file_shrink(engine: sa.Engine) -> None:
+    """SQLite takes this setting only by writing the file anew, which it then never needs again."""
+    # Where the disk has no room for the copy, the next start tries again.
+    with suppress(sa.exc.OperationalError), engine.connect() as connection:
+        if not connection.exec_driver_sql("PRAGMA auto_vacuum").scalar():
+            connection.exec_driver_sql("PRAGMA auto_vacuum = FULL")
+            connection.exec_driver_sql("VACUUM")
+
+
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")
 
 
 def _set_up(connection: sa.Connection) -> int:

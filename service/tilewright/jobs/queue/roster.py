@@ -2,13 +2,16 @@
 
 import fcntl
 import itertools
+import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import sqlalchemy as sa
 
+from tilewright.errors import InputError
 from tilewright.jobs.queue.database import clock, workers_table
 
 
@@ -44,13 +47,27 @@ def worker_identity(data_dir: Path) -> Iterator[str]:
     A restarted worker thus takes back its jobs at once, without waiting for its lease to end.
     """
     for slot in itertools.count():
-        with (data_dir / f"worker-{slot}.id").open("a+") as file:
+        path = data_dir / f"worker-{slot}.id"
+        with ExitStack() as stack:
             try:
+                file = stack.enter_context(path.open("a+b", buffering=0))
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                worker_id = _stored_or_new_id(file)
             except BlockingIOError:
                 continue
-            if file.tell() == 0:
-                print(uuid.uuid4().hex, file=file, flush=True)
-            file.seek(0)
-            yield file.read().strip()
+            except OSError as error:
+                message = f"cannot keep the worker's id in {path}: {error.strerror}"
+                raise InputError.at("request", message) from None
+            yield worker_id
             return
+
+
+def _stored_or_new_id(file: BinaryIO) -> str:
+    """A damaged id is replaced. Its jobs are taken over like those of any dead worker."""
+    file.seek(0)
+    if stored := re.fullmatch(rb"([0-9a-f]{32})\s*", file.read(64)):
+        return stored[1].decode()
+    worker_id = uuid.uuid4().hex
+    file.truncate(0)
+    file.write(f"{worker_id}\n".encode())
+    return worker_id

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 import secrets
 import threading
 from collections import Counter
@@ -12,12 +13,15 @@ from dbos import EnqueueOptions, WorkflowStatus
 
 from tilewright.errors import InputError, InternalError
 from tilewright.jobs.kinds import KINDS, Reply, Task
+from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import APPLICATION_VERSION, connect
 from tilewright.models import JobStatus, Problem, Progress
 from tilewright.settings import limits
 
 WORKFLOW = "job"
 PROGRESS_EVENT = "progress"
+# Starts the id of a job that nobody can ask for once its request has ended.
+TRANSIENT = "once-"
 _UNFINISHED: dict[str, JobStatus] = {"ENQUEUED": "queued", "PENDING": "running"}
 
 
@@ -38,10 +42,11 @@ class Submission:
     owner: str
     request_id: str
     idempotency_key: str | None = None
+    client_waits: bool = False
 
     def new_job_id(self) -> str:
         if self.idempotency_key is None:
-            return secrets.token_hex(16)
+            return (TRANSIENT if self.client_waits else "") + secrets.token_hex(16)
         return _digest(self.owner, self.idempotency_key)
 
 
@@ -62,12 +67,24 @@ class StoredJob:
 class Store:
     def __init__(self, engine: sa.Engine) -> None:
         self._admission = threading.Lock()
+        self._engine = engine
         self._client = connect(engine)
+
+    def check_reading(self) -> None:
+        internals.read_job_tables(self._engine)
+
+    def check_writing(self) -> None:
+        """Stores a job in a queue that no worker serves, and deletes it."""
+        job_id = TRANSIENT + secrets.token_hex(16)
+        self._client.enqueue(
+            {"workflow_name": WORKFLOW, "workflow_id": job_id, "queue_name": "check"}
+        )
+        self.delete(job_id)
 
     def earlier_job(self, submission: Submission) -> StoredJob | None:
         """The job that this submission's idempotency key stands for already."""
         job = self.find(submission.new_job_id()) if submission.idempotency_key else None
-        if job is not None and job.fingerprint != _fingerprint(submission.task):
+        if job is not None and not self._has_task(job, submission.task):
             message = "this Idempotency-Key was used for another request\nuse a new key for each"
             raise InputError.at("request", message)
         return job
@@ -113,6 +130,13 @@ class Store:
         )
         return Counter(_UNFINISHED[workflow.status] for workflow in found)
 
+    def _has_task(self, job: StoredJob, task: Task) -> bool:
+        if job.fingerprint == _fingerprint(task):
+            return True
+        found = self._client.list_workflows(workflow_ids=[job.id], load_output=False)
+        stored = [Task(**it.input["args"][0]) for it in found if it.input]
+        return _meaning(task) in map(_meaning, stored)
+
     def _waiting(self, queue: str) -> list[WorkflowStatus]:
         return self._client.list_workflows(
             status="ENQUEUED", queue_name=queue, load_input=False, load_output=False
@@ -149,6 +173,12 @@ def _outcome(workflow: WorkflowStatus) -> tuple[JobStatus, Reply | None]:
 
 def _fingerprint(task: Task) -> str:
     return _digest(task.kind, task.request_json)
+
+
+def _meaning(task: Task) -> tuple[str, str]:
+    """The same whatever the order of keys, and whether or not defaults are spelt out."""
+    request = KINDS[task.kind].request.model_validate_json(task.request_json)
+    return task.kind, json.dumps(request.model_dump(mode="json"), sort_keys=True)
 
 
 def _digest(*parts: str) -> str:

@@ -4,24 +4,29 @@ import logging
 import threading
 import time
 from collections.abc import Container
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from dbos import DBOS, WorkflowStatus
 
-from tilewright.jobs.queue.database import connect
+from tilewright.jobs.queue import faults, internals
+from tilewright.jobs.queue.database import clock, connect, give_back_space
 from tilewright.jobs.queue.roster import Roster
+from tilewright.jobs.queue.store import TRANSIENT
 from tilewright.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 _BEATS_PER_LEASE = 5
 _DELETED_PER_BEAT = 500
+# A waiting server gives up after two leases, so by now it has the result or is gone.
+_LEASES_FOR_A_RESULT = 4
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 class Upkeep:
     def __init__(self, engine: sa.Engine, worker_id: str, cpu: str, settings: Settings) -> None:
+        self._engine = engine
         self._roster = Roster(engine)
         # Not DBOS's own calls, which sit out an outage with pauses that are longer than a lease.
         self._client = connect(engine)
@@ -41,18 +46,20 @@ class Upkeep:
     def run_until(self, stopped: threading.Event, running_here: Container[str]) -> None:
         while not stopped.wait(self._settings.worker_timeout_s / _BEATS_PER_LEASE):
             try:
+                give_back_space(self._engine)  # First, as a full disk fails all that follows.
                 self.beat()
                 self._recover_abandoned_jobs()
                 self._requeue_stranded_jobs(running_here)
+                self._delete_jobs_that_clients_left(running_here)
                 self._delete_old_jobs()
             except Exception as error:  # Whatever it was, the next beat must still come.
                 if not stopped.is_set():
-                    logger.warning("upkeep failed", extra={"error": str(error)})
+                    logger.warning("upkeep failed", extra=faults.for_log(error))
 
     def leave(self) -> None:
         """Queues our unfinished jobs again. An orderly stop counts as no failed attempt."""
         for job in self._claimed_jobs(self._worker_id):
-            self._client.resume_workflow(job.workflow_id)
+            internals.requeue(self._engine, job.workflow_id, self._worker_id)
         self._roster.leave(self._worker_id)
 
     def _recover_abandoned_jobs(self) -> None:
@@ -70,12 +77,29 @@ class Upkeep:
         suspects = {job_id for job_id in claimed if job_id not in running_here}
         for job_id in suspects & self._suspects:
             logger.warning("queueing a stranded job again", extra={"job_id": job_id})
-            self._client.resume_workflow(job_id)
+            internals.requeue(self._engine, job_id, self._worker_id)
         self._suspects = suspects - self._suspects
 
+    def _delete_jobs_that_clients_left(self, running_here: Container[str]) -> None:
+        """A job's row is what tells its worker to stop it, so the row stays until it has."""
+        cancelled = self._client.list_workflows(
+            status="CANCELLED", workflow_id_prefix=TRANSIENT, load_input=False, load_output=False
+        )
+        others = self._roster.living().keys() - {self._worker_id} if cancelled else set()
+        for job in cancelled:
+            if job.executor_id not in others and job.workflow_id not in running_here:
+                self._client.delete_workflow(job.workflow_id)
+
     def _delete_old_jobs(self) -> None:
-        cutoff = datetime.now(UTC) - timedelta(seconds=self._settings.retention_s)
+        self._delete_finished(self._settings.retention_s)
+        self._delete_finished(_LEASES_FOR_A_RESULT * self._settings.worker_timeout_s, TRANSIENT)
+
+    def _delete_finished(self, age_s: float, prefix: str | None = None) -> None:
+        with self._engine.connect() as connection:
+            now = connection.execute(sa.select(clock(self._engine))).scalar_one()
+        cutoff = datetime.fromtimestamp(max(0, float(now) - age_s), UTC)
         old = self._client.list_workflows(
+            workflow_id_prefix=prefix,
             status=_FINISHED,
             completed_before=cutoff.isoformat(),
             limit=_DELETED_PER_BEAT,

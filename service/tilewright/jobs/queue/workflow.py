@@ -12,8 +12,10 @@ from dbos import DBOS
 
 from tilewright.jobs import child, logs
 from tilewright.jobs.kinds import Reply, Task
+from tilewright.jobs.queue import faults
 from tilewright.jobs.queue.store import PROGRESS_EVENT, WORKFLOW, queue_name
 from tilewright.jobs.sandbox.fork_server import ForkServer
+from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -54,7 +56,8 @@ async def _perform(task: Task, server: ForkServer, settings: Settings) -> Reply:
     started = time.monotonic()
     progress = _ProgressPublisher()
     try:
-        reply = await child.perform(task, server, settings.lock_dir, progress.offer)
+        lock = TimingLock(settings.lock_dir, logger.warning)
+        reply = await child.perform(task, server, lock, progress.offer)
     finally:
         await progress.close()
     facts = {"kind": task.kind, "status": reply.status, "seconds": time.monotonic() - started}
@@ -87,5 +90,5 @@ class _ProgressPublisher:
             try:
                 await DBOS.set_event_async(PROGRESS_EVENT, text)
             except sa.exc.SQLAlchemyError as error:
-                logger.warning("progress was not stored", extra={"error": str(error)})
+                logger.warning("progress was not stored", extra=faults.for_log(error))
             await asyncio.sleep(_PROGRESS_INTERVAL_S)

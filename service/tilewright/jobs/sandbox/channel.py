@@ -1,14 +1,17 @@
 """What a child and its worker say to each other: lines of a word and a JSON text.
 
 The worker sends the kind of work and the request. The child sends any number of `progress`,
-`lock` and `unlock` lines, then one `result` or `problem`. A `lock` is answered once it is held.
+`phase` and `lock` lines, then one `result` or `problem`. A `lock` is answered once it is held.
 """
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 EXIT_CODE_MARK = b"\nexit code: "
+# The child's handles, after those of its standard streams.
+CHANNEL_FD, LOCK_FD = 3, 4
 
 
 def encode(word: str, text: str = "") -> bytes:
@@ -42,4 +45,5 @@ class Channel:
         try:
             yield
         finally:
-            self.send("unlock")
+            # Not left to whoever took it for us, which Ctrl-Z may have stopped since.
+            fcntl.flock(LOCK_FD, fcntl.LOCK_UN)

@@ -42,6 +42,9 @@ def _limit_memory() -> None:
     """The limit counts what the request adds to the libraries that are mapped already."""
     mapped_pages = int(Path("/proc/self/statm").read_text().split()[0])
     most = mapped_pages * resource.getpagesize() + limits().max_memory_bytes
+    inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if inherited != resource.RLIM_INFINITY:
+        most = min(most, inherited)
     resource.setrlimit(resource.RLIMIT_AS, (most, most))
     # When the machine runs short, the kernel should end this child rather than the worker.
     Path("/proc/self/oom_score_adj").write_text("1000")

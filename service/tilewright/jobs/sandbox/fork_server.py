@@ -26,13 +26,14 @@ class ForkServer:
         with self._lock:
             self._ensure_ready()
 
-    def fork(self) -> tuple[socket.socket, socket.socket]:
-        """A new child's channel and leash. Closing the leash kills it."""
+    def fork(self, *lock: int) -> tuple[socket.socket, socket.socket]:
+        """A new child's channel and leash. Closing the leash kills it. It shares the `lock`."""
         channel, far_channel = socket.socketpair()
         leash, far_leash = socket.socketpair()
         with self._lock, far_channel, far_leash:
             self._ensure_ready()
-            socket.send_fds(self._control, [b"f"], [far_channel.fileno(), far_leash.fileno()])
+            handles = [far_leash.fileno(), far_channel.fileno(), *lock]
+            socket.send_fds(self._control, [b"f"], handles)
         return channel, leash
 
     def close(self) -> None:

@@ -1,8 +1,9 @@
 """The fork server's own process: it loads the compiler once, then forks a child per request.
 
 It never sees a request or a secret, so a child inherits neither. For each child it is handed two
-sockets. The channel is the child's alone. The leash is the child's stderr and takes its exit code
-last; when the leash's other end closes, for whatever reason, the child is killed.
+sockets and the timing lock. The channel and the lock are the child's alone. The leash is the
+child's stderr and takes its exit code last; when the leash's other end closes, for whatever reason,
+the child is killed.
 """
 
 import faulthandler
@@ -18,10 +19,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, Channel
+from tilewright.jobs.sandbox.channel import CHANNEL_FD, EXIT_CODE_MARK, Channel
 from tilewright.jobs.sandbox.confinement import confine
-
-_CHANNEL_FD = 3
 
 
 class Forker:
@@ -45,27 +44,31 @@ class Forker:
             key.data()
 
     def _fork(self) -> None:
-        message, handles, _, _ = socket.recv_fds(self._control, 1, 2)
+        message, handles, _, _ = socket.recv_fds(self._control, 1, 3)
         if not message:
             self._shut_down()
-        channel, leash = handles
+        leash, *own = handles
         pid = os.fork()
         if pid == 0:
-            self._become_child(channel, leash)
-        os.close(channel)
+            self._become_child(leash, own)
+        for handle in own:
+            os.close(handle)
         self._leashes[pid] = socket.socket(fileno=leash)
         self._selector.register(leash, selectors.EVENT_READ, lambda: self._kill(pid))
 
-    def _become_child(self, channel: int, leash: int) -> NoReturn:
+    def _become_child(self, leash: int, own: list[int]) -> NoReturn:
         try:
             signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             os.dup2(leash, sys.stdout.fileno())
             os.dup2(leash, sys.stderr.fileno())
-            os.dup2(channel, _CHANNEL_FD)
-            os.closerange(_CHANNEL_FD + 1, os.sysconf("SC_OPEN_MAX"))
+            # The handles arrived in rising order, so none is replaced before it is moved.
+            for place, handle in enumerate(own, CHANNEL_FD):
+                os.dup2(handle, place)
+            os.closerange(CHANNEL_FD + len(own), os.sysconf("SC_OPEN_MAX"))
             faulthandler.enable(all_threads=False)
             confine()
-            self._serve(Channel(_CHANNEL_FD))
+            self._serve(Channel(CHANNEL_FD))
         except BaseException:
             traceback.print_exc()
             os._exit(1)

@@ -6,11 +6,13 @@ import signal
 import struct
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 IS_LINUX = sys.platform == "linux"
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 1, 4, 38
+_M_MMAP_THRESHOLD = -3
 # These numbers are the same on every architecture.
 _LANDLOCK_CREATE_RULESET, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _RULE_PATH_BENEATH = 1
@@ -26,6 +28,19 @@ def die_with_parent() -> None:
 def hide_memory() -> None:
     """Keeps other processes of this user out of our memory and our /proc/PID/environ."""
     _call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def return_large_blocks() -> None:
+    """Once glibc has seen a large block freed, it would keep such blocks in every thread's heap."""
+    _call("mallopt", _M_MMAP_THRESHOLD, 1 << 18)
+
+
+def out_of_memory_kills() -> int:
+    """How many processes the kernel has killed at the machine's or a container's limit."""
+    with suppress(OSError, KeyError):
+        counters = dict(map(str.split, Path("/proc/vmstat").read_text().splitlines()))
+        return int(counters["oom_kill"])
+    return 0
 
 
 def has_landlock() -> bool:
@@ -50,7 +65,7 @@ def restrict_reading(paths: Iterable[Path]) -> None:
 
 
 def _call(name: str, *arguments: int | bytes) -> int:
-    # Both functions are variadic and read whole words, where ctypes would pass 32 bits.
+    # `prctl` and `syscall` are variadic and read whole words, where ctypes would pass 32 bits.
     words = [ctypes.c_long(word) if isinstance(word, int) else word for word in arguments]
     result: int = _libc[name](*words)
     if result < 0:

@@ -2,19 +2,28 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
+from tilewright.jobs.sandbox import linux
 from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, decode, encode
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import KIB, limits
 
 _KEPT_STDERR_BYTES = 16 * KIB
+_TICK_S = 0.25
 
 
 class ReplyTooLargeError(Exception):
     """The child sent a line longer than `max_result_bytes`."""
+
+
+@dataclass
+class ChildTimeoutError(TimeoutError):
+    """`phase` is the last that the child named."""
+
+    phase: str
 
 
 @dataclass
@@ -23,6 +32,25 @@ class ChildDiedError(Exception):
 
     exit_code: int | None
     stderr: str
+    phase: str = ""
+    # Whether the kernel killed a process for want of memory while the child lived.
+    memory_ran_out: bool = False
+
+
+@dataclass
+class _Watch:
+    """Counts in ticks, so that time in which this process is stopped does not count."""
+
+    seconds_left: float
+    is_paused: bool = False
+    phase: str = ""
+
+    async def run_out(self, deadline: asyncio.Timeout) -> None:
+        while self.seconds_left > 0:
+            tick_s = min(self.seconds_left, _TICK_S)
+            await asyncio.sleep(tick_s)
+            self.seconds_left -= 0 if self.is_paused else tick_s
+        deadline.reschedule(0)
 
 
 async def supervise(
@@ -33,33 +61,42 @@ async def supervise(
     lock: TimingLock,
     on_progress: Callable[[str], None],
 ) -> tuple[str, str]:
-    """The child's last message. Raises TimeoutError after `seconds`, not counting lock waits.
+    """The child's last message. Times out after `seconds`, not counting lock waits.
 
     However this ends, cancellation included, the child is killed and the lock released.
     """
-    channel, leash = await asyncio.to_thread(server.fork)
-    replies, requests = await asyncio.open_connection(sock=channel, limit=limits().max_result_bytes)
-    stderr, leash_end = await asyncio.open_connection(sock=leash)
-    last_words = asyncio.create_task(_read_tail(stderr))
-    try:
-        with closing(leash_end), closing(requests):
-            async with asyncio.timeout(seconds) as clock:
+    watch, kills_before = _Watch(seconds), linux.out_of_memory_kills()
+    with ExitStack() as stack:
+        stack.callback(lock.close)
+        channel, leash = await asyncio.to_thread(server.fork, *lock.share())
+        longest = limits().max_result_bytes
+        replies, requests = await asyncio.open_connection(sock=channel, limit=longest)
+        stack.callback(requests.close)
+        stderr, leash_end = await asyncio.open_connection(sock=leash)
+        stack.callback(leash_end.close)
+        last_words = asyncio.create_task(_read_tail(stderr))
+        stack.callback(last_words.cancel)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                stack.callback(asyncio.create_task(watch.run_out(deadline)).cancel)
                 requests.write(encode(*message))
                 while reply := await _receive(replies):
                     match reply:
                         case "progress", text:
                             on_progress(text)
+                        case "phase", name:
+                            watch.phase = name
                         case "lock", _:
-                            await _acquire_off_the_clock(lock, clock)
+                            watch.is_paused = True
+                            await lock.acquire()
+                            watch.is_paused = False
                             requests.write(encode("locked"))
-                        case "unlock", _:
-                            lock.release()
                         case _:
                             return reply
-                raise _death(await last_words)
-    finally:
-        last_words.cancel()
-        lock.release()
+                exit_code, words = _ending(await last_words)
+        except TimeoutError:
+            raise ChildTimeoutError(watch.phase) from None
+    raise ChildDiedError(exit_code, words, watch.phase, linux.out_of_memory_kills() > kills_before)
 
 
 async def _receive(replies: asyncio.StreamReader) -> tuple[str, str] | None:
@@ -71,14 +108,6 @@ async def _receive(replies: asyncio.StreamReader) -> tuple[str, str] | None:
         raise ReplyTooLargeError from None
 
 
-async def _acquire_off_the_clock(lock: TimingLock, clock: asyncio.Timeout) -> None:
-    now = asyncio.get_running_loop().time
-    seconds_left = (clock.when() or 0) - now()
-    clock.reschedule(None)
-    await lock.acquire()
-    clock.reschedule(now() + seconds_left)
-
-
 async def _read_tail(stream: asyncio.StreamReader) -> bytes:
     tail = b""
     with suppress(ConnectionError):
@@ -87,8 +116,8 @@ async def _read_tail(stream: asyncio.StreamReader) -> bytes:
     return tail
 
 
-def _death(last_words: bytes) -> ChildDiedError:
+def _ending(last_words: bytes) -> tuple[int | None, str]:
     stderr, mark, code = last_words.rpartition(EXIT_CODE_MARK)
     if not mark:
-        return ChildDiedError(None, last_words.decode(errors="replace"))
-    return ChildDiedError(int(code), stderr.decode(errors="replace"))
+        return None, last_words.decode(errors="replace")
+    return int(code), stderr.decode(errors="replace")

@@ -32,6 +32,7 @@ def restrict() -> None:
     rules.add_rule(ALLOW, "tgkill", Arg(0, EQ, os.getpid()))  # For abort().
     rules.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))  # Reads a limit, sets none.
     rules.add_rule(ALLOW, "sched_setaffinity", Arg(0, EQ, 0))
+    rules.add_rule(ALLOW, "flock", Arg(1, EQ, fcntl.LOCK_UN))  # Gives a lock up, takes none.
     for command in _FILE_CONTROLS:
         rules.add_rule(ALLOW, "fcntl", Arg(1, EQ, command))
     # A filter cannot read clone3's flags. With these errors, libc and Python try the older call.

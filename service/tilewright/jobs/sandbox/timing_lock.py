@@ -2,39 +2,58 @@
 
 import asyncio
 import fcntl
+import itertools
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from tilewright.errors import InternalError
 
 _RETRY_S = 0.005
+_QUIET_WAIT_S = 2
 
 
 class TimingLock:
-    """An flock, so it ends with its holder. On a folder, so every user can open it."""
+    """An flock, so it ends with its holders. On a folder, so every user can open it.
 
-    def __init__(self, folder: Path) -> None:
+    We take it for a child, which shares our handle and unlocks it once it has timed its kernel.
+    """
+
+    def __init__(self, folder: Path, on_long_wait: Callable[[str], None] = lambda _: None) -> None:
         self._folder = folder
+        self._on_long_wait = on_long_wait
         self._handle: int | None = None
 
-    async def acquire(self) -> None:
-        if self._handle is None:
-            self._handle = self._open()
-        while True:  # A blocking flock could not be cancelled.
-            try:
-                return fcntl.flock(self._handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                await asyncio.sleep(_RETRY_S)
+    def share(self) -> list[int]:
+        """The handle for a child. A folder that does not open fails only the jobs that time."""
+        with suppress(InternalError):
+            return [self._open()]
+        return []
 
-    def release(self) -> None:
+    async def acquire(self) -> None:
+        handle = self._open()
+        for attempt in itertools.count():  # A blocking flock could not be cancelled.
+            with suppress(BlockingIOError):
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            if attempt == round(_QUIET_WAIT_S / _RETRY_S):
+                self._on_long_wait(
+                    f"waiting for another benchmark, which has locked {self._folder}"
+                )
+            await asyncio.sleep(_RETRY_S)
+
+    def close(self) -> None:
         if self._handle is not None:
             os.close(self._handle)
             self._handle = None
 
     def _open(self) -> int:
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            return os.open(self._folder, os.O_RDONLY)
+            if self._handle is None:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._handle = os.open(self._folder, os.O_RDONLY)
         except OSError as error:
             message = f"cannot open {self._folder}: {error.strerror}"
             raise InternalError(f"{message}; set TILEWRIGHT_LOCK_DIR to another folder") from None
+        return self._handle

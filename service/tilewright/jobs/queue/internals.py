@@ -1,0 +1,51 @@
+"""What we need of DBOS and it has no public call for. All that knows its insides is here."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from dbos import Queue
+from dbos._sys_db import SystemDatabase
+
+_JOB_TABLES = (
+    "workflow_status",
+    "workflow_input",
+    "workflow_output",
+    "operation_outputs",
+    "workflow_events",
+)
+_read_queue = SystemDatabase.get_queue
+
+
+def set_own_concurrency(concurrency: int) -> None:
+    """DBOS reads the number from the queue's row at every poll, and all workers share that row."""
+
+    def with_own_concurrency(*arguments: Any, **options: Any) -> Queue | None:
+        queue = _read_queue(*arguments, **options)
+        if queue is not None:
+            queue._worker_concurrency = concurrency
+        return queue
+
+    SystemDatabase.get_queue = with_own_concurrency  # type: ignore[method-assign]
+
+
+def requeue(engine: sa.Engine, job_id: str, worker_id: str) -> None:
+    """Only if that worker still has the job: `resume_workflow` would revive a cancelled one."""
+    statement = sa.text(
+        f"UPDATE {_qualified(engine, 'workflow_status')} SET status = 'ENQUEUED', "
+        "owner_xid = NULL, started_at_epoch_ms = NULL, recovery_attempts = 0 "
+        "WHERE workflow_uuid = :job AND executor_id = :worker AND status = 'PENDING'"
+    )
+    with engine.begin() as connection:
+        connection.execute(statement, {"job": job_id, "worker": worker_id})
+
+
+def read_job_tables(engine: sa.Engine) -> None:
+    """Raises if a table that every job needs is missing or unreadable."""
+    itself = "NOT INDEXED" if engine.name == "sqlite" else ""
+    looks = (f"EXISTS (SELECT 1 FROM {_qualified(engine, name)} {itself})" for name in _JOB_TABLES)
+    with engine.connect() as connection:
+        connection.execute(sa.text(f"SELECT {', '.join(looks)}")).all()
+
+
+def _qualified(engine: sa.Engine, table: str) -> str:
+    return table if engine.name == "sqlite" else f"dbos.{table}"

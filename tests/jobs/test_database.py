@@ -1,0 +1,134 @@
+"""What is stored, and what is said when it cannot be."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from tests.support.postgres import running_cluster
+from tilewright.api import problems
+from tilewright.api.dispatch import Dispatcher
+from tilewright.errors import InputError
+from tilewright.jobs.kinds import Task
+from tilewright.jobs.queue import internals
+from tilewright.jobs.queue.database import open_database
+from tilewright.jobs.queue.roster import worker_identity
+from tilewright.jobs.queue.store import Store, Submission
+from tilewright.jobs.queue.upkeep import Upkeep
+from tilewright.settings import Settings
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(data_dir=tmp_path)
+
+
+@pytest.fixture
+def engine(settings):
+    return open_database(settings)
+
+
+def submission(ir="", **options):
+    return Submission(Task("transform", json.dumps({"ir": ir}), 0), None, "owner", "", **options)
+
+
+def claim(engine, worker_id):
+    with engine.begin() as connection:
+        change = "UPDATE workflow_status SET status = 'PENDING', executor_id = ?"
+        connection.exec_driver_sql(change, (worker_id,))
+
+
+def test_a_job_is_queued_again_only_while_its_worker_has_it(engine):
+    store = Store(engine)
+    job_id = store.enqueue(submission()).id
+
+    def status_after_requeue():
+        internals.requeue(engine, job_id, "ours")
+        return store.find(job_id).status
+
+    claim(engine, "another")
+    assert status_after_requeue() == "running"
+    claim(engine, "ours")
+    assert status_after_requeue() == "queued"
+    claim(engine, "ours")
+    store.cancel(job_id)
+    assert status_after_requeue() == "cancelled"
+
+
+def test_a_job_whose_waiting_server_died_is_deleted_and_others_are_kept(engine, settings):
+    store = Store(engine)
+    kept, lost = (store.enqueue(submission(client_waits=waits)).id for waits in (False, True))
+    with engine.begin() as connection:
+        an_hour_ago = "completed_at = created_at - 3600000"
+        connection.exec_driver_sql(f"UPDATE workflow_status SET status = 'ERROR', {an_hour_ago}")
+    Upkeep(engine, "ours", "cpu", settings)._delete_old_jobs()
+    assert (store.find(kept).status, store.find(lost)) == ("failed", None)
+
+
+def test_a_full_disk_is_named_in_the_reply_and_the_log(engine, settings, caplog):
+    engine.dispose()
+    sa.event.listen(engine, "connect", lambda it, _: it.execute("PRAGMA max_page_count = 1"))
+    with pytest.raises(sa.exc.OperationalError) as raised:
+        Dispatcher(engine, settings).submit(submission("confidential" * 10_000))
+    reply = problems.respond(raised.value)
+    assert (reply.status_code, b"disk is full" in reply.body) == (503, True)
+    assert "disk is full" in caplog.text
+    assert "confidential" not in str([vars(record) for record in caplog.records])
+
+
+def test_an_overwritten_table_stops_the_start(engine, settings):
+    with engine.connect() as connection:
+        where = "SELECT rootpage FROM sqlite_master WHERE name = 'workflow_status'"
+        page = connection.exec_driver_sql(where).scalar()
+        size = connection.exec_driver_sql("PRAGMA page_size").scalar()
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    with (settings.data_dir / "jobs.sqlite").open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    with pytest.raises(InputError, match="the database is damaged"):
+        open_database(settings)
+
+
+def test_a_file_that_never_shrank_does_and_keeps_its_jobs(engine, settings):
+    file, store = settings.data_dir / "jobs.sqlite", Store(engine)
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript("PRAGMA auto_vacuum = NONE; VACUUM")
+    kept = store.enqueue(submission())
+    store.delete(store.enqueue(submission(" " * 4_000_000)).id)
+    engine.dispose()
+    assert file.stat().st_size > 4_000_000
+    engine = open_database(settings)
+    assert Store(engine).find(kept.id) == kept
+    engine.dispose()
+    assert file.stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize("damage", [b"\xff\xfe", b"\0" * 33, b"\n", b"0123"])
+def test_a_damaged_worker_id_is_replaced(tmp_path, damage):
+    (tmp_path / "worker-0.id").write_bytes(damage)
+    with worker_identity(tmp_path) as first:
+        assert len(bytes.fromhex(first)) == 16
+    with worker_identity(tmp_path) as again, worker_identity(tmp_path) as other:
+        assert first == again != other
+
+
+def test_a_worker_id_that_cannot_be_kept_is_named(tmp_path):
+    (tmp_path / "worker-0.id").mkdir()
+    with (
+        pytest.raises(InputError, match=r"worker-0\.id: Is a directory"),
+        worker_identity(tmp_path),
+    ):
+        pass
+
+
+def test_the_urls_own_options_count(tmp_path):
+    with running_cluster() as cluster:
+        url = cluster.url("postgres") + "&connect_timeout=17&options=-c%20statement_timeout%3D77s"
+        engine = open_database(Settings(data_dir=tmp_path, database_url=url))
+        with engine.connect() as connection:
+            assert connection.scalar(sa.text("SHOW statement_timeout")) == "77s"
+            assert connection.scalar(sa.text("SHOW idle_in_transaction_session_timeout")) == "1min"
+            parameters = connection.connection.driver_connection.info.get_parameters()
+            assert parameters["connect_timeout"] == "17"
