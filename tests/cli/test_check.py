@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
@@ -41,7 +42,11 @@ def test_every_case_runs_and_the_worst_sets_the_status():
     assert result.stdout.endswith("\n1 passed, 2 failed\n")
     bad, slow, good = ElementTree.parse("j.xml").iter("testcase")
     assert "did you mean `tile`?" in bad.find("error").text
-    assert slow.find("failure").get("message") == "min_gflops: wanted 1, measured nothing"
+    assert (
+        slow.find("failure").get("message")
+        == "min_gflops: wanted 1, measured nothing: the benchmark is turned off"
+    )
+    assert "held to: verification, min_gflops=1" in slow.find("system-out").text
     assert [child.tag for child in good] == ["system-out"]
 
 
@@ -59,6 +64,29 @@ def test_names_stay_text_in_every_format(capsys):
     page = ElementTree.fromstring(f"<body>{html}</body>")
     assert [it.text for it in page.iter("code")] == [AWKWARD, shown, shown, f"```\n{AWKWARD}\n"]
     assert len(page.findall(".//td")) == len(page.findall(".//th"))
+
+
+def test_every_report_says_what_a_case_was_held_to(capsys, monkeypatch):
+    monkeypatch.setattr(gates, "_run", lambda *_: comparison(1))
+    request = CompileRequest(ir="", expect={"min_speedup": {"numpy": 0.9}})
+    outcomes = [gates.run_case(Case("a", request, Baseline(strategy="gemm")), Where())]
+    reports.print_table(outcomes)
+    table = capsys.readouterr().out
+    for report in (table, reports.junit("", outcomes).decode(), reports.markdown("", outcomes)):
+        assert "verification, min_speedup.numpy=0.9, max_slowdown=1.1" in report
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_no_name_or_message_is_a_command_to_a_ci_system(options):
+    names = ["::error::a", "  ::stop-commands::b", "c\n::error::d", "e ##[error]f", "##vso[task.g]"]
+    names += ["h" * length + " ::error::i" * 9 for length in range(150, 161)]
+    cases = [{"name": name, "ir": "x", "strategy": "::error::j: k"} for name in names]
+    Path("suite.yaml").write_text(json.dumps({"cases": cases}))
+    result = tilewright("check", "suite.yaml", *options)
+    assert result.exit_code == 2
+    assert not re.search(r"^\s*::|##(vso)?\[", result.output, re.MULTILINE)
+    if options:
+        assert [case["name"] for case in json.loads(result.stdout)["cases"]] == names
 
 
 def comparison(slowdown):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support.commands import MATMUL, start_tilewright, tilewright
@@ -129,17 +130,42 @@ def test_a_full_queue_is_tried_again_with_the_key():
     assert [headers["Authorization"] for headers in received] == ["Bearer k"] * 2
 
 
-@pytest.mark.parametrize("remotely", [False, True], ids=["local", "on a server"])
-def test_ctrl_c_keeps_the_best_so_far(remotely, on_server):
+@pytest.mark.parametrize(
+    ("remotely", "number"),
+    [
+        (False, signal.SIGINT),
+        (False, signal.SIGTERM),
+        (True, signal.SIGINT),
+        (True, signal.SIGTERM),
+    ],
+)
+def test_a_stopped_search_keeps_the_best_so_far(remotely, number, on_server):
     where = on_server if remotely else []
     with start_tilewright("tune", *MATMUL, "-s", SEARCH, "-o", "best.yaml", *where) as tuning:
-        assert tuning.stderr.readline().startswith("best ")
-        tuning.send_signal(signal.SIGINT)
+        job_id = tuning.stderr.readline().split()[1] if remotely else None
+        assert any(line.startswith("best ") for line in tuning.stderr)
+        tuning.send_signal(number)
         _, errors = tuning.communicate()
-    assert tuning.returncode == 130
+    assert tuning.returncode == 128 + number
+    assert not remotely or shared_server().job(job_id)["status"] == "cancelled"
     assert "interrupted; the best of" in errors and "Traceback" not in errors
     assert [step.kind for step in load(Path("best.yaml")).steps] == ["tile"]
     wait_for(lambda: not shared_server().job_processes(), "the search to end")
+
+
+def test_a_job_is_cancelled_even_if_its_id_never_arrived(on_server, monkeypatch):
+    ids, post = [], httpx.Client.post
+
+    def interrupted_once(*arguments, **options):
+        response = post(*arguments, **options)
+        ids.append(response.json()["id"])
+        if len(ids) == 1:
+            raise KeyboardInterrupt
+        return response
+
+    monkeypatch.setattr(httpx.Client, "post", interrupted_once)
+    assert tilewright("tune", *MATMUL, "-s", SEARCH, *on_server).exit_code == 130
+    assert shared_server().job(ids[0])["status"] == "cancelled"
 
 
 def test_a_closed_pipe_is_no_traceback():

@@ -34,6 +34,25 @@ def test_sweeps_defaults_and_relative_paths():
     assert (last.ir, last.strategy, last.benchmark.seconds) == ("inline", None, 0.5)
 
 
+def test_a_default_gate_holds_until_a_case_names_it():
+    cases = cases_of("""
+        $schema: suite.json
+        defaults: {ir: x, expect: {max_seconds: 1, min_speedup: {numpy: 2}}}
+        cases:
+          - {name: more, expect: {min_gflops: 3, min_speedup: {untransformed: 4}}}
+          - {name: other, expect: {max_seconds: 5}}
+          - {name: fewer, expect: {max_seconds: null, min_speedup: {numpy: null}}}
+          - {name: none, expect: null}
+    """)
+    default = {"max_seconds": 1, "min_speedup.numpy": 2}
+    assert [case.request.expect and case.request.expect.bounds() for case in cases] == [
+        default | {"min_gflops": 3, "min_speedup.untransformed": 4},
+        default | {"max_seconds": 5},
+        {},
+        None,
+    ]
+
+
 def test_the_manuals_suite_reads():
     Path("kernels").symlink_to(ROOT / "examples/kernels")
     Path("ci").mkdir()

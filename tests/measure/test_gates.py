@@ -18,6 +18,17 @@ def test_each_expectation_is_judged_and_a_null_figure_fails():
     assert not any(expectation.passed for expectation in check_expectations(expect, None))
 
 
+def test_a_missing_figure_has_its_reason():
+    figures = Benchmark(median_s=2, min_s=1, ci95_s=(1, 3), samples=9)
+    expect = Expect(min_gflops=1, min_peak_fraction=1, min_speedup={"numpy": 1, "untransformed": 1})
+    causes = ["no arithmetic", "no known peak", "no NumPy counterpart", "more seconds"]
+    for expectation, cause in zip(check_expectations(expect, figures), causes, strict=True):
+        assert cause in expectation.reason
+    assert "turned off" in check_expectations(expect, None)[0].reason
+    assert "run once" in check_expectations(expect, None, is_main=True)[0].reason
+    assert check_expectations(Expect(max_seconds=1), figures)[0].reason is None
+
+
 @pytest.mark.parametrize(
     ("slower", "slowdown", "ci95", "bound", "passed"),
     [

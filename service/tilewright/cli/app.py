@@ -37,14 +37,17 @@ class Shown(StrEnum):
     STRATEGY = "strategy"
 
 
-def command(name: str, panel: str) -> Callable[[Callable[..., Status]], None]:
+def command(
+    name: str, panel: str, *, settings_first: bool = True
+) -> Callable[[Callable[..., Status]], None]:
     def register(function: Callable[..., Status]) -> None:
         @functools.wraps(function)
         def run_and_exit(**values: Any) -> None:
             from tilewright.cli.failures import guarded
 
             as_json = values.get("as_json", False)
-            raise typer.Exit(guarded(functools.partial(function, **values), as_json))
+            work = functools.partial(function, **values)
+            raise typer.Exit(guarded(work, as_json, settings_first))
 
         app.command(name, rich_help_panel=panel)(with_groups(run_and_exit))
 
@@ -144,7 +147,7 @@ def _tune(
     return tune(program, choice, run, where, budget, output, emit, as_json)
 
 
-@command("check", "Programs")
+@command("check", "Programs", settings_first=False)
 def _check(
     suite: Annotated[Path, Argument(metavar="SUITE", help="A YAML file of cases.")],
     where: Where,

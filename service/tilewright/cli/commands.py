@@ -1,13 +1,15 @@
 """What the commands do, but for `tune` and `check`."""
 
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from tilewright import models, strategy
-from tilewright.cli import fields, summary, terminal
+from tilewright.cli import fields, outputs, summary, terminal
 from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Checking, Choice, Program, Run, Where
-from tilewright.cli.outputs import check_writable, write_file
+from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import failure, result_of, send
 from tilewright.cli.status import Status
@@ -75,17 +77,19 @@ def compare(
 
 def export(program: Program, choice: Choice, checking: Checking, output: Path) -> Status:
     stem = output.name.removesuffix(".o")
-    object_path, header_path = output.parent / f"{stem}.o", output.parent / f"{stem}.h"
-    check_writable(object_path, header_path)
+    # Each object that we write defines these two functions.
+    symbols = rb"(?s)\A(?=.*%b_error\0)(?=.*%b_free\0)" % ((re.escape(os.fsencode(stem)),) * 2)
+    object_file = Output(output.parent / f"{stem}.o", "--output", symbols)
+    header = Output(output.parent / f"{stem}.h", "--output", rb"\A/\* Made by Tilewright ")
+    outputs.check([object_file, header], fields.input_files(program, choice))
     given = fields.program_fields(program, choice) | fields.checking_fields(checking)
     request = build_request(models.CompileRequest, **given)
     exported = child.run("export", ExportRequest(request=request, name=fields.label(stem)))
     if isinstance(exported, models.Problem):
         raise failure(exported, request)
-    write_file(object_path, exported.object_file)
-    write_file(header_path, exported.header)
+    outputs.write({object_file: exported.object_file, header: exported.header})
     summary.print_verification(exported.verification)
-    terminal.say(f"wrote {object_path} and {header_path}")
+    terminal.say(f"wrote {object_file.path} and {header.path}")
     return Status.OK
 
 

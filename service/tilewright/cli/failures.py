@@ -38,17 +38,18 @@ class CommandError(Exception):
         return f"\n{fault.line:>5} | {line}\n      | {'^':>{fault.column}}"
 
 
-def guarded(command: Callable[[], Status], as_json: bool) -> Status:
+def guarded(command: Callable[[], Status], as_json: bool, settings_first: bool) -> Status:
     try:
-        read_settings()
+        if settings_first:
+            read_settings()
         return command()
     except (InputError, InternalError) as error:
         return _report(CommandError(Problem.of(error)), as_json)
     except CommandError as error:
         return _report(error, as_json)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         terminal.say("interrupted", stderr=True)
-        return Status.INTERRUPTED
+        return Status.of_interrupt(interrupt)
     except BrokenPipeError:
         # Python flushes standard output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

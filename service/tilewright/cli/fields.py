@@ -35,6 +35,12 @@ def program_fields(program: Program, choice: Choice) -> Fields:
     }
 
 
+def input_files(program: Program, choice: Choice) -> list[Path]:
+    program_file = Path("/dev/stdin" if program.file == "-" else program.file)
+    strategy = strategy_file(choice.strategy) if choice.strategy else None
+    return [program_file, strategy] if strategy else [program_file]
+
+
 def choice_fields(choice: Choice) -> Fields:
     strategy = None if choice.strategy is None else strategy_source(choice.strategy)
     return {"strategy": strategy, "flags": choice.flags or None}
@@ -53,10 +59,15 @@ def run_fields(run: Run) -> Fields:
     }
 
 
-def strategy_source(given: str, folder: Path = Path()) -> str:
+def strategy_source(given: str) -> str:
     """A file's text; or else a library name, or YAML, for whoever runs the request to read."""
+    file = strategy_file(given)
+    return given if file is None else read_file(file)
+
+
+def strategy_file(given: str, folder: Path = Path()) -> Path | None:
     is_file = len(given) <= LONGEST_NAME and (folder / given).is_file()
-    return given if NAME_OR_YAML.fullmatch(given) and not is_file else read_file(folder / given)
+    return None if NAME_OR_YAML.fullmatch(given) and not is_file else folder / given
 
 
 def strategy_label(given: str) -> str:

@@ -32,4 +32,6 @@ def count(amount: int, noun: str) -> str:
 
 def describe_expectation(expectation: Expectation) -> str:
     measured = "nothing" if expectation.measured is None else f"{expectation.measured:.4g}"
+    if expectation.reason:
+        measured += f": {expectation.reason}"
     return f"{expectation.name}: wanted {expectation.wanted:g}, measured {measured}"

@@ -1,5 +1,6 @@
 """Runs a request on a server."""
 
+import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,10 +35,12 @@ class Server:
     def run(
         self, kind: str, request: BaseModel, progress: Callable[[Progress], None] | None
     ) -> Reply:
-        """With `progress`, as a job that is polled, and that Ctrl-C cancels."""
+        """With `progress`, as a job that is polled, and that Ctrl-C or SIGTERM cancels."""
         try:
             with self._client:
-                response = self._post(kind, request, as_job=progress is not None)
+                response = (
+                    self._submit(kind, request) if progress else self._post(kind, request, {})
+                )
                 if progress is not None and response.status_code == httpx.codes.ACCEPTED:
                     reply = self._follow(Job.model_validate_json(response.text), progress)
                 else:
@@ -52,24 +55,38 @@ class Server:
             raise self._failure(f"{message}\n  check --server") from None
         return reply
 
-    def _post(self, kind: str, request: BaseModel, as_job: bool) -> httpx.Response:
-        route = ROUTES.get(kind, f"/v1/{kind}")
-        body = request.model_dump_json(exclude_unset=True)
-        headers = {"Content-Type": "application/json"}
-        if as_job:
-            headers["Prefer"] = "respond-async"
+    def _submit(self, kind: str, request: BaseModel) -> httpx.Response:
+        headers = {"Prefer": "respond-async", "Idempotency-Key": secrets.token_hex(16)}
+        try:
+            return self._post(kind, request, headers)
+        except KeyboardInterrupt:
+            # The job may be stored, and its id on the way. The key gets us the id again.
+            self._client.timeout = httpx.Timeout(CANCEL_TIMEOUT_S)
+            with suppress(httpx.HTTPError, ValidationError):
+                self._cancel(Job.model_validate_json(self._post_once(kind, request, headers).text))
+            raise
+
+    def _post(self, kind: str, request: BaseModel, headers: dict[str, str]) -> httpx.Response:
         for _ in range(TRIES_ON_A_FULL_QUEUE - 1):
-            response = self._client.post(route, content=body, headers=headers)
+            response = self._post_once(kind, request, headers)
             wait = response.headers.get("Retry-After", "")
             if response.status_code != httpx.codes.TOO_MANY_REQUESTS or not wait.isdecimal():
                 return response
             terminal.say(f"the server's queue is full; trying again in {wait} s", stderr=True)
             time.sleep(min(int(wait), LONGEST_RETRY_S))
-        return self._client.post(route, content=body, headers=headers)
+        return self._post_once(kind, request, headers)
+
+    def _post_once(self, kind: str, request: BaseModel, headers: dict[str, str]) -> httpx.Response:
+        return self._client.post(
+            ROUTES.get(kind, f"/v1/{kind}"),
+            content=request.model_dump_json(exclude_unset=True),
+            headers=headers | {"Content-Type": "application/json"},
+        )
 
     def _follow(self, job: Job, progress: Callable[[Progress], None]) -> Reply:
         route = f"/v1/jobs/{job.id}"
         try:
+            terminal.notify(f"job {job.id} on {self._address}")
             while True:
                 response = self._client.get(route)
                 if not response.is_success:
@@ -79,10 +96,15 @@ class Server:
                     return self._outcome(job, response.json())
                 progress(job.progress or Progress(message=job.status))
                 time.sleep(POLL_S)
-        except KeyboardInterrupt:
-            with suppress(httpx.HTTPError):
-                self._client.delete(route, timeout=CANCEL_TIMEOUT_S)
+        except (KeyboardInterrupt, OSError):  # The latter, once nobody reads our output.
+            self._cancel(job)
             raise
+
+    def _cancel(self, job: Job) -> None:
+        try:
+            self._client.delete(f"/v1/jobs/{job.id}", timeout=CANCEL_TIMEOUT_S).raise_for_status()
+        except httpx.HTTPError:
+            terminal.notify(f"the job {job.id} could not be cancelled, and may still run")
 
     def _outcome(self, job: Job, body: dict[str, Any]) -> Reply:
         if job.status == "succeeded":

@@ -26,7 +26,7 @@ def send(kind: str, request: BaseModel, where: Where, progress: OnProgress | Non
     if isinstance(request, ProgramRequest) and request.cpu not in (None, host().cpu):
         message = f"this machine's CPU is `{host().cpu}`, not {quote(request.cpu)}"
         raise InputError.at("request", f"{message}\nname a --server that has such a worker")
-    result = child.run(kind, request, progress=progress)
+    result = child.run(kind, request, progress=progress, on_long_wait=terminal.notify)
     return Reply.of(result) if isinstance(result, Problem) else Reply(200, result.model_dump_json())
 
 

@@ -1,5 +1,6 @@
-"""Output for people. Nothing that a user wrote is read as markup or as a terminal's command."""
+"""Output for people. Nothing that a user wrote is read as markup or as a command."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,8 @@ from rich.text import Text
 
 GOOD, BAD, QUIET = "green", "bold red", "dim"
 WIDTH_IN_A_PIPE = 200
+# GitHub Actions obeys `::` at the start of a line. It and Azure Pipelines obey `##[` anywhere.
+CI_COMMAND = re.compile(r"^[^\S\n]*::|##(?=(?:vso)?\[)", re.MULTILINE)
 
 
 class _Console(Console):
@@ -30,11 +33,19 @@ def printable(words: str) -> str:
 
 
 def text(words: str, style: str = "") -> Text:
-    return Text(printable(words), style)
+    return Text(_without_ci_commands(printable(words)), style)
+
+
+def _without_ci_commands(words: str) -> str:
+    return CI_COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", words)
 
 
 def say(words: str, style: str = "", *, stderr: bool = False) -> None:
     console(stderr=stderr).print(text(words, style), soft_wrap=True)
+
+
+def notify(words: str) -> None:
+    say(words, QUIET, stderr=True)
 
 
 def write(document: str) -> None:
@@ -53,4 +64,5 @@ def print_table(rows: Iterable[Sequence[str | Text]], header: Sequence[str] = ()
     for line in screen.render_lines(table, pad=False):
         row_text = Text.assemble(*((piece.text, piece.style or "") for piece in line))
         row_text.rstrip()
-        screen.print(row_text)
+        is_command = CI_COMMAND.search(row_text.plain)  # A cell may have been folded before `::`.
+        screen.print(text(row_text.plain) if is_command else row_text, soft_wrap=True)

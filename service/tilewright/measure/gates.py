@@ -4,6 +4,16 @@ from dataclasses import dataclass
 
 from tilewright.models import Benchmark, CompareResult, Expect, Expectation
 
+_NEVER_TIMED = "a function with neither arguments nor results is run once, and not timed"
+_WHY_MISSING = {
+    "min_gflops": "no arithmetic was counted in this program; bound `max_seconds` instead",
+    "min_peak_fraction": "this program's arithmetic was not counted, or its type has no known peak",
+    "min_speedup.numpy": "this program has no NumPy counterpart to time",
+    "min_speedup.untransformed": (
+        "one untransformed call would take over half of the benchmark's time; give it more seconds"
+    ),
+}
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -12,25 +22,30 @@ class Verdict:
     passed: bool
 
 
-def check_expectations(expect: Expect | None, benchmark: Benchmark | None) -> list[Expectation]:
-    if expect is None:
-        return []
-    figures = dict(benchmark or ())
-    bounds = [
-        ("min_gflops", expect.min_gflops, figures.get("gflops")),
-        ("max_seconds", expect.max_seconds, figures.get("median_s")),
-        ("min_peak_fraction", expect.min_peak_fraction, figures.get("peak_fraction")),
-        *(
-            (f"min_speedup.{baseline}", wanted, figures.get("speedup", {}).get(baseline))
-            for baseline, wanted in expect.min_speedup.items()
-        ),
+def check_expectations(
+    expect: Expect | None, benchmark: Benchmark | None, *, is_main: bool = False
+) -> list[Expectation]:
+    """`is_main`: the function has neither arguments nor results."""
+    bounds = expect.bounds() if expect else {}
+    if benchmark is None:
+        reason = _NEVER_TIMED if is_main else "the benchmark is turned off"
+        return [_check(name, wanted, None, reason) for name, wanted in bounds.items()]
+    figures = {
+        "min_gflops": benchmark.gflops,
+        "max_seconds": benchmark.median_s,
+        "min_peak_fraction": benchmark.peak_fraction,
+        **{f"min_speedup.{name}": value for name, value in benchmark.speedup.items()},
+    }
+    return [
+        _check(name, wanted, figures.get(name), _WHY_MISSING.get(name))
+        for name, wanted in bounds.items()
     ]
-    return [_check(name, wanted, measured) for name, wanted, measured in bounds if wanted]
 
 
-def _check(name: str, wanted: float, measured: float | None) -> Expectation:
-    is_upper = name.startswith("max_")
-    passed = measured is not None and (measured <= wanted if is_upper else measured >= wanted)
+def _check(name: str, wanted: float, measured: float | None, if_missing: str | None) -> Expectation:
+    if measured is None:
+        return Expectation(name=name, wanted=wanted, measured=None, passed=False, reason=if_missing)
+    passed = measured <= wanted if name.startswith("max_") else measured >= wanted
     return Expectation(name=name, wanted=wanted, measured=measured, passed=passed)
 
 

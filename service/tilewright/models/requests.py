@@ -116,9 +116,15 @@ class Expect(Closed):
     min_gflops: Positive | None = None
     max_seconds: Positive | None = Field(None, description="Bounds the median time of one call.")
     min_peak_fraction: Positive | None = None
-    min_speedup: dict[Literal["numpy", "untransformed"], Positive] = Field(
+    min_speedup: dict[Literal["numpy", "untransformed"], Positive | None] = Field(
         {}, description="By baseline."
     )
+
+    def bounds(self) -> dict[str, float]:
+        """Those that are set, by the names that results give them."""
+        bounds = self.model_dump(exclude={"min_speedup"})
+        bounds |= {f"min_speedup.{name}": wanted for name, wanted in self.min_speedup.items()}
+        return {name: wanted for name, wanted in bounds.items() if wanted is not None}
 
 
 class ProgramRequest(Closed):

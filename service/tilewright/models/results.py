@@ -68,6 +68,7 @@ class Expectation(BaseModel):
     wanted: float
     measured: float | None
     passed: bool
+    reason: str | None = _if_present("Why nothing was measured.")
 
 
 class Advice(BaseModel):

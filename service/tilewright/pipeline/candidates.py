@@ -91,7 +91,7 @@ class Candidate:
             **dict(transformation.result(self.kernel)),
             verification=self.verification,
             benchmark=figures,
-            expectations=check_expectations(expect, figures),
+            expectations=check_expectations(expect, figures, is_main=self.program.is_main),
             advice=advise(transformation.module, self.kernel, figures),
             stdout=self._stdout,
             timings_s=transformation.timings_s,

@@ -37,6 +37,7 @@ class Outcome:
     benchmark: Benchmark | None = None
     baseline: Verdict | None = None
     seconds: float = 0
+    held_to: list[str] = field(default_factory=list)
 
     def fail(self, status: Status, message: str) -> None:
         self.status = max(self.status, status)
@@ -51,7 +52,7 @@ class _CaseError(Exception):
 
 
 def run_case(case: Case, where: Where) -> Outcome:
-    outcome = Outcome(case.name)
+    outcome = Outcome(case.name, held_to=_gates(case))
     start = time.monotonic()
     try:
         if case.baseline is None:
@@ -64,6 +65,14 @@ def run_case(case: Case, where: Where) -> Outcome:
         outcome.fail(Status.of_http_error(error.problem.status), error.problem.detail)
     outcome.seconds = time.monotonic() - start
     return outcome
+
+
+def _gates(case: Case) -> list[str]:
+    bounds = case.request.expect.bounds() if case.request.expect else {}
+    if case.baseline is not None:
+        bounds["max_slowdown"] = case.baseline.max_slowdown
+    gates = [f"{name}={wanted:g}" for name, wanted in bounds.items()]
+    return ["verification", *gates] if case.request.verify else gates
 
 
 def _run(kind: str, request: RunRequest, where: Where) -> Any:

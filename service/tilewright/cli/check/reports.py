@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from xml.etree import ElementTree
 
 from rich.text import Text
@@ -14,16 +14,25 @@ from tilewright.cli.status import Status
 from tilewright.cli.terminal import printable
 
 FIGURES = ("time", "GFLOP/s", "speed / NumPy", "time / baseline")
+HEADER = ("case", "result", *FIGURES, "held to")
 VERDICTS = {Status.OK: "passed", Status.EXPECTATION_FAILED: "FAILED"}
 JUNIT_TAGS = {"FAILED": "failure", "ERROR": "error"}
+# How an earlier run's reports are known.
+JUNIT_SIGNATURE = (
+    rb"\A<\?xml version='1.0' encoding='utf-8'\?>\s+<testsuites name=.*>\s+<testsuite "
+)
+MARKDOWN_SIGNATURE = rb"\A## `.*`: \d+ passed, \d+ failed\s+\| case \| result \|"
+
+Writer = Callable[[str, Sequence[Outcome]], str | bytes]
 
 
 def print_table(outcomes: Sequence[Outcome]) -> None:
     rows: list[list[str | Text]] = []
     for outcome in outcomes:
         style = terminal.GOOD if outcome.status == Status.OK else terminal.BAD
-        rows.append([outcome.name, terminal.text(_verdict(outcome), style), *_figures(outcome)])
-    terminal.print_table(rows, ("case", "result", *FIGURES))
+        verdict = terminal.text(_verdict(outcome), style)
+        rows.append([outcome.name, verdict, *_figures(outcome), _gates(outcome)])
+    terminal.print_table(rows, HEADER)
     for outcome in outcomes:
         if outcome.messages:
             terminal.say(f"\n{outcome.name}", "bold")
@@ -46,6 +55,7 @@ def junit(suite_name: str, outcomes: Sequence[Outcome]) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", name=printable(outcome.name))
         case.attrib |= {"classname": totals["name"], "time": f"{outcome.seconds:.3f}"}
         lines = [f"{a}: {b}" for a, b in zip(FIGURES, _figures(outcome), strict=True)]
+        lines.append(f"held to: {_gates(outcome)}")
         details = printable("\n".join(outcome.messages))
         if tag := JUNIT_TAGS.get(_verdict(outcome)):
             ElementTree.SubElement(case, tag, message=details.partition("\n")[0]).text = details
@@ -55,12 +65,11 @@ def junit(suite_name: str, outcomes: Sequence[Outcome]) -> bytes:
 
 
 def markdown(suite_name: str, outcomes: Sequence[Outcome]) -> str:
-    header = ("case", "result", *FIGURES)
-    rows = [header, ("---", "---", *["---:"] * len(FIGURES))]
+    rows = [HEADER, ("---", "---", *["---:"] * len(FIGURES), "---")]
     for outcome in outcomes:
         # In a table a bar ends the cell, even inside a code span.
         name = _code(outcome.name).replace("|", "\\|")
-        rows.append((name, _verdict(outcome), *_figures(outcome)))
+        rows.append((name, _verdict(outcome), *_figures(outcome), _gates(outcome)))
     blocks = [f"## {_code(suite_name)}: {_totals(outcomes)}"]
     blocks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
     for outcome in outcomes:
@@ -96,6 +105,10 @@ def _figures(outcome: Outcome) -> tuple[str, ...]:
         ratio(benchmark.speedup.get("numpy")),
         ratio(baseline.slowdown, baseline.ci95) if baseline else MISSING,
     )
+
+
+def _gates(outcome: Outcome) -> str:
+    return ", ".join(outcome.held_to) or "nothing"
 
 
 def _totals(outcomes: Sequence[Outcome]) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat, ValidationError
 
 from tilewright.cli.failures import CommandError
-from tilewright.cli.fields import label, strategy_label, strategy_source
+from tilewright.cli.fields import label, strategy_file, strategy_label
 from tilewright.errors import InputError
 from tilewright.models import CompileRequest, Expect, Problem, StrategySource, build_request
 from tilewright.models.requests import Label
@@ -65,10 +65,13 @@ class Case:
     baseline: Baseline | None
 
 
-def read_suite(path: Path, cpu: str | None = None) -> list[Case]:
+def read_suite(
+    path: Path, cpu: str | None = None, on_read: Callable[[Path], None] = lambda _: None
+) -> list[Case]:
+    """`on_read` is given each file that the suite names."""
     text = read_file(path)
     try:
-        return _Reader(read_yaml(text, "request"), path.parent, cpu).cases()
+        return _Reader(read_yaml(text, "request"), path.parent, cpu, on_read).cases()
     except InputError as error:
         names = {"request": label(str(path))}
         raise CommandError(Problem.of(error, names), names, {"request": text}) from None
@@ -79,8 +82,10 @@ class _Reader:
     document: Document
     folder: Path
     cpu: str | None
+    on_read: Callable[[Path], None]
 
     def cases(self) -> list[Case]:
+        self.document.drop_schema_key()
         try:
             suite = Suite.model_validate(self.document.data)
         except ValidationError as error:
@@ -101,7 +106,7 @@ class _Reader:
         fields: dict[str, Any] = {key: getattr(case, key) for key in CompileRequest.model_fields}
         fields |= {"benchmark": case.benchmark or False, "cpu": self.cpu or case.cpu, "names": {}}
         if case.file is not None:
-            fields["ir"] = self._at((*path, "file"), read_file, self.folder / case.file)
+            fields["ir"] = self._read((*path, "file"), self.folder / case.file)
             fields["names"]["ir"] = case.file
         if isinstance(case.strategy, str):
             fields["names"]["strategy"] = strategy_label(case.strategy)
@@ -130,16 +135,17 @@ class _Reader:
     def _require_values(self, path: KeyPath) -> None:
         self.document.require_values(path, WrittenCase.model_fields)
         self.document.require_values((*path, "expect"), Expect.model_fields)
+        self.document.require_values((*path, "expect", "min_speedup"), ("numpy", "untransformed"))
 
     def _strategy(self, given: object, path: KeyPath) -> object:
-        if not isinstance(given, str):
-            return given
-        return self._at((*path, "strategy"), strategy_source, given, self.folder)
+        file = strategy_file(given, self.folder) if isinstance(given, str) else None
+        return given if file is None else self._read((*path, "strategy"), file)
 
-    def _at(self, path: KeyPath, read: Callable[..., str], *arguments: object) -> str:
+    def _read(self, path: KeyPath, file: Path) -> str:
         """Reports a file that cannot be read at the place that names it."""
+        self.on_read(file)
         try:
-            return read(*arguments)
+            return read_file(file)
         except InputError as error:
             place = path if path in self.document.values else ("defaults", *path[2:])
             raise self.document.error(place, error.diagnostics[0].message) from None
@@ -149,7 +155,15 @@ def _with_defaults(case: WrittenCase, defaults: Defaults) -> WrittenCase:
     given = case.model_fields_set
     overridden = given.union(*(pair for pair in ALTERNATIVES if pair & given))
     inherited = {key: getattr(defaults, key) for key in defaults.model_fields_set - overridden}
+    if case.expect is not None and defaults.expect is not None:
+        inherited["expect"] = _merged(case.expect, defaults.expect)
     return case.model_copy(update=inherited | {"params": defaults.params | case.params})
+
+
+def _merged(own: Expect, default: Expect) -> Expect:
+    """A default's gate holds until the case gives it another value, or `null`."""
+    speedups = {"min_speedup": default.min_speedup | own.min_speedup}
+    return default.model_copy(update=own.model_dump(exclude_unset=True) | speedups)
 
 
 def _points(sweep: Product | Sets) -> list[Parameters]:
