@@ -184,6 +184,15 @@ class CompareRequest(RunRequest):
     strategies: dict[Label, StrategySource] = Field(
         min_length=1, max_length=MOST_STRATEGIES, description="By name."
     )
+    strategy_params: dict[Label, Parameters] = Field(
+        {}, description="By a strategy's name: values for it alone, on top of `params`."
+    )
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.strategy_params.keys() - self.strategies.keys():
+            raise ValueError(f"`strategy_params` names `{name}`, which is not in `strategies`")
+        return self
 
 
 class TuneRequest(CompileRequest):

@@ -117,6 +117,7 @@ class CompareRow(BaseModel):
 
 class CompareResult(BaseModel):
     results: list[CompareRow] = Field(description="Fastest first; errors last.")
+    params: Parameters = Field({}, description="The values that the program was read with.")
 
 
 class Trial(BaseModel):

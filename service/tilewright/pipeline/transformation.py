@@ -31,6 +31,7 @@ class Transformation:
         self.module = program.module
         self.original = program.as_written()
         self.used_params = loaded.used_params | program.used_params
+        self.program_params = {name: loaded.params[name] for name in sorted(program.used_params)}
         # Two strategies with the same key make the same program of the request's text.
         self.program_key = (
             loaded.ops,

@@ -2,20 +2,18 @@
 
 import contextlib
 
-from tilewright import strategy
 from tilewright.errors import InputError, InternalError
 from tilewright.measure.benchmark import Exclusive
 from tilewright.measure.timing import Samples
 from tilewright.models import CompareRequest, CompareResult, CompareRow, Problem, Progress
 from tilewright.pipeline.candidates import Candidate, Programs, measure
-from tilewright.pipeline.transformation import Transformation
 from tilewright.tuning.common import (
     Report,
     blames_strategy,
-    compile_request,
     ignore,
     require_timeable,
 )
+from tilewright.tuning.rivals import Rivals
 
 # Two compilations of one kernel differ by about this much, by where their code and buffers lie.
 PLACEMENT_NOISE = 0.02
@@ -26,7 +24,8 @@ def compare(
     exclusive: Exclusive = contextlib.nullcontext,
     progress: Report = ignore,
 ) -> CompareResult:
-    candidates, errors = _prepare(request, progress)
+    rivals = Rivals(request)
+    candidates, errors = _compile(request, rivals, progress), rivals.errors
     if not candidates and not any(map(blames_strategy, errors.values())):
         raise next(iter(errors.values()))
     if request.benchmark:
@@ -42,7 +41,8 @@ def compare(
         CompareRow(name=name, error=Problem.of(error, {"ir": request.names.ir, "strategy": name}))
         for name, error in errors.items()
     ]
-    return CompareResult(results=(rank(rows, samples) if samples else rows) + failures)
+    ranked = rank(rows, samples) if samples else rows
+    return CompareResult(results=ranked + failures, params=rivals.program_params)
 
 
 def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow]:
@@ -58,27 +58,20 @@ def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow
     return sorted(rows, key=lambda row: (row is not first, row.slowdown))
 
 
-def _prepare(
-    request: CompareRequest, progress: Report
-) -> tuple[dict[str, Candidate], dict[str, Exception]]:
-    errors: dict[str, Exception] = {}
-    transformations = {}
-    for name, source in request.strategies.items():
-        try:
-            transformations[name] = Transformation(compile_request(request, strategy=source))
-        except InputError as error:
-            errors[name] = error
-    if not errors:  # A strategy that cannot be read may be the one that uses a parameter.
-        used = set().union(*(found.used_params for found in transformations.values()))
-        strategy.check_params_used(request.params, used)
+def _compile(request: CompareRequest, rivals: Rivals, progress: Report) -> dict[str, Candidate]:
     programs, candidates = Programs(request), {}
-    for done, (name, transformation) in enumerate(transformations.items()):
+    code = [name for name in request.emit if name != "steps"]
+    for done, name in enumerate(request.strategies):
+        if name not in rivals.transformed:
+            continue
         progress(Progress(fraction=_fraction(done, request), message=f"compiling {name}"))
         try:
-            candidates[name] = Candidate(transformation.apply(), programs).verify()
+            candidates[name] = Candidate(rivals.transformed[name], programs).verify()
         except (InputError, InternalError) as error:
-            errors[name] = error
-    return candidates, errors
+            rivals.errors[name] = error
+        else:
+            rivals.count_in_reply(sum(len(getattr(candidates[name].kernel, it)) for it in code))
+    return candidates
 
 
 def _fraction(compiled: int, request: CompareRequest) -> float:
