@@ -1,5 +1,6 @@
 """Drives the playground as a person would."""
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -32,3 +33,25 @@ class Playground:
         self.click(button)
         expect(self.page.locator("#toast")).to_contain_text("Copied")
         return self.page.evaluate("navigator.clipboard.readText()")
+
+    def field(self, name):
+        return self.page.get_by_label(name, exact=True)
+
+    def fill(self, **values):
+        for name, value in values.items():
+            self.field(name).fill(str(value))
+
+    def pick_example(self, title):
+        before = self.editor("Program").text_content()
+        self.field("Example").select_option(label=title)
+        expect(self.editor("Program")).not_to_have_text(before)
+
+    def result_of(self, button):
+        """Starts a job, waits for its report, and returns what the server gave for it."""
+        panel = self.page.locator(f"#panel-{button.lower()} .report")
+        self.page.locator("#run" if button == "Run" else f"#start-{button.lower()}").click()
+        expect(panel).to_have_attribute("aria-busy", "false")
+        script = (
+            "async (panel) => (await import('./playground/js/state.js')).state.jobs[panel].result"
+        )
+        return self.page.evaluate(script, button.lower()) or pytest.fail(panel.text_content())

@@ -38,6 +38,9 @@ def playground(page, faults):
     faults.clear()
     page.emulate_media(color_scheme="light")
     yield Playground(page, shared_server().url)
-    page.unroute_all()
+    page.unroute_all(behavior="ignoreErrors")
+    page.context.set_offline(False)
+    # From a page without scripts, so that nothing is stored again.
+    page.goto(f"{shared_server().url}/healthz")
     page.evaluate("localStorage.clear(); sessionStorage.clear()")
     assert faults == []

@@ -67,7 +67,7 @@ def test_run_shows_the_verdict_the_baselines_and_the_roofline(playground):
     expect(report.get_by_role("img", name="Roofline").locator(".dot.ours")).to_be_visible()
     expect(report.locator(".advice")).to_contain_text("linalg.matmul")
     playground.page.get_by_label("M", exact=True).fill("5")
-    expect(report).to_contain_text("before your last edit")
+    expect(report.get_by_text("before your last edit")).to_be_visible()
 
 
 def test_compare_and_adopt(playground):
@@ -91,7 +91,7 @@ def test_tune_plots_its_trials_and_stop_keeps_the_best(playground):
     expect(panel.get_by_role("progressbar")).to_be_visible()
     playground.click("Stop")
     playground.click("Adopt the winner")
-    expect(playground.editor("Strategy")).to_contain_text(re.compile(r"sizes: \[\d+, \d+, 1\]"))
+    expect(playground.editor("Strategy")).to_contain_text(re.compile(r"params: \{mr: \d+, nr: \d+"))
     playground.settle()
 
 

@@ -2,40 +2,56 @@
 
 import { call } from "./api.js";
 import { learnSchema } from "./completion.js";
-import { byId, el } from "./dom.js";
-import { addRival } from "./panels/compare.js";
-import { showProblem } from "./problems.js";
-import { adopt, restore } from "./workspace.js";
+import { byId, el, toast } from "./dom.js";
+import { draftOf, goTo } from "./history.js";
+import { state, update, watch } from "./state.js";
+import { adopt } from "./workspace.js";
 
 const FOLDER = "playground/examples";
 let examples = [];
-let library = [];
 
 export async function loadExamples() {
   examples = await (await fetch(`${FOLDER}/index.json`)).json();
   byId("example").append(...examples.map(({ title }, index) => el("option", { value: index }, title)));
 }
 
-export async function openExample(index) {
+export async function exampleDraft(index) {
   const example = examples[index];
   const read = async (name) => (await fetch(`${FOLDER}/${name}`)).text();
   const [ir, strategy] = await Promise.all([read(example.ir), read(example.strategy)]);
-  restore({ ...example, ir, strategy });
+  return draftOf({ ...example, ir, strategy });
+}
+
+async function openExample(index) {
+  const draft = await exampleDraft(index).catch(() => toast("The server does not answer."));
+  if (!draft) return;
+  goTo(draft);
   byId("example").value = index;
 }
 
-/** Called again when the API key changes, since a server may keep these behind it. */
-export async function loadLibrary() {
-  try {
-    library = await call("GET", "v1/strategies");
-    learnSchema(await call("GET", "v1/schema/strategy"));
-  } catch (problem) {
-    return showProblem(problem);
-  }
-  const options = library.map((it, index) => el("option", { value: index, title: it.description ?? "" }, it.name));
-  byId("library").replaceChildren(byId("library").options[0], ...options);
-  for (const { name, yaml } of library) addRival(name, yaml, name === "auto");
+/** Tried with each answer of the server until it works. What is in the way shows in that answer. */
+async function loadLibrary() {
+  if (state.library.length) return;
+  const answers = await Promise.allSettled([call("GET", "v1/strategies"), call("GET", "v1/schema/strategy")]);
+  const [library, schema] = answers.map((answer) => answer.value);
+  if (!library || !schema || state.library.length) return;
+  learnSchema(schema);
+  update({ library });
 }
 
+function showLibrary(library) {
+  const options = library.map((it, index) => el("option", { value: index, title: it.description ?? "" }, it.name));
+  byId("library").replaceChildren(byId("library").options[0], ...options);
+}
+
+function resetMenus() {
+  // A menu that is being stepped through with the arrow keys keeps its place.
+  for (const menu of [byId("example"), byId("library")]) if (menu !== document.activeElement) menu.value = "";
+}
+
+watch(({ live }) => [live], loadLibrary);
+watch(({ library }) => [library], showLibrary);
+watch(({ draft }) => [draft], resetMenus);
+addEventListener("popstate", () => (byId("example").value = byId("library").value = ""));
 byId("example").addEventListener("change", ({ target }) => target.value && openExample(target.value));
-byId("library").addEventListener("change", ({ target }) => target.value && adopt(library[target.value].yaml));
+byId("library").addEventListener("change", ({ target }) => target.value && adopt(state.library[target.value].yaml));

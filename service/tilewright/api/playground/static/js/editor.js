@@ -4,27 +4,37 @@ import * as cm from "../vendor/codemirror.js";
 
 // Ctrl-Enter runs the program.
 const KEYS = cm.defaultKeymap.filter((binding) => binding.key !== "Mod-Enter");
+// As an event of its own kind, a text that is set is undone apart from the typing before it.
+const SET = "set";
 
 export class Editor {
   #lineClasses = new cm.Compartment();
+  #extensions;
 
-  /** Without `onChange` it is read-only. */
+  /** Without `onChange(text, isFromHistory)` it is read-only. Setting `text` does not call that. */
   constructor(parent, label, language, { onChange, extensions = [], numbered = true } = {}) {
-    this.view = new cm.EditorView({
-      parent,
-      extensions: [
-        numbered ? cm.lineNumbers() : [],
-        language,
-        cm.syntaxHighlighting(cm.classHighlighter),
-        cm.bracketMatching(),
-        cm.highlightSelectionMatches({ wholeWords: true }),
-        cm.keymap.of([...KEYS, ...cm.searchKeymap]),
-        cm.EditorView.contentAttributes.of({ "aria-label": label }),
-        this.#lineClasses.of([]),
-        onChange ? editing(onChange) : cm.EditorState.readOnly.of(true),
-        extensions,
-      ],
-    });
+    this.#extensions = [
+      numbered ? cm.lineNumbers() : [],
+      language,
+      cm.syntaxHighlighting(cm.classHighlighter),
+      cm.bracketMatching(),
+      cm.highlightSelectionMatches({ wholeWords: true }),
+      cm.keymap.of([...KEYS, ...cm.searchKeymap]),
+      cm.EditorView.contentAttributes.of({ "aria-label": label }),
+      this.#lineClasses.of([]),
+      onChange ? editing(onChange) : cm.EditorState.readOnly.of(true),
+      extensions,
+    ];
+    this.view = new cm.EditorView({ parent, extensions: this.#extensions });
+  }
+
+  /** A first text, which no undo takes away. */
+  beginWith(doc) {
+    this.view.setState(cm.EditorState.create({ doc, extensions: this.#extensions }));
+  }
+
+  undo() {
+    cm.historyKeymap.find((binding) => binding.key === "Mod-z").run(this.view);
   }
 
   get text() {
@@ -32,10 +42,10 @@ export class Editor {
   }
 
   set text(insert) {
-    if (insert === this.text) return;
+    if (insert.replace(/\r\n?/g, "\n") === this.text) return;
     const { scrollTop } = this.view.scrollDOM;
     const changes = { from: 0, to: this.view.state.doc.length, insert };
-    this.view.dispatch({ changes, effects: this.#lineClasses.reconfigure([]) });
+    this.view.dispatch({ changes, userEvent: SET, effects: this.#lineClasses.reconfigure([]) });
     this.view.scrollDOM.scrollTop = scrollTop;
   }
 
@@ -78,6 +88,9 @@ function editing(onChange) {
     cm.lintGutter(),
     cm.EditorView.lineWrapping,
     cm.keymap.of([...cm.historyKeymap, cm.indentWithTab]),
-    cm.EditorView.updateListener.of((update) => update.docChanged && onChange()),
+    cm.EditorView.updateListener.of(({ docChanged, transactions, state }) => {
+      const isFrom = (event) => transactions.some((it) => it.isUserEvent(event));
+      if (docChanged && !isFrom(SET)) onChange(state.doc.toString(), isFrom("undo") || isFrom("redo"));
+    }),
   ];
 }

@@ -13,3 +13,5 @@ export function duration(seconds, digits = number) {
 
 /** Without trailing zeros, for an axis. */
 export const round = (value) => String(Number(value.toPrecision(3)));
+
+export const assignments = (params) => Object.entries(params).map(([name, value]) => `${name}=${value}`).join(" ");

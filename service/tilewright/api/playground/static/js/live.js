@@ -1,85 +1,59 @@
 // The transformed IR follows as one types. Only what the open tab shows is asked for.
+//
+// `state.live` has the `request` that was last answered and, by what was emitted, its `answers`.
 
-import { EditorState } from "../vendor/codemirror.js";
-import { call } from "./api.js";
-import { byId, el, message } from "./dom.js";
-import { Editor } from "./editor.js";
-import { count, duration } from "./format.js";
-import { MULTIPLY_ADD, assembly, llvm, mlir, yaml } from "./languages.js";
-import { showSteps } from "./panels/steps.js";
-import { clearProblem, showProblem } from "./problems.js";
-import { currentTab, onTab } from "./tabs.js";
-import { adopt, onEdit, transformRequest } from "./workspace.js";
+import { RETRY_MS, call } from "./api.js";
+import { transformRequest } from "./requests.js";
+import { state, update, watch } from "./state.js";
 
 const PAUSE_MS = 300;
-const EMIT = { steps: ["steps"], llvm: ["llvm", "asm"], asm: ["llvm", "asm"] };
+const EMIT = { steps: ["steps"], code: ["llvm", "asm"] };
+const NEEDS = { steps: "steps", llvm: "code", asm: "code" };
 
-const views = {
-  ir: new Editor(byId("view-ir"), "Transformed IR", mlir),
-  strategy: new Editor(byId("view-ran"), "Strategy as run", yaml),
-  llvm: new Editor(byId("view-llvm"), "LLVM IR", llvm),
-  asm: new Editor(byId("view-asm"), "Assembly", [assembly, EditorState.tabSize.of(8)]),
-};
-const emitted = new Set();
-let isCurrent = false;
+let asked;
 let timer;
 let pending;
+let known = {};
 
-export const liveRequest = () => ({ ...transformRequest(), emit: EMIT[currentTab()] });
+export const need = () => NEEDS[state.tab] ?? "plain";
 
-/** Drops what is shown or on its way, and asks again after a pause in the typing. */
-export function refreshSoon() {
-  pending?.abort();
-  isCurrent = false;
-  emitted.clear();
-  setStatus("Transforming…", true);
-  clearTimeout(timer);
-  timer = setTimeout(refresh, PAUSE_MS);
+export const liveRequest = () => ({ ...transformRequest(state.draft), emit: EMIT[need()] });
+
+function currentRequest() {
+  if (known.draft !== state.draft) known = { draft: state.draft, text: JSON.stringify(transformRequest(state.draft)) };
+  return known.text + state.key;
 }
 
-async function refresh() {
-  clearTimeout(timer);
-  pending?.abort();
+/** For the open tab: a `result` or a `problem`, which may be of an earlier draft. */
+export function lastAnswer() {
+  const { answers } = state.live;
+  return answers[need()] ?? (need() === "plain" ? Object.values(answers).find((it) => it.result) : undefined);
+}
+
+/** The same, if it is of this draft. */
+export const currentAnswer = () => (state.live.request === currentRequest() ? lastAnswer() : undefined);
+
+async function ask() {
   const { signal } = (pending = new AbortController());
-  const body = liveRequest();
-  const start = performance.now();
-  setStatus(body.emit?.includes("asm") ? "Compiling…" : "Transforming…", true);
-  try {
-    const result = await call("POST", "v1/transform", { body, signal });
-    if (signal.aborted) return;
-    if (!isCurrent) clearProblem();
-    isCurrent = true;
-    body.emit?.forEach((name) => emitted.add(name));
-    show(result);
-    const took = duration((performance.now() - start) / 1000);
-    setStatus(`${count(result.steps.length, "step")} in ${took}`, false);
-  } catch (problem) {
-    if (signal.aborted) return;
-    isCurrent = false;
-    setStatus("Not transformed", true);
-    showProblem(problem);
-  }
+  const [request, kind, start] = [currentRequest(), need(), performance.now()];
+  const answer = await call("POST", "v1/transform", { body: JSON.stringify(liveRequest()), signal }).then(
+    (result) => ({ result, seconds: (performance.now() - start) / 1000 }),
+    (problem) => ({ problem }),
+  );
+  if (signal.aborted) return;
+  const earlier = state.live.request === request ? state.live.answers : {};
+  update({ live: { request, answers: { ...earlier, [kind]: answer } } });
+  if (answer.problem?.isPassing) timer = setTimeout(ask, RETRY_MS);
 }
 
-function show(result) {
-  for (const [field, view] of Object.entries(views)) view.text = result[field] ?? view.text;
-  // The argument checks come first, but the reader is after the inner loop.
-  const hotLine = result.asm?.split("\n").findIndex((line) => MULTIPLY_ADD.test(line));
-  if (hotLine > 0) views.asm.scrollTo(hotLine, "center");
-  if (result.input_ir) showSteps(result);
-  const ofSteps = result.steps.flatMap((it, i) => it.remarks.map((text) => `step ${i + 1} (${it.step}): ${text}`));
-  const remarks = [...result.remarks, ...ofSteps];
-  byId("remarks").replaceChildren(...remarks.map((text) => el("li", {}, message(text))));
-}
-
-function setStatus(text, isBehind) {
-  byId("status").textContent = text;
-  byId("output").classList.toggle("behind", isBehind);
-}
-
-onEdit(refreshSoon);
-onTab(() => {
-  const isMissing = EMIT[currentTab()]?.some((name) => !emitted.has(name));
-  if (isMissing || (isCurrent && byId("output").classList.contains("behind"))) refresh();
-});
-byId("adopt-ran").addEventListener("click", () => views.strategy.text && adopt(views.strategy.text));
+watch(
+  () => [currentRequest(), need()],
+  (request) => {
+    pending?.abort();
+    clearTimeout(timer);
+    const isTyping = asked !== undefined && asked !== request;
+    asked = request;
+    const answer = currentAnswer();
+    if (!answer || answer.problem?.isPassing) timer = setTimeout(ask, isTyping ? PAUSE_MS : 0);
+  },
+);

@@ -1,49 +1,38 @@
 // Starts the page, and ties its parts together.
 
-import { loadExamples, loadLibrary, openExample } from "./catalogue.js";
+import "./tabs.js";
+import { Problem } from "./api.js";
+import { exampleDraft, loadExamples } from "./catalogue.js";
 import { byId, toast } from "./dom.js";
-import { liveRequest, refreshSoon } from "./live.js";
+import { openEntry, saveInAddress } from "./history.js";
+import { rejoinJobs } from "./jobs.js";
+import { liveRequest } from "./live.js";
+import "./panels/code.js";
 import { comparePanel } from "./panels/compare.js";
 import { runPanel } from "./panels/run.js";
 import { tunePanel } from "./panels/tune.js";
-import { showProblem } from "./problems.js";
-import { copy, curlCommand, decodeState, encodeState } from "./share.js";
+import "./problems.js";
+import { copy, curlCommand } from "./share.js";
 import "./splitter.js";
-import { currentTab, onTab, showTab } from "./tabs.js";
-import { onEdit, restore, snapshot } from "./workspace.js";
+import { start, state, update } from "./state.js";
+import { editors } from "./workspace.js";
 
-const SAVE_PAUSE_MS = 500;
 const JOB_PANELS = { run: runPanel, compare: comparePanel, tune: tunePanel };
-let saveTimer;
 
-async function saveInAddress() {
-  history.replaceState(null, "", `#${await encodeState({ ...snapshot(), tab: currentTab() })}`);
-}
-
-function saveSoon() {
-  clearTimeout(saveTimer);
-  saveTimer = setTimeout(saveInAddress, SAVE_PAUSE_MS);
-}
-
-async function openAddress() {
-  if (!location.hash) return openExample(0);
-  try {
-    const state = await decodeState(location.hash.slice(1));
-    restore(state);
-    showTab(state.tab);
-  } catch {
-    toast("This link is damaged or cut short, so here is the first example.");
-    await openExample(0);
-  }
+async function openPage() {
+  const isOpen = await openEntry().catch(() => toast("This link is damaged or cut short, so here is the first example."));
+  if (isOpen) return;
+  update({ draft: await exampleDraft(0) });
 }
 
 function copyCurl() {
-  const panel = JOB_PANELS[currentTab()];
+  const panel = JOB_PANELS[state.tab];
   const route = panel?.route ?? "v1/transform";
   try {
     copy(curlCommand(route, panel ? panel.request() : liveRequest()), `the request to /${route}`);
   } catch (problem) {
-    showProblem(problem);
+    if (!(problem instanceof Problem)) throw problem;
+    toast(problem.message);
   }
 }
 
@@ -58,11 +47,10 @@ byId("theme").addEventListener("change", () => {
   applyTheme();
 });
 
-byId("api-key").value = sessionStorage.getItem("api-key") ?? "";
-byId("api-key").addEventListener("change", () => {
-  sessionStorage.setItem("api-key", byId("api-key").value);
-  loadLibrary();
-  refreshSoon();
+byId("api-key").value = state.key;
+byId("api-key").addEventListener("input", ({ target }) => {
+  update({ key: target.value.trim() });
+  sessionStorage.setItem("api-key", state.key);
 });
 
 byId("copy-curl").addEventListener("click", copyCurl);
@@ -75,15 +63,10 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   runPanel.start();
 });
-addEventListener("hashchange", openAddress);
+addEventListener("popstate", openPage);
 
-showTab("ir");
-onEdit(saveSoon);
-onTab(saveSoon);
-onEdit(() => {
-  // A menu that is being stepped through with the arrow keys keeps its place.
-  for (const menu of [byId("example"), byId("library")]) if (menu !== document.activeElement) menu.value = "";
-});
-loadLibrary();
 await loadExamples();
-await openAddress();
+await openPage();
+for (const [name, editor] of Object.entries(editors)) editor.beginWith(state.draft[name]);
+start();
+rejoinJobs();

@@ -1,27 +1,30 @@
-// Errors: marked on their lines, and listed under the editors.
+// Errors: marked on their lines, and listed under the editors for as long as they hold.
 
-import { Problem } from "./api.js";
 import { byId, el, message } from "./dom.js";
+import { currentAnswer, lastAnswer } from "./live.js";
+import { isSameWork } from "./requests.js";
+import { state, watch } from "./state.js";
 import { editors } from "./workspace.js";
 
 const TITLES = { ir: "Program", strategy: "Strategy" };
 
-export function clearProblem() {
-  show([]);
+export function diagnosticsOf(problem) {
+  if (problem.status !== 401) return problem.diagnostics.length ? problem.diagnostics : [{ message: problem.message }];
+  const need = "This server needs a valid API key";
+  return [{ message: state.key ? `${need}, and does not know this one.` : `${need}. Enter one at the top right.` }];
 }
 
-export function showProblem(problem) {
-  if (!(problem instanceof Problem)) throw problem;
-  if (problem.status === 401) {
-    show([{ message: "This server needs a valid API key. Enter one at the top right." }]);
-    byId("api-key").setAttribute("aria-invalid", true);
-  } else {
-    show(problem.diagnostics.length ? problem.diagnostics : [{ message: problem.message }]);
-  }
+function jobProblem(panel) {
+  const job = state.jobs[panel];
+  // Whether the key is right by now shows in the answers to the typing.
+  const holds = job?.problem && job.problem.status !== 401 && isSameWork(job.draft, state.draft);
+  return holds ? job.problem : job?.setback;
 }
 
-function show(diagnostics) {
-  byId("api-key").removeAttribute("aria-invalid");
+function show(...problems) {
+  const all = problems.filter(Boolean).flatMap(diagnosticsOf);
+  const diagnostics = [...new Map(all.map((it) => [JSON.stringify(it), it])).values()];
+  byId("api-key").ariaInvalid = problems.some((it) => it?.status === 401);
   const marks = [...diagnostics, ...diagnostics.flatMap(opsNamedBy)];
   for (const [source, editor] of Object.entries(editors)) {
     editor.markErrors(marks.filter((it) => it.source === source && it.line));
@@ -41,3 +44,6 @@ function place({ source, line, column }) {
   const label = `${TITLES[source]} ${[line, column].filter(Boolean).join(":")}`;
   return el("button", { onclick: () => editors[source].goTo(line, column) }, label);
 }
+
+// The last answer's error stays while the next is on its way, or the list would jump with each key.
+watch(({ tab }) => [(currentAnswer() ?? lastAnswer())?.problem, jobProblem(tab)], show);

@@ -1,13 +1,13 @@
 // A link that restores the page, and the same request for curl. Neither holds the API key.
 
-import { apiKey } from "./api.js";
 import { byId, toast } from "./dom.js";
+import { state } from "./state.js";
 
 const LARGEST_STATE_BYTES = 16 << 20;
 
 /** The state goes after the `#`, which a browser sends to no server. */
-export async function encodeState(state) {
-  const packed = new Blob([JSON.stringify(state)]).stream().pipeThrough(new CompressionStream("deflate"));
+export async function encodeState(page) {
+  const packed = new Blob([JSON.stringify(page)]).stream().pipeThrough(new CompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(packed).arrayBuffer());
   const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
   return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
@@ -34,7 +34,7 @@ export function curlCommand(route, body) {
   const address = new URL(route, location.href).href.replaceAll("'", "%27");
   return [
     `curl --fail-with-body '${address}' \\`,
-    ...(apiKey() ? ['  -H "Authorization: Bearer $TILEWRIGHT_API_KEY" \\'] : []),
+    ...(state.key ? ['  -H "Authorization: Bearer $TILEWRIGHT_API_KEY" \\'] : []),
     "  -H 'Content-Type: application/json' --data-binary @- <<'JSON'",
     JSON.stringify(body, null, 2),
     "JSON\n",

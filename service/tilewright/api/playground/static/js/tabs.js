@@ -1,21 +1,15 @@
 // The tabs of the results.
 
 import { byId, markSelected, selectable } from "./dom.js";
+import { update, watch } from "./state.js";
 
 const buttons = [...byId("tabs").children];
 const names = buttons.map((button) => button.dataset.tab);
-const listeners = [];
-let current;
 
-export const currentTab = () => current;
-
-export const onTab = (listener) => listeners.push(listener);
-
-export function showTab(name) {
-  current = names.includes(name) ? name : names[0];
-  markSelected(byId("tabs"), names.indexOf(current));
-  for (const other of names) byId(`panel-${other}`).hidden = other !== current;
-  listeners.forEach((listener) => listener());
+function show(tab) {
+  if (!names.includes(tab)) return update({ tab: names[0] });
+  markSelected(byId("tabs"), names.indexOf(tab));
+  for (const name of names) byId(`panel-${name}`).hidden = name !== tab;
 }
 
 for (const [index, name] of names.entries()) {
@@ -24,12 +18,13 @@ for (const [index, name] of names.entries()) {
   byId(`panel-${name}`).setAttribute("aria-labelledby", `tab-${name}`);
 }
 
-selectable(byId("tabs"), (index) => showTab(names[index]));
+watch(({ tab }) => [tab], show);
+selectable(byId("tabs"), (index) => update({ tab: names[index] }));
 
 addEventListener("keydown", (event) => {
-  const name = names[event.code.match(/^Digit(\d)$/)?.[1] - 1];
-  if (!name || !event.altKey || !event.shiftKey) return;
+  const tab = names[event.code.match(/^Digit(\d)$/)?.[1] - 1];
+  if (!tab || !event.altKey || !event.shiftKey) return;
   event.preventDefault();
-  showTab(name);
-  byId(`tab-${name}`).focus();
+  update({ tab });
+  byId(`tab-${tab}`).focus();
 });

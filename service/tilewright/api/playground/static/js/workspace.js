@@ -1,73 +1,60 @@
-// What the user has entered, and the requests that it makes.
+// The editors and the fields, tied to the draft in both directions.
 
 import { placeholder } from "../vendor/codemirror.js";
-import { Problem } from "./api.js";
 import { completion } from "./completion.js";
 import { byId, toast } from "./dom.js";
 import { Editor } from "./editor.js";
+import { goTo } from "./history.js";
 import { mlir, yaml } from "./languages.js";
-import { setParameters, showParameters, typedParameters } from "./parameters.js";
+import "./parameters.js";
+import { only, programNames } from "./requests.js";
+import { editDraft, state, watch } from "./state.js";
 
 const FIELDS = ["threads", "entry", "inputs"];
-const listeners = [];
+// The strategies on both sides of each adoption, so that undo and redo bring their fields along.
+const adoptions = [];
 
 export const editors = {
-  ir: new Editor(byId("ir"), "Program", mlir, { onChange: changed }),
+  ir: new Editor(byId("ir"), "Program", mlir, { onChange: (ir) => editDraft({ ir }) }),
   strategy: new Editor(byId("strategy"), "Strategy", yaml, {
-    onChange: changed,
+    onChange: editStrategy,
     extensions: [completion, placeholder("Empty: auto picks the steps.")],
   }),
 };
 
-byId("settings").addEventListener("input", changed);
+const withProgramValues = (params) => ({ ...params, ...only(state.draft.params, programNames(state.draft.ir)) });
 
-export const onEdit = (listener) => listeners.push(listener);
-
-function changed() {
-  showParameters(editors.ir.text, editors.strategy.text);
-  listeners.forEach((listener) => listener());
+function editStrategy(strategy, isFromHistory) {
+  const crosses = (sides) => sides.some((it) => it.strategy === state.draft.strategy);
+  const sides = isFromHistory ? adoptions.filter(crosses).flat() : [];
+  const side = sides.findLast((it) => it.strategy === strategy);
+  editDraft({ strategy, params: side ? withProgramValues(side.params) : state.draft.params });
 }
 
-export function snapshot() {
-  const fields = Object.fromEntries(FIELDS.map((id) => [id, byId(id).value.trim()]));
-  return { ir: editors.ir.text, strategy: editors.strategy.text, params: typedParameters(), ...fields };
+/** The strategy comes with its own values. Of the old fields, only the program's stay. */
+export function adopt(strategy, params = {}) {
+  const draft = { ...state.draft, strategy, params: withProgramValues(params) };
+  adoptions.push([state.draft, draft]);
+  goTo(draft);
+  // A menu that is being stepped through with the arrow keys keeps the focus.
+  if (!document.activeElement.matches("select")) editors.strategy.view.focus();
+  toast("The strategy is in the editor. Ctrl-Z or Back undoes it.");
 }
 
-export function restore(state) {
-  setParameters(state.params ?? {});
-  for (const id of FIELDS) byId(id).value = state[id] ?? "";
-  editors.ir.text = String(state.ir ?? "");
-  editors.strategy.text = String(state.strategy ?? "");
-  changed();
-}
+for (const id of FIELDS) byId(id).addEventListener("input", ({ target }) => editDraft({ [id]: target.value }));
 
-export function adopt(strategy) {
-  editors.strategy.text = strategy;
-  toast("The strategy is in the editor. Ctrl-Z there undoes it.");
-}
+// The browser's own undo would go to whichever editor was typed in last.
+addEventListener("keydown", (event) => {
+  const isUndo = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
+  if (!isUndo || event.target.closest("input, textarea, #sources .editor")) return;
+  event.preventDefault();
+  editors.strategy.undo();
+});
 
-export function transformRequest() {
-  const { ir, strategy, params, threads, entry } = snapshot();
-  return {
-    ir,
-    strategy: strategy.trim() ? strategy : "auto",
-    params: Object.fromEntries(Object.entries(params).map(([name, it]) => [name, scalar(it)])),
-    threads: threads ? scalar(threads) : undefined,
-    entry: entry || undefined,
-  };
-}
-
-export function runRequest() {
-  const { inputs } = snapshot();
-  try {
-    return { ...transformRequest(), inputs: inputs ? JSON.parse(inputs) : undefined };
-  } catch (error) {
-    throw new Problem({ detail: `\`inputs\` is not JSON: ${error.message}` });
-  }
-}
-
-/** A number or a boolean if it reads as one. A number keeps its spelling: `1.0` is no `1`. */
-export function scalar(text) {
-  const isLiteral = /^(true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)$/.test(text);
-  return isLiteral ? JSON.rawJSON(text) : text;
-}
+watch(
+  ({ draft }) => [draft],
+  (draft) => {
+    for (const [name, editor] of Object.entries(editors)) editor.text = draft[name];
+    for (const id of FIELDS) byId(id).value = draft[id];
+  },
+);

@@ -1,38 +1,47 @@
 // Compare: the editor's strategy against library strategies and pinned versions of itself.
 
 import { bar } from "../charts.js";
+import { declaredValues } from "../declarations.js";
 import { byId, el, message } from "../dom.js";
-import { duration, number } from "../format.js";
-import { adopt, runRequest, transformRequest } from "../workspace.js";
+import { assignments, duration, number } from "../format.js";
+import { only, programNames, runRequest, scalars } from "../requests.js";
+import { state } from "../state.js";
+import { adopt } from "../workspace.js";
 import { JobPanel } from "./job.js";
+import { contestants } from "./rivals.js";
 
-const OURS = "editor";
-const rivals = new Map();
-let pins = 0;
-
-export function addRival(name, strategy, isChosen) {
-  if (rivals.has(name)) return;
-  const box = el("input", { type: "checkbox" });
-  box.checked = isChosen;
-  rivals.set(name, { strategy, box });
-  byId("rivals").append(el("label", { title: strategy }, box, name));
-}
-
+/** Only the program's fields hold for all. */
 function request() {
-  const { strategy, ...shared } = runRequest();
-  const chosen = [...rivals].filter(([, rival]) => rival.box.checked);
-  const strategies = Object.fromEntries(chosen.map(([name, rival]) => [name, rival.strategy]));
-  return { ...shared, strategies: { [OURS]: strategy, ...strategies } };
+  const { draft } = state;
+  const { strategy, ...shared } = runRequest(draft);
+  const byName = (value) => Object.fromEntries(contestants().map((it) => [it.name, value(it)]));
+  return {
+    ...shared,
+    params: scalars(only(draft.params, programNames(draft.ir))),
+    strategies: byName((it) => it.strategy),
+    strategy_params: byName((it) => scalars(it.params)),
+  };
 }
 
-function report({ results }, { strategies }) {
+function report({ results, params: ofProgram }, job) {
   const topSpeed = Math.max(...results.map((it) => 1 / (it.ci95?.[0] ?? 1)), 1);
   const titles = ["Strategy", "Speed, with the 95% interval", "Time", "GFLOP/s", "Against the fastest", ""];
   const rows = results.map((row, place) => {
-    const cells = row.result ? timing(row, place, topSpeed, strategies[row.name]) : refusal(row);
-    return el("tr", {}, el("td", { class: "tight" }, el("strong", {}, row.name)), cells);
+    const contestant = job.contestants.find((it) => it.name === row.name);
+    const cells = row.result ? timing(row, place, topSpeed, () => takeOver(contestant, ofProgram)) : refusal(row);
+    const values = el("code", { class: "quiet" }, assignments(contestant.params));
+    return el("tr", {}, el("td", { class: "tight" }, el("strong", {}, row.name), " ", values), cells);
   });
-  return el("table", { class: "ruled ranking" }, el("tr", {}, titles.map((it) => el("th", {}, it))), rows);
+  const sizes = assignments(ofProgram);
+  const caption = sizes && el("caption", { class: "quiet" }, "All on the program with ", el("code", {}, sizes));
+  return el("table", { class: "ruled ranking" }, caption, el("tr", {}, titles.map((it) => el("th", {}, it))), rows);
+}
+
+/** Sizes that only another strategy declared go into the fields. */
+function takeOver({ strategy, params }, ofProgram) {
+  const declared = declaredValues(strategy);
+  const lent = Object.entries(ofProgram).filter(([name]) => !declared.has(name));
+  adopt(strategy, { ...Object.fromEntries(lent.map(([name, value]) => [name, String(value)])), ...params });
 }
 
 function refusal({ error }) {
@@ -40,10 +49,10 @@ function refusal({ error }) {
   return el("td", { colspan: 5 }, el("span", { class: "bad" }, "Did not run: "), message(reason));
 }
 
-function timing(row, place, topSpeed, strategy) {
+function timing(row, place, topSpeed, onclick) {
   const { benchmark } = row.result;
   const interval = place > 0 && row.ci95?.map((end) => 1 / end / topSpeed).reverse();
-  const button = { class: place ? "" : "primary", "aria-label": `Adopt ${row.name}`, onclick: () => adopt(strategy) };
+  const button = { class: place ? "" : "primary", "aria-label": `Adopt ${row.name}`, onclick };
   return [
     el("td", {}, benchmark && bar(1 / row.slowdown / topSpeed, place === 0, interval)),
     el("td", { class: "tight" }, benchmark ? duration(benchmark.median_s) : "not timed"),
@@ -59,12 +68,11 @@ function standing({ slowdown, ci95, no_clear_difference: isTied }, place) {
   return [isTied ? "no clear difference" : `${number(slowdown)}× slower`, interval];
 }
 
-byId("pin").addEventListener("click", () => addRival(`pinned ${++pins}`, transformRequest().strategy, true));
-
 export const comparePanel = new JobPanel({
   tab: "compare",
   button: byId("start-compare"),
   route: "v1/compare",
   request,
+  facts: () => ({ contestants: contestants() }),
   report,
 });

@@ -1,34 +1,46 @@
 // The kernel and its baselines under the machine's measured limits.
 
 import { AREA, caption, dot, logAxis, plot } from "../charts.js";
-import { svg } from "../dom.js";
+import { el, svg } from "../dom.js";
 import { number, round } from "../format.js";
 
 const LINE_HEIGHT = 14;
 
-/** `runners` are {name, speed}, with the kernel first and at speed 1. */
+const note = (text) => el("p", { class: "quiet note" }, text);
+
+/** `runners` are {name, seconds}, with the kernel first. Where there is no plot, it says why. */
 export function roofline(benchmark, runners) {
   const { gflops, gbytes_per_s: traffic, peak_gflops: peak, peak_gbytes_per_s: bandwidth } = benchmark;
-  if (!gflops || !traffic || !peak || !bandwidth) return null;
+  if (!gflops) return note(`No arithmetic was counted, so the only roof is the bandwidth: ${number(bandwidth)} GB/s.`);
+  if (!traffic) return note("The kernel moves no data, so it has no place on a roofline.");
   const intensity = gflops / traffic;
-  const ridge = peak / bandwidth;
-  const [least, most] = [Math.min(intensity, ridge) / 8, Math.max(intensity, ridge) * 8];
-  const points = runners.map(({ name, speed }, i) => ({ name, rate: gflops * speed, isOurs: i === 0 }));
-  const rates = [peak, least * bandwidth, ...points.map((point) => point.rate)];
-  const across = logAxis("arithmetic intensity (FLOP per byte)", least, most, round);
+  const bound = peak && intensity * bandwidth >= peak ? "arithmetic" : "memory";
+  const reading = peak
+    ? `At ${number(intensity)} operations for each byte, the roof over this kernel is that of ${bound}.`
+    : "No peak is known for this type's arithmetic on this CPU, so only the roof of memory is drawn.";
+  return [chart(benchmark, intensity, runners), note(reading)];
+}
+
+function chart({ median_s: median, gflops, peak_gflops: peak, peak_gbytes_per_s: bandwidth }, intensity, runners) {
+  const ridge = peak ? peak / bandwidth : intensity * 8;
+  const top = ridge * bandwidth;
+  const [least, most] = [Math.min(intensity, ridge) / 8, peak ? Math.max(intensity, ridge) * 8 : ridge];
+  const points = runners.map(({ name, seconds }, i) => ({ name, rate: (gflops * median) / seconds, isOurs: i === 0 }));
+  const rates = [top, least * bandwidth, ...points.map((point) => point.rate)];
+  const across = logAxis("arithmetic intensity (operations per byte)", least, most, round);
   const up = logAxis("GFLOP/s", Math.min(...rates) / 1.6, Math.max(...rates) * 2.2, round);
 
-  return plot(`Roofline: ${number(gflops)} of ${number(peak)} GFLOP/s`, across, up, (x, y) => {
+  return plot(`Roofline: ${number(gflops)} GFLOP/s`, across, up, (x, y) => {
     const [startX, startY] = [x(least), y(least * bandwidth)];
-    const roof = `M${startX},${startY} L${x(ridge)},${y(peak)} H${AREA.right}`;
-    const slope = (Math.atan2(y(peak) - startY, x(ridge) - startX) * 180) / Math.PI;
+    const roof = `M${startX},${startY} L${x(ridge)},${y(top)} H${AREA.right}`;
+    const slope = (Math.atan2(y(top) - startY, x(ridge) - startX) * 180) / Math.PI;
     const alongSlope = { transform: `translate(${startX},${startY}) rotate(${slope})` };
     return [
       svg("path", { class: "under-roof", d: `${roof} V${AREA.bottom} H${AREA.left} Z` }),
       svg("path", { class: "roof", d: roof }),
       svg("g", alongSlope, caption(14, -7, `${number(bandwidth)} GB/s`, "start", "limit")),
-      caption(AREA.right, y(peak) - 7, `peak ${number(peak)} GFLOP/s`, "end", "limit"),
-      ...labelledDots(points, x(intensity), y, y(peak)),
+      peak && caption(AREA.right, y(peak) - 7, `peak ${number(peak)} GFLOP/s`, "end", "limit"),
+      ...labelledDots(points, x(intensity), y, y(top)),
     ];
   });
 }

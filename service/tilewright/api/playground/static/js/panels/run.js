@@ -3,17 +3,21 @@
 import { bar } from "../charts.js";
 import { byId, el, message, section } from "../dom.js";
 import { count, duration, number } from "../format.js";
-import { editors, runRequest } from "../workspace.js";
+import { runRequest } from "../requests.js";
+import { state } from "../state.js";
+import { editors } from "../workspace.js";
 import { JobPanel } from "./job.js";
 import { roofline } from "./roofline.js";
 
 const NAMES = { numpy: "NumPy" };
+// Two compilations of one kernel differ by about this much.
+const NOISE = 0.02;
 
 export const runPanel = new JobPanel({
   tab: "run",
   button: byId("run"),
   route: "v1/compile",
-  request: runRequest,
+  request: () => runRequest(state.draft),
   report,
 });
 
@@ -21,59 +25,76 @@ function report({ verification, benchmark, advice, stdout, machine }) {
   const baselines = Object.entries(benchmark?.speedup ?? {}).filter(([, speedup]) => speedup);
   baselines.sort(([, a], [, b]) => a - b);
   const runners = [
-    { name: "this kernel", speed: 1 },
-    ...baselines.map(([name, speedup]) => ({ name: NAMES[name] ?? name, speed: 1 / speedup })),
+    { name: "this kernel", speed: 1, seconds: benchmark?.median_s },
+    ...baselines.map(([name, speedup]) => ({
+      name: NAMES[name] ?? name,
+      speed: 1 / speedup,
+      seconds: speedup * (name === "numpy" ? benchmark.from_python_s : benchmark.median_s),
+    })),
   ];
-  const chart = benchmark && roofline(benchmark, runners);
   const facts = el(
     "div",
     { class: "stack" },
     verdict(verification),
     benchmark && figures(benchmark),
-    baselines.length && section("Speed against the baselines", bars(benchmark, runners)),
+    baselines.length && section("Speed against the baselines", bars(runners), fromPython(benchmark)),
     advice.length && section("Advice", el("ul", { class: "advice" }, advice.map(adviceItem))),
     stdout && section("The program printed", el("pre", {}, stdout)),
   );
   const title = `Roofline of ${machine.cpu}, ${count(machine.threads, "thread")}`;
-  return el("div", { class: "columns" }, facts, chart && section(title, chart));
+  return el("div", { class: "columns" }, facts, benchmark && section(title, roofline(benchmark, runners)));
 }
 
 function verdict({ status, reference, max_abs_error: error, reason }) {
-  const against = reference === "numpy" ? "NumPy" : "the untransformed kernel";
+  const against = NAMES[reference] ?? `the ${reference} kernel`;
   const words =
     status === "passed"
       ? [el("strong", {}, "✓ Verified"), ` against ${against}; largest error ${error ? error.toExponential(1) : 0}. `]
-      : [el("strong", {}, "Not verified"), ": "];
+      : [el("strong", {}, "Not verified"), ". "];
   return el("div", { class: `verdict ${status}` }, words, reason && message(reason));
 }
 
-function figures({ median_s: median, ci95_s: interval, gflops, gbytes_per_s: traffic, peak_fraction: share }) {
-  const figure = (value, label, title = "") =>
+function figures(benchmark) {
+  const { median_s: median, ci95_s: interval, gflops, gbytes_per_s: traffic, peak_fraction: share } = benchmark;
+  const { peak_gflops: peak, peak_gbytes_per_s: bandwidth } = benchmark;
+  const figure = (value, label, title) =>
     el("div", { class: "figure", title }, el("strong", {}, value), el("span", { class: "quiet" }, label));
+  const isArithmetic = peak && gflops / peak >= traffic / bandwidth;
+  const nearer = isArithmetic ? `${number(peak)} GFLOP/s peak` : `${number(bandwidth)} GB/s peak`;
   return el(
     "div",
     { class: "figures" },
     figure(duration(median), "median time", `95% interval: ${interval.map((it) => duration(it)).join(" to ")}`),
-    gflops && figure(number(gflops), "GFLOP/s"),
-    traffic && figure(number(traffic), "GB/s"),
-    share && figure(`${Math.round(100 * share)}%`, "of measured peak"),
+    gflops && figure(number(gflops), "GFLOP/s", "The program's operations as written, one each, on integers too"),
+    traffic && figure(number(traffic), "GB/s", "What it touches of the arguments, and the results, each once"),
+    share && figure(`${Math.round(100 * share)}%`, `of the ${nearer}`, "The nearer of the two peaks measured in this run"),
   );
 }
 
-function bars(benchmark, runners) {
+function bars(runners) {
   const fastest = Math.max(...runners.map((runner) => runner.speed));
-  const rows = runners.map(({ name, speed }, index) => {
-    const relation = speed <= 1 ? `${number(1 / speed)}× slower` : `${number(speed)}× faster`;
-    return el(
+  const rows = runners.map(({ name, speed, seconds }, index) =>
+    el(
       "tr",
       {},
       el("td", { class: "tight" }, name),
       el("td", {}, bar(speed / fastest, index === 0)),
-      el("td", { class: "tight" }, duration(benchmark.median_s / speed)),
-      el("td", { class: "tight quiet" }, index && relation),
-    );
-  });
+      el("td", { class: "tight" }, duration(seconds)),
+      el("td", { class: "tight quiet" }, index && relation(speed)),
+    ),
+  );
   return el("table", { class: "baselines" }, rows);
+}
+
+function relation(speed) {
+  const factor = Math.max(speed, 1 / speed);
+  return factor <= 1 + NOISE ? "about the same" : `${number(factor)}× ${speed < 1 ? "slower" : "faster"}`;
+}
+
+function fromPython({ from_python_s: called, median_s: median }) {
+  if (!called || called <= median * (1 + NOISE)) return null;
+  const words = `NumPy is called from Python, so it is held against this kernel called from Python: ${duration(called)}.`;
+  return el("p", { class: "quiet note" }, words);
 }
 
 function adviceItem({ message: text, line }) {

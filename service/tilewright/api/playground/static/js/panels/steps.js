@@ -5,7 +5,7 @@ import { byId, el, markSelected, message, selectable } from "../dom.js";
 import { Editor } from "../editor.js";
 import { count } from "../format.js";
 import { mlir } from "../languages.js";
-import { currentTab, onTab } from "../tabs.js";
+import { state } from "../state.js";
 import { editors } from "../workspace.js";
 
 // Nearly every step changes these, above the ops that it is about.
@@ -18,9 +18,16 @@ let stages = [];
 let wanted = 1;
 
 export function showSteps(result) {
-  stages = [{ step: "input", ir: result.input_ir, remarks: result.remarks }, ...result.steps];
+  stages = result.input_ir ? [{ step: "input", ir: result.input_ir, remarks: result.remarks }, ...result.steps] : [];
   byId("step-list").replaceChildren(...stages.map(option));
-  showStage();
+  if (stages.length) showStage();
+  else clear();
+}
+
+function clear() {
+  view.text = "";
+  for (const id of ["step-summary", "step-remarks"]) byId(id).replaceChildren();
+  editors.strategy.markLines([]);
 }
 
 function option(stage, index) {
@@ -45,7 +52,7 @@ function showStage() {
   view.scrollTo(Math.max(firstChange - CONTEXT_LINES, 0) + 1, "start");
   byId("step-summary").replaceChildren(...(index ? summary(stage, index, lines) : ["The program as it was read"]));
   byId("step-remarks").replaceChildren(...stage.remarks.map((text) => el("li", {}, message(text))));
-  const isPointed = stage.line && currentTab() === "steps";
+  const isPointed = stage.line && state.tab === "steps";
   editors.strategy.markLines(isPointed ? [[stage.line, "line-current"]] : []);
   if (isPointed) editors.strategy.scrollTo(stage.line, "nearest");
 }
@@ -67,4 +74,3 @@ selectable(byId("step-list"), (index) => {
   wanted = index;
   showStage();
 });
-onTab(() => stages.length && showStage());

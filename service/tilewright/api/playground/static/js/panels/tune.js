@@ -1,9 +1,13 @@
 // Tune: the trials as they come in, and the winner.
 
 import { AREA, caption, countAxis, dot, logAxis, plot } from "../charts.js";
+import { declaredValues, searchedNames, withValue } from "../declarations.js";
 import { byId, el, section, svg } from "../dom.js";
-import { count, duration, round } from "../format.js";
-import { adopt, runRequest, scalar } from "../workspace.js";
+import { assignments, count, duration, round } from "../format.js";
+import { isBusy } from "../jobs.js";
+import { ownParams, runRequest, scalar } from "../requests.js";
+import { state, update, watch } from "../state.js";
+import { adopt } from "../workspace.js";
 import { JobPanel } from "./job.js";
 
 const LEADERS = 5;
@@ -12,10 +16,30 @@ export const tunePanel = new JobPanel({
   tab: "tune",
   button: byId("start-tune"),
   route: "v1/tune",
-  request: () => ({ ...runRequest(), budget_s: scalar(byId("budget").value.trim() || byId("budget").placeholder) }),
+  request: () => ({ ...runRequest(state.draft), budget_s: scalar(state.budget.trim() || byId("budget").placeholder) }),
   interim: ({ trials }) => trials.length && layout(trials),
-  report: (tuned) => layout(tuned.trials, winner(tuned)),
+  report: (tuned, { draft }) => layout(tuned.trials, winner(tuned, draft)),
 });
+
+byId("budget").addEventListener("input", ({ target }) => update({ budget: target.value }));
+watch(({ budget }) => [budget], (budget) => (byId("budget").value = budget));
+// Starting anew would throw away minutes of search.
+watch(({ jobs }) => [isBusy(jobs.tune)], (isSearching) => (byId("start-tune").disabled = isSearching));
+
+/** A strategy with a `search` block stays as it was written, with the winner's values as its `params`. */
+function takeOver(found, draft) {
+  const names = searchedNames(draft.strategy);
+  if (!names.length) return adopt(found);
+  const values = declaredValues(found);
+  const params = ownParams(draft, draft.ir);
+  let { strategy } = draft;
+  for (const name of names.filter((it) => values.has(it))) {
+    const rewritten = withValue(strategy, name, values.get(name));
+    if (rewritten) strategy = rewritten;
+    else params[name] = values.get(name);
+  }
+  adopt(strategy, params);
+}
 
 function layout(trials, heading) {
   const dropped = trials.filter((trial) => !trial.median_s).length;
@@ -25,18 +49,18 @@ function layout(trials, heading) {
 }
 
 /** A search that was stopped has no `result`, only its best so far. */
-function winner({ strategy, result, median_s: bestSoFar }) {
+function winner({ strategy, result, median_s: bestSoFar }, draft) {
   const median = result?.benchmark?.median_s ?? bestSoFar;
   const words = result ? "The winner, timed again against the finalists" : "Stopped. The best so far";
   return el(
     "div",
     { class: "verdict passed heading" },
     el("span", { class: "spacer" }, words, median && [": ", el("strong", {}, duration(median))]),
-    el("button", { class: "primary", onclick: () => adopt(strategy) }, "Adopt the winner"),
+    el("button", { class: "primary", onclick: () => takeOver(strategy, draft) }, "Adopt the winner"),
   );
 }
 
-const describe = (params) => Object.entries(params).map(([name, value]) => `${name}=${value}`).join(" ") || "as given";
+const describe = (params) => assignments(params) || "as given";
 
 function leaders(trials) {
   const timed = trials.filter((trial) => trial.median_s).sort((a, b) => a.median_s - b.median_s);
