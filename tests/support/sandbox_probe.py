@@ -44,11 +44,9 @@ def parse_unchecked(_, text):
     """Without the checks that reading makes first."""
     from iree.compiler import ir
 
-    from tilewright.ir.reading.parsing import parse
-    from tilewright.ir.reading.source import Source
+    from tilewright.ir.reading.rehearsal import parse
 
-    with ir.Context():
-        parse(Source(text), [])
+    parse(text, ir.Context())
 
 
 def use_a_thread(*_):

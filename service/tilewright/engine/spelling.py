@@ -11,6 +11,7 @@ from tilewright.engine.filters import is_linalg, names_of, select
 from tilewright.errors import InputError, suggestion
 from tilewright.ir.edit import functions, symbol_name, walk
 from tilewright.ir.reading.defined_ops import available_definitions
+from tilewright.ir.reading.nesting import check_snippet
 from tilewright.ir.reading.old_syntax import TRANSPOSED_MATMULS
 from tilewright.ir.reading.op_names import known_ops
 from tilewright.ir.reading.standard_ops import OPS_WITH_RESULTS
@@ -38,6 +39,8 @@ def check_filters(strategy: Strategy, module: ir.Module) -> None:
                     hint = f"the program has {_inventory(module)}"
                 message = f"there is no op called `{pattern}`\n{hint}"
                 raise InputError.at("strategy", message, *match.position("op"))
+        for key in ("operand_type", "result_type", "attributes"):
+            _check_nesting(getattr(match, key), match, key)
         for key in ("operand_type", "result_type"):
             _check_types(match, key)
 
@@ -88,6 +91,19 @@ def _count(ops: list[ir.Operation]) -> str:
 def _with_dialect(word: str, known: set[str]) -> str:
     exact = sorted(name for name in known if name.endswith(f".{word}"))
     return suggestion(f"linalg.{word}", exact or known)
+
+
+def _check_nesting(written: object, match: Match, key: str) -> None:
+    """MLIR's parser is to read each text in it."""
+    if isinstance(written, dict | list):
+        for item in written.values() if isinstance(written, dict) else written:
+            _check_nesting(item, match, key)
+    elif isinstance(written, str):
+        try:
+            check_snippet(written)
+        except InputError as error:
+            cause = error.diagnostics[0].message.partition("\n")[0]
+            raise InputError.at("strategy", cause, *match.position(key)) from None
 
 
 def _check_types(match: Match, key: str) -> None:

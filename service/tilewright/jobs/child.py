@@ -11,8 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from tilewright.errors import InputError, InternalError
-from tilewright.jobs.failures import explain
+from tilewright.jobs.failures import IN_THE_PARSER, explain
 from tilewright.jobs.kinds import Reply, Task
+from tilewright.jobs.sandbox.channel import WITH_TRIALS
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.supervision import (
     ChildDiedError,
@@ -78,21 +79,24 @@ async def perform(
 async def _supervise_twice(
     task: Task, server: ForkServer, lock: TimingLock, on_progress: Callable[[str], None]
 ) -> tuple[str, str]:
-    """A fork server takes its children with it, which is no fault of theirs."""
+    """A fork server takes its children with it, which is no fault of theirs.
+
+    A text that crashes MLIR's parser is read again, with trials that find the op.
+    """
     attempt = functools.partial(
         supervise,
         server,
-        (task.kind, task.request_json),
         seconds=limits().timeout_s + task.budget_s,
         lock=lock,
         on_progress=on_progress,
     )
     try:
-        return await attempt()
+        return await attempt((task.kind, task.request_json))
     except ChildDiedError as death:
-        if death.exit_code is not None:
+        in_the_parser = IN_THE_PARSER.search(death.stderr)
+        if death.exit_code is not None and not in_the_parser:
             raise
-    return await attempt()
+    return await attempt((task.kind + (WITH_TRIALS if in_the_parser else ""), task.request_json))
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from tilewright.settings import limits
 # What LLVM, C++, libgomp and OpenBLAS print before they abort for want of memory.
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "bad_alloc", "memory allocation", "memoryerror")
 # The innermost frame that faulthandler prints. MLIR's parser trusts some of what it reads.
-_IN_THE_PARSER = re.compile(r'first\):\n  File ".*/reading/parsing\.py", line \d+ in parse\n')
+IN_THE_PARSER = re.compile(r'first\):\n  File ".*/reading/rehearsal\.py", line \d+ in parse\n')
 
 # A process does these to itself. Any other signal was sent to it.
 _CRASHES = {
@@ -72,7 +72,7 @@ def _blame_death(death: ChildDiedError) -> InputError | InternalError:
         return _killed(-death.exit_code, death)
     if any(sign in death.stderr.lower() for sign in _OUT_OF_MEMORY_SIGNS):
         return _out_of_memory()
-    if _IN_THE_PARSER.search(death.stderr):
+    if IN_THE_PARSER.search(death.stderr):
         hint = "look for a malformed attribute or type; cut the text down to find the op"
         return InputError.at("ir", f"MLIR's parser crashed on this text\n{hint}")
     if death.exit_code < 0:

@@ -2,15 +2,18 @@
 
 import functools
 import importlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel
 
 from tilewright import models, pipeline, strategy
+from tilewright.ir.context import new_context
+from tilewright.ir.reading import rehearsal, trial
 from tilewright.jobs.failures import explain
 from tilewright.jobs.kinds import KINDS, ExportRequest
-from tilewright.jobs.sandbox.channel import Channel
+from tilewright.jobs.sandbox.channel import WITH_TRIALS, Channel
 from tilewright.jobs.validation import validate
 from tilewright.pipeline import phases
 
@@ -26,7 +29,12 @@ def prepare(*kinds: str) -> None:
 
 def serve(channel: Channel) -> None:
     kind, request_json = channel.receive()
-    request = KINDS[kind].request.model_validate_json(request_json)
+    if kind == "trial":
+        faults = rehearsal.faults_of(json.loads(request_json), new_context())
+        channel.send("result", json.dumps(faults))
+        return
+    trial.judge = functools.partial(_have_tried, channel) if kind.endswith(WITH_TRIALS) else None
+    request = KINDS[kind.removesuffix(WITH_TRIALS)].request.model_validate_json(request_json)
     phases.watcher.set(functools.partial(channel.send, "phase"))
     try:
         result = _perform(request, channel).model_dump_json()
@@ -34,6 +42,12 @@ def serve(channel: Channel) -> None:
         channel.send("problem", explain(error, _names(request)).model_dump_json())
     else:
         channel.send("result", result)
+
+
+def _have_tried(channel: Channel, text: str) -> rehearsal.Faults:
+    channel.send("trial", json.dumps(text))
+    faults: rehearsal.Faults = json.loads(channel.receive()[1])
+    return faults
 
 
 def _perform(request: BaseModel, channel: Channel) -> BaseModel:

@@ -36,17 +36,19 @@ REFUSED = [
 ELEMENTWISE = "linalg.elementwise kind=#linalg.elementwise_kind"
 # MLIR's own parser crashes on most of these.
 SLIPS = [
-    ("linalg.transpose ins(%m : !m) outs(%m : !m) permutation = [1 0]", "no list of dimensions"),
-    ("linalg.broadcast ins(%m : !m) outs(%m : !m) dimensions = 1", "no list of dimensions"),
-    ("linalg.map { arith.addf } ins(%m, %s : !m, f32) outs(%m : !m)", "takes memrefs or tensors"),
-    ("linalg.matmul indexing_maps = [] ins(%m, %m : !m, !m) outs(%m : !m)", "is empty"),
-    ('linalg.generic {iterator_types = ["parallel", 1]}', "kinds of loops"),
-    (f"{ELEMENTWISE}<exp> ins(%i : !i) outs(%i : !i)", "`exp` cannot take i32"),
+    ("linalg.transpose ins(%m : !m) outs(%m : !m) permutation = [1 0]", "list of numbers"),
+    ("linalg.broadcast ins(%m : !m) outs(%m : !m) dimensions = 1", "list of numbers"),
+    ("linalg.map { arith.addf } ins(%m, %s : !m, f32) outs(%m : !m)", "are memrefs or tensors"),
+    ("linalg.matmul indexing_maps = [] ins(%m, %m : !m, !m) outs(%m : !m)", "for each operand"),
+    ('linalg.generic {iterator_types = ["parallel", 1]}', 'lists "parallel"'),
+    (f"{ELEMENTWISE}<exp> ins(%i : !i) outs(%i : !i)", "the function must take"),
     (f"{ELEMENTWISE}<add> ins(%m, %i : !m, !i) outs(%m : !m)", "one element type"),
     ("linalg.select ins(%m, %m, %m : !m, !m, !m) outs(%m : !m)", "`select` takes i1"),
     ("linalg.matmul ins(%m : !m) outs(%m : !m)", "`linalg.matmul` takes 3 operands, not 2"),
     ("linalg.softmax dimension(0) ins(%i : !i) outs(%i : !i)", "cannot take integers"),
     ("%r = tensor.concat dim(-1) %t, %t : (!t, !t) -> !t", "negative"),
+    ("scf.forall (%k) = (0) to (4) step (0) {}", "the step is 0"),
+    ("%k = affine.apply affine_map<() -> (1 mod 0)>()", "the divisor is not positive"),
     ("affine.for %k = 0 to 4 step 0 {}", "the step is 0"),
     (
         "%r = bufferization.to_buffer %t read_only : !t to !m memref.copy %m, %r : !m to !m",

@@ -12,12 +12,11 @@ from tilewright.ir.reading import encodings, extras
 from tilewright.ir.reading.characters import check_characters, check_is_no_path, normalized
 from tilewright.ir.reading.defined_ops import available_definitions
 from tilewright.ir.reading.literals import Literals, strip_comments
-from tilewright.ir.reading.nesting import check_expression_lengths, check_nesting
+from tilewright.ir.reading.nesting import check_aliases, check_expressions, check_nesting
 from tilewright.ir.reading.old_ops import build_placeholders, rename_old_externals
 from tilewright.ir.reading.old_syntax import Upgrade
 from tilewright.ir.reading.parameters import blame_parameters, substitute_parameters
 from tilewright.ir.reading.parsing import Position, parse, verify_as_input
-from tilewright.ir.reading.pitfalls import check_pitfalls
 from tilewright.ir.reading.source import Source
 from tilewright.ir.reading.support import check_supported
 from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
@@ -70,12 +69,12 @@ def _rewrite(source: Source, defined_ops: set[str]) -> tuple[dict[Position, str]
     check_nesting(source)
     literals.hide_tensors()
     check_characters(source)
-    check_expression_lengths(source)
+    check_expressions(source)
+    check_aliases(source)
     extras.drop_locations(source)
     script_lines = extras.drop_script_text(source)
     upgrade = Upgrade(source, literals, defined_ops)
     upgrade.run()
-    check_pitfalls(source)
     literals.restore()
     return upgrade.written, script_lines
 

@@ -7,8 +7,12 @@ from collections.abc import Iterable
 from iree.compiler import ir
 
 from tilewright.errors import Diagnostic, InputError
+from tilewright.ir.context import new_context
 from tilewright.ir.edit import walk
+from tilewright.ir.reading import rehearsal, trial
+from tilewright.ir.reading.culprits import find_culprit, hint_for
 from tilewright.ir.reading.op_names import known_ops, lowering_hint
+from tilewright.ir.reading.rehearsal import Fault, Faults, Place, place_of
 from tilewright.ir.reading.source import Source, line_starts
 from tilewright.ir.tags import file_position, position, tag_of
 from tilewright.settings import limits
@@ -43,42 +47,60 @@ class _Places:
         self._starts = line_starts(source.text)
         self._is_ascii = source.text.isascii()
 
-    def of(self, location: ir.Location) -> Position | None:
-        if not location.is_a_file() or not 1 <= location.start_line <= len(self._starts):
+    def of(self, place: Place) -> Position | None:
+        if place is None or not 1 <= place[0] <= len(self._starts):
             return None
-        start, width = self._starts[location.start_line - 1], location.start_col - 1
+        start, width = self._starts[place[0] - 1], place[1] - 1
         if not self._is_ascii:
             leading = self._source.text[start : start + width].encode()[:width]
             width = len(leading.decode(errors="ignore"))
         return self._source.position(start + width)
 
-    def start_of(self, name: str, location: ir.Location) -> Position | None:
-        """Where the op of that name stands that ends before the location."""
-        if self.of(location) is None:
+    def start_of(self, name: str, place: Place) -> Position | None:
+        """Where the op of that name stands that ends before the place."""
+        if place is None or self.of(place) is None:
             return None
-        end = self._starts[location.start_line - 1] + location.start_col
+        end = self._starts[place[0] - 1] + place[1]
         return self._source.position(max(self._source.text.rfind(name, 0, end), 0))
 
-    def op_before(self, location: ir.Location) -> str | None:
-        """The op with results that starts the location's line."""
-        if self.of(location) is None:
+    def op_before(self, place: Place) -> str | None:
+        """The op with results that starts the place's line."""
+        if place is None or self.of(place) is None:
             return None
-        found = RESULTS_AND_OP.match(self._source.text, self._starts[location.start_line - 1])
+        found = RESULTS_AND_OP.match(self._source.text, self._starts[place[0] - 1])
         return found[1] if found else None
 
 
 def parse(source: Source, own_ops: Iterable[str]) -> ir.Module:
     """Parses and verifies in the current context. `own_ops` are candidates for a misspelt name."""
-    places = _Places(source)
-    # What belongs to other dialects is refused later, where we can name the op that uses it.
-    ir.Context.current.allow_unregistered_dialects = True
-    try:
-        module = ir.Module.parse(source.text)
-    except ir.MLIRError as error:
-        faults = [_diagnostic(fault, places, own_ops) for fault in error.error_diagnostics]
-        raise InputError(faults) from None
-    _relocate(module, places)
-    return module
+    places, module = _Places(source), None
+    faults = trial.judge(source.text) if trial.judge else []
+    if faults == []:
+        module, faults = rehearsal.parse(source.text, ir.Context.current)
+    if module is not None:
+        _relocate(module, places)
+        return module
+    if not faults or _is_placeless(faults):
+        raise _blame_an_op(source, faults)
+    raise InputError([_diagnostic(fault, places, own_ops) for fault in faults])
+
+
+def _is_placeless(faults: Faults) -> bool:
+    """So is a fault in the body that MLIR gives a named linalg op."""
+    return bool(faults and faults[0][0][1] is None)
+
+
+def _blame_an_op(source: Source, faults: Faults) -> InputError:
+    def is_faulty(text: str) -> bool:
+        found = trial.judge(text) if trial.judge else rehearsal.parse(text, new_context())[1]
+        return _is_placeless(found) if faults else found is None
+
+    cause = _shortened(faults[0][0][0]) if faults else "MLIR's parser crashed on it"
+    if (culprit := find_culprit(source.text, is_faulty)) is None:
+        hint = "look for a malformed attribute or type before the first op"
+        return InputError.at("ir", f"this text is malformed: {cause}\n{hint}", 1, 1)
+    name, offset = culprit
+    return source.error(offset, f"this `{name}` is malformed: {cause}\n{hint_for(name)}")
 
 
 def verify_as_input(op: ir.Operation) -> None:
@@ -98,32 +120,28 @@ def _relocate(module: ir.Module, places: _Places) -> None:
     """An op that the parser made up, such as the body of a named op, stands at the op before."""
     place = (1, 1)
     for count, op in enumerate(walk(module.operation)):
-        place = places.of(op.location) or place
+        place = places.of(place_of(op.location)) or place
         if count > limits().max_ops:
             message = f"the program has more ops than {limits().describe('max_ops')}"
             raise InputError.at("ir", f"{message}\nsend its functions separately", *place)
         op.location = ir.Location.file("ir", *place)
 
 
-def _diagnostic(fault: ir.DiagnosticInfo, places: _Places, own_ops: Iterable[str]) -> Diagnostic:
-    place = places.of(fault.location) or (1, 1)
-    message = fault.message.strip()
+def _diagnostic(fault: Fault, places: _Places, own_ops: Iterable[str]) -> Diagnostic:
+    (message, location), *notes = fault
+    message, place = message.strip(), places.of(location) or (1, 1)
     if unknown := UNKNOWN_OP.search(message):
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
-    if (written := places.op_before(fault.location)) and written not in {*known_ops(), *own_ops}:
+    if (written := places.op_before(location)) and written not in {*known_ops(), *own_ops}:
         return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
     if misfit := OPERAND_COUNT.match(message):
         cause = f"`{misfit[1]}` takes {misfit[2]} operands, not {misfit[3]}"
-        place = places.start_of(misfit[1], fault.location) or place
+        place = places.start_of(misfit[1], location) or place
         return Diagnostic("ir", f"{cause}\nlist them in `ins(...)` and `outs(...)`", *place)
     lines = [_shortened(message)]
-    for note in fault.notes:
-        noted = places.of(note.location)
-        if noted and not note.message.startswith("see current operation"):
-            lines.append(f"line {noted[0]}: {_shortened(note.message)}")
-    if places.of(fault.location) is None:
-        hint = "this is in the body that MLIR gives a named linalg op; check such ops' operands"
-        return Diagnostic("ir", f"{lines[0]}\n{hint}")
+    for note, location in notes:
+        if (noted := places.of(location)) and not note.startswith("see current operation"):
+            lines.append(f"line {noted[0]}: {_shortened(note)}")
     return Diagnostic("ir", "\n".join([*lines, _hint(message)]), *place)
 
 

@@ -11,7 +11,6 @@ DEPTH_CHANGE = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 SPACE = re.compile(r"\s*")
 TYPE_NAME = re.compile(r"!?[A-Za-z_][\w.$]*")
 TYPE_ALIAS = re.compile(r"(![\w.$]+)\s*=\s*(?=[!A-Za-z])")
-ELEMENT = re.compile(r"<\s*(?:(?:\d+|[?*])\s*x\s*)*(!?[\w.$]+)")
 # Before a bare word: it is neither part of a longer name nor a value, symbol, alias or label.
 WORD_START = r"(?<![\w.$%@#!^-])"
 
@@ -107,7 +106,3 @@ class Aliases:
     def kind(self, type_: str) -> str:
         """Such as `memref` or `f32`."""
         return self._types.get(type_, type_).partition("<")[0].strip()
-
-    def element(self, shaped: str) -> str:
-        found = ELEMENT.search(self._types.get(shaped, shaped))
-        return self.kind(found[1]) if found else shaped

@@ -1,4 +1,4 @@
-"""Today's names for the ops of the former standard dialect."""
+"""Today's names for the ops of the former standard dialect, and for others that moved."""
 
 
 def _unchanged(dialect: str, names: str) -> dict[str, str]:
@@ -40,6 +40,8 @@ OPS_WITH_RESULTS = {
     "extract_element": "tensor.extract",
     "subtensor": "tensor.extract_slice",
     "subtensor_insert": "tensor.insert_slice",
+    "tensor.pack": "linalg.pack",
+    "tensor.unpack": "linalg.unpack",
     "arith.maxf": "arith.maximumf",
     "arith.minf": "arith.minimumf",
     "math.abs": "math.absf",

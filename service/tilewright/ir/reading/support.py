@@ -6,15 +6,16 @@ from iree.compiler import ir
 
 from tilewright.errors import InputError, suggestion
 from tilewright.ir.affine import NotAffineError
-from tilewright.ir.alias import VIEWS, own_accesses
+from tilewright.ir.alias import own_accesses
 from tilewright.ir.constants import is_resource, to_numpy
-from tilewright.ir.edit import users, walk
+from tilewright.ir.edit import integers, users, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.externals import EXTERNALS
+from tilewright.ir.origins import VIEWS
 from tilewright.ir.reading.op_names import known_ops, lowering_hint
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import error_at, written_name
-from tilewright.ir.types import DTYPES, element_bytes, is_float, is_tensor, shape_of
+from tilewright.ir.types import DTYPES, DYNAMIC, element_bytes, is_float, is_tensor, shape_of
 from tilewright.settings import limits
 
 # By the start of their names: ops of the accepted dialects that are not, and what to write instead.
@@ -30,6 +31,8 @@ REFUSED = {
 }
 TOP_LEVEL_OPS = ("func.func", "memref.global")
 MAX_RANK = 32
+# The attributes that hold a loop's constant steps.
+STEPS = {"affine.for": "step", "affine.parallel": "steps", "scf.forall": "staticStep"}
 
 
 def check_supported(module: ir.Module) -> None:
@@ -134,8 +137,20 @@ def _check_details(op: ir.Operation, declared: dict[str, ir.Operation]) -> None:
         _check_constant(op, op.attributes["initial_value"])
     elif op.name == "bufferization.to_buffer" and "read_only" in op.attributes:
         _check_read_only(op.result)
+    elif op.name in STEPS:
+        _check_steps(op)
     elif op.name.startswith("linalg.") and op.name != "linalg.yield":
         _check_linalg(op)
+
+
+def _check_steps(loop: ir.Operation) -> None:
+    name = STEPS[loop.name]
+    steps = (
+        [ir.IntegerAttr(loop.attributes[name]).value] if name == "step" else integers(loop, name)
+    )
+    for step in steps:
+        if step <= 0 and step != DYNAMIC:
+            raise error_at(loop, f"the step is {step}\nstep by a positive number")
 
 
 def _check_read_only(buffer: ir.Value) -> None:

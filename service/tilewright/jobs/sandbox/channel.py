@@ -2,6 +2,9 @@
 
 The worker sends the kind of work and the request. The child sends any number of `progress`,
 `phase` and `lock` lines, then one `result` or `problem`. A `lock` is answered once it is held.
+
+After a crash of MLIR's parser, the kind is sent again with `WITH_TRIALS`. That child sends each
+text as a `trial` first, and gets back what another child, of the kind `trial`, finds in it.
 """
 
 import fcntl
@@ -9,6 +12,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+WITH_TRIALS = "+trials"
 EXIT_CODE_MARK = b"\nexit code: "
 # The child's handles, after those of its standard streams.
 CHANNEL_FD, LOCK_FD = 3, 4

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 from tilewright.jobs.sandbox import linux
-from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, decode, encode
+from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, WITH_TRIALS, decode, encode
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import KIB, limits
@@ -86,6 +86,9 @@ async def supervise(
                             on_progress(text)
                         case "phase", name:
                             watch.phase = name
+                        case "trial", text if message[0].endswith(WITH_TRIALS):
+                            faults = await _try(server, text, seconds, lock)
+                            requests.write(encode("faults", faults))
                         case "lock", _:
                             watch.is_paused = True
                             await lock.acquire()
@@ -97,6 +100,18 @@ async def supervise(
         except TimeoutError:
             raise ChildTimeoutError(watch.phase) from None
     raise ChildDiedError(exit_code, words, watch.phase, linux.out_of_memory_kills() > kills_before)
+
+
+async def _try(server: ForkServer, text: str, seconds: float, lock: TimingLock) -> str:
+    """What another child finds wrong with a text; `null` if it dies of it."""
+    own_lock = TimingLock(lock.folder)
+    try:
+        _, faults = await supervise(
+            server, ("trial", text), seconds=seconds, lock=own_lock, on_progress=lambda _: None
+        )
+    except ChildDiedError:
+        return "null"
+    return faults
 
 
 async def _receive(replies: asyncio.StreamReader) -> tuple[str, str] | None:

@@ -21,7 +21,7 @@ class TimingLock:
     """
 
     def __init__(self, folder: Path, on_long_wait: Callable[[str], None] = lambda _: None) -> None:
-        self._folder = folder
+        self.folder = folder
         self._on_long_wait = on_long_wait
         self._handle: int | None = None
 
@@ -38,9 +38,7 @@ class TimingLock:
                 fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return
             if attempt == round(_QUIET_WAIT_S / _RETRY_S):
-                self._on_long_wait(
-                    f"waiting for another benchmark, which has locked {self._folder}"
-                )
+                self._on_long_wait(f"waiting for another benchmark, which has locked {self.folder}")
             await asyncio.sleep(_RETRY_S)
 
     def close(self) -> None:
@@ -51,9 +49,9 @@ class TimingLock:
     def _open(self) -> int:
         try:
             if self._handle is None:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                self._handle = os.open(self._folder, os.O_RDONLY)
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self._handle = os.open(self.folder, os.O_RDONLY)
         except OSError as error:
-            message = f"cannot open {self._folder}: {error.strerror}"
+            message = f"cannot open {self.folder}: {error.strerror}"
             raise InternalError(f"{message}; set TILEWRIGHT_LOCK_DIR to another folder") from None
         return self._handle
