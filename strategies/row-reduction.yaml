@@ -1,6 +1,6 @@
 version: 1
 description: A sum, maximum or the like along each row of a matrix
-# Four vectors are four independent chains, which hides the latency of the combining op.
+# Several vectors are independent chains, which hides the latency of the combining op.
 # The lanes are added up once for each row, after its loop.
 params: {width: $host_nr}
 steps:

@@ -1,10 +1,15 @@
 """Each strategy that ships does its job on the program that it is meant for."""
 
+import itertools
+import re
+
 import pytest
 
 from tests.support.checking import check
+from tests.support.cpus import compiled_for
 from tests.support.examples import EXAMPLES, example
-from tests.support.transforming import matmul
+from tests.support.transforming import matmul, transformed
+from tests.support.vectors import assembly
 from tilewright.strategy import library
 
 PROGRAMS = {
@@ -32,3 +37,29 @@ def test_library_strategy(name):
 def test_classic_strategy(path):
     program = example(f"classic/{path.stem}", M=24, K=64, N=192, ITERS=1)
     assert "vector.contract" in check(program, path.read_text()).ir
+
+
+# Whole tiles on every CPU, and loops long enough to stay loops.
+WHOLE_TILES = {
+    **dict.fromkeys(["auto", "data-tiling", "gemm", "gemm-parallel"], matmul(24, 64, 128)),
+    "batch-matmul": example("kernels/batch_matmul", B=2, M=12, K=64, N=64),
+    "conv2d": example("kernels/conv2d"),
+    "gemm-i8": example("kernels/matmul_i8", M=12, K=64, N=64),
+    "register-tile": matmul(24, 64, 192),
+    "row-reduction": example("kernels/row_sum", M=4, N=512),
+    "softmax": example("kernels/softmax", M=4, N=512),
+    "transpose": example("kernels/transpose", M=64, N=64),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "cpu"),
+    [*itertools.product(library.names(), ["avx2", "avx512", "neon"]), ("gemm-i8", "vnni")],
+)
+def test_no_innermost_loop_spills_a_vector(name, cpu):
+    with compiled_for(cpu) as triple:
+        text = assembly(transformed(WHOLE_TILES[name], name).ir, triple)
+    blocks = re.split(r"^(?=\.LBB\w+:|\W+ %bb\.)", text, flags=re.MULTILINE)
+    loops = "".join(block for block in blocks if "Inner Loop Header" in block)
+    assert loops
+    assert not re.findall(r"(16|32|64)-byte (Folded )?Spill", loops)

@@ -52,6 +52,11 @@ class Machine:
         rows = (self.vector_registers - vectors_per_row - 1) // vectors_per_row
         return min(rows, 6), vectors_per_row * self.lanes
 
+    @property
+    def byte_tile_rows(self) -> int:
+        """Its rows for i8 operands. Without dot products, the widened bytes need registers too."""
+        return self.register_tile[0] if self.has_vnni or self.has("dotprod") else 4
+
 
 @functools.cache
 def host() -> Machine:

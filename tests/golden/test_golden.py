@@ -11,10 +11,11 @@ from tests.support.transforming import matmul, transformed
 
 TILE = {"tile": {"sizes": [4, 16, 8]}}
 GEMM = {"strategy": "gemm", "params": {"mr": 6, "nr": 32, "kc": 16, "nc": 64}}
+REGISTER_TILE = {"strategy": "register-tile", "params": {"mr": 12, "nr": 32, "kr": 16}}
 CASES = {
     "tile": (matmul(10, 16, 32), [TILE]),
     "promote_full_tile": (matmul(10, 16, 32), [TILE, {"promote": {"full_tile": True}}]),
-    "register_tile": (matmul(24, 64, 192), "register-tile"),
+    "register_tile": (matmul(24, 64, 192), [{"use": REGISTER_TILE}]),
     "gemm_with_edges": (matmul(25, 33, 100), [{"use": GEMM}]),
     "row_sum": (example("kernels/row_sum", M=6, N=40), [{"tile": {"sizes": [2, 16]}}, "vectorize"]),
 }

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import mmap
+from unittest import mock
 
 import numpy as np
 from llvmlite import binding
@@ -144,7 +145,7 @@ def assembly(text, triple):
     unit, _ = translate(parse(text), None, threads=1, checked=True, exported=True)
     module = binding.parse_assembly(codegen.text_of(unit.module))
     module.triple, module.data_layout = triple, str(target.target_data)
-    passes = binding.create_pass_builder(target, binding.create_pipeline_tuning_options(1))
-    passes.getModulePassManager().run(module, passes)
+    with mock.patch.object(codegen, "target", lambda: target):
+        codegen.optimize(module)
     target.set_asm_verbosity(True)
     return target.emit_assembly(module)

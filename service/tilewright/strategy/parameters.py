@@ -15,7 +15,14 @@ SUBSTITUTED_KEYS = ("steps", "lowering", "keep_markers")
 
 def built_ins(threads: int) -> Parameters:
     rows, columns = host().register_tile
-    return {"threads": threads, "lanes": host().lanes, "host_mr": rows, "host_nr": columns}
+    return {
+        "threads": threads,
+        "lanes": host().lanes,
+        "host_mr": rows,
+        "host_nr": columns,
+        "host_i8_mr": host().byte_tile_rows,
+        "host_vnni": host().has_vnni,
+    }
 
 
 def check_params_used(given: Iterable[str], used: set[str]) -> None:

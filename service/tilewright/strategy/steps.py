@@ -46,7 +46,7 @@ class Step(Node):
         None, description="Which ops. Without it, what the step before produced."
     )
     when: StrictBool = Field(True, description="`false` turns the step off.")
-    optional: StrictBool = Field(False, description="A refusal or no match becomes a remark.")
+    optional: StrictBool = Field(False, description="A refusal is a remark; no match is fine.")
     mark: Marker | None = Field(None, description="Marker for the produced op.")
     benefit: StrictInt = Field(1, description="Inside `greedy`: the highest benefit goes first.")
 
