@@ -27,6 +27,7 @@ class Limits(BaseSettings):
     max_strategy_nodes: PositiveInt = 100_000
     max_nesting: PositiveInt = 64
     max_ops: PositiveInt = 200_000
+    max_unrolled_instructions: PositiveInt = 16_384
     max_vector_elements: PositiveInt = 16_384
     max_buffer_bytes: PositiveInt = 1 * GIB
     max_output_bytes: PositiveInt = 1 * MIB

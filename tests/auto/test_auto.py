@@ -109,6 +109,7 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
     # Whether the columns come first, which stops the fusion, depends on registers and caches.
     with narrowed_to("avx2"):
         result = check(program, "auto")
-        assert transformed(program, result.strategy).ir == result.ir
-    assert "fusion stops" in remarks(result)
+        again = transformed(program, result.strategy)
+    assert again.ir == result.ir
+    assert "fusion stops" in remarks(again)
     assert "vector<100x100xf32>" not in result.ir

@@ -89,3 +89,17 @@ def test_an_unranked_tensor_prints():
       return
     }"""
     assert printed_by(text).endswith("sizes = [2] strides = [1] data = \n[1.5,  2]\n")
+
+
+@pytest.mark.parametrize(("strides", "expected"), [("4, 1", 4), ("16, 1", 16)])
+def test_the_strides_of_a_subview_say_which_dimension_it_drops(strides, expected):
+    view = f"memref<1x4xi32, strided<[{strides}], offset: 20>>"
+    text = f"""func.func @main() {{
+      %m = memref.alloca() : memref<4x4x4xi32>
+      %s = memref.subview %m[1, 1, 0] [1, 1, 4] [1, 1, 1] : memref<4x4x4xi32> to {view}
+      %parts:6 = memref.extract_strided_metadata %s
+        : {view} -> memref<i32>, index, index, index, index, index
+      vector.print %parts#4 : index
+      return
+    }}"""
+    assert printed_by(text) == f"{expected}\n"

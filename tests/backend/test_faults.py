@@ -325,9 +325,13 @@ def small_limits(monkeypatch):
 
 def test_leaks_end_at_the_memory_limit_and_with_the_call(small_limits):
     text = """func.func @main(%n: index) {
-      affine.for %i = 0 to %n {
-        %scoped = memref.alloca(%n) : memref<?xf32>
-        %leaked = memref.alloc() : memref<25000xf32> // faults
+      %one = arith.constant 1 : index
+      %scoped = memref.alloca(%n) : memref<?xf32>
+      %leaked = memref.alloc() : memref<25000xf32> // faults
+      %more = arith.cmpi sgt, %n, %one : index
+      scf.if %more {
+        %fewer = arith.subi %n, %one : index
+        func.call @main(%fewer) : (index) -> ()
       }
       return
     }"""

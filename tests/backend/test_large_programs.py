@@ -66,3 +66,17 @@ def test_an_alignment_beyond_a_cache_line(kind):
     formatters[0] = lambda words: str(ctypes.c_uint64.from_address(words).value % 4096)
     kernel()
     assert kernel.take_output() == "0"
+
+
+def test_a_huge_vector_op_is_refused_from_its_size():
+    vector = "vector<128x128xf32>"
+    maps = ", ".join(f"affine_map<(m, n, k) -> ({part})>" for part in ("m, k", "k, n", "m, n"))
+    text = f"""func.func @f(%m: memref<128x128xf32>, %i: index, %pad: f32) {{
+      %a = vector.transfer_read %m[%i, %i], %pad : memref<128x128xf32>, {vector}
+      %c = vector.contract {{indexing_maps = [{maps}], // faults
+        iterator_types = ["parallel", "parallel", "reduction"]}}
+        %a, %a, %a : {vector}, {vector} into {vector}
+      vector.transfer_write %c, %m[%i, %i] : {vector}, memref<128x128xf32>
+      return
+    }}"""
+    assert_faults(text, lambda: kernel_of(text), "MAX_UNROLLED_INSTRUCTIONS")

@@ -44,10 +44,43 @@ def test_an_optional_refusal_passes_the_op_on():
     assert "linalg.fill at ir:7:11 was left as it is: there are 3 tile sizes" in remarks(result)
 
 
-def test_an_optional_step_without_a_match_ends_its_chain():
+def test_a_strategy_that_changes_nothing_says_why():
     result = transformed(DENSE, [{"mark": {"match": "linalg.dot", "optional": True}}, "vectorize"])
     assert counts(result) == [("mark", 0, 0), ("vectorize", 0, 0)]
+    assert "matches no op" in remarks(result)
     assert "its chain has ended" in remarks(result)
+
+
+def test_steps_that_may_be_idle_are_not_remarked_while_another_one_works():
+    absent = {"tile": {"match": "linalg.dot", "sizes": [4], "optional": True}}
+    off = {"tile": {"match": "linalg.matmul", "sizes": [4], "when": False}}
+    assert not remarks(transformed(DENSE, [absent, "vectorize", off, "vectorize"]))
+    assert not remarks(transformed(matmul(64, 64, 64), "gemm"))
+    assert not remarks(transformed(example("pytorch/mlp"), "auto"))
+
+
+@pytest.mark.parametrize("marker", ["use1", "use1.result", "anchor1", "part"])
+@pytest.mark.parametrize("kind", ["use", "auto"])
+def test_a_marker_in_the_program_does_not_widen_a_match(marker, kind):
+    line = "ins(%a, %a : memref<32x32xf32>, memref<32x32xf32>) outs(%c : memref<32x32xf32>)"
+    text = f"""func.func @f(%a: memref<32x32xf32>, %c: memref<32x32xf32>) {{
+      linalg.matmul {{__internal_linalg_transform__ = "{marker}"}} {line}
+      linalg.matmul {line}
+      return }}"""
+    keys = {"strategy": "register-tile"} if kind == "use" else {}
+    step = {kind: {"match": {"op": "linalg.matmul", "nth": 1}, **keys}}
+    result = transformed(text, {"steps": [step], "keep_markers": True})
+    assert (result.ir.count("linalg.matmul"), result.ir.count(f'"{marker}"')) == (1, 1)
+    assert transformed(text, result.strategy).ir == result.ir
+
+
+def test_use_keeps_a_library_strategys_own_markers_apart():
+    text = """func.func @f(%a: memref<8x64xf32>, %b: memref<8x64xf32>) {
+      linalg.negf {__internal_linalg_transform__ = "softmax.part"}
+        ins(%a : memref<8x64xf32>) outs(%a : memref<8x64xf32>)
+      linalg.softmax dimension(1) ins(%a : memref<8x64xf32>) outs(%b : memref<8x64xf32>)
+      return }"""
+    assert check(text, [{"use": {"strategy": "softmax"}}]).ir.count("linalg.") == 1
 
 
 def test_a_refusal_names_both_places():

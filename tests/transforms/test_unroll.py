@@ -148,6 +148,11 @@ def test_the_attribute_on_an_unbounded_loop_is_an_error_at_that_loop():
         (matmul("?", 8, 8), [tile(4), unroll("full")], "no constant bound\ngive a number"),
         (matmul(10**6, 8, 8), [tile(1), unroll("full")], "(TILEWRIGHT_MAX_OPS)\nuse a smaller"),
         (
+            matmul(12, 4096, 64),
+            [tile(0, 0, 4), "vectorize", unroll("full")],
+            "(TILEWRIGHT_MAX_UNROLLED_INSTRUCTIONS)\nuse a smaller",
+        ),
+        (
             hashing("scf.for %i = %start to %stop step %n"),
             [unroll(2, match="scf.for")],
             "nor counts an `index` by a constant step\nwrite it as",

@@ -10,7 +10,7 @@ from iree.compiler import ir
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import PARALLEL_LOOPS, ancestors, walk
 from tilewright.ir.structured import Structured, structured
-from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.tags import markers_of, retag, tag_of
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Mark, Tile
 
@@ -61,8 +61,8 @@ class Scope:
         groups: dict[Recipe, list[Choice]] = defaultdict(list)
         for choice in choices:
             groups[choice.recipe].append(choice)
-        numbered = list(enumerate(groups, self._groups + 1))
-        self._groups += len(groups)
+        taken = markers_of(walk(self.module.operation))
+        numbered = [(self._next_group(taken), recipe) for recipe in groups]
         for number, recipe in numbered:
             for choice in groups[recipe]:
                 for role, ops in {ANCHOR: [choice.anchor], **choice.roles}.items():
@@ -71,6 +71,13 @@ class Scope:
         roles = {recipe: list(members[0].roles) for recipe, members in groups.items()}
         for number, recipe in numbered:
             yield from self._group_steps(recipe, number, roles[recipe])
+
+    def _next_group(self, taken: set[str]) -> int:
+        """A group's markers end in its number, and must be none that ops have already."""
+        self._groups += 1
+        while any(marker.endswith(str(self._groups)) for marker in taken):
+            self._groups += 1
+        return self._groups
 
     def _group_steps(self, recipe: Recipe, number: int, roles: list[str]) -> Iterator[Step]:
         def marker(role: str) -> str:

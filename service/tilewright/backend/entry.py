@@ -115,9 +115,7 @@ def _emit_frame(unit: Unit, main: LLValue, signature: Signature) -> None:
     )
     words.type = ring.type = PTR
     state.start(builder, words, ring)
-    allocates = any(
-        name in unit.module.globals for name in ("tilewright_allocate", "tilewright_release")
-    )
+    allocates = any(name in unit.module.globals for name in heap.NEEDING_A_HEAP)
     if allocates:
         pool = address_of(ll.GlobalVariable(unit.module, I8, POOL))
         call(builder, "tilewright_open_heap", VOID, ring, pool)

@@ -8,8 +8,11 @@ from tilewright import machine
 from tilewright.backend.instructions import (
     F16,
     F32,
+    F64,
+    I1,
     I16,
     I32,
+    I64,
     Builder,
     LLValue,
     constant,
@@ -17,7 +20,7 @@ from tilewright.backend.instructions import (
     shaped_like,
 )
 
-F32_INFINITY = 0x7F800000
+F32_INFINITY, F32_QUIET = 0x7F800000, 0x00400000
 F16_INFINITY, F16_NAN = 0x7C00, 0x7E00
 F16_SMALLEST_NORMAL, F16_OVERFLOW = 2.0**-14, 65520.0
 F16_DROPPED_BITS = 13
@@ -30,11 +33,21 @@ def widen_bf16(builder: Builder, bits: LLValue) -> LLValue:
     return builder.bitcast(shifted, shaped_like(F32, words))
 
 
-def narrow_bf16(builder: Builder, value: LLValue) -> LLValue:
+def quieted(builder: Builder, value: LLValue) -> LLValue:
+    """An f32 that, if it is a NaN, stays one without its low bits."""
     words = shaped_like(I32, value.type)
-    nearest = _shift_to_nearest_even(builder, builder.bitcast(value, words), 16)
+    quiet = builder.or_(builder.bitcast(value, words), constant(words, F32_QUIET))
     is_nan = builder.fcmp_unordered("uno", value, value)
-    bits = builder.select(is_nan, constant(words, 0x7FC0), nearest)
+    return builder.select(is_nan, builder.bitcast(quiet, value.type), value)
+
+
+def narrow_bf16(builder: Builder, value: LLValue) -> LLValue:
+    """A NaN keeps its sign and its upper bits, so one that was never a bf16 must be `quieted`."""
+    words = shaped_like(I32, value.type)
+    whole = builder.bitcast(value, words)
+    nearest = _shift_to_nearest_even(builder, whole, 16)
+    is_nan = builder.fcmp_unordered("uno", value, value)
+    bits = builder.select(is_nan, builder.lshr(whole, constant(words, 16)), nearest)
     return builder.trunc(bits, shaped_like(I16, words))
 
 
@@ -62,13 +75,15 @@ def narrow_f16(builder: Builder, value: LLValue) -> LLValue:
     bits = _shift_to_nearest_even(builder, rebiased, F16_DROPPED_BITS)
     # The last bit of 0.5 weighs as much as that of an f16 subnormal, so the addition rounds.
     subnormal = builder.bitcast(builder.fadd(size, constant(floats, 0.5)), words)
+    payload = builder.lshr(builder.bitcast(size, words), constant(words, F16_DROPPED_BITS))
+    nan = builder.or_(builder.and_(payload, constant(words, 0x3FF)), constant(words, F16_NAN))
     for condition, replacement in (
         (builder.fcmp_ordered("<", size, constant(floats, F16_SMALLEST_NORMAL)), subnormal),
         (
             builder.fcmp_ordered(">=", size, constant(floats, F16_OVERFLOW)),
             constant(words, F16_INFINITY),
         ),
-        (builder.fcmp_unordered("uno", size, size), constant(words, F16_NAN)),
+        (builder.fcmp_unordered("uno", size, size), nan),
     ):
         bits = builder.select(condition, replacement, bits)
     upper = builder.lshr(builder.bitcast(value, words), constant(words, 16))
@@ -86,6 +101,34 @@ def narrow_to_odd(builder: Builder, value: LLValue) -> LLValue:
     inexact = builder.zext(builder.fcmp_ordered("!=", back, value), words)
     toward_zero = builder.sub(builder.bitcast(nearest, words), went_up)
     return builder.bitcast(builder.or_(toward_zero, inexact), floats)
+
+
+def fused_multiply_add(builder: Builder, *operands: LLValue) -> LLValue:
+    """Of f16 or bf16 values, as an f32 that is rounded to odd."""
+    doubles = shaped_like(F64, operands[0].type)
+    words, zero = shaped_like(I64, doubles), constant(doubles, 0.0)
+    left, right, addend = (builder.fpext(operand, doubles) for operand in operands)
+    product = builder.fmul(left, right)
+    total = builder.fadd(product, addend)
+    # The product is exact, and this is exactly what the sum has lost.
+    added = builder.fsub(total, product)
+    lost = builder.fadd(
+        builder.fsub(product, builder.fsub(total, added)), builder.fsub(addend, added)
+    )
+    went_up = builder.zext(builder.fcmp_ordered("<", builder.fmul(lost, total), zero), words)
+    inexact = builder.zext(builder.fcmp_ordered("!=", lost, zero), words)
+    odd = builder.or_(builder.sub(builder.bitcast(total, words), went_up), inexact)
+    return narrow_to_odd(builder, builder.bitcast(odd, doubles))
+
+
+def shortened_to_odd(builder: Builder, integer: LLValue, *, signed: bool) -> LLValue:
+    """An i64 that an f64 holds exactly, and that rounds to the same bf16."""
+    words = integer.type
+    size = intrinsic(builder, "abs", integer, I1(0)) if signed else integer
+    spare = constant(words, (1 << 11) - 1)
+    sticky = builder.add(builder.and_(integer, spare), spare)
+    odd = builder.and_(builder.or_(integer, sticky), builder.not_(spare))
+    return builder.select(builder.icmp_unsigned("<", size, constant(words, 1 << 53)), integer, odd)
 
 
 def _shift_to_nearest_even(builder: Builder, bits: LLValue, count: int) -> LLValue:

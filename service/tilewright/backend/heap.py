@@ -12,6 +12,8 @@ from tilewright.backend.indices import Condition, Index, emitted
 from tilewright.backend.instructions import I1, I64, NULL, PTR, VOID, LLValue, call, load_word
 from tilewright.settings import limits
 
+NEEDING_A_HEAP = ("tilewright_allocate", "tilewright_release", "tilewright_last_generation")
+
 
 def allocate(emitter: Emitter, element: ir.Type, sizes: Sequence[Index]) -> Buffer:
     builder, math = emitter.builder, emitter.math
@@ -22,7 +24,8 @@ def allocate(emitter: Emitter, element: ir.Type, sizes: Sequence[Index]) -> Buff
     allowed = math.within(byte_size, limits().max_buffer_bytes)
     emitter.check(allowed, f"asks for {{}} bytes, more than {most}", byte_size)
     budget = I64(limits().max_memory_bytes)
-    base = call(builder, "tilewright_allocate", PTR, _heap(emitter), emitted(byte_size), budget)
+    asker = _heap(emitter), emitter.state
+    base = call(builder, "tilewright_allocate", PTR, *asker, emitted(byte_size), budget)
     message = f"runs out of memory: there is no more within {limits().describe('max_memory_bytes')}"
     emitter.check(builder.icmp_unsigned("!=", base, NULL), message)
     generation = load_word(builder, base, -BLOCK_HEADER_BYTES // 8)
@@ -32,6 +35,19 @@ def allocate(emitter: Emitter, element: ir.Type, sizes: Sequence[Index]) -> Buff
 def release(emitter: Emitter, buffer: Buffer) -> Condition:
     """Frees a buffer from `allocate`; false if it was freed before."""
     return _on_block(emitter, "tilewright_release", buffer)
+
+
+def last_generation(emitter: Emitter) -> LLValue:
+    return call(emitter.builder, "tilewright_last_generation", I64, _heap(emitter))
+
+
+def release_since(emitter: Emitter, generation: LLValue, kept: Sequence[Buffer]) -> None:
+    """Frees what this thread has allocated after that generation."""
+    words = emitter.words([buffer.allocation.generation for buffer in kept]) if kept else NULL
+    asker = _heap(emitter), emitter.state
+    call(
+        emitter.builder, "tilewright_release_since", VOID, *asker, generation, words, I64(len(kept))
+    )
 
 
 def hand_over(emitter: Emitter, buffer: Buffer) -> Condition:

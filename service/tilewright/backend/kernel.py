@@ -12,6 +12,7 @@ from iree.compiler import ir
 from numba.core.errors import NumbaError
 
 from tilewright.backend import codegen, state, wrapper
+from tilewright.backend.binding import Bound
 from tilewright.backend.indices import wrapped
 from tilewright.backend.loading import POINTER, Code, runtime_function
 from tilewright.backend.signature import Signature, Slot
@@ -44,9 +45,9 @@ class Kernel:
             raise
 
     @functools.cached_property
-    def function(self) -> Any:
-        """A numba dispatcher for `@njit` code. It takes f16 and bf16 arrays as uint16 views."""
-        return wrapper.bound(self._signature, self._handle, (self._words, self._fail))
+    def function(self) -> Bound:
+        """The kernel for `@njit` code to call. It takes f16 and bf16 arrays as uint16 views."""
+        return Bound(self._signature, self._handle, (self._words, self._fail))
 
     @functools.cached_property
     def ir(self) -> str:

@@ -1,12 +1,13 @@
 """Follows a buffer forward through its uses: can it be written, outlive its block, or dangle?"""
 
 import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
 
-from tilewright.ir import alias
-from tilewright.ir.edit import ancestors, body, defining_op, walk
+from tilewright.ir import alias, origins
+from tilewright.ir.edit import address, ancestors, body, defining_op, symbol_name, users, walk
 from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.types import is_memref, is_tensor
 
@@ -19,7 +20,7 @@ HANDING_ON = frozenset(
     }
 )
 FREEING = frozenset({"memref.dealloc", "memref.realloc"})
-NOT_WRITING = alias.VIEWS | alias.READERS | {
+NOT_WRITING = origins.VIEWS | alias.READERS | {
     *("memref.dim", "memref.rank", "memref.prefetch", "tensor.dim", "tensor.cast"),
     "tensor.extract",
     *("arith.select", "func.return", "bufferization.clone"),
@@ -29,9 +30,15 @@ NOT_WRITING = alias.VIEWS | alias.READERS | {
 class Lifetimes:
     def __init__(self, module: ir.Module, functions: Mapping[str, ir.Operation]) -> None:
         self._functions = functions
-        frees = [op for op in walk(module.operation) if op.name in FREEING]
+        ops = walk(module.operation)
+        frees = [op for op in ops if op.name in FREEING]
         self.may_dangle = not all(map(_is_tidy, frees))
         self.may_free = functools.cache(_may_free)
+        self._leaking = _leaking(ops)
+
+    def may_leak(self, op: ir.Operation) -> bool:
+        """Whether it may allocate a buffer that it does not free."""
+        return address(op) in self._leaking
 
     def may_write(self, buffer: ir.Value) -> bool:
         pending, seen = [buffer], {buffer}
@@ -82,6 +89,30 @@ def _is_tidy(free: ir.Operation) -> bool:
         op == free or (op.name not in HANDING_ON and _comes_before(op, free))
         for op, _ in _uses_of_views(source.result)
     )
+
+
+def _leaking(ops: list[ir.Operation]) -> set[int]:
+    """The addresses of the ops around one that may leave a buffer behind."""
+    calls = defaultdict(list)
+    for op in ops:
+        if op.name == "func.call":
+            calls[callee_name(op)].append(op)
+    pending, found = list(filter(_leaves_a_buffer, ops)), set()
+    while pending:
+        around = pending.pop().parent
+        if around is not None and address(around) not in found:
+            found.add(address(around))
+            pending += calls[symbol_name(around)] if around.name == "func.func" else [around]
+    return found
+
+
+def _leaves_a_buffer(op: ir.Operation) -> bool:
+    if op.name == "memref.alloc":
+        return not any(user.name in FREEING and user.block == op.block for user in users(op.result))
+    if op.name == "memref.alloca":
+        return len(op.block.region.blocks) > 1 or escapes(op.result)
+    # A view with gaps is copied to make a tensor.
+    return op.name in ("memref.realloc", "bufferization.clone", "bufferization.to_tensor")
 
 
 def _comes_before(op: ir.Operation, other: ir.Operation) -> bool:

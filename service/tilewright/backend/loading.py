@@ -18,7 +18,7 @@ from tilewright.machine import CACHE_LINE_BYTES
 
 RUNTIME_FUNCTIONS = (
     *("open_heap", "close_heap", "allocate", "release", "hand_over", "give_back"),
-    *("open_pool", "close_pool", "repeat"),
+    *("open_pool", "close_pool", "repeat", "last_generation", "release_since"),
 )
 POINTER = ctypes.c_void_p
 

@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tilewright.backend import control
+from tilewright.backend import control, sweeping
 from tilewright.backend.control import Body, Values
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.indices import Index, emitted
@@ -19,6 +19,8 @@ def emit_loop(
 ) -> Values:
     """Runs `body` from a start to a stop by a positive step. `index` takes those values."""
     math = emitter.math
+    if op.name in SERIAL_LOOPS:
+        body = _swept(emitter, op, body)
     source = None if index is None else (op, index)
     start, stop, step = span
     trips = control.trip_count(emitter, start, stop, step)
@@ -42,6 +44,17 @@ def emit_loop(
 
     is_partial = math.compare(math.mul(full_trips, step), "!=", length)
     return control.choose(emitter, is_partial, remainder, lambda: carried)
+
+
+def _swept(emitter: Emitter, loop: ir.Operation, body: Body) -> Body:
+    since = sweeping.mark(emitter, loop)
+
+    def trip(index: Index, carried: Values) -> Values:
+        yielded = body(index, carried)
+        sweeping.sweep(emitter, since, loop.results.types, yielded)
+        return yielded
+
+    return trip
 
 
 def allow_all_sizes(emitter: Emitter, loop: ir.Operation) -> None:

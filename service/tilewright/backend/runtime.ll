@@ -6,9 +6,10 @@
 
 ; lock, last generation, blocks handed over, closed, a list of free blocks for each size class
 %Pool = type { i64, i64, i64, i64, [256 x ptr] }
-; generation (0 while free), size class, next, previous, what calloc gave, pool, bytes, unused.
+; generation (0 while free), size class, next, previous, what calloc gave, pool, bytes, and the
+; state of the thread that asked for it.
 ; It lies just before the data. A heap is a header alone, whose bytes are those of its blocks.
-%Block = type { i64, i64, ptr, ptr, ptr, ptr, i64, i64 }
+%Block = type { i64, i64, ptr, ptr, ptr, ptr, i64, ptr }
 
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
@@ -153,7 +154,7 @@ done:
 }
 
 ; Null if the heap would hold more than the budget, or if the system has no memory.
-define ptr @tilewright_allocate(ptr %heap, i64 %wanted, i64 %budget) {
+define ptr @tilewright_allocate(ptr %heap, ptr %thread, i64 %wanted, i64 %budget) {
   ; There are four size classes to each power of two: 5, 6, 7 and 8 times a smaller power.
   %least = call i64 @llvm.umax.i64(i64 %wanted, i64 64)
   %last = sub i64 %least, 1
@@ -180,6 +181,8 @@ link:
   %counter = getelementptr %Pool, ptr %pool, i64 0, i32 1
   %generation = call i64 @increase(ptr %counter, i64 1)
   store i64 %generation, ptr %block
+  %thread.field = getelementptr %Block, ptr %block, i64 0, i32 7
+  store ptr %thread, ptr %thread.field
   %forward = call ptr @next(ptr %heap)
   %first = load ptr, ptr %forward
   call void @join(ptr %block, ptr %first)
@@ -223,6 +226,60 @@ define i1 @tilewright_release(ptr %heap, ptr %data, i64 %generation) {
 define i1 @tilewright_hand_over(ptr %heap, ptr %data, i64 %generation) {
   %alive = call i1 @retire(ptr %heap, ptr %data, i64 %generation, i1 true)
   ret i1 %alive
+}
+
+define i64 @tilewright_last_generation(ptr %heap) {
+  %pool = call ptr @pool_of(ptr %heap)
+  call void @lock(ptr %pool)
+  %counter = getelementptr %Pool, ptr %pool, i64 0, i32 1
+  %generation = load i64, ptr %counter
+  call void @unlock(ptr %pool)
+  ret i64 %generation
+}
+
+; Releases the thread's blocks that are younger than a generation, but for `count` that are kept.
+; The ring starts with the youngest.
+define void @tilewright_release_since(ptr %heap, ptr %thread, i64 %since, ptr %kept, i64 %count) {
+start:
+  %pool = call ptr @pool_of(ptr %heap)
+  call void @lock(ptr %pool)
+  %head = call ptr @next(ptr %heap)
+  %first = load ptr, ptr %head
+  br label %look
+look:
+  %block = phi ptr [%first, %start], [%following, %advance]
+  %ended = icmp eq ptr %block, %heap
+  br i1 %ended, label %done, label %age
+age:
+  %forward = call ptr @next(ptr %block)
+  %following = load ptr, ptr %forward
+  %generation = load i64, ptr %block
+  %young = icmp ugt i64 %generation, %since
+  br i1 %young, label %owner, label %done
+owner:
+  %thread.field = getelementptr %Block, ptr %block, i64 0, i32 7
+  %asker = load ptr, ptr %thread.field
+  %own = icmp eq ptr %asker, %thread
+  br i1 %own, label %search, label %advance
+search:
+  %position = phi i64 [0, %owner], [%onward, %compare]
+  %more = icmp ult i64 %position, %count
+  br i1 %more, label %compare, label %release
+compare:
+  %entry = getelementptr i64, ptr %kept, i64 %position
+  %wanted = load i64, ptr %entry
+  %onward = add i64 %position, 1
+  %found = icmp eq i64 %wanted, %generation
+  br i1 %found, label %advance, label %search
+release:
+  call void @unlink(ptr %heap, ptr %block)
+  call void @shelve(ptr %pool, ptr %block)
+  br label %advance
+advance:
+  br label %look
+done:
+  call void @unlock(ptr %pool)
+  ret void
 }
 
 ; The caller is done with a result.

@@ -23,6 +23,7 @@ from tilewright.backend.entry import emit_entry
 from tilewright.backend.signature import Signature
 from tilewright.backend.unit import Unit
 from tilewright.ir.bufferization import bufferize
+from tilewright.ir.code_size import check_stretches
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import before, create, functions, replace, walk
 from tilewright.ir.entry import find_entry
@@ -46,6 +47,8 @@ def translate(
         for function in functions(copy):
             bufferize(function)
         finish(copy)
+        for function in functions(copy):
+            check_stretches(function)
         for op in walk(copy.operation):
             if op.name in PLAIN_ACCESSES:
                 _expand_access(op)

@@ -25,9 +25,6 @@ BYTES, WORDS = I8.as_pointer(), I64.as_pointer()
 ENTRY_TYPE = ll.FunctionType(I32, [WORDS] * 3)
 MANAGE_MEMORY = 2  # its position in numba's NRT_api_functions
 
-# numba never unloads a function, so what one may call must stay too.
-_linked: list[object] = []
-
 
 @functools.cache
 def dispatcher(signature: Signature) -> Any:
@@ -39,18 +36,14 @@ def dispatcher(signature: Signature) -> Any:
     return numba.njit(lambda handle, *arguments: call(handle, arguments), nogil=True)
 
 
-def bound(signature: Signature, handle: int, owner: object) -> Any:
-    """A dispatcher for one kernel, whose handle is valid while `owner` lives."""
-    _linked.append(owner)
-    call = _intrinsic(signature)
-    return numba.njit(lambda *arguments: call(handle, arguments), nogil=True)
-
-
 def _intrinsic(signature: Signature) -> Any:
+    def emit(context: Any, builder: Any, typed: Any, operands: Any) -> LLValue:
+        values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
+        return emit_call(signature, context, builder, operands[0], typed.args[1], values)
+
     def call(typing_context: Any, handle: Any, arguments: Any) -> Any:
         check_types(signature, list(arguments))
-        result = _result_type(signature.results)
-        return result(types.int64, arguments), functools.partial(_emit_call, signature)
+        return result_type(signature.results)(types.int64, arguments), emit
 
     return intrinsic(call)
 
@@ -94,27 +87,31 @@ def _type_of(slot: Slot) -> Any:
     return types.boolean if slot.element == "i1" else types.int64
 
 
-def _result_type(slots: Sequence[Slot]) -> Any:
+def result_type(slots: Sequence[Slot]) -> Any:
     if len(slots) < 2:
         return _type_of(slots[0]) if slots else types.none
     return types.BaseTuple.from_types([_type_of(slot) for slot in slots])
 
 
-def _emit_call(
-    signature: Signature, context: Any, builder: Any, typed: Any, operands: Any
+def emit_call(
+    signature: Signature,
+    context: Any,
+    builder: Any,
+    address: LLValue,
+    given: Sequence[Any],
+    values: Sequence[LLValue],
 ) -> LLValue:
     # Declaring an address of this process makes numba refuse to cache the function on disk.
     context.add_dynamic_addr(builder, runtime_address("give_back"), "tilewright")
-    handle = builder.inttoptr(operands[0], WORDS)
-    values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
-    for number, (type_, value) in enumerate(zip(typed.args[1], values, strict=True)):
+    handle = builder.inttoptr(address, WORDS)
+    for number, (type_, value) in enumerate(zip(given, values, strict=True)):
         if isinstance(type_, types.Array):
             byte_order.check(
                 context, builder, context.make_array(type_)(context, builder, value), number
             )
     words = [
         word
-        for slot, type_, value in zip(signature.parameters, typed.args[1], values, strict=True)
+        for slot, type_, value in zip(signature.parameters, given, values, strict=True)
         for word in _argument_words(context, builder, slot, type_, value)
     ]
     lengths = len(words), signature.result_words, state.MAX_DETAILS
@@ -130,7 +127,7 @@ def _emit_call(
     parts = [_result(context, builder, slot, returned) for slot in signature.results]
     if len(parts) < 2:
         return parts[0] if parts else context.get_dummy_value()
-    return context.make_tuple(builder, typed.return_type, parts)
+    return context.make_tuple(builder, result_type(signature.results), parts)
 
 
 def _load(builder: Any, words: LLValue, count: int) -> list[LLValue]:

@@ -10,7 +10,7 @@ from tilewright.engine.chain import chain_of, continue_on, set_chain
 from tilewright.errors import InputError, Refusal
 from tilewright.ir.bufferization import bufferize, needs_bufferizing
 from tilewright.ir.context import verify
-from tilewright.ir.edit import address, enclosing_function, recording_erasures, symbol_name, walk
+from tilewright.ir.edit import address, enclosing_function, recording_erasures, walk
 from tilewright.ir.structured import require_structured
 from tilewright.ir.tags import describe, retag, tag_of
 from tilewright.models import StepReport
@@ -18,7 +18,7 @@ from tilewright.settings import limits
 from tilewright.strategy import Match, Step
 from tilewright.transforms.cleanups import clean_up
 from tilewright.transforms.table import PATTERNS
-from tilewright.transforms.unroll import require_room
+from tilewright.transforms.unroll.room import Room
 
 # These leave the IR as it is, so nothing is to be cleaned up after them.
 SELECTORS = ("mark", "bufferize")
@@ -40,14 +40,17 @@ class Application:
     threads: int
     # Inside `greedy`, each op remembers the states that it has left.
     keeps_history: bool = False
+    # `auto` chose the step, so only a refusal is something that the user can act on.
+    is_ours: bool = False
     ruled_out: set[ir.Value] = field(default_factory=set)
     _subject: str = ""
     _selected: frozenset[int] = frozenset()
     _erased: Container[int] = frozenset()
-    _op_count: int | None = None
+    _room: Room | None = None
 
     def remark(self, text: str) -> None:
-        self.report.remarks.append(f"{self._subject}: {text}")
+        if not self.is_ours:
+            self.report.remarks.append(f"{self._subject}: {text}")
 
     def accepts(self, match: Match, op: ir.Operation) -> bool:
         if match.nth is None:
@@ -57,10 +60,9 @@ class Application:
     def selects(self, op: ir.Operation) -> bool:
         return address(op) in self._selected and address(op) not in self._erased
 
-    def reserve(self, op_count: int) -> None:
-        self._op_count = self._op_count or len(walk(self.module.operation))
-        require_room(self._op_count + op_count)
-        self._op_count += op_count
+    def reserve(self, loop: ir.Operation, ops: int, instructions: int) -> None:
+        self._room = self._room or Room(self.module)
+        self._room.reserve(loop, ops, instructions)
 
     def error(self, message: str) -> InputError:
         return InputError.at("strategy", f"{self.title} {message}", *self.step.position())
@@ -87,7 +89,6 @@ class Application:
             except Refusal as refusal:
                 self._refuse(describe(op), refusal)
         for function in on_tensors:
-            self.report.remarks.append(f"@{symbol_name(function)} was put on buffers first")
             bufferize(function)
         return self._survivors(len(ops), "bufferization")
 
@@ -153,7 +154,7 @@ class Application:
 
     def _survivors(self, expected: int, cause: str) -> list[ir.Operation]:
         chain = chain_of(self.module)
-        if (lost := expected - len(chain)) > 0:
+        if (lost := expected - len(chain)) > 0 and not self.is_ours:
             self.report.remarks.append(
                 f"{cause} removed or replaced {lost} of the ops, which leave the chain"
             )

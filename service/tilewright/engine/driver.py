@@ -5,15 +5,17 @@ from dataclasses import dataclass, field
 
 from iree.compiler import ir
 
-from tilewright.engine.application import Application
+from tilewright.engine.application import SELECTORS, Application
 from tilewright.engine.chain import chain_of, set_chain
 from tilewright.engine.expansion import steps_of_auto, steps_of_use
 from tilewright.engine.filters import is_linalg, select
 from tilewright.engine.greedy import run_greedy
 from tilewright.engine.spelling import check_filters, why_nothing_matches
+from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import verify
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured
+from tilewright.ir.tags import markers_of
 from tilewright.models import StepReport
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.steps import Auto, Greedy, Use
@@ -40,6 +42,8 @@ def apply_strategy(
     driver = Driver(module, threads, after_step or (lambda report: None))
     with module.context, ir.Location.unknown():
         check_filters(strategy, module)
+        if strategy.steps:
+            spell_out(module.operation)
         for number, step in enumerate(strategy.steps, 1):
             driver.run(step, number)
         set_chain(module, [])
@@ -54,12 +58,17 @@ class Driver:
     after_step: Callable[[StepReport], None]
     ran: list[Step] = field(default_factory=list)
     reports: list[StepReport] = field(default_factory=list)
+    # Why steps had nothing to do that were allowed to. It is said only if no step did anything.
+    excuses: list[tuple[StepReport, str]] = field(default_factory=list)
+    # The last `match` found nothing, and was allowed to.
+    chain_never_began: bool = False
 
     def run(self, step: Step, number: int) -> None:
         """`number` counts the user's steps, so all that one `use` stands for share it."""
         if step.when and isinstance(step, Use):
             in_chain = any(map(is_linalg, chain_of(self.module)))
-            for part in steps_of_use(step, number, self.threads, in_chain=in_chain):
+            taken = markers_of(walk(self.module.operation))
+            for part in steps_of_use(step, number, self.threads, in_chain=in_chain, taken=taken):
                 part.place({None: step.position()})
                 self.run(part, number)
             return
@@ -82,6 +91,9 @@ class Driver:
             report.applied, report.remarks = lower_vectors(self.module, lowering)
             report.matched = report.applied
             self._record(report)
+        if not any(report.applied for report in self.reports if report.step not in SELECTORS):
+            for report, excuse in self.excuses:
+                report.remarks.append(excuse)
         verify(self.module)
 
     def _application(self, step: Step, number: int) -> Application:
@@ -95,6 +107,7 @@ class Driver:
         steps_before = len(self.ran)
         for step in steps_of_auto(whole, chosen if is_limited else None):
             application = self._application(step.model_copy(update={"optional": True}), number)
+            application.is_ours = True
             self._run_pattern(application)
             report = application.report
             self.ran.append(step if 0 < report.matched == report.applied else application.step)
@@ -110,13 +123,14 @@ class Driver:
         else:
             set_chain(self.module, ops)
         if not application.step.when:
-            application.report.remarks.append("turned off by `when`")
+            self.excuses.append((application.report, "turned off by `when`"))
 
     def _select(self, application: Application) -> list[ir.Operation]:
         step, report = application.step, application.report
         any_op = step.kind in PATTERNS and PATTERNS[step.kind].any_op
         if step.match:
             ops = select(self.module, step.match, any_op=any_op)
+            self.chain_never_began = not ops
         elif self.ran:
             ops = chain_of(self.module)
         else:
@@ -128,9 +142,13 @@ class Driver:
         return ops
 
     def _report_no_match(self, application: Application, any_op: bool) -> None:
-        step, remarks = application.step, application.report.remarks
+        step, report = application.step, application.report
         if not step.match and self.ran:
-            remarks.append("its chain has ended, so there is no op to continue on")
+            ended = "its chain has ended, so there is no op to continue on"
+            if step.optional or self.chain_never_began:
+                self.excuses.append((report, ended))
+            else:
+                report.remarks.append(ended)
             return
         reason = "the program has no structured op"
         if any(op.name == "linalg.softmax" for op in walk(self.module.operation)):
@@ -140,7 +158,10 @@ class Driver:
         if not (step.optional or (step.match and step.match.may_be_absent)):
             hint = "correct `match`, or add `optional: true`"
             raise application.error(f"matches no op\n{reason}\n{hint}")
-        remarks.append(f"matches no op: {reason}")
+        if step.optional:
+            self.excuses.append((report, f"matches no op: {reason}"))
+        else:
+            report.remarks.append(f"matches no op: {reason}")
 
     def _record(self, report: StepReport) -> None:
         self.reports.append(report)

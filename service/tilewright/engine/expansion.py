@@ -1,6 +1,7 @@
 """Spells out `use` and `auto` as ordinary steps."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 
 from iree.compiler import ir
@@ -15,22 +16,38 @@ from tilewright.strategy import Match, Step, expand
 from tilewright.strategy.steps import Mark, Use, Vectorize
 
 
-def steps_of_use(use: Use, number: int, threads: int, *, in_chain: bool) -> Iterator[Step]:
-    """`number` keeps its markers apart from those that another `use` left behind."""
-    steps = list(expand(use, threads).steps)
+def steps_of_use(
+    use: Use, number: int, threads: int, *, in_chain: bool, taken: set[str]
+) -> Iterator[Step]:
+    """Its markers are kept apart from those that ops have already, which are `taken`."""
+    steps = [_with_free_markers(step, taken) for step in expand(use, threads).steps]
     if use.match or in_chain:
-        scope = f"use{number}"
+        scope = _free(f"use{number}", taken)
         steps = [Mark(match=use.match, mark=scope), *(_within(scope, step) for step in steps)]
     main = max(index for index, step in enumerate(steps) if step.when and not step.optional)
     if any(step.match for step in steps[main + 1 :]):
         # Optional extras, such as a fill, follow. The chain goes on with the main op instead.
-        result = f"use{number}.result"
+        result = _free(f"use{number}.result", taken)
         steps[main] = steps[main].model_copy(update={"mark": result})
         steps.append(Mark(match=Match(marker=[result]), mark=use.mark, optional=True))
     elif use.mark:
         steps.append(Mark(mark=use.mark))
     for step in steps:
         yield step.model_copy(update={"optional": step.optional or use.optional})
+
+
+def _free(marker: str, taken: set[str]) -> str:
+    names = itertools.chain([marker], (f"{marker}.{n}" for n in itertools.count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def _with_free_markers(step: Step, taken: set[str]) -> Step:
+    changes: dict[str, object] = {"mark": _free(step.mark, taken)} if step.mark else {}
+    for key, value in step:
+        if isinstance(value, Match) and value.marker:
+            markers = [_free(marker, taken) for marker in value.marker]
+            changes[key] = value.model_copy(update={"marker": markers})
+    return step.model_copy(update=changes)
 
 
 def _within(scope: str, step: Step) -> Step:

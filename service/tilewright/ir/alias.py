@@ -16,31 +16,12 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.entry import callee_name
+from tilewright.ir.origins import SAME_INDICES, VIEWS, Origin, origins, root
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import is_memref, is_tensor, shape_of
 from tilewright.ir.views import Slice, slice_of
 
-SAME_INDICES = frozenset(
-    {
-        "memref.cast",
-        "memref.memory_space_cast",
-        "memref.assume_alignment",
-        "bufferization.to_buffer",
-        "bufferization.to_tensor",
-    }
-)
-VIEWS = SAME_INDICES | {
-    "memref.subview",
-    "memref.reinterpret_cast",
-    "memref.expand_shape",
-    "memref.collapse_shape",
-    "memref.reshape",
-    "memref.transpose",
-    "memref.view",
-    "memref.extract_strided_metadata",
-    "vector.type_cast",
-}
 READ, WRITE = "vector.transfer_read", "vector.transfer_write"
 ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca"})
 READERS = frozenset(
@@ -78,12 +59,6 @@ class Access:
     buffer: ir.Value | None
     reads: bool
     writes: bool
-
-
-def root(value: ir.Value) -> ir.Value:
-    while (op := defining_op(value)) and op.name in VIEWS:
-        value = op.operands[0]
-    return value
 
 
 def all_users(buffer: ir.Value) -> list[ir.Operation]:
@@ -155,7 +130,7 @@ def _hulls(value: ir.Value, bounds: Bounds) -> list[Box]:
 def may_overlap(left: ir.Value | None, right: ir.Value | None, bounds: Bounds) -> bool:
     """For one set of values of the loop indices around both; not across iterations."""
     if left is None or right is None:
-        return not any(value is not None and is_local(root(value)) for value in (left, right))
+        return not any(value is not None and _is_always(value, "local") for value in (left, right))
     if not may_share_root(left, right):
         return False
     if not all(ir.ShapedType(value.type).has_rank for value in (left, right)):
@@ -175,20 +150,29 @@ def _are_apart(first: Box, second: Box, bounds: Bounds) -> bool:
 
 
 def may_share_root(left: ir.Value, right: ir.Value) -> bool:
-    left, right = root(left), root(right)
+    if root(left) == root(right):
+        return True
+    return any(_may_be_one(*pair) for pair in itertools.product(origins(left), origins(right)))
+
+
+def _may_be_one(left: Origin, right: Origin) -> bool:
     if left == right:
         return True
-    kinds = {_origin(left), _origin(right)}
+    kinds = {_kind(left.value), _kind(right.value)}
     if "unknown" in kinds:
         return True
     if kinds == {"global"}:
-        return owner_op(left).attributes["name"] == owner_op(right).attributes["name"]
+        return owner_op(left.value).attributes["name"] == owner_op(right.value).attributes["name"]
     return kinds <= {"shared argument", "global"}
+
+
+def _is_always(value: ir.Value, *kinds: str) -> bool:
+    return all(_kind(origin.value) in kinds for origin in origins(value))
 
 
 def is_exclusive(value: ir.Value) -> bool:
     """Whether a root shares memory with no other root whose origin is known."""
-    return _origin(value) in ("local", "argument")
+    return _kind(value) in ("local", "argument")
 
 
 def is_local(value: ir.Value) -> bool:
@@ -196,7 +180,7 @@ def is_local(value: ir.Value) -> bool:
     return op is not None and op.name in ALLOCATIONS
 
 
-def _origin(value: ir.Value) -> str:
+def _kind(value: ir.Value) -> str:
     op = owner_op(value)
     if is_local(value):
         return "local"
@@ -223,7 +207,7 @@ def _shared_arguments(function: ir.Operation) -> tuple[int, ...]:
     shared: set[int] = set()
     for call in _calls_of(function):
         buffers = [(n, value) for n, value in enumerate(call.operands) if is_memref(value)]
-        shared |= {n for n, value in buffers if _origin(root(value)) not in ("local", "argument")}
+        shared |= {n for n, value in buffers if not _is_always(value, "local", "argument")}
         for (m, left), (n, right) in itertools.combinations(buffers, 2):
             if may_share_root(left, right):
                 shared |= {m, n}

@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.edit import add_block, create, inside, segments
 from tilewright.ir.maps import write_map
-from tilewright.ir.types import element_type, encoded, is_float, is_tensor, layout_of
+from tilewright.ir.types import element_type, encoded, is_float, is_tensor, layout_of, times
 
 Index = Affine | ir.Value | int
 
@@ -124,20 +124,14 @@ def _subview_type(
 ) -> ir.Type:
     strides, offset = layout_of(source)
     for start, stride in zip(offsets, strides, strict=True):
-        shift = _times(start, stride)
+        shift = times(start, stride)
         offset = None if offset is None or shift is None else offset + shift
     kept = [dimension for dimension in range(len(sizes)) if dimension not in dropped]
     layout = ir.StridedLayoutAttr.get(
-        encoded(offset), [encoded(_times(strides[d], steps[d])) for d in kept]
+        encoded(offset), [encoded(times(strides[d], steps[d])) for d in kept]
     )
     shape = [encoded(sizes[d]) for d in kept]
     return ir.MemRefType.get(shape, source.element_type, layout, source.memory_space)
-
-
-def _times(left: int | None, right: int | None) -> int | None:
-    if left == 0 or right == 0:
-        return 0
-    return None if left is None or right is None else left * right
 
 
 def alloc(

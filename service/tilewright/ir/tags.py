@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +70,10 @@ def set_tag(op: ir.Operation, tag: Tag) -> None:
 
 def retag(op: ir.Operation, **changes: Any) -> None:
     set_tag(op, dataclasses.replace(tag_of(op), **changes))
+
+
+def markers_of(ops: Iterable[ir.Operation]) -> set[str]:
+    return {marker for op in ops if (marker := tag_of(op).marker) is not None}
 
 
 def record_loops(op: ir.Operation, loops: Sequence[ir.Operation]) -> None:

@@ -64,3 +64,10 @@ def static(number: int) -> int | None:
 
 def encoded(number: int | None) -> int:
     return DYNAMIC if number is None else number
+
+
+def times(left: int | None, right: int | None) -> int | None:
+    """The product of two sizes, strides or offsets. None is dynamic."""
+    if left == 0 or right == 0:
+        return 0
+    return None if left is None or right is None else left * right

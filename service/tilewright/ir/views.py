@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.edit import body, integers, operand_groups
-from tilewright.ir.types import DYNAMIC, shape_of
+from tilewright.ir.types import DYNAMIC, is_memref, layout_of, shape_of, times
 
 Mixed = ir.Value | int
 
@@ -37,6 +37,33 @@ def slice_of(op: ir.Operation) -> Slice:
         mixed(op, "static_strides", strides),
         keeps_rank=len(sizes) == len(shape_of(op.result.type)),
     )
+
+
+def kept_dimensions(op: ir.Operation) -> list[int]:
+    """Of a slice, which may drop dimensions of size 1.
+
+    A memref's strides tell which ones. Among equals the first are dropped, as in MLIR.
+    """
+    view, shape = slice_of(op), shape_of(op.result.type)
+    kept: list[int] = []
+    for dimension, size in reversed(list(enumerate(view.sizes))):
+        place = len(shape) - len(kept) - 1
+        is_needed = place == dimension or not (isinstance(size, int) and size == 1)
+        if is_needed or (place >= 0 and shape[place] == 1 and _has_stride(op, dimension, place)):
+            kept.insert(0, dimension)
+    return kept
+
+
+def _has_stride(op: ir.Operation, dimension: int, place: int) -> bool:
+    """Whether the result's stride at that place is the one that the dimension would have."""
+    if not is_memref(op.result):
+        return True
+    view = slice_of(op)
+    step = view.strides[dimension]
+    stride = times(
+        layout_of(view.source.type)[0][dimension], step if isinstance(step, int) else None
+    )
+    return stride == layout_of(op.result.type)[0][place]
 
 
 @dataclass(frozen=True)

@@ -24,5 +24,5 @@ class Site(Protocol):
     def selects(self, op: ir.Operation) -> bool:
         """Whether the step is to apply to this op, too."""
 
-    def reserve(self, op_count: int) -> None:
-        """Refuses to make that many more ops, if the module would then be past the limit."""
+    def reserve(self, loop: ir.Operation, ops: int, instructions: int) -> None:
+        """Refuses to make the loop larger by that much, if it would then be past a limit."""

@@ -38,7 +38,7 @@ def test_steps_and_code_by_keyboard(playground):
     playground.write("Strategy", "steps:\n  - tile: {sizes: [4, 16, 1]}\n  - vec")
     page.keyboard.press("Control+Space")
     page.get_by_role("option", name="vectorize").click()
-    page.keyboard.insert_text("\n  - generalize: {match: linalg.fill, optional: true}")
+    page.keyboard.insert_text("\n  - generalize: {match: {op: linalg.fill, may_be_absent: true}}")
     playground.settle()
 
     page.keyboard.press("Alt+Shift+2")

@@ -44,7 +44,7 @@ def convert_float(builder: Builder, value: LLValue, element: ir.Type) -> LLValue
     """A float in the register type of `element`, still to be rounded if that is f16 or bf16."""
     target = shaped_like(register_type(element), value.type)
     if target == value.type:
-        return value
+        return halves.quieted(builder, value) if str(element) == "bf16" else value
     if lane_type(value.type) == F32:
         return builder.fpext(value, target)
     if str(element) in HALVES:
@@ -58,6 +58,10 @@ def _to_float(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
     _refuse_wide(value.type)
     element = element_type(op.result.type)
     if str(element) == "bf16" and lane_type(value.type).width > 24:
+        if lane_type(value.type).width == 64:
+            value = halves.shortened_to_odd(
+                emitter.builder, value, signed=op.name == "arith.sitofp"
+            )
         return convert_float(emitter.builder, convert(value, shaped_like(F64, value.type)), element)
     return convert(value, _target(op, value))
 

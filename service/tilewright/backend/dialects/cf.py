@@ -1,16 +1,19 @@
 """Assertions, and regions whose blocks branch to each other."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from iree.compiler import ir
 
-from tilewright.backend import control
+from tilewright.backend import control, heap, sweeping
 from tilewright.backend.blocks import bind_flat, blaming, emit_block
 from tilewright.backend.control import Values
 from tilewright.backend.elements import Unsupported
 from tilewright.backend.emitter import Emitter, emits
 from tilewright.backend.flattening import flat_types, flatten
-from tilewright.ir.edit import integers, operand_groups, operations
+from tilewright.backend.instructions import I64
+from tilewright.ir import flow
+from tilewright.ir.edit import integers, operations
 
 Jump = Callable[[ir.Block, Sequence[ir.Value]], None]
 
@@ -32,15 +35,24 @@ def emit_region(emitter: Emitter, region: ir.Region, result_types: Sequence[ir.T
     # A block is queued by a predecessor, so after all the blocks that dominate it.
     queue: list[ir.Block] = []
 
-    def jump(target: ir.Block, operands: Sequence[ir.Value]) -> None:
+    heads = _loop_heads(blocks) if emitter.unit.lifetimes.may_leak(region.owner.operation) else []
+    marks = {head: emitter.scratch(8) for head in heads}
+
+    def jump(source: ir.Block, target: ir.Block, operands: Sequence[ir.Value]) -> None:
         if target not in landings:
             landings[target] = _Landing(emitter, [argument.type for argument in target.arguments])
             queue.append(target)
-        landings[target].arrive(flatten(emitter, operands))
+        values = flatten(emitter, operands)
+        if target in marks and flow.dominates(target, source):
+            since = builder.load(marks[target], typ=I64)
+            sweeping.sweep(emitter, since, target.arguments.types, values)
+        elif target in marks:
+            builder.store(heap.last_generation(emitter), marks[target])
+        landings[target].arrive(values)
 
     def leave(terminator: ir.Operation) -> None:
         if len(terminator.successors):
-            _branch(emitter, terminator, jump)
+            _branch(emitter, terminator, partial(jump, terminator.block))
         else:
             exit_.arrive(flatten(emitter, terminator.operands))
 
@@ -59,6 +71,11 @@ def emit_region(emitter: Emitter, region: ir.Region, result_types: Sequence[ir.T
     return exit_.phis
 
 
+def _loop_heads(blocks: list[ir.Block]) -> list[ir.Block]:
+    edges = ((block, target) for block in blocks for target in operations(block)[-1].successors)
+    return list(dict.fromkeys(target for block, target in edges if flow.dominates(target, block)))
+
+
 class _Landing:
     """An LLVM block that takes arguments."""
 
@@ -75,27 +92,21 @@ class _Landing:
 
 
 def _branch(emitter: Emitter, op: ir.Operation, jump: Jump) -> None:
-    builder, targets = emitter.builder, list(op.successors)
+    builder, targets = emitter.builder, flow.edges_of(op)
     # Each edge gets a block, in which its arguments are flattened.
-    edges = [builder.append_basic_block("edge") for _ in targets]
+    edges = [builder.append_basic_block("edge") for _ in op.successors]
     if op.name == "cf.br":
-        arguments = [list(op.operands)]
         builder.branch(edges[0])
     elif op.name == "cf.cond_br":
-        (condition,), *arguments = operand_groups(op)
-        builder.cbranch(emitter.value(condition), *edges)
+        builder.cbranch(emitter.value(op.operands[0]), *edges)
     elif op.name == "cf.switch":
-        (flag,), default, others = operand_groups(op)
-        remaining = iter(others)
-        counts = integers(op, "case_operand_segments")
-        arguments = [default, *([next(remaining) for _ in range(count)] for count in counts)]
-        switch = builder.switch(emitter.value(flag), edges[0])
+        switch = builder.switch(emitter.value(op.operands[0]), edges[0])
         cases = dict(reversed(list(zip(_case_values(op), edges[1:], strict=True))))
         for value, edge in cases.items():
             switch.add_case(value, edge)
     else:
         raise Unsupported("the back end does not know this branch\nuse `cf.br` or `cf.cond_br`")
-    for edge, target, operands in zip(edges, targets, arguments, strict=True):
+    for edge, (target, operands) in zip(edges, targets, strict=True):
         builder.position_at_end(edge)
         jump(target, operands)
 

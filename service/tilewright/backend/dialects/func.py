@@ -14,9 +14,9 @@ from tilewright.backend.flattening import assemble, flat_types, flatten
 from tilewright.backend.instructions import I32, I64, PTR, LLValue, load_word, store_word
 from tilewright.backend.records import Record
 from tilewright.backend.unit import Unit
-from tilewright.ir.alias import root
 from tilewright.ir.edit import body, defining_op, terminator
 from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.origins import root
 from tilewright.ir.tags import error_at
 from tilewright.settings import limits
 

@@ -2,11 +2,22 @@
 
 from iree.compiler import ir
 
-from tilewright.backend import math
+from tilewright.backend import halves, math
+from tilewright.backend.elements import HALVES
 from tilewright.backend.emitter import Emitter, elementwise
 from tilewright.backend.instructions import LLValue
+from tilewright.backend.math import exact
+from tilewright.backend.math.number import Number
+from tilewright.ir.types import element_type
 
 
 @elementwise(*math.NAMES)
 def _formula(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> list[LLValue]:
+    element = str(element_type(op.operands[0].type))
+    # f16 and bf16 are held as f32, which gives their own results in all but these two ops.
+    if op.name == "math.isnormal" and element == "f16":
+        number = Number(emitter.builder, operands[0])
+        return [exact.is_normal(number, halves.F16_SMALLEST_NORMAL).value]
+    if op.name == "math.fma" and element in HALVES:
+        return [halves.fused_multiply_add(emitter.builder, *operands)]
     return math.emit(emitter.builder, op.name, operands)

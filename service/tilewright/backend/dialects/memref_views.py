@@ -14,7 +14,7 @@ from tilewright.backend.instructions import I8, I64, LLValue
 from tilewright.ir.bounds import MAX_EXTENT
 from tilewright.ir.edit import users
 from tilewright.ir.types import element_type, shape_of
-from tilewright.ir.views import Slice, slice_of
+from tilewright.ir.views import Slice, kept_dimensions, slice_of
 
 
 def viewed(buffer: Buffer, sizes: Sequence[Index], strides: Sequence[Index]) -> Buffer:
@@ -35,7 +35,7 @@ def _subview(emitter: Emitter, op: ir.Operation) -> Buffer:
     for dimension in range(len(view.sizes)):
         _check_slice(emitter, view, dimension)
     sizes, steps = emitter.indices(view.sizes), emitter.indices(view.strides)
-    kept = _kept_dimensions(view, shape_of(op.result.type))
+    kept = kept_dimensions(op)
     moved = _moved(emitter, source, math.dot(emitter.indices(view.offsets), source.strides))
     strides = [math.mul(source.strides[d], steps[d]) for d in kept]
     return viewed(moved, [sizes[d] for d in kept], strides)
@@ -62,16 +62,6 @@ def _check_slice(emitter: Emitter, view: Slice, dimension: int) -> None:
     emitter.check(
         math.any(math.compare(count, "==", 0), inside), message, count, start, step, extent
     )
-
-
-def _kept_dimensions(view: Slice, shape: list[int | None]) -> list[int]:
-    """A subview may drop dimensions of size 1."""
-    kept: list[int] = []
-    for dimension, size in enumerate(view.sizes):
-        is_unit = isinstance(size, int) and size == 1
-        if view.keeps_rank or not is_unit or shape[len(kept) : len(kept) + 1] == [1]:
-            kept.append(dimension)
-    return kept
 
 
 @emits("memref.cast", "tensor.cast", "bufferization.to_buffer", "bufferization.to_tensor")

@@ -4,7 +4,7 @@ from functools import partial
 
 from iree.compiler import ir
 
-from tilewright.backend import control, threads
+from tilewright.backend import control, sweeping, threads
 from tilewright.backend.blocks import bind_flat, emit_block
 from tilewright.backend.control import Values
 from tilewright.backend.dialects import affine, reductions
@@ -91,7 +91,10 @@ def _iteration(emitter: Emitter, op: ir.Operation, indices: list[Index]) -> Valu
     """Returns what the iteration adds to the reductions."""
     allow_all_sizes(emitter, op)
     emitter.bind(body(op).arguments, indices)
-    return emit_block(emitter, body(op))
+    since = sweeping.mark(emitter, op)
+    shares = emit_block(emitter, body(op))
+    sweeping.sweep(emitter, since, op.results.types, shares)
+    return shares
 
 
 def _combine(op: ir.Operation, emitter: Emitter, left: Values, right: Values) -> Values:

@@ -5,7 +5,7 @@ from functools import partial
 from iree.compiler import ir
 from llvmlite import ir as ll
 
-from tilewright.backend import control
+from tilewright.backend import control, sweeping
 from tilewright.backend.blocks import bind_flat, emit_block
 from tilewright.backend.control import Values
 from tilewright.backend.dialects.cf import emit_region
@@ -92,6 +92,7 @@ def _switch(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
 @emits("scf.while")
 def _while(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     builder = emitter.builder
+    since = sweeping.mark(emitter, op)
     initial = flatten(emitter, op.operands), builder.block
     header, again, after = (builder.append_basic_block(name) for name in ("while", "do", "done"))
     builder.branch(header)
@@ -103,7 +104,9 @@ def _while(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
         builder.cbranch(condition, again, after)
         builder.position_at_end(again)
         bind_flat(emitter, list(body(op, 1).arguments), passed)
-        control.add_incoming(phis, emit_block(emitter, body(op, 1)), builder.block)
+        yielded = emit_block(emitter, body(op, 1))
+        sweeping.sweep(emitter, since, body(op).arguments.types, yielded)
+        control.add_incoming(phis, yielded, builder.block)
     builder.branch(header)
     builder.position_at_end(after)
     return results_of(emitter, op, passed)

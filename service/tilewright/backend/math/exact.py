@@ -14,8 +14,8 @@ def is_infinite(x: Number) -> Number:
     return abs(x).equals(math.inf)
 
 
-def is_normal(x: Number) -> Number:
-    return is_finite(x) & (abs(x) >= x.format.smallest_normal)
+def is_normal(x: Number, smallest: float | None = None) -> Number:
+    return is_finite(x) & (abs(x) >= (smallest or x.format.smallest_normal))
 
 
 def clamp(x: Number, low: Number, high: Number) -> Number:

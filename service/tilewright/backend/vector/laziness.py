@@ -12,14 +12,14 @@ from iree.compiler import ir
 
 from tilewright.backend.emitter import HANDLERS, Emitted, Emitter, Function, Handler
 from tilewright.backend.vector.values import Vector
-from tilewright.ir import alias
+from tilewright.ir import alias, origins
 from tilewright.ir.edit import operations, users
 from tilewright.ir.types import element_type
 
 # Longer chains are emitted at once, which bounds the recursion.
 MAX_DEPTH = 24
 PURE_DIALECTS = ("arith.", "math.", "ub.", "vector.", "llvm.intr.matrix.")
-HARMLESS = alias.READERS | alias.VIEWS | {"affine.apply", "memref.dim", "memref.prefetch"}
+HARMLESS = alias.READERS | origins.VIEWS | {"affine.apply", "memref.dim", "memref.prefetch"}
 
 _stretches: WeakKeyDictionary[Emitter, dict[ir.Operation, int]] = WeakKeyDictionary()
 

@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tilewright.backend import elements
+from tilewright.backend import elements, halves
 from tilewright.backend.emitter import Emitter, elementwise
 from tilewright.backend.instructions import LLValue, intrinsic
 from tilewright.backend.vector import layout
@@ -16,6 +16,8 @@ from tilewright.ir.types import element_type
 
 @elementwise("vector.fma")
 def _fma(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
+    if str(element_type(op.result.type)) in elements.HALVES:
+        return halves.fused_multiply_add(emitter.builder, *operands)
     return intrinsic(emitter.builder, "fmuladd", *operands)
 
 

@@ -7,13 +7,14 @@ from iree.compiler import ir
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, projection
 from tilewright.ir.bufferization.copies import fresh_copy
+from tilewright.ir.bufferization.destinations import MATERIALIZE, write_to_memref
+from tilewright.ir.bufferization.pads import amounts_of, crop_first
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import (
     before,
     body,
     clone_body,
     create,
-    operand_groups,
     operations,
     replace,
     users,
@@ -25,7 +26,6 @@ from tilewright.ir.storage import helper
 from tilewright.ir.structured import make_fill, make_generic
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import element_type, is_tensor, shape_of
-from tilewright.ir.views import mixed
 
 DECOMPOSITIONS = {
     "linalg.softmax": decompose_softmax,
@@ -34,7 +34,17 @@ DECOMPOSITIONS = {
 }
 
 
+def spell_out(root: ir.Operation) -> None:
+    """Rewrites the ops whose meaning MLIR's own rewrites of tensors would lose."""
+    for op in reversed([op for op in walk(root) if op.name == "tensor.pad"]):
+        crop_first(op)
+    # The last first, since one's result may be the destination of the next.
+    for op in reversed([op for op in walk(root) if op.name == MATERIALIZE]):
+        write_to_memref(op)
+
+
 def prepare(function: ir.Operation) -> None:
+    spell_out(function)
     rewrites = {
         **dict.fromkeys(DECOMPOSITIONS, _decompose),
         "tensor.pad": _pad,
@@ -60,14 +70,15 @@ def _decompose(op: ir.Operation) -> None:
 
 
 def _pad(op: ir.Operation) -> None:
-    (source,), dynamic_low, dynamic_high = operand_groups(op)
-    low, high = mixed(op, "static_low", dynamic_low), mixed(op, "static_high", dynamic_high)
+    source, (low, high) = op.operands[0], amounts_of(op)
     with before(op):
         sizes = [
             size + Affine.of(ahead) + Affine.of(behind)
             for size, ahead, behind in zip(storage.sizes_of(source), low, high, strict=True)
         ]
-        padded = storage.insert(source, _generated(op, sizes), low)
+        padded = _generated(op, sizes)
+        if 0 not in shape_of(source.type):
+            padded = storage.insert(source, padded, low)
         result = storage.cast(padded, op.result.type)
     replace(op, [result])
 

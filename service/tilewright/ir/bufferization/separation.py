@@ -93,7 +93,7 @@ def _cut_chains(ops: list[ir.Operation]) -> None:
     for op in ops:
         for result in op.results:
             if isinstance(result.type, ir.RankedTensorType) and (
-                target := _destination(result, op)
+                target := destination_of(result, op)
             ):
                 lengths[result] = lengths.get(target, 0) + 1
                 if lengths[result] >= MAX_SHARERS:
@@ -101,7 +101,7 @@ def _cut_chains(ops: list[ir.Operation]) -> None:
                         _copy(result)
 
 
-def _destination(result: ir.OpResult, op: ir.Operation) -> ir.Value | None:
+def destination_of(result: ir.OpResult, op: ir.Operation) -> ir.Value | None:
     if is_structured(op) or op.name == "scf.for":
         return op.operands[len(op.operands) - len(op.results) + result.result_number]
     return op.operands[DESTINATIONS[op.name]] if op.name in DESTINATIONS else None

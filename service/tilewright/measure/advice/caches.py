@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tilewright.ir import alias
+from tilewright.ir import alias, origins
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import defining_op, operand_groups, users
 from tilewright.ir.maps import read_map
@@ -63,7 +63,7 @@ def _reread_bytes(read: ir.Operation, bounds: Bounds) -> float:
         if index in moving:
             size *= trips
         elif trips > 1:
-            return min(size, _bytes(alias.root(memref), bounds))
+            return min(size, _bytes(origins.root(memref), bounds))
     return 0
 
 

@@ -2,8 +2,9 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import ALLOCATIONS, VIEWS, WRITE, all_users, is_local, root
+from tilewright.ir.alias import ALLOCATIONS, WRITE, all_users, is_local
 from tilewright.ir.edit import SERIAL_LOOPS, erase, is_defined_inside, users
+from tilewright.ir.origins import VIEWS, root
 from tilewright.ir.types import is_memref
 
 # Through these a buffer may outlive the trip that made it.

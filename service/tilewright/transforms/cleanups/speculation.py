@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.alias import ALLOCATIONS, VIEWS
+from tilewright.ir.alias import ALLOCATIONS
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
     SERIAL_LOOPS,
@@ -22,6 +22,7 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.maps import is_affine
+from tilewright.ir.origins import VIEWS
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import is_tensor, shape_of
 from tilewright.transforms.cleanups.loops import initial_values

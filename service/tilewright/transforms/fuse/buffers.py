@@ -9,17 +9,16 @@ from iree.compiler import ir
 from tilewright.ir.affine import Affine
 from tilewright.ir.alias import (
     READERS,
-    VIEWS,
     WRITERS,
     all_users,
     box,
     is_local,
     may_overlap,
     own_accesses,
-    root,
 )
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, defining_op, owner_op, terminator
+from tilewright.ir.origins import VIEWS, root
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.types import shape_of
 

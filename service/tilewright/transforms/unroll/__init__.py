@@ -1,15 +1,18 @@
 """The `unroll` step, and the `unroll_loop` attribute."""
 
+from collections.abc import Callable
+
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
+from tilewright.ir.code_size import instructions
 from tilewright.ir.context import run_passes
-from tilewright.ir.edit import LOOPS, ancestors, walk
+from tilewright.ir.edit import LOOPS, ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
-from tilewright.settings import limits
 from tilewright.strategy.steps import Unroll
 from tilewright.transforms.site import Site
 from tilewright.transforms.unroll.copies import ALWAYS_UNROLL, unroll_loop
+from tilewright.transforms.unroll.room import Room
 from tilewright.transforms.unroll.trips import Factor, copy_count, trips_of
 
 
@@ -23,7 +26,7 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
     selected = [part for part in inside if site.selects(part) and not tag_of(part).chain]
     targets = {_loop_for(part, step.depth) for part in selected}
     loops = [part for part in inside if part in targets]
-    site.reserve(_size_after(loop, set(loops), step.factor) - len(inside))
+    site.reserve(loop, *_growth(loop, set(loops), step.factor))
 
     for part in selected:
         retag(part, chain=True)
@@ -34,14 +37,13 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
 
 def unroll_marked_loops(module: ir.Module) -> int:
     """Fully unrolls each loop that has the attribute, and returns how many there were."""
-    count = 0
+    count, room = 0, Room(module)
     # Outermost first, since an inner loop's bounds may be constant only in the copies.
     while marked := _outermost_marked(module):
-        count, op_count = count + len(marked), len(walk(module.operation))
+        count += len(marked)
         for loop in marked:
             try:
-                op_count += _size_after(loop, {loop}, "full") - len(walk(loop))
-                require_room(op_count)
+                room.reserve(loop, *_growth(loop, {loop}, "full"))
             except Refusal as refusal:
                 message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
                 raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
@@ -49,14 +51,6 @@ def unroll_marked_loops(module: ir.Module) -> int:
     if count:
         run_passes(module.operation, "canonicalize,cse")
     return count
-
-
-def require_room(op_count: int) -> None:
-    if op_count > limits().max_ops:
-        raise Refusal(
-            f"unrolling would give {op_count} ops, more than {limits().describe('max_ops')}",
-            "use a smaller `factor`, or smaller tiles",
-        )
 
 
 def _outermost_marked(module: ir.Module) -> list[ir.Operation]:
@@ -88,12 +82,17 @@ def _loop_for(op: ir.Operation, depth: int) -> ir.Operation | None:
     return loops[depth - 1]
 
 
-def _size_after(op: ir.Operation, loops: set[ir.Operation], factor: Factor) -> int:
-    """How many ops this one will hold once the `loops` are unrolled. Refuses what cannot be."""
-    size = 1 + sum(
-        _size_after(inner.operation, loops, factor)
-        for region in op.regions
-        for block in region.blocks
-        for inner in block.operations
+def _growth(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tuple[int, int]:
+    """The ops and the instructions that unrolling the `loops` adds. Refuses what cannot be."""
+
+    def size_after(op: ir.Operation, size_of: Callable[[ir.Operation], int]) -> int:
+        blocks = (block for region in op.regions for block in region.blocks)
+        inner = (size_after(part, size_of) for block in blocks for part in operations(block))
+        size = size_of(op) + sum(inner)
+        return size * copy_count(trips_of(op), factor) if op in loops else size
+
+    ops = walk(loop)
+    return (
+        size_after(loop, lambda _: 1) - len(ops),
+        size_after(loop, instructions) - sum(map(instructions, ops)),
     )
-    return size * copy_count(trips_of(op), factor) if op in loops else size

@@ -1,0 +1,81 @@
+"""Roughly how many machine instructions an op becomes. Compile time grows faster than that."""
+
+import math
+from collections.abc import Iterator
+
+from iree.compiler import ir
+
+from tilewright.ir.edit import LOOPS, operations
+from tilewright.ir.maps import read_map
+from tilewright.ir.tags import error_at
+from tilewright.ir.types import element_bytes
+from tilewright.machine import host
+from tilewright.settings import limits
+
+# What a `math` op or an integer division expands to, in ordinary ops.
+LONG_OP = 32
+LONG_OPS = ("math.", "arith.divs", "arith.divu", "arith.rem", "arith.ceildiv", "arith.floordiv")
+SHORT_MATH = ("math.abs", "math.fma", "math.sqrt", "math.floor", "math.ceil", "math.copysign")
+HANDING_ON = ("scf.", "affine.for", "affine.if", "affine.yield", "cf.", "func.", "arith.constant")
+TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
+# A masked row takes its address, its mask, a check and the access itself.
+MASKED_ROW = 4
+
+
+def check_stretches(holder: ir.Operation) -> None:
+    """Refuses vector ops that, with no loop among them, unroll to more than can be compiled."""
+    size = 0
+    for op in _outside_inner_loops(holder):
+        if op.name in LOOPS:
+            check_stretches(op)
+        elif (count := instructions(op)) > 1:
+            size += count
+        if size > limits().max_unrolled_instructions:
+            raise error_at(
+                op,
+                f"the vector ops up to this `{op.name}` unroll to about {size} instructions, "
+                f"more than {limits().describe('max_unrolled_instructions')}\n"
+                "loop over smaller vectors, or unroll less",
+            )
+
+
+def _outside_inner_loops(holder: ir.Operation) -> Iterator[ir.Operation]:
+    for block in (block for region in holder.regions for block in region.blocks):
+        for op in operations(block):
+            yield op
+            if op.name not in LOOPS:
+                yield from _outside_inner_loops(op)
+
+
+def instructions(op: ir.Operation) -> int:
+    """Without the ops inside it."""
+    types = [*op.results.types, *(operand.type for operand in op.operands)]
+    vectors = [type_ for type_ in types if isinstance(type_, ir.VectorType)]
+    if not vectors or op.name.startswith(HANDING_ON):
+        return 1
+    if op.name == "vector.contract":
+        return _products(op)
+    if op.name in ("vector.extract", "vector.extract_strided_slice"):
+        vectors = vectors[:-1]
+    elif op.name in ("vector.insert", "vector.insert_strided_slice"):
+        vectors = vectors[1:-1]
+    count = max(map(_registers, vectors), default=1)
+    if op.name in TRANSFERS and len(vectors) > 1:
+        return count * MASKED_ROW
+    is_long = op.name.startswith(LONG_OPS) and not op.name.startswith(SHORT_MATH)
+    return count * LONG_OP if is_long else count
+
+
+def _registers(vector: ir.VectorType) -> int:
+    *rows, columns = vector.shape or [1]
+    return math.prod(rows) * math.ceil(columns * element_bytes(vector) / host().vector_bytes)
+
+
+def _products(contract: ir.Operation) -> int:
+    sizes: dict[int | None, int] = {}
+    maps = ir.ArrayAttr(contract.attributes["indexing_maps"])
+    for attribute, operand in zip(maps, list(contract.operands)[:2], strict=False):
+        loops = (result.loop for result in read_map(attribute))
+        sizes.update(zip(loops, ir.VectorType(operand.type).shape, strict=True))
+    lanes = host().vector_bytes // element_bytes(contract.result.type)
+    return math.ceil(math.prod(sizes.values()) / min(lanes, max(sizes.values(), default=1)))

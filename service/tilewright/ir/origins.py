@@ -1,0 +1,102 @@
+"""Follows a buffer back, through views, branches, loops and calls, to the memory that it shows."""
+
+from typing import NamedTuple
+
+from iree.compiler import ir
+
+from tilewright.ir import flow
+from tilewright.ir.edit import body, defining_op, enclosing_function
+from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.types import is_tensor
+
+SAME_INDICES = frozenset(
+    {
+        "memref.cast",
+        "memref.memory_space_cast",
+        "memref.assume_alignment",
+        "bufferization.to_buffer",
+        "bufferization.to_tensor",
+    }
+)
+VIEWS = SAME_INDICES | {
+    "memref.subview",
+    "memref.reinterpret_cast",
+    "memref.expand_shape",
+    "memref.collapse_shape",
+    "memref.reshape",
+    "memref.transpose",
+    "memref.view",
+    "memref.extract_strided_metadata",
+    "vector.type_cast",
+}
+# Past these, a call's result is an origin of its own, about which nothing is known.
+MAX_ORIGINS, MAX_CALL_DEPTH = 64, 16
+
+
+class Origin(NamedTuple):
+    """An allocation, a global, an argument, or a value that cannot be followed further."""
+
+    value: ir.Value
+    # For a value inside another function: the first result of each call that leads there.
+    calls: tuple[ir.Value, ...] = ()
+
+
+def root(value: ir.Value) -> ir.Value:
+    while (op := defining_op(value)) and op.name in VIEWS:
+        value = op.operands[0]
+    return value
+
+
+def origins(buffer: ir.Value) -> set[Origin]:
+    return _Search().origins(buffer)
+
+
+class _Search:
+    def __init__(self) -> None:
+        # By function and result. None: nothing is known, or not yet, as in a recursion.
+        self._returned: dict[tuple[str, int], set[Origin] | None] = {}
+        self._depth = 0
+
+    def origins(self, *buffers: ir.Value) -> set[Origin]:
+        found: set[Origin] = set()
+        pending, seen = list(buffers), set()
+        while pending:
+            if (value := root(pending.pop())) in seen:
+                continue
+            seen.add(value)
+            op = defining_op(value)
+            if (choices := flow.choices(value)) is not None:
+                pending += choices
+            elif op and op.name == "func.call" and not is_tensor(value):
+                made, passed = self._through_call(op, ir.OpResult(value))
+                found |= made
+                pending += passed
+            else:
+                found.add(Origin(value))
+        return found
+
+    def _through_call(
+        self, call: ir.Operation, result: ir.OpResult
+    ) -> tuple[set[Origin], list[ir.Value]]:
+        """The origins inside the callee, and the operands that it may hand back."""
+        module = enclosing_function(call).parent
+        assert module is not None
+        callee = ir.SymbolTable(module)[callee_name(call)].operation
+        key = callee_name(call), result.result_number
+        if key not in self._returned and has_body(callee) and self._depth < MAX_CALL_DEPTH:
+            self._returned[key] = None
+            self._depth += 1
+            self._returned[key] = self.origins(*flow.handed_out(callee, result.result_number))
+            self._depth -= 1
+        inner = self._returned.get(key)
+        if inner is None or len(inner) > MAX_ORIGINS:
+            return {Origin(result)}, []
+        operands: dict[ir.Value, ir.Value] = dict(
+            zip(body(callee).arguments, call.operands, strict=True)
+        )
+        made = {origin for origin in inner if origin.value not in operands}
+        # The buffer of a tensor may be one that the caller writes.
+        if any(is_tensor(origin.value) for origin in made):
+            return {Origin(result)}, []
+        passed = [operands[origin.value] for origin in inner - made]
+        return {Origin(value, (call.results[0], *calls)) for value, calls in made}, passed
