@@ -67,9 +67,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """The choice that a misspelt word was meant to be, or the choices themselves."""
     known = sorted(set(choices))
     by_lower_case = {choice.lower(): choice for choice in known}
+    plain = unicodedata.normalize("NFKC", word).lower()
     close = difflib.get_close_matches(word, known, n=1) or [
         by_lower_case[found]
-        for found in difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+        for found in difflib.get_close_matches(plain, by_lower_case, n=1)
     ]
     if not close:
         return "choose from " + ", ".join(f"`{choice}`" for choice in known)
@@ -77,4 +78,6 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if foreign := next((it for it in word if not it.isascii() and it not in close[0]), None):
         name = unicodedata.name(foreign, "unnamed").lower()
         return f"it holds U+{ord(foreign):04X} ({name}); did you mean `{close[0]}`?"
+    if word != word.strip():
+        return f"it starts or ends with a space; did you mean `{close[0]}`?"
     return f"did you mean `{close[0]}`?"

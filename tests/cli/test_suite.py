@@ -67,7 +67,7 @@ def test_the_manuals_suite_reads():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "suite.yaml: this must be a mapping"),
+        ("", "suite.yaml: the suite is empty"),
         ("cases: []", "1:8: `cases` must have at least 1 item"),
         ("cases:\n- {ir: x}", "2:3: `cases[0].name` is missing"),
         ("cases:\n- name: a\n  ir: x\n  expect:\n", "4:3: `expect` has no value"),

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -14,7 +16,7 @@ from tilewright.errors import InputError
 from tilewright.jobs.kinds import Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import open_database
-from tilewright.jobs.queue.roster import worker_identity
+from tilewright.jobs.queue.roster import Roster, worker_identity
 from tilewright.jobs.queue.store import Store, Submission
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.settings import Settings
@@ -76,6 +78,26 @@ def test_a_full_disk_is_named_in_the_reply_and_the_log(engine, settings, caplog)
     assert (reply.status_code, b"disk is full" in reply.body) == (503, True)
     assert "disk is full" in caplog.text
     assert "confidential" not in str([vars(record) for record in caplog.records])
+
+
+def test_checks_of_writing_may_overlap_and_leave_no_job(engine):
+    store = Store(engine)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: store.check_writing(), range(20)))
+    assert not store.count_unfinished()
+
+
+def test_a_worker_lives_on_while_the_disk_is_too_full_to_tidy(engine, settings, monkeypatch):
+    stopped = threading.Event()
+
+    def fail(_):
+        stopped.set()
+        raise sqlite3.OperationalError
+
+    monkeypatch.setattr("tilewright.jobs.queue.upkeep.give_back_space", fail)
+    monkeypatch.setattr("tilewright.jobs.queue.upkeep._BEATS_PER_LEASE", 1000)
+    Upkeep(engine, "ours", "cpu", settings).run_until(stopped, [])
+    assert Roster(engine).living() == {"ours": "cpu"}
 
 
 def test_an_overwritten_table_stops_the_start(engine, settings):

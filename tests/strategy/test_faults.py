@@ -102,6 +102,11 @@ FAULTS = [
     ("steps:\n- tile: {^SIZES: [4]}", "unknown key `SIZES`", "did you mean `sizes`?"),
     ("steps: [^ti\u200ble]", "unknown step `ti<U+200B>le`", "(zero width space)"),
     ("steps: [^t\u0456le]", "U+0456 (cyrillic", "did you mean `tile`?"),
+    ("steps: [^\uff54\uff49\uff4c\uff45]", "(fullwidth latin", "did you mean `tile`?"),
+    ('steps: [^"tile "]', "ends with a space", "did you mean `tile`?"),
+    ('// tiles\n{"steps"^: []}', "invalid YAML", "a comment starts with `#`"),
+    ('{"steps": [], // tiles\n"version"^: 1}', "invalid YAML", "a comment starts with `#`"),
+    ('{\n  // tiles\n  "steps"^: []}', "invalid YAML", "a comment starts with `#`"),
     ("^my files/tiled.yaml", "is no strategy", "pass a `Path`"),
 ]
 

@@ -78,9 +78,9 @@ def compare(
 def export(program: Program, choice: Choice, checking: Checking, output: Path) -> Status:
     stem = output.name.removesuffix(".o")
     # Each object that we write defines these two functions.
-    symbols = rb"(?s)\A(?=.*%b_error\0)(?=.*%b_free\0)" % ((re.escape(os.fsencode(stem)),) * 2)
+    symbols = rb"(?s)(?=.*%b_error\0)(?=.*%b_free\0)" % ((re.escape(os.fsencode(stem)),) * 2)
     object_file = Output(output.parent / f"{stem}.o", "--output", symbols)
-    header = Output(output.parent / f"{stem}.h", "--output", rb"\A/\* Made by Tilewright ")
+    header = Output(output.parent / f"{stem}.h", "--output", rb"/\* Made by Tilewright ")
     outputs.check([object_file, header], fields.input_files(program, choice))
     given = fields.program_fields(program, choice) | fields.checking_fields(checking)
     request = build_request(models.CompileRequest, **given)

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from tilewright.errors import InputError
@@ -16,7 +17,7 @@ STANDARD_STREAMS = (1, 2)
 
 @dataclass(frozen=True)
 class Output:
-    """`signature` is a pattern that is found in what the command writes here."""
+    """`signature` is a pattern that fits the start of what the command writes here."""
 
     path: Path
     option: str
@@ -30,7 +31,10 @@ class Output:
         return not self.path.is_file() or any(_is_same(self.path, it) for it in STANDARD_STREAMS)
 
     def is_earlier_output(self) -> bool:
-        return self.path.is_file() and re.search(self.signature, self.path.read_bytes()) is not None
+        if not self.path.is_file() or not self.path.stat().st_size:
+            return False
+        with self.path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+            return re.match(self.signature, content) is not None
 
 
 def check(outputs: Iterable[Output], inputs: Iterable[Path]) -> None:

@@ -26,7 +26,7 @@ def tune(
     emit: Emit,
     as_json: bool,
 ) -> Status:
-    output = Output(path, "--output", rb"\A" + re.escape(HEADING.encode())) if path else None
+    output = Output(path, "--output", re.escape(HEADING.encode())) if path else None
     outputs.check([output] if output else [], fields.input_files(program, choice))
     given = fields.program_fields(program, choice) | fields.run_fields(run)
     request = build_request(TuneRequest, **given, budget_s=budget, emit=emit, cpu=where.cpu)

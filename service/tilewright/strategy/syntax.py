@@ -12,10 +12,12 @@ from ruamel.yaml.scanner import Scanner
 
 from tilewright.errors import Diagnostic, InputError, Source
 
+FOREIGN_COMMENT = r"^[^#]*?(?<!\S)(//|/\*)"
 # What the faulty line looks like, and what to do about it. The first that fits is shown.
 HINTS = {
     r"^ *\t": "YAML does not allow a tab in the indentation: use spaces",
     r"^ *```": "remove the lines of the Markdown fence",
+    FOREIGN_COMMENT: "a comment starts with `#` here, in JSON too",
     r"\$\{": "write a parameter as `$name`; `${NAME}` is for the IR",
     r"[\s\[,]\*": 'put a value that starts with `*` in quotes: "*"',
     r":\s+@": "YAML reserves `@`: write the name without it, or put it in quotes",
@@ -90,6 +92,9 @@ def _syntax_error(error: MarkedYAMLError, text: str, source: Source) -> InputErr
     if error.context and error.context_mark and error.context_mark.line != mark.line:
         message += f", {error.context} from line {error.context_mark.line + 1}"
     line = "".join(lines[mark.line : mark.line + 1])
+    # YAML takes such a comment for the first words of what follows it.
+    if mark.line and re.search(FOREIGN_COMMENT, lines[mark.line - 1]):
+        line = lines[mark.line - 1]
     hint = next(hint for pattern, hint in HINTS.items() if re.search(pattern, line))
     return InputError.at(source, f"{message}\n{hint}", mark.line + 1, mark.column + 1)
 

@@ -66,6 +66,8 @@ class Closed(BaseModel):
 
     @classmethod
     def _hint_for(cls, key: str) -> str:
+        if key.startswith(("//", "/*")):
+            return "a comment starts with `#` here, in JSON too"
         if ":" in key:
             return "put a space after the `:`"
         fields = cls.model_fields.items()

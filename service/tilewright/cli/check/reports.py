@@ -19,9 +19,9 @@ VERDICTS = {Status.OK: "passed", Status.EXPECTATION_FAILED: "FAILED"}
 JUNIT_TAGS = {"FAILED": "failure", "ERROR": "error"}
 # How an earlier run's reports are known.
 JUNIT_SIGNATURE = (
-    rb"\A<\?xml version='1.0' encoding='utf-8'\?>\s+<testsuites name=.*>\s+<testsuite "
+    rb"<\?xml version='1.0' encoding='utf-8'\?>\s+<testsuites name=.*>\s+<testsuite "
 )
-MARKDOWN_SIGNATURE = rb"\A## `.*`: \d+ passed, \d+ failed\s+\| case \| result \|"
+MARKDOWN_SIGNATURE = rb"## `.*`: \d+ passed, \d+ failed\s+\| case \| result \|"
 
 Writer = Callable[[str, Sequence[Outcome]], str | bytes]
 

@@ -85,6 +85,8 @@ class _Reader:
     on_read: Callable[[Path], None]
 
     def cases(self) -> list[Case]:
+        if self.document.data is None:
+            raise self.document.error((), "the suite is empty\nlist its programs under `cases`")
         self.document.drop_schema_key()
         try:
             suite = Suite.model_validate(self.document.data)

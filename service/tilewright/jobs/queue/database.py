@@ -106,7 +106,8 @@ def _engine(url: sa.URL) -> sa.Engine:
             url, pool_size=10, pool_pre_ping=True, connect_args=_postgres_options(url)
         )
     # As DBOS sets up its own SQLite engines, and with WAL, so that readers never wait.
-    options = {"timeout": 30, "isolation_level": "IMMEDIATE"}
+    # A cached statement would keep a copy of its last values, in each connection.
+    options = {"timeout": 30, "isolation_level": "IMMEDIATE", "cached_statements": 0}
     engine = sa.create_engine(url, pool_size=10, connect_args=options)
     sa.event.listen(engine, "connect", _configure_sqlite)
     return engine

@@ -22,6 +22,8 @@ WORKFLOW = "job"
 PROGRESS_EVENT = "progress"
 # Starts the id of a job that nobody can ask for once its request has ended.
 TRANSIENT = "once-"
+# Always the same id, so that checks which fail halfway do not pile up.
+_PROBE = "probe"
 _UNFINISHED: dict[str, JobStatus] = {"ENQUEUED": "queued", "PENDING": "running"}
 
 
@@ -75,11 +77,10 @@ class Store:
 
     def check_writing(self) -> None:
         """Stores a job in a queue that no worker serves, and deletes it."""
-        job_id = TRANSIENT + secrets.token_hex(16)
         self._client.enqueue(
-            {"workflow_name": WORKFLOW, "workflow_id": job_id, "queue_name": "check"}
+            {"workflow_name": WORKFLOW, "workflow_id": _PROBE, "queue_name": _PROBE}
         )
-        self.delete(job_id)
+        self.delete(_PROBE)
 
     def earlier_job(self, submission: Submission) -> StoredJob | None:
         """The job that this submission's idempotency key stands for already."""
@@ -128,7 +129,7 @@ class Store:
         found = self._client.list_workflows(
             status=list(_UNFINISHED), load_input=False, load_output=False
         )
-        return Counter(_UNFINISHED[workflow.status] for workflow in found)
+        return Counter(_UNFINISHED[it.status] for it in found if it.workflow_id != _PROBE)
 
     def _has_task(self, job: StoredJob, task: Task) -> bool:
         if job.fingerprint == _fingerprint(task):

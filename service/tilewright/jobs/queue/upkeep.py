@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -45,16 +46,15 @@ class Upkeep:
 
     def run_until(self, stopped: threading.Event, running_here: Container[str]) -> None:
         while not stopped.wait(self._settings.worker_timeout_s / _BEATS_PER_LEASE):
-            try:
-                give_back_space(self._engine)  # First, as a full disk fails all that follows.
+            with _surviving(stopped):
                 self.beat()
                 self._recover_abandoned_jobs()
                 self._requeue_stranded_jobs(running_here)
                 self._delete_jobs_that_clients_left(running_here)
                 self._delete_old_jobs()
-            except Exception as error:  # Whatever it was, the next beat must still come.
-                if not stopped.is_set():
-                    logger.warning("upkeep failed", extra=faults.for_log(error))
+            # Apart: on a full disk either can fail while the other works, or makes room.
+            with _surviving(stopped):
+                give_back_space(self._engine)
 
     def leave(self) -> None:
         """Queues our unfinished jobs again. An orderly stop counts as no failed attempt."""
@@ -113,3 +113,12 @@ class Upkeep:
         return self._client.list_workflows(
             status="PENDING", executor_id=worker_id, load_input=False, load_output=False
         )
+
+
+@contextmanager
+def _surviving(stopped: threading.Event) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Whatever it was, the next beat must still come.
+        if not stopped.is_set():
+            logger.warning("upkeep failed", extra=faults.for_log(error))
