@@ -69,8 +69,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in known}
     plain = unicodedata.normalize("NFKC", word).lower()
     close = difflib.get_close_matches(word, known, n=1) or [
-        by_lower_case[found]
-        for found in difflib.get_close_matches(plain, by_lower_case, n=1)
+        by_lower_case[found] for found in difflib.get_close_matches(plain, by_lower_case, n=1)
     ]
     if not close:
         return "choose from " + ", ".join(f"`{choice}`" for choice in known)

@@ -1,6 +1,7 @@
 """No figure flatters. The clocks are replaced wherever a time matters."""
 
 import contextlib
+import os
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -10,9 +11,11 @@ from tilewright import pipeline
 from tilewright.backend import Kernel, threads
 from tilewright.ir.entry import find_entry
 from tilewright.ir.reading import read
+from tilewright.jobs.sandbox import fork_server
 from tilewright.measure import benchmark, probes
 from tilewright.measure.inputs import Inputs, Style
 from tilewright.measure.numpy_peer import numpy_peer
+from tilewright.measure.timing import Samples
 from tilewright.measure.traffic import bytes_moved
 from tilewright.models import CompileRequest
 
@@ -60,6 +63,23 @@ def test_no_share_is_above_the_whole(monkeypatch, peak, share, kind):
     result = run(**MATMUL)
     assert result.benchmark.peak_fraction == share
     assert kind in [advice.kind for advice in result.advice]
+
+
+def test_a_pool_that_neighbours_disturb_does_not_raise_the_speed_up(monkeypatch):
+    def disturbed(timers, *_):
+        turns = {key: [1, 9, 9] if "numpy" in str(key) else [1, 1, 1] for key in timers}
+        return {key: Samples(dict(enumerate(seconds))) for key, seconds in turns.items()}
+
+    monkeypatch.setattr(benchmark, "usable_threads", lambda wanted: wanted)
+    monkeypatch.setattr(benchmark, "in_turns", disturbed)
+    assert run(**MATMUL, threads=2).benchmark.speedup["numpy"] == 1
+
+
+def test_numpy_is_held_to_an_older_cpu_only_with_the_kernel(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"OPENBLAS_CORETYPE": "Haswell"})
+    assert "OPENBLAS_CORETYPE" not in fork_server._environment()
+    os.environ["NUMBA_CPU_NAME"] = "haswell"
+    assert fork_server._environment()["OPENBLAS_CORETYPE"] == "Haswell"
 
 
 @pytest.mark.parametrize("element", ["f32", "f64", "i32"])

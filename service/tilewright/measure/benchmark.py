@@ -86,7 +86,7 @@ class Bench:
         elif operations is None or operations > self._bytes:
             is_known = False
         ours = {"untransformed": samples, "numpy": from_python}
-        speedups = {name: theirs.over(ours[name]).value for name, theirs in baselines.items()}
+        speedups = {name: self._speedup(ours[name], theirs) for name, theirs in baselines.items()}
         return Benchmark(
             median_s=samples.median_s,
             min_s=samples.min_s,
@@ -100,6 +100,11 @@ class Bench:
             from_python_s=from_python.median_s if "numpy" in baselines else None,
             speedup=dict.fromkeys(BASELINES) | speedups,
         )
+
+    def _speedup(self, ours: Samples, theirs: Samples) -> float:
+        typical = theirs.over(ours).value
+        # Busy neighbours hurt a pool whose threads spin the most, but seldom in its best batch.
+        return typical if self.threads == 1 else min(typical, theirs.min_s / ours.min_s)
 
 
 def benchmark(

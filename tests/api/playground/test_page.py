@@ -33,6 +33,14 @@ def test_the_ir_follows_the_texts_and_errors_are_marked(playground):
     expect(page.locator("#params input")).to_have_count(1)
 
 
+def test_comments_alone_are_auto_and_a_quoted_parameter_has_a_field(playground):
+    playground.write("Strategy", 'steps: [{tile: {sizes: ["$rows"]}}]')
+    expect(playground.field("rows")).to_be_visible()
+    playground.write("Strategy", "# nothing yet")
+    playground.settle()
+    expect(playground.editor("Transformed IR")).to_contain_text("vector.contract")
+
+
 def test_steps_and_code_by_keyboard(playground):
     page = playground.page
     playground.write("Strategy", "steps:\n  - tile: {sizes: [4, 16, 1]}\n  - vec")
@@ -148,8 +156,9 @@ def test_a_missing_key_a_lost_server_and_the_theme(playground):
     page.route("**/v1/**", ask_for_key)
     playground.write("Strategy", "steps: []")
     expect(page.locator(".problem")).to_contain_text("needs a valid API key")
+    page.get_by_label("API key").fill("wrong")
+    expect(page.locator(".problem")).to_contain_text("does not know this one")
     page.get_by_label("API key").fill("right")
-    page.keyboard.press("Enter")
     expect(page.locator(".problem")).to_have_count(0)
 
     page.route("**/v1/**", lambda route: route.abort())

@@ -18,9 +18,7 @@ HEADER = ("case", "result", *FIGURES, "held to")
 VERDICTS = {Status.OK: "passed", Status.EXPECTATION_FAILED: "FAILED"}
 JUNIT_TAGS = {"FAILED": "failure", "ERROR": "error"}
 # How an earlier run's reports are known.
-JUNIT_SIGNATURE = (
-    rb"<\?xml version='1.0' encoding='utf-8'\?>\s+<testsuites name=.*>\s+<testsuite "
-)
+JUNIT_SIGNATURE = rb"<\?xml version='1.0' encoding='utf-8'\?>\s+<testsuites name=.*>\s+<testsuite "
 MARKDOWN_SIGNATURE = rb"## `.*`: \d+ passed, \d+ failed\s+\| case \| result \|"
 
 Writer = Callable[[str, Sequence[Outcome]], str | bytes]

@@ -81,6 +81,9 @@ def _environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name in _INHERITED_NAMES or name.startswith(_INHERITED_PREFIXES)
     }
+    # NumPy may be held to an older CPU's code only if the kernel that it is timed against is too.
+    if not inherited.keys() & {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"}:
+        inherited.pop("OPENBLAS_CORETYPE", None)
     in_force = {variable(name): str(value) for name, value in limits()}
     # Each further malloc arena would reserve 64 MiB of the memory limit.
     return inherited | in_force | {"MALLOC_ARENA_MAX": "2"}
