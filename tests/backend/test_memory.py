@@ -1,5 +1,6 @@
 """Loops free the buffers that they replace, and a kernel is freed once nothing can call it."""
 
+import ctypes
 import gc
 import weakref
 
@@ -151,3 +152,21 @@ def test_kernels_of_one_signature_share_a_caller_that_takes_them_as_an_argument(
     apply = numba.njit(lambda function, x: function(x))
     assert [apply(adding(n).function, 1.0) for n in (1, 2)] == [2, 3]
     assert len(apply.signatures) == 1
+
+
+class MallocFigures(ctypes.Structure):
+    _fields_ = (("others", ctypes.c_size_t * 7), ("used", ctypes.c_size_t * 3))
+
+
+def test_compiling_leaves_nothing_behind():
+    figures = ctypes.CDLL(None).mallinfo2
+    figures.restype = MallocFigures
+
+    def bytes_after(count):
+        for number in range(count):
+            assert adding(number).function(1.0) == number + 1
+        gc.collect()
+        return figures().used[0]
+
+    before = bytes_after(10)
+    assert bytes_after(40) - before < 40 * 8192

@@ -1,17 +1,16 @@
 """From LLVM IR to machine code for the host."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from typing import Any
 
 from llvmlite import binding
 from llvmlite import ir as ll
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from tilewright import machine
 
-_library_numbers = itertools.count()
 
 
 @functools.cache
@@ -65,14 +64,12 @@ def optimize(module: Any) -> Any:
     # The layers of a network often give the same loop nest again and again.
     merging = binding.create_new_module_pass_manager()
     merging.add_merge_functions_pass()
-    merging.run(module, builder)
-    builder.getModulePassManager().run(module, builder)
+    for manager in (merging, builder.getModulePassManager()):
+        manager.run(module, builder)
+        # llvmlite's own `close` finds the empty `_dispose` of another base class first.
+        NewPassManager._dispose(manager)
+        manager.detach()
     return module
-
-
-@functools.cache
-def _linker() -> Any:
-    return binding.create_lljit_compiler(use_jit_link=True)
 
 
 def load(module: Any, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
@@ -83,4 +80,5 @@ def load(module: Any, imports: Mapping[str, int], exports: Iterable[str]) -> Any
         library.import_symbol(name, address)
     for name in exports:
         library.export_symbol(name)
-    return library.link(_linker(), f"library{next(_library_numbers)}")
+    # A linker keeps a part of each library for good, so each has its own.
+    return library.link(binding.create_lljit_compiler(use_jit_link=True), "library")
