@@ -65,14 +65,16 @@ def test_no_share_is_above_the_whole(monkeypatch, peak, share, kind):
     assert kind in [advice.kind for advice in result.advice]
 
 
-def test_a_pool_that_neighbours_disturb_does_not_raise_the_speed_up(monkeypatch):
+@pytest.mark.parametrize(("pool", "alone"), [([1, 9, 9], [2, 2, 2]), ([9, 9, 9], [1, 1, 1])])
+def test_a_pool_that_neighbours_disturb_does_not_raise_the_speed_up(monkeypatch, pool, alone):
     def disturbed(timers, *_):
-        turns = {key: [1, 9, 9] if "numpy" in str(key) else [1, 1, 1] for key in timers}
+        theirs = {"numpy": pool, benchmark.NUMPY_ALONE: alone}
+        turns = {key: theirs.get(isinstance(key, tuple) and key[1], [1, 1, 1]) for key in timers}
         return {key: Samples(dict(enumerate(seconds))) for key, seconds in turns.items()}
 
     monkeypatch.setattr(benchmark, "usable_threads", lambda wanted: wanted)
     monkeypatch.setattr(benchmark, "in_turns", disturbed)
-    assert run(**MATMUL, threads=2).benchmark.speedup["numpy"] == 1
+    assert run(**MATMUL, threads=2).benchmark.speedup == {"numpy": 1, "untransformed": 1}
 
 
 def test_numpy_is_held_to_an_older_cpu_only_with_the_kernel(monkeypatch):

@@ -11,7 +11,7 @@ from tilewright.backend import Kernel, usable_threads
 from tilewright.measure.numpy_peer import numpy_peer
 from tilewright.measure.peaks import Peaks, watching
 from tilewright.measure.steady import Arguments, SteadyTimer
-from tilewright.measure.timing import Samples, Timer, in_turns, python_timer
+from tilewright.measure.timing import Samples, Timer, in_turns, on_one_thread, python_timer
 from tilewright.measure.traffic import bytes_moved
 from tilewright.measure.verification import Verifier
 from tilewright.models import Benchmark
@@ -19,6 +19,8 @@ from tilewright.models import Benchmark
 # While inside, nothing else is timed on this machine.
 Exclusive = Callable[[], AbstractContextManager[object]]
 BASELINES = ("untransformed", "numpy")
+# Threads can slow BLAS down, on small work or a busy machine, so NumPy gets the better of both.
+NUMPY_ALONE = "numpy on one thread"
 # A slow guess at scalar code, to tell whether one untransformed call fits the time.
 SCALAR_OPERATIONS_PER_S = 1e9
 # So many operations or bytes take hundreds of times longer than a call from Python does.
@@ -65,6 +67,8 @@ class Bench:
         arrays = [buffer.array for buffer in self._arguments.buffers]
         if self._work and (peer := numpy_peer(self.original.function, arrays)):
             timers["numpy"] = SteadyTimer(python_timer(peer), self._arguments)
+            if self.threads > 1:
+                timers[NUMPY_ALONE] = on_one_thread(timers["numpy"])
         return timers
 
     def new_peaks(self) -> Peaks:
@@ -85,8 +89,10 @@ class Bench:
             fraction = max(gflops / peak.gflops, fraction)
         elif operations is None or operations > self._bytes:
             is_known = False
-        ours = {"untransformed": samples, "numpy": from_python}
+        ours = {"untransformed": samples, "numpy": from_python, NUMPY_ALONE: from_python}
         speedups = {name: self._speedup(ours[name], theirs) for name, theirs in baselines.items()}
+        if NUMPY_ALONE in speedups:
+            speedups["numpy"] = min(speedups["numpy"], speedups.pop(NUMPY_ALONE))
         return Benchmark(
             median_s=samples.median_s,
             min_s=samples.min_s,

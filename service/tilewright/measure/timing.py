@@ -92,6 +92,14 @@ def thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def on_one_thread(timer: Timer) -> Timer:
+    def limited(calls: int) -> float:
+        with thread_pools().limit(limits=1, user_api="blas"):
+            return timer(calls)
+
+    return limited
+
+
 def in_turns(
     timers: Mapping[Key, Timer],
     seconds: float,
