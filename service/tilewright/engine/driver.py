@@ -113,7 +113,9 @@ class Driver:
             self.ran.append(step if 0 < report.matched == report.applied else application.step)
             self._record(report)
         if len(self.ran) == steps_before:
-            whole.report.remarks.append("there is no linalg op to pick steps for")
+            # The back end vectorizes packing and the copies that steps have made.
+            if not any(map(is_linalg, chosen if is_limited else walk(self.module.operation))):
+                whole.report.remarks.append("there is no linalg op to pick steps for")
             self._record(whole.report)
 
     def _run_pattern(self, application: Application) -> None:
