@@ -102,7 +102,7 @@ def test_json_is_exactly_the_http_body(strategy, status, on_server):
 
 
 def test_only_the_ir_goes_to_standard_output():
-    strategy = "steps: [{tile: {sizes: [4]}}, {generalize: {match: linalg.fill, optional: true}}]"
+    strategy = "steps: [{tile: {sizes: [4]}}, {generalize: {match: scf.for, optional: true}}]"
     result = tilewright("transform", *MATMUL, "-s", strategy, "--emit", "steps")
     body = json.loads(tilewright("transform", *MATMUL, "-s", strategy, "--json").stdout)
     assert result.stdout.strip() == body["ir"].strip()

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from tests.fuzz.cases import Outcome, check, draw_case, shrink
 from tilewright import pipeline
+from tilewright.ir.reading import trial
 from tilewright.strategy.steps import STEP_TYPES
 
 SECONDS_PER_CASE = 60
@@ -26,6 +27,7 @@ def main():
     )
     options = parser.parse_args()
     pipeline.warm_up()
+    trial.judge = None  # Each case has a process of its own.
     seeds = range(options.seed, options.seed + options.cases)
     events, faults = Counter(dict.fromkeys(STEP_TYPES, 0)), 0
     with ProcessPoolExecutor(options.jobs, FORK) as pool:

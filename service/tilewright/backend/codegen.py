@@ -12,7 +12,6 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 from tilewright import machine
 
 
-
 @functools.cache
 def _target(cpu: str, features: str) -> Any:
     binding.initialize_native_target()

@@ -1,5 +1,6 @@
 """One step on the ops that it selected: its pattern, then the clean-ups."""
 
+import functools
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
@@ -17,8 +18,8 @@ from tilewright.models import StepReport
 from tilewright.settings import limits
 from tilewright.strategy import Match, Step
 from tilewright.transforms.cleanups import clean_up
+from tilewright.transforms.room import Room
 from tilewright.transforms.table import PATTERNS
-from tilewright.transforms.unroll.room import Room
 
 # These leave the IR as it is, so nothing is to be cleaned up after them.
 SELECTORS = ("mark", "bufferize")
@@ -46,7 +47,6 @@ class Application:
     _subject: str = ""
     _selected: frozenset[int] = frozenset()
     _erased: Container[int] = frozenset()
-    _room: Room | None = None
 
     def remark(self, text: str) -> None:
         if not self.is_ours:
@@ -60,9 +60,9 @@ class Application:
     def selects(self, op: ir.Operation) -> bool:
         return address(op) in self._selected and address(op) not in self._erased
 
-    def reserve(self, loop: ir.Operation, ops: int, instructions: int) -> None:
-        self._room = self._room or Room(self.module)
-        self._room.reserve(loop, ops, instructions)
+    @functools.cached_property
+    def room(self) -> Room:
+        return Room(self.module)
 
     def error(self, message: str) -> InputError:
         return InputError.at("strategy", f"{self.title} {message}", *self.step.position())

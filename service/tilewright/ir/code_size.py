@@ -12,8 +12,8 @@ from tilewright.ir.types import element_bytes
 from tilewright.machine import host
 from tilewright.settings import limits
 
-# What a `math` op or an integer division expands to, in ordinary ops.
-LONG_OP = 32
+# What a `math` op or an integer division costs to compile, in ordinary ops.
+LONG_OP = 8
 LONG_OPS = ("math.", "arith.divs", "arith.divu", "arith.rem", "arith.ceildiv", "arith.floordiv")
 SHORT_MATH = ("math.abs", "math.fma", "math.sqrt", "math.floor", "math.ceil", "math.copysign")
 HANDING_ON = ("scf.", "affine.for", "affine.if", "affine.yield", "cf.", "func.", "arith.constant")
@@ -28,6 +28,7 @@ def check_stretches(holder: ir.Operation) -> None:
     for op in _outside_inner_loops(holder):
         if op.name in LOOPS:
             check_stretches(op)
+            size = 0
         elif (count := instructions(op)) > 1:
             size += count
         if size > limits().max_unrolled_instructions:

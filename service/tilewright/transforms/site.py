@@ -5,6 +5,7 @@ from typing import Protocol
 from iree.compiler import ir
 
 from tilewright.strategy.match import Match
+from tilewright.transforms.room import Room
 
 
 class Site(Protocol):
@@ -24,5 +25,6 @@ class Site(Protocol):
     def selects(self, op: ir.Operation) -> bool:
         """Whether the step is to apply to this op, too."""
 
-    def reserve(self, loop: ir.Operation, ops: int, instructions: int) -> None:
-        """Refuses to make the loop larger by that much, if it would then be past a limit."""
+    @property
+    def room(self) -> Room:
+        """How much more code the step may make."""

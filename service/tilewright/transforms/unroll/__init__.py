@@ -10,9 +10,9 @@ from tilewright.ir.context import run_passes
 from tilewright.ir.edit import LOOPS, ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
 from tilewright.strategy.steps import Unroll
+from tilewright.transforms.room import Room
 from tilewright.transforms.site import Site
 from tilewright.transforms.unroll.copies import ALWAYS_UNROLL, unroll_loop
-from tilewright.transforms.unroll.room import Room
 from tilewright.transforms.unroll.trips import Factor, copy_count, trips_of
 
 
@@ -22,11 +22,12 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
     if loop is None:
         site.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
         return [op]
+    site.room.recall(loop)
     inside = walk(loop)
     selected = [part for part in inside if site.selects(part) and not tag_of(part).chain]
     targets = {_loop_for(part, step.depth) for part in selected}
     loops = [part for part in inside if part in targets]
-    site.reserve(loop, *_growth(loop, set(loops), step.factor))
+    site.room.reserve(loop, *_needs(loop, set(loops), step.factor))
 
     for part in selected:
         retag(part, chain=True)
@@ -43,7 +44,7 @@ def unroll_marked_loops(module: ir.Module) -> int:
         count += len(marked)
         for loop in marked:
             try:
-                room.reserve(loop, *_growth(loop, {loop}, "full"))
+                room.reserve(loop, *_needs(loop, {loop}, "full"))
             except Refusal as refusal:
                 message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
                 raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
@@ -82,8 +83,8 @@ def _loop_for(op: ir.Operation, depth: int) -> ir.Operation | None:
     return loops[depth - 1]
 
 
-def _growth(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tuple[int, int]:
-    """The ops and the instructions that unrolling the `loops` adds. Refuses what cannot be."""
+def _needs(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tuple[int, int]:
+    """The ops that unrolling the `loops` adds, and all instructions. Refuses what cannot be."""
 
     def size_after(op: ir.Operation, size_of: Callable[[ir.Operation], int]) -> int:
         blocks = (block for region in op.regions for block in region.blocks)
@@ -91,8 +92,4 @@ def _growth(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tup
         size = size_of(op) + sum(inner)
         return size * copy_count(trips_of(op), factor) if op in loops else size
 
-    ops = walk(loop)
-    return (
-        size_after(loop, lambda _: 1) - len(ops),
-        size_after(loop, instructions) - sum(map(instructions, ops)),
-    )
+    return size_after(loop, lambda _: 1) - len(walk(loop)), size_after(loop, instructions)
