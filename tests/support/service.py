@@ -38,6 +38,12 @@ def has_ended(process):
         return True
 
 
+def is_fork(child, parent):
+    with suppress(ProcessLookupError):
+        return os.getpgid(child.pid) == parent.pid
+    return False
+
+
 class Process:
     """`tilewright ARGUMENTS`, with keywords as its TILEWRIGHT_* settings."""
 
@@ -82,10 +88,12 @@ class Process:
         return wait_for(find, f"`{message}` in {self.log_file}")[0]
 
     def job_processes(self):
-        """The children of its fork server."""
+        """The forks of its fork server. A program that it starts has its own process group."""
         with suppress(psutil.NoSuchProcess):
             fork_servers = psutil.Process(self.process.pid).children()
-            return [child for server in fork_servers for child in server.children()]
+            return [
+                it for server in fork_servers for it in server.children() if is_fork(it, server)
+            ]
         return []
 
 
