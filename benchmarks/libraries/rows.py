@@ -34,7 +34,7 @@ class Row:
 def measure(workload, seconds, *, with_peers=True, strategy="auto"):
     expected = _expected(workload)
     start = time.perf_counter()
-    kernel = tilewright.compile(workload.ir, strategy, threads=workload.threads)
+    kernel = tilewright.compile(workload.ir, strategy, threads=workload.threads, verify=False)
     compile_s = time.perf_counter() - start
     contenders = _contenders(workload, kernel, expected, with_peers)
     for name, peer in contenders.items():

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tilewright.errors import InputError
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from tilewright.strategy import Strategy
 
 __all__ = ["InputError", "Strategy", "compile", "transform"]
+
+Request = TypeVar("Request", bound="TransformRequest")
 
 
 def transform(
@@ -30,12 +32,10 @@ def transform(
     emit: Sequence[str] = (),
 ) -> TransformResult:
     """Applies the strategy, by default `auto`, and runs nothing. The module is in `.ir`."""
-    from tilewright import pipeline
+    from tilewright import models, pipeline
 
-    request = _request(
-        ir, strategy, params=params, flags=flags, entry=entry, threads=threads, emit=emit
-    )
-    return pipeline.transform(request)
+    fields = {"params": params, "flags": flags, "entry": entry, "threads": threads, "emit": emit}
+    return pipeline.transform(_request(models.TransformRequest, ir, strategy, fields))
 
 
 def compile(
@@ -46,23 +46,28 @@ def compile(
     flags: Sequence[str] | None = None,
     entry: str | None = None,
     threads: int = 1,
+    inputs: Mapping[int, Mapping[str, Any]] | None = None,
+    verify: bool = True,
 ) -> Kernel:
-    """Applies the strategy, by default `auto`, and returns a kernel to call on NumPy arrays."""
-    from tilewright import pipeline
+    """Applies the strategy, by default `auto`. Returns a verified kernel for NumPy arrays."""
+    from tilewright import models, pipeline
 
-    request = _request(ir, strategy, params=params, flags=flags, entry=entry, threads=threads)
-    return pipeline.build_kernel(request)
+    fields = {"params": params, "flags": flags, "entry": entry, "threads": threads}
+    checking = {"inputs": inputs, "verify": verify}
+    return pipeline.build_kernel(_request(models.CompileRequest, ir, strategy, fields | checking))
 
 
-def _request(ir: object, strategy: object, **fields: object) -> TransformRequest:
-    from tilewright.models import TransformRequest, build_request
+def _request(
+    kind: type[Request], ir: object, strategy: object, fields: Mapping[str, Any]
+) -> Request:
+    from tilewright.models import build_request
     from tilewright.strategy.files import read_file
 
     texts = {"ir": ir, "strategy": strategy}
     paths = {key: text for key, text in texts.items() if isinstance(text, Path)}
     texts |= {key: read_file(path) for key, path in paths.items()}
     names = {key: path.name for key, path in paths.items()}
-    return build_request(TransformRequest, names=names, **texts, **fields)
+    return build_request(kind, names=names, **texts, **fields)
 
 
 def __getattr__(name: str) -> type[Strategy]:

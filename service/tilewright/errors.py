@@ -43,6 +43,19 @@ class InputError(Exception):
         return "\n".join(diagnostic.render() for diagnostic in self.diagnostics)
 
 
+class LimitError(InputError):
+    """A run needs more than the operator allows."""
+
+
+class UnverifiedError(InputError):
+    """Nothing can tell whether the kernel is right."""
+
+    @classmethod
+    def because(cls, reason: str, remedy: str) -> Self:
+        trust = "or take the kernel on trust: `--no-verify` (`verify: false`)"
+        return cls.at("request", f"the kernel cannot be verified: {reason}\n{remedy}\n{trust}")
+
+
 class Refusal(Exception):
     """A step cannot apply to an op. Raised before the IR changes; the engine adds the places."""
 

@@ -4,9 +4,15 @@ import subprocess
 
 import pytest
 
+from tests.support.examples import example
 from tests.support.kernels import parse
-from tilewright.backend.export import export
-from tilewright.errors import InputError
+from tilewright import machine, pipeline
+from tilewright.backend.export import export, functions
+from tilewright.backend.instructions import I1
+from tilewright.errors import InputError, VerificationError
+from tilewright.models import CompileRequest
+
+LIBRARY_CALL = "steps: [{lower: {match: linalg.matmul, to: library_call}}]"
 
 SCALE = """
 memref.global constant @bias : memref<3xf32> = dense<[10.0, 20.0, 30.0]>
@@ -42,7 +48,8 @@ int main(void) {
     float *y, factor;
     int64_t rows;
     int8_t at;
-    if (next(x[0], 2, 4, 2.0f, true, 1, seen, &y, &rows, &factor, &at)) return 1;
+    int status = next(x[0], 2, 4, 2.0f, true, 1, seen, &y, &rows, &factor, &at);
+    if (status) return puts(next_error(status)) < 0;
     for (int i = 0; i < rows * 3; i++) printf("%g ", y[i]);
     printf("| %g %d %d %d\n", factor, at, seen[0], seen[1]);
     next_free(y);
@@ -52,14 +59,23 @@ int main(void) {
 """
 
 
+def require(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+def write(folder, name, text, threads=1):
+    exported = export(parse(text), None, name, threads)
+    (folder / f"{name}.o").write_bytes(exported.object_file)
+    (folder / f"{name}.h").write_text(exported.header)
+    return exported.header
+
+
 def test_two_kernels_link_into_a_c_program(tmp_path):
-    if not shutil.which("gcc"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("gcc is not installed")
+    require("gcc")
     # `next` is also the name of a function inside the runtime.
     for name, threads in (("next", 2), ("other", 1)):
-        object_file, header = export(parse(SCALE), None, name, threads)
-        (tmp_path / f"{name}.o").write_bytes(object_file)
-        (tmp_path / f"{name}.h").write_text(header)
+        header = write(tmp_path, name, SCALE, threads)
         assert ("-fopenmp" in header) == (threads > 1)
     (tmp_path / "main.c").write_text(PROGRAM)
     command = "gcc -std=c99 -Wall -Wextra -Werror main.c next.o other.o -lm -fopenmp -o main"
@@ -73,7 +89,56 @@ def test_two_kernels_link_into_a_c_program(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", ["my-kernel", "2d", "", "größe", "x;", "int", "free", "main"])
+@pytest.mark.skipif(not machine.host().has("avx"), reason="needs a CPU that an older one lacks")
+def test_on_an_older_cpu_the_kernel_returns_a_status(tmp_path):
+    require("gcc")
+    require("qemu-x86_64")
+    for name in ("next", "other"):
+        write(tmp_path, name, SCALE)
+    (tmp_path / "main.c").write_text(PROGRAM)
+    subprocess.run(["gcc", "main.c", "next.o", "other.o", "-lm"], cwd=tmp_path, check=True)
+    command = ["qemu-x86_64", "-cpu", "Nehalem", tmp_path / "a.out"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "this CPU lacks one of" in printed and "avx" in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        (SCALE, {"threads": 2, "strategy": "steps: []"}),
+        (example("kernels/matmul_dynamic"), {"strategy": "gemm-parallel", "threads": 2}),
+        (example("kernels/matmul_dynamic"), {"strategy": LIBRARY_CALL}),
+        (example("kernels/softmax", M=3, N=50).replace("f32", "bf16"), {}),
+    ],
+)
+def test_the_object_itself_is_verified(text, fields, monkeypatch):
+    request = CompileRequest(ir=text, **fields)
+    assert pipeline.export(request, "kernel").verification.status == "passed"
+    # A fault in what only the exported object has: it returns without doing anything.
+    monkeypatch.setattr(functions, "cpu_fits", lambda builder: I1(0))
+    with pytest.raises(VerificationError):
+        pipeline.export(request, "kernel")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "my-kernel",
+        "2d",
+        "",
+        "größe",
+        "x;",
+        "int",
+        "free",
+        "main",
+        "tanh",
+        "erff",
+        "signbit",
+        "size_t",
+        "obstack",
+        "select",
+    ],
+)
 def test_a_name_that_c_cannot_take_is_refused(name):
     with pytest.raises(InputError, match="cannot name"):
         export(parse("func.func @f() { return }"), None, name)

@@ -6,12 +6,20 @@ import traceback
 from dataclasses import dataclass
 from random import Random
 
+import numpy as np
+
+import tilewright
 from tests.fuzz.program import Program
 from tests.fuzz.statements import draw_program
 from tests.fuzz.strategies import draw_strategy
 from tests.support import oracle
 from tests.support.oracle_main import Harness
 from tilewright import InputError, pipeline
+from tilewright.errors import UnverifiedError
+from tilewright.ir.entry import find_entry
+from tilewright.ir.reading import read
+from tilewright.measure.observation import PRINTED, observe_kernel, observe_reference
+from tilewright.measure.reference import Sample
 from tilewright.models import CompileRequest
 from tilewright.settings import PREFIX
 
@@ -58,7 +66,9 @@ def check(case, *, with_mlir=False):
         result = pipeline.compile(CompileRequest(ir=text, benchmark=False, **fields))
         events = [f"verification {result.verification.status}", *_events(case, result)]
         if with_mlir:
-            events.append(_compare_by_mlir(text, result, inputs))
+            events.append(_compare_by_mlir(case, result))
+    except UnverifiedError:
+        return Outcome(events=("cannot be verified",))
     except Exception as error:
         if isinstance(error, InputError) and PREFIX in str(error):
             return Outcome(events=("past a limit",))
@@ -73,6 +83,8 @@ def _events(case, result):
     drawn = [next(iter(step.items())) for step in case.strategy["steps"]]
     applied = [report for report in result.steps if report.applied]
     yield from (report.step for report in applied)
+    if applied and any(all(variable.shape) for variable in case.program.variables):
+        yield "changed and verified"
     yield from (kind for kind, _ in drawn if kind in ("auto", "use") and applied)
     for (kind, keys), report in zip(drawn, result.steps, strict=False):
         if kind != report.step:
@@ -84,20 +96,40 @@ def _events(case, result):
     yield from ("fuse: a producer" for r in applied for text in r.remarks if "is fused" in text)
 
 
-def _compare_by_mlir(text, result, inputs):
-    """Runs only programs whose results rounding hardly moves; MLIR must accept them all."""
+def _compare_by_mlir(case, result):
+    """MLIR's runner judges the reference, the kernel and the returned IR."""
     oracle.assert_accepted(result.ir)
-    is_runnable = ", 3>" not in result.ir and "dense_resource" not in result.ir
-    is_exact = not any(word in text for word in ("math.", "softmax", "f16"))
-    if not (is_runnable and is_exact) or "not compared" in (result.verification.reason or ""):
+    text, inputs = case.program.write()
+    plain, _ = case.program.write(with_resources=False)
+    if "softmax" in plain and not case.program.on_tensors:  # MLIR lowers it on tensors only.
         return "accepted by MLIR"
     shapes = {number: spec["shape"] for number, spec in inputs.items() if "shape" in spec}
-    arguments = Harness(text).random_arguments(shapes)
+    harness = Harness(plain)
+    arguments = harness.random_arguments(shapes)
     for number, spec in inputs.items():
         arguments[number][...] = spec.get("value", arguments[number])
-    for pair in zip(oracle.run(result.ir, arguments), oracle.run(text, arguments), strict=True):
-        oracle.assert_close(*pair)
+    wanted = oracle.run(plain, arguments)
+    # Whole numbers are exact; beyond them, rounding would need the judgement that is on trial.
+    if not all(map(_is_plain, wanted)) or ("f16" in text and ("math." in text or "mulf" in text)):
+        return "accepted by MLIR"
+    module = read(text, {}).module
+    function = find_entry(module, None)
+    kernel = tilewright.compile(text, case.strategy, threads=case.threads, verify=False)
+    observations = [
+        observe_reference(module, function, arguments, None, Sample()),
+        observe_kernel(kernel, function, arguments),
+    ]
+    outputs = [[a for name, a in it.values.items() if name != PRINTED] for it in observations]
+    if ", 3>" not in result.ir and "dense_resource" not in result.ir and "xi1>" not in text:
+        outputs.append(oracle.run(result.ir, arguments))
+    for found in outputs:
+        for pair in zip(found, wanted, strict=True):
+            oracle.assert_close(*pair)
     return "run by MLIR"
+
+
+def _is_plain(array):
+    return array.dtype.kind in "biu" or bool(np.all(np.abs(array.astype(np.float64)) < 1e6))
 
 
 def shrink(case, outcome, run):

@@ -1,9 +1,12 @@
 """Draws operands: variables that earlier statements used, slices of them, or new ones."""
 
 from tests.fuzz.program import Operand, Statement, Variable
+from tests.support import constants
 
 SIZES = [1, 2, 3, 4, 4, 5, 6, 7, 8, 8, 9, 12, 16, 17]
-ELEMENTS = ["f32"] * 6 + ["i32"] * 4 + ["f64", "i8", "i64", "i16", "f16", "bf16"]
+ELEMENTS = (
+    ["f32"] * 6 + ["i32"] * 4 + ["i1"] * 2 + ["f64", "i8", "i64", "i16", "index", "f16", "bf16"]
+)
 
 
 def is_float(element):
@@ -11,6 +14,8 @@ def is_float(element):
 
 
 def constant(number, element):
+    if element == "i1":
+        return f"arith.constant {str(number >= 0).lower()}"
     return f"arith.constant {float(number) if is_float(element) else number} : {element}"
 
 
@@ -46,13 +51,16 @@ class Pool:
         return self.input(self.shape(self.random.choice(ranks)), element or self.element)
 
     def input(self, shape, element):
+        if self.chance(0.15):
+            return self._constant(shape, element)
         return self._reused(shape, element, 0.6) or self._argument(shape, element)
 
     def output(self, shape, element, inputs, *, is_read, in_place=None):
         """`in_place` is an input that the op may overwrite as it goes."""
-        if in_place and in_place.unit is None and self.chance(0.3):
+        if in_place and in_place.unit is None and not in_place.variable.form and self.chance(0.3):
             return in_place
         found = self._reused(shape, element, 0.3)
+        found = None if found and found.variable.form else found
         overlaps = found and any(found.variable == other.variable for other in inputs)
         if found and (not overlaps or self.on_tensors or self.chance(0.1)):
             return found
@@ -94,6 +102,13 @@ class Pool:
         if fitting and self.chance(probability / 3):
             return self._part(self.random.choice(fitting), shape)
         return None
+
+    def _constant(self, shape, element):
+        form, seed = self.random.choice(constants.FORMS), self.random.randrange(1000)
+        self.variables.append(
+            Variable(f"k{len(self.variables)}", shape, element, False, form=form, seed=seed)
+        )
+        return Operand(self.variables[-1])
 
     def _argument(self, shape, element):
         if self.chance(0.8):

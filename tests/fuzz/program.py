@@ -5,6 +5,11 @@ The same statements are written on memrefs or on tensors, where each write makes
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from tests.support import constants
+from tests.support.oracle_main import DTYPES
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -14,6 +19,15 @@ class Variable:
     is_argument: bool
     # A memref argument whose strides are known only at run time.
     is_strided: bool = False
+    # For a constant: the form in which it is written, and the seed of its values.
+    form: str | None = None
+    seed: int = 0
+
+    @property
+    def values(self):
+        numbers = np.random.default_rng(self.seed).integers(-3, 4, self.shape)
+        numbers = numbers >= 0 if self.element == "i1" else numbers
+        return constants.fit_to(self.form, np.asarray(numbers).astype(DTYPES[self.element]))
 
 
 @dataclass(frozen=True)
@@ -67,13 +81,15 @@ class Program:
     def variables(self):
         return list(dict.fromkeys(operand.variable for operand in self.operands))
 
-    def write(self):
+    def write(self, *, with_resources=True):
         """The MLIR text, and the request's `inputs` for it."""
-        return _Writer(self).function()
+        return _Writer(self, with_resources).function()
 
 
 class _Writer:
-    def __init__(self, program):
+    def __init__(self, program, with_resources):
+        self.with_resources = with_resources
+        self.globals, self.blobs = [], {}
         self.program = program
         self.kind = "tensor" if program.on_tensors else "memref"
         self.lines = []
@@ -83,6 +99,9 @@ class _Writer:
         program = self.program
         arguments = [variable for variable in program.variables if variable.is_argument]
         temporaries = [variable for variable in program.variables if not variable.is_argument]
+        for variable in [each for each in temporaries if each.form]:
+            temporaries.remove(variable)
+            self._constant(variable)
         parameters = [f"%{each.name}: {self.type_of(each)}" for each in arguments]
         inputs = {n: {"shape": list(each.shape)} for n, each in enumerate(arguments)}
         sizes = {size for each in (*program.variables, *program.operands) for size in each.shape}
@@ -97,7 +116,24 @@ class _Writer:
         self._statements()
         results = self._finish(temporaries)
         lines = "\n".join(self.lines).replace("\n", "\n  ")
-        return f"func.func @f({', '.join(parameters)}){results} {{\n  {lines}\n}}\n", inputs
+        function = f"func.func @f({', '.join(parameters)}){results} {{\n  {lines}\n}}\n"
+        return "".join([*self.globals, function, constants.resources(self.blobs)]), inputs
+
+    def _constant(self, variable):
+        name, form = variable.name, variable.form
+        form = "list" if form == "resource" and not self.with_resources else form
+        if form == "resource" and variable.values.size:
+            self.blobs[name] = variable.values
+        value = constants.attribute(form, variable.values, name)
+        type_ = self._shaped(variable.shape, variable.element)
+        if self.program.on_tensors:
+            whole = self.emit(f"arith.constant {value} : {type_}")
+        else:
+            self.globals.append(f"memref.global constant @{name} : {type_} = {value}\n")
+            whole = self.emit(f"memref.get_global @{name} : {type_}")
+        self.lines.append(
+            f"%{name} = {self.kind}.cast {whole} : {type_} to {self.type_of(variable)}"
+        )
 
     def _measure(self, size, arguments):
         for variable in arguments:

@@ -9,6 +9,8 @@ FLOAT_OPS = ["addf", "subf", "mulf", "maximumf", "minimumf", "maxnumf"]
 INTEGER_OPS = ["addi", "subi", "muli", "xori", "andi", "ori", "maxsi", "minsi", "maxui", "minui"]
 FLOAT_COMBINERS = ["addf", "addf", "addf", "maximumf", "minimumf", "maxnumf", "minnumf"]
 INTEGER_COMBINERS = ["addi", "addi", "muli", "xori", "andi", "ori", "maxsi", "minsi", "minui"]
+FLOAT_TESTS = ["cmpf olt", "cmpf uge", "cmpf one"]
+INTEGER_TESTS = ["cmpi slt", "cmpi uge", "cmpi ne"]
 
 
 def draw_program(random):
@@ -82,6 +84,8 @@ def reduction(pool):
 def matmul(pool):
     is_batch = pool.chance(0.15)
     a = pool.lead([3 if is_batch else 2], "i8" if pool.chance(0.15) else None)
+    if a.element == "index":  # Named ops do no arithmetic on it.
+        return elementwise(pool)
     *batch, m, k = a.shape
     n, keys = pool.size(), ""
     b_shape = (*batch, k, n)
@@ -94,14 +98,16 @@ def matmul(pool):
     if a.element == "i8" and pool.chance(0.5):
         keys += "{cast = #linalg.type_fn<cast_unsigned>} "
     c = pool.output((*batch, m, n), element, [a, b], is_read=True)
-    pool.add(f"linalg.{'batch_' * is_batch}matmul {keys}INS OUTS RESULTS", [a, b], [c])
+    return pool.add(f"linalg.{'batch_' * is_batch}matmul {keys}INS OUTS RESULTS", [a, b], [c])
 
 
 def matvec(pool):
     a = pool.lead([2])
+    if a.element == "index":
+        return elementwise(pool)
     x = pool.input(a.shape[1:], a.element)
     y = pool.output(a.shape[:1], a.element, [a, x], is_read=True)
-    pool.add("linalg.matvec INS OUTS RESULTS", [a, x], [y])
+    return pool.add("linalg.matvec INS OUTS RESULTS", [a, x], [y])
 
 
 def windowed(pool):
@@ -109,7 +115,7 @@ def windowed(pool):
     image = pool.lead([3])
     batch, width, channels = image.shape
     stride, dilation = pool.random.choice([1, 1, 2, 3]), pool.random.choice([1, 1, 2])
-    if width == 0:
+    if width == 0 or image.element in ("index", "i1"):
         return elementwise(pool)
     taps = pool.random.randint(1, min(3, (width - 1) // dilation + 1))
     count, filters = (width - 1 - (taps - 1) * dilation) // stride + 1, pool.size()
@@ -148,9 +154,33 @@ def copy(pool):
     """It also converts, which brings a second type into the program."""
     source = pool.lead([1, 2, 2, 3])
     wider = {"i8": "i32", "i16": "i64", "i32": "i8", "f16": "f32", "f32": "f64", "f64": "f32"}
+    wider |= {"i1": pool.random.choice(["i8", "f32"]), "bf16": "f32", "index": "i32"}
     element = wider.get(source.element, source.element) if pool.chance(0.4) else source.element
     output = pool.output(source.shape, element, [source], is_read=False)
     pool.add("linalg.copy INS OUTS RESULTS", [source], [output])
+
+
+def mask(pool):
+    """A comparison, whose booleans later statements reduce or combine."""
+    lead = pool.lead([1, 2, 2, 3])
+    inputs, element = [lead, pool.input(lead.shape, lead.element)], lead.element
+    test = pool.random.choice(FLOAT_TESTS if is_float(element) else INTEGER_TESTS)
+    output = pool.output(lead.shape, "i1", inputs, is_read=False)
+    _map(pool, inputs, output, f"arith.{test}, %i0, %i1 : {element}")
+
+
+def select(pool):
+    lead = pool.lead([1, 2, 2, 3])
+    inputs = [pool.input(lead.shape, "i1"), lead, pool.input(lead.shape, lead.element)]
+    output = pool.output(lead.shape, lead.element, inputs, is_read=False)
+    _map(pool, inputs, output, f"arith.select %i0, %i1, %i2 : {lead.element}")
+
+
+def _map(pool, inputs, output, op):
+    own = [f"d{loop}" for loop in range(len(output.shape))]
+    _generic(
+        pool, inputs, [output], [own] * (len(inputs) + 1), len(own), [], [f"%y = {op}"], ["%y"]
+    )
 
 
 def fill(pool):
@@ -177,6 +207,8 @@ KINDS = {
     broadcast: 1.5,
     copy: 1.5,
     fill: 1,
+    mask: 1.5,
+    select: 1.5,
     softmax: 1.5,
 }
 
@@ -219,8 +251,10 @@ def _expression(pool, inputs, sizes):
     lines, terms = [], [f"%i{number}" for number in range(len(inputs))]
     if sizes and pool.chance(0.25):
         lines.append(f"%index = linalg.index {pool.random.randrange(len(sizes))} : index")
+        whole = "i32" if is_float(element) else element
+        cast = f"index_cast %index : index to {whole}"
         lines.append(
-            f"%whole = arith.index_cast %index : index to {'i32' if is_float(element) else element}"
+            f"%whole = arith.{'addi %index, %index : index' if whole == 'index' else cast}"
         )
         lines += [f"%real = arith.sitofp %whole : i32 to {element}"] * is_float(element)
         terms.append("%real" if is_float(element) else "%whole")

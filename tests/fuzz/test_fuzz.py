@@ -1,9 +1,13 @@
 from collections import Counter
+from random import Random
 
 import pytest
 
 from tests.fuzz.cases import Case, Outcome, check, draw_case, shrink
+from tests.fuzz.statements import draw_program
 from tests.support import oracle
+from tests.support.constants import FORMS
+from tests.support.oracle_main import DTYPES
 from tilewright.strategy.steps import STEP_TYPES
 from tilewright.transforms import slicing
 
@@ -25,12 +29,21 @@ def run(seeds, **options):
 def test_random_programs_under_random_strategies_equal_the_reference(first):
     events = run(range(first, first + CASES_PER_BATCH))
     assert events["verification passed"] > 0.9 * CASES_PER_BATCH
-    assert len(events.keys() & STEP_TYPES.keys()) >= len(STEP_TYPES) - 4
+    assert len({name for name in STEP_TYPES if events[name]}) >= len(STEP_TYPES) - 4
+    assert events["changed and verified"] > 0.7 * CASES_PER_BATCH
+
+
+def test_every_type_and_every_form_of_constant_is_drawn():
+    variables = [
+        it for seed in range(2 * CASES_PER_BATCH) for it in draw_program(Random(seed)).variables
+    ]
+    assert {variable.element for variable in variables} == DTYPES.keys()
+    assert {variable.form for variable in variables} == {None, *FORMS}
 
 
 def test_mlir_computes_the_same_from_a_sample():
     oracle.require_mlir()
-    assert run(range(1000, 1016), with_mlir=True)["run by MLIR"] >= 4
+    assert run(range(1000, 1024), with_mlir=True)["run by MLIR"] >= 18
 
 
 def test_a_planted_fault_is_found(monkeypatch):

@@ -84,7 +84,18 @@ def test_bounds_hold_for_every_iteration(sizes, factors, divisor):
     least, most = bounds.range(expression)
     assert least <= min(seen)
     assert max(seen) <= most
-    assert seen <= (bounds.values(expression) or seen)
+    if (values := bounds.values(expression)) is not None:
+        assert seen <= values
+
+
+@pytest.mark.parametrize("sizes", [(50, 24, 5), (48, 24, 6), (7, 24, 4), (61, 8, 3)])
+def test_the_values_of_a_tiles_size_are_known_and_complete(sizes):
+    size, outer, inner = sizes
+    blocks = {min(outer, size - i) for i in range(0, size, outer)}
+    tiles = {min(inner, block - j) for block in blocks for j in range(0, block, inner)}
+    _module, bounds, (*_, block, tile, _, _) = nest(*sizes)
+    assert blocks <= bounds.values(block) <= set(range(1, outer + 1))
+    assert tiles <= bounds.values(tile) <= set(range(1, inner + 1))
 
 
 def test_maps_survive_a_round_trip():

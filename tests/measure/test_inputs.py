@@ -1,17 +1,20 @@
 import numpy as np
 import pytest
 
+from tests.support.checking import check
 from tests.support.evaluating import evaluate
 from tests.support.examples import example
 from tilewright.errors import InputError
 from tilewright.ir.entry import find_entry
 from tilewright.ir.reading import read
 from tilewright.measure.buffers import Buffer
+from tilewright.measure.draws import SIGNED
 from tilewright.measure.inputs import Inputs, Style
 from tilewright.models import InputSpec
 
 DYNAMIC_MATMUL = example("kernels/matmul_dynamic")
 MIXED = "func.func @f(%a: memref<?x4xf16>, %b: tensor<4096xi8>, %c: i32) { return }"
+STYLE = Style((SIGNED,) * 4)
 
 
 def inputs_of(text, specs=None):
@@ -21,20 +24,20 @@ def inputs_of(text, specs=None):
 
 
 def shapes(text, specs=None):
-    return [argument.shape for argument in inputs_of(text, specs).make(Style())]
+    return [argument.shape for argument in inputs_of(text, specs).make(STYLE)]
 
 
 def test_inputs_are_seeded_signed_and_span_all_of_i8():
-    first, again = inputs_of(MIXED).make(Style()), inputs_of(MIXED).make(Style())
+    first, again = inputs_of(MIXED).make(STYLE), inputs_of(MIXED).make(STYLE)
     assert all(map(np.array_equal, first, again))
     assert first[0].min() < 0 < first[0].max()
     assert (first[1].min(), first[1].max()) == (-128, 127)
-    assert set(inputs_of(MIXED).make(Style("whole"))[0].flat) == {-3, -2, -1, 1, 2, 3}
+    assert set(inputs_of(MIXED).make(Style(STYLE.spans, "whole"))[0].flat) == {-3, -2, -1, 1, 2, 3}
 
 
 def test_the_request_sets_shapes_ranges_and_values():
     specs = {0: {"shape": [50, 4], "range": [2, 3]}, 1: {"range": [-1, 1]}, 2: {"value": 7}}
-    a, b, c = inputs_of(MIXED, specs).make(Style())
+    a, b, c = inputs_of(MIXED, specs).make(STYLE)
     assert a.shape == (50, 4) and 2 <= a.min() < a.max() <= 3
     assert (set(b), c) == ({-1, 0, 1}, 7)
 
@@ -53,7 +56,7 @@ def test_the_request_sets_shapes_ranges_and_values():
 )
 def test_bad_specifications_are_refused(specs, message):
     with pytest.raises(InputError, match=message):
-        inputs_of(MIXED, specs).make(Style())
+        inputs_of(MIXED, specs).make(STYLE)
 
 
 def test_dynamic_sizes_agree_with_each_other_and_with_given_ones():
@@ -80,7 +83,7 @@ def test_sizes_are_followed_through_pads_windows_reshapes_and_calls():
       %r = call @conv(%wide, %w, %y) : (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
       return %r : tensor<?xf32>
     }"""  # noqa: E501
-    x, w, y = inputs_of(text).make(Style())
+    x, w, y = inputs_of(text).make(STYLE)
     assert (w.size, y.size) == (3, x.size + 5 - 2)
     assert evaluate(text, x, w, y).results[0].shape == y.shape
 
@@ -94,3 +97,18 @@ def test_guards_notice_a_write_before_between_or_after_the_rows(element):
     assert buffer.array.strides == (20, 4) and buffer.guards_are_intact()
     np.lib.stride_tricks.as_strided(buffer.array, [2], [4 * element])[1] += 1
     assert not buffer.guards_are_intact()
+
+
+@pytest.mark.parametrize("tile", ["%tile", "8"])
+@pytest.mark.parametrize("padding", ["padding_value(%zero : f32)", ""])
+def test_sizes_agree_through_pack_and_unpack(tile, padding):
+    packed = "tensor<?x?x?xf32>" if tile == "%tile" else "tensor<?x?x8xf32>"
+    tiling = f"outer_dims_perm = [1, 0] inner_dims_pos = [0] inner_tiles = [{tile}]"
+    text = f"""!x = tensor<?x?xf32>
+    func.func @f(%x: !x, %out: {packed}, %back: !x, %tile: index) -> !x {{
+      %zero = arith.constant 0.0 : f32
+      %p = linalg.pack %x {padding} {tiling} into %out : !x -> {packed}
+      %u = linalg.unpack %p {tiling} into %back : {packed} -> !x
+      return %u : !x
+    }}"""
+    assert "shapes were chosen" in check(text).verification.reason

@@ -1,15 +1,16 @@
 """Kernels of one text are verified against another, to see what is caught and what is not."""
 
+import contextlib
+import time
+
 import numpy as np
 import pytest
 
+import tilewright
 from tests.support.checking import check
 from tests.support.examples import example
-from tilewright import backend
+from tests.support.verifying import verifier_of, verify
 from tilewright.errors import InputError, VerificationError
-from tilewright.ir.reading import read
-from tilewright.measure.original import Original
-from tilewright.measure.verification import Verifier
 from tilewright.models import InputSpec
 
 DOT = """
@@ -33,15 +34,6 @@ def elementwise(body, source="f32", target="f32"):
       }}
       return
     }}"""
-
-
-def verifier_of(text, specs=None, **params):
-    return Verifier(Original(read(text, params).module, None, 1), specs or {})
-
-
-def verify(verifier, text, **params):
-    module = read(text, params).module
-    return verifier.verify(module, backend.build(module, "f"))[0]
 
 
 @pytest.mark.parametrize("element", ["f32", "f64", "f16", "bf16", "i8"])
@@ -93,6 +85,8 @@ def test_a_changed_tensor_argument_is_caught():
         def __call__(self, tensor):
             tensor[0] += 1
 
+        on_trial = contextlib.nullcontext
+
         def take_output(self):
             return ""
 
@@ -113,7 +107,7 @@ def test_positive_inputs_are_used_and_said_so_where_signed_ones_give_nan_or_faul
 
 def test_nothing_but_nan_verifies_nothing():
     text, inputs = elementwise("%y = math.sqrt %x : f32"), {0: {"range": [-2, -1]}}
-    with pytest.raises(InputError, match="every result is NaN"):
+    with pytest.raises(InputError, match="NaN or infinite throughout"):
         check(text, inputs=inputs)
 
 
@@ -128,7 +122,7 @@ def test_a_gathers_indices_span_its_table():
       return %r : tensor<200xf32>
     }"""
     verifier = verifier_of(text)
-    assert np.array_equal(np.unique(verifier.typical_arguments[1]), range(11))
+    assert np.array_equal(np.unique(verifier.typical()[0][1]), range(11))
     assert verify(verifier, text).reason is None
 
 
@@ -147,7 +141,7 @@ def test_the_untransformed_kernel_stands_in_for_an_op_that_numpy_lacks():
         verify(verifier, text, OP="mulf")
 
 
-def test_a_main_has_its_prints_verified_but_for_the_clock():
+def test_a_main_has_its_prints_verified_the_clocks_too():
     text = """func.func private @rtclock() -> f64
     func.func @f() {
       %now = call @rtclock() : () -> f64
@@ -157,7 +151,10 @@ def test_a_main_has_its_prints_verified_but_for_the_clock():
       return
     }"""
     verifier = verifier_of(text, X="0.123456789")
-    assert verify(verifier, text, X="0.123456789").reason.endswith("not compared: 1")
+    assert verify(verifier, text, X="0.123456789").reason is None
+    assert float(check(text, params={"X": 0.5}).stdout.split()[0]) == pytest.approx(
+        time.monotonic(), abs=600
+    )
     with pytest.raises(VerificationError, match=r"the printed output is 0.1235 at \[1\]"):
         verify(verifier, text, X="0.1235")
 
@@ -171,7 +168,8 @@ def test_a_global_starts_afresh_in_each_run():
       memref.store %new, %total[] : memref<f32>
       return %new : f32
     }"""
-    assert check(text).verification.max_abs_error == 0
+    kernel = tilewright.compile(text)
+    assert [kernel(2), kernel(2)] == [3, 5]
 
 
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
@@ -182,7 +180,7 @@ def test_softmax_raises_no_false_alarm(element):
 
 def test_a_bf16_sum_that_stalls_raises_no_false_alarm():
     text = example("kernels/softmax").replace("f32", "bf16")
-    assert check(text, params={"M": 1, "N": 3000}).verification.max_abs_error > 1 / 3000
+    assert check(text, params={"M": 1, "N": 3000}).verification.status == "passed"
 
 
 def test_the_transformer_block_is_checked_closely_and_without_a_false_alarm():

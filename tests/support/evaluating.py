@@ -4,13 +4,17 @@ import numpy as np
 
 from tilewright.ir.entry import find_entry
 from tilewright.ir.reading import read
+from tilewright.ir.tags import error_at
 from tilewright.measure import reference
 
 
-def evaluate(text, *arguments, params=None, noise=None):
+def evaluate(text, *arguments, params=None, variant=None):
     module = read(text, params or {}).module
     arrays = [np.asarray(argument) for argument in arguments]
-    return reference.evaluate(module, find_entry(module, None), arrays, noise)
+    try:
+        return reference.evaluate(module, find_entry(module, None), arrays, variant)
+    except reference.ProgramError as fault:
+        raise error_at(fault.op, str(fault)) from None
 
 
 def numbers(*shape, dtype=np.float32):

@@ -16,6 +16,7 @@ from tilewright import machine
 def _target(cpu: str, features: str) -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
+    binding.initialize_native_asmparser()
     target = binding.Target.from_triple(binding.get_process_triple())
     made = target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
     # The comments mark loops and spills.
@@ -27,7 +28,8 @@ def target() -> Any:
     return _target(machine.host().cpu, machine.host().llvm_features)
 
 
-def text_of(module: ll.Module) -> str:
+def text_of(module: ll.Module, more: Iterable[str] = ()) -> str:
+    """Each function gets the attributes that it needs, and `more`."""
     # LLVM splits 512-bit vectors on Intel's CPUs unless a function asks for them.
     bits = 8 * machine.host().vector_bytes
     attributes = (
@@ -35,6 +37,7 @@ def text_of(module: ll.Module) -> str:
         f'"min-legal-vector-width"="{bits}"',
         f'"prefer-vector-width"="{bits}"',
         '"probe-stack"="inline-asm"',
+        *more,
     )
     for function in module.functions:
         if not function.is_declaration:
@@ -72,8 +75,12 @@ def optimize(module: Any) -> Any:
 
 
 def load(module: Any, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
+    return load_object(target().emit_object(module), imports, exports)
+
+
+def load_object(object_file: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
     """Maps each export to its address. The code is unloaded when the result is dropped."""
-    library = binding.JITLibraryBuilder().add_object_img(target().emit_object(module))
+    library = binding.JITLibraryBuilder().add_object_img(object_file)
     library.add_current_process()
     for name, address in imports.items():
         library.import_symbol(name, address)

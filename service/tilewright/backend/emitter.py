@@ -10,6 +10,7 @@ from tilewright.backend import access, elements, state
 from tilewright.backend.buffers import Buffer
 from tilewright.backend.indices import Condition, Index, IndexMath, emitted, known
 from tilewright.backend.instructions import I8, I32, PTR, LLValue, slot, zero
+from tilewright.errors import InputError
 from tilewright.ir.affine import Inequality
 from tilewright.ir.types import element_type
 from tilewright.ir.views import Mixed
@@ -150,7 +151,9 @@ class Emitter:
         with self.builder.if_then(self.builder.icmp_signed("!=", status, I32(0)), likely=False):
             self.builder.ret(status)
 
-    def check(self, holds: Condition, message: str, *shown: Index) -> None:
+    def check(
+        self, holds: Condition, message: str, *shown: Index, kind: type[InputError] = InputError
+    ) -> None:
         """Faults unless `holds`. The `{}` in the message are filled with `shown` at run time."""
         holds = known(holds)
         if holds is True or not self.checked:
@@ -161,5 +164,5 @@ class Emitter:
         builder.position_at_end(fault)
         for position, number in enumerate(shown):
             builder.store(emitted(number), slot(builder, self.state, state.DETAILS + position))
-        builder.ret(I32(self.unit.add_fault(self.op, message, len(shown))))
+        builder.ret(I32(self.unit.add_fault(self.op, message, len(shown), kind)))
         builder.position_at_end(onward)

@@ -10,6 +10,7 @@ from tilewright.backend.buffers import Buffer, dense_buffer
 from tilewright.backend.emitter import Emitter
 from tilewright.backend.indices import Condition, Index, emitted
 from tilewright.backend.instructions import I1, I64, NULL, PTR, VOID, LLValue, call, load_word
+from tilewright.errors import LimitError
 from tilewright.settings import limits
 
 NEEDING_A_HEAP = ("tilewright_allocate", "tilewright_release", "tilewright_last_generation")
@@ -20,14 +21,14 @@ def allocate(emitter: Emitter, element: ir.Type, sizes: Sequence[Index]) -> Buff
     layouts.check_sizes(emitter, sizes)
     byte_size, fits = math.exact_product([elements.storage_bytes(element), *sizes])
     most = limits().describe("max_buffer_bytes")
-    emitter.check(fits, f"asks for more bytes than {most}")
+    emitter.check(fits, f"asks for more bytes than {most}", kind=LimitError)
     allowed = math.within(byte_size, limits().max_buffer_bytes)
-    emitter.check(allowed, f"asks for {{}} bytes, more than {most}", byte_size)
+    emitter.check(allowed, f"asks for {{}} bytes, more than {most}", byte_size, kind=LimitError)
     budget = I64(limits().max_memory_bytes)
     asker = _heap(emitter), emitter.state
     base = call(builder, "tilewright_allocate", PTR, *asker, emitted(byte_size), budget)
     message = f"runs out of memory: there is no more within {limits().describe('max_memory_bytes')}"
-    emitter.check(builder.icmp_unsigned("!=", base, NULL), message)
+    emitter.check(builder.icmp_unsigned("!=", base, NULL), message, kind=LimitError)
     generation = load_word(builder, base, -BLOCK_HEADER_BYTES // 8)
     return dense_buffer(math, element, base, sizes, generation)
 

@@ -1,9 +1,10 @@
 """A compiled function."""
 
+import contextlib
 import ctypes
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numba
@@ -17,12 +18,14 @@ from tilewright.backend.indices import wrapped
 from tilewright.backend.loading import POINTER, Code, runtime_function
 from tilewright.backend.signature import Signature, Slot
 from tilewright.ir.printing import print_module
+from tilewright.models import Verification
 
 
 class Kernel:
     """Called with NumPy arrays and numbers. Memrefs change in place; tensors never do."""
 
     def __init__(self, module: ir.Module, code: Code, signature: Signature) -> None:
+        self.verification = Verification(status="off")
         self._module = module
         self._code = code
         self._signature = signature
@@ -60,6 +63,21 @@ class Kernel:
     @functools.cached_property
     def asm(self) -> str:
         return str(codegen.target().emit_assembly(self._code.optimized()))
+
+    @contextlib.contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """For verification: the clock counts its readings, and globals start and end as new."""
+        self._code.reset_globals()
+        self._code.clock.readings = 0
+        try:
+            yield
+        finally:
+            self._code.clock.readings = None
+            self._code.reset_globals()
+
+    @property
+    def has_read_the_clock(self) -> bool:
+        return self._code.clock.was_read
 
     def take_output(self) -> str:
         """What the kernel has printed since the last time."""

@@ -11,6 +11,7 @@ from llvmlite import binding
 from numpy.typing import NDArray
 
 from tilewright.backend import blas, codegen
+from tilewright.backend.clock import Clock
 from tilewright.backend.entry import ENTRY, POOL
 from tilewright.backend.printing import Output
 from tilewright.backend.unit import Unit
@@ -46,12 +47,15 @@ class Code:
         self.strided_accesses = unit.strided_accesses
         self.output = Output(unit.formatters)
         self._data = {name: _aligned(array) for name, array in unit.data.items()}
+        self._initial = {name: self._data[name].copy() for name in unit.variables}
+        self.clock = Clock()
         pool = runtime_function("open_pool", POINTER)()
         finalizer = weakref.finalize(self, runtime_function("close_pool", None, POINTER), pool)
         finalizer.atexit = False
         imports = {
             POOL: pool,
             "tilewright_print": ctypes.cast(self.output.callback, POINTER).value,
+            "clock_gettime": ctypes.cast(self.clock.callback, POINTER).value,
             **{name: array.ctypes.data for name, array in self._data.items()},
             **{f"tilewright_{name}": runtime_address(name) for name in RUNTIME_FUNCTIONS},
             **_libraries(unit),
@@ -61,6 +65,10 @@ class Code:
 
     def optimized(self) -> Any:
         return codegen.optimize(codegen.parse(self.text))
+
+    def reset_globals(self) -> None:
+        for name, initial in self._initial.items():
+            self._data[name][...] = initial
 
     def fail(self, status: int, *details: int) -> None:
         raise self.faults[status - 1].error(details)

@@ -17,6 +17,7 @@ from tilewright.backend.flattening import MAX_UNRANKED_RANK, Unranked
 from tilewright.backend.indices import Index
 from tilewright.backend.instructions import F64, I32, I64, LLValue, call, resize
 from tilewright.backend.unit import Formatter
+from tilewright.errors import LimitError
 from tilewright.ir.types import dtype_of, element_type, is_float
 from tilewright.settings import limits
 
@@ -59,7 +60,9 @@ def _send(emitter: Emitter, formatter: Formatter, words: Sequence[Index] = ()) -
 
 
 def _check_limit(emitter: Emitter, holds: LLValue) -> None:
-    emitter.check(holds, f"prints more bytes than {limits().describe('max_output_bytes')}")
+    emitter.check(
+        holds, f"prints more bytes than {limits().describe('max_output_bytes')}", kind=LimitError
+    )
 
 
 def _words_at(address: int, count: int, dtype: Any = np.int64) -> NDArray[Any]:

@@ -28,12 +28,13 @@ class Fault:
     shown: int  # how many `{}` in the message stand for numbers
     line: int | None
     column: int | None
+    kind: type[InputError] = InputError
 
     def error(self, details: Sequence[object]) -> InputError:
         message = self.message
         for detail in details[: self.shown]:
             message = message.replace("{}", str(detail), 1)
-        return InputError.at(self.source, message, self.line, self.column)
+        return self.kind.at(self.source, message, self.line, self.column)
 
 
 class Unit:
@@ -55,18 +56,20 @@ class Unit:
         self.strided_accesses: dict[int | None, int | None] = {}
         self.formatters: list[Formatter] = []
         self.data: dict[str, NDArray[Any]] = {}
+        # The data that a run may change.
+        self.variables: set[str] = set()
         # The LLVM function of each function that is called, and those still to be emitted.
         self.callees: dict[str, LLValue] = {}
         self.pending: list[str] = []
         self._statuses: dict[Fault, int] = {}
         self._symbols: dict[object, LLValue] = {}
 
-    def add_fault(self, op: ir.Operation, message: str, shown: int) -> int:
+    def add_fault(self, op: ir.Operation, message: str, shown: int, kind: type[InputError]) -> int:
         if op.name == "func.func":
-            fault = Fault("request", message, shown, None, None)
+            fault = Fault("request", message, shown, None, None, kind)
         else:
             name = written_name(op)
-            fault = Fault("ir", f"{name} {message}", shown, *position(op))
+            fault = Fault("ir", f"{name} {message}", shown, *position(op), kind)
         if fault not in self._statuses:
             self.faults.append(fault)
             self._statuses[fault] = len(self.faults)
@@ -80,11 +83,15 @@ class Unit:
         function.args[0].add_attribute("noalias")
         return function
 
-    def add_data(self, key: object, make: Callable[[], NDArray[Any]]) -> LLValue:
+    def add_data(
+        self, key: object, make: Callable[[], NDArray[Any]], *, is_variable: bool = False
+    ) -> LLValue:
         """The address of memory that starts out as an array; the same for the same key."""
         if key not in self._symbols:
             name = f"tilewright_data{len(self.data)}"
             self.data[name] = data = make()
+            if is_variable:
+                self.variables.add(name)
             byte_array = ll.ArrayType(I8, data.nbytes)
             symbol = ll.GlobalVariable(self.module, byte_array, name)
             # Never read-only: a write to a constant through an unknown alias must not crash.

@@ -27,7 +27,10 @@ def to_numpy(attribute: ir.Attribute) -> NDArray[Any]:
         return _resource_elements(attribute, shaped)
     if ir.BF16Type.isinstance(shaped.element_type):
         return _bf16_elements(attribute, shaped)
-    return np.array(ir.DenseElementsAttr(attribute), dtype_of(shaped.element_type), order="C")
+    dense, dtype = ir.DenseElementsAttr(attribute), dtype_of(shaped.element_type)
+    if dtype == np.bool_ and dense.is_splat:  # The bindings read on past its one byte.
+        return np.full(shaped.shape, ir.BoolAttr(dense.get_splat_value()).value)
+    return np.array(dense, dtype, order="C").reshape(shaped.shape)
 
 
 def _resource_elements(attribute: ir.Attribute, shaped: ir.ShapedType) -> NDArray[Any]:
@@ -46,7 +49,10 @@ def _resource_elements(attribute: ir.Attribute, shaped: ir.ShapedType) -> NDArra
             f"`{attribute}` needs {needed} bytes, but the file holds {len(data)} for it\n"
             "export the program with its weights, or pass them as arguments",
         )
-    return np.frombuffer(data, dtype).reshape(shaped.shape)
+    elements = (
+        np.frombuffer(data, np.uint8) != 0 if dtype == np.bool_ else np.frombuffer(data, dtype)
+    )
+    return elements.reshape(shaped.shape)
 
 
 def _bf16_elements(attribute: ir.Attribute, shaped: ir.ShapedType) -> NDArray[Any]:

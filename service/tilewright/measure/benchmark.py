@@ -39,10 +39,9 @@ class Bench:
     def __init__(self, verifier: Verifier) -> None:
         self.original = verifier.original
         self.threads = usable_threads(self.original.threads)
-        self._values = verifier.typical_arguments
+        self._values, outcome = verifier.typical()
         self._arguments = Arguments(self.original.function, self._values)
-        outcome = verifier.cases[0].expected.observation if verifier.cases else None
-        self._work = outcome.work if outcome else None
+        self._work = outcome.work if outcome and not self.original.obstacle else None
         values = outcome.values.items() if outcome else ()
         results = [a for name, a in values if name.startswith("result")]
         self._bytes = bytes_moved(self.original.function, self._values, results)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.errors import InputError
+from tilewright.errors import LimitError
 from tilewright.ir.types import layout_of
 from tilewright.machine import CACHE_LINE_BYTES
 from tilewright.measure.reference import Array
@@ -30,7 +30,7 @@ class Buffer:
         byte_count = (first + sum(reach for reach in reaches if reach > 0) + 1) * values.itemsize
         if byte_count > limits().max_buffer_bytes:
             limit = limits().describe("max_buffer_bytes")
-            raise InputError.at("ir", f"{type_} spans {byte_count} bytes, more than {limit}")
+            raise LimitError.at("ir", f"{type_} spans {byte_count} bytes, more than {limit}")
         self._memory = np.full(byte_count + 2 * guard_bytes, GUARD_PATTERN, np.uint8)
         start = guard_bytes and guard_bytes - self._memory.ctypes.data % CACHE_LINE_BYTES
         self._layout = start + first * values.itemsize, [n * values.itemsize for n in strides]
@@ -38,6 +38,10 @@ class Buffer:
         self.array[...] = values
 
     def guards_are_intact(self) -> bool:
+        if self.array.flags.c_contiguous:
+            start = self._layout[0]
+            guards = self._memory[:start], self._memory[start + self.array.nbytes :]
+            return all(bool((guard == GUARD_PATTERN).all()) for guard in guards)
         memory = self._memory.copy()
         pattern = np.full(self.array.itemsize, GUARD_PATTERN, np.uint8).view(
             f"u{self.array.itemsize}"

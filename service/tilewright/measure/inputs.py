@@ -3,17 +3,17 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.errors import InputError
+from tilewright.errors import InputError, LimitError
 from tilewright.ir.affine import Extent, Variable
 from tilewright.ir.edit import body, symbol_name, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import structured
 from tilewright.ir.types import dtype_of, element_type, is_float, shape_of
+from tilewright.measure.draws import Numbers, Outliers, Span, draw, with_outliers
 from tilewright.measure.reference import Array
 from tilewright.measure.reference.rounding import limits_of
 from tilewright.measure.sizes import choose_sizes
@@ -21,24 +21,22 @@ from tilewright.models import InputSpec
 from tilewright.settings import limits
 
 SEED = 2021
-LARGEST_WHOLE = 3
-# Wider integers stay this small, so that the reference can still multiply them exactly in f64.
-RANDOM_BITS = 16
-
-Numbers = Literal["fractions", "whole", "sparse"]
 
 
 @dataclass(frozen=True)
 class Style:
     """How to draw the arguments that the request leaves open."""
 
+    # One for each argument.
+    spans: tuple[Span, ...]
     numbers: Numbers = "fractions"
-    signed: bool = True
     odd_sizes: bool = True
     # Integers that the program uses as indices stay below this.
     index_bound: int = 1
     # For sparse numbers: the share that is not zero.
     density: float = 1
+    outliers: Outliers | None = None
+    seed: int = 0
 
 
 class Inputs:
@@ -59,37 +57,60 @@ class Inputs:
             if getattr(value.type, "has_rank", False)
             for size in shape_of(value.type)
         }
+        # Those whose values are ours to choose.
+        self.open_arguments = [
+            position
+            for position, (value, spec) in enumerate(zip(self.parameters, self._specs, strict=True))
+            if spec.value is None and spec.range is None
+            if value not in self._indices and value not in self._sizes[True]
+        ]
         self.chose_sizes = any(isinstance(v, Extent) and v not in given for v in self._sizes[True])
 
-    def styles(self, *, signed: bool) -> Iterator[Style]:
+    def all_in(self, span: Span) -> tuple[Span, ...]:
+        return (span,) * len(self.parameters)
+
+    def styles(self, spans: tuple[Span, ...]) -> Iterator[Style]:
         """From the most telling to the least likely to make the program fault."""
         for odd in (True, False) if self._sizes[True] != self._sizes[False] else (True,):
             sizes = {size for size in (*self._extents, *self._sizes[odd].values(), 2, 1) if size}
             for bound in sorted(sizes, reverse=True) if self._indices else (1,):
-                yield Style(signed=signed, odd_sizes=odd, index_bound=bound)
+                yield Style(spans, odd_sizes=odd, index_bound=bound)
 
     def make(self, style: Style) -> list[Array]:
-        arguments = []
         sizes = self._sizes[style.odd_sizes]
-        for position, (value, spec) in enumerate(zip(self.parameters, self._specs, strict=True)):
-            static = enumerate(shape_of(value.type))
-            shape = spec.shape or [sizes.get(Extent(value, d), size or 0) for d, size in static]
-            dtype = dtype_of(value.type)
+        shapes = [
+            spec.shape or [sizes.get(Extent(v, d), n or 0) for d, n in enumerate(shape_of(v.type))]
+            for v, spec in zip(self.parameters, self._specs, strict=True)
+        ]
+        largest = max(self.open_arguments, key=lambda n: math.prod(shapes[n]), default=None)
+        arguments = []
+        for position, (value, shape) in enumerate(zip(self.parameters, shapes, strict=True)):
+            dtype, outliers = dtype_of(value.type), style.outliers
             _check_bytes(position, math.prod(shape) * dtype.itemsize)
-            random = np.random.default_rng([SEED, position])
-            if spec.value is not None:
-                numbers = np.full(shape, spec.value if is_float(value.type) else int(spec.value))
-            elif spec.range is not None:
-                numbers = _in_range(random, shape, *spec.range, is_float(value.type))
-            elif value in sizes:
-                numbers = np.asarray(sizes[value])
-            elif value in self._indices:
-                lowest = 0 if shape else style.index_bound // 2  # A scalar may bound a loop.
-                numbers = random.integers(lowest, style.index_bound, shape)
+            random = np.random.default_rng([SEED, position, *[style.seed] * bool(style.seed)])
+            if position not in self.open_arguments:
+                numbers = self._fixed(random, position, shape, style)
+            elif outliers and (position == largest or outliers.is_plain):
+                numbers = with_outliers(shape, dtype, outliers, has_rare=position == largest)
             else:
-                numbers = _draw(random, shape, value.type, style)
-            arguments.append(np.asarray(numbers).astype(dtype))
+                span = style.spans[position]
+                numbers = draw(random, shape, dtype, span, style.numbers, style.density)
+            arguments.append(np.asarray(numbers).astype(dtype, copy=False))
         return arguments
+
+    def _fixed(
+        self, random: np.random.Generator, position: int, shape: list[int], style: Style
+    ) -> Array:
+        """An argument that the request describes, or that is a size or an index."""
+        value, spec = self.parameters[position], self._specs[position]
+        if spec.value is not None:
+            return np.full(shape, spec.value if is_float(value.type) else int(spec.value))
+        if spec.range is not None:
+            return _in_range(random, shape, *spec.range, is_float(value.type))
+        if value in (sizes := self._sizes[style.odd_sizes]):
+            return np.asarray(sizes[value])
+        lowest = 0 if shape else style.index_bound // 2  # A scalar may bound a loop.
+        return np.asarray(random.integers(lowest, style.index_bound, shape))
 
     def _given_sizes(self) -> Iterator[tuple[Variable, int]]:
         for value, spec in zip(self.parameters, self._specs, strict=True):
@@ -97,24 +118,6 @@ class Inputs:
                 yield Extent(value, dimension), size
             if spec.value is not None and isinstance(value.type, ir.IndexType):
                 yield value, int(spec.value)
-
-
-def _draw(random: np.random.Generator, shape: list[int], type_: ir.Type, style: Style) -> Array:
-    dtype = dtype_of(type_)
-    if dtype == np.bool_:
-        return np.asarray(random.random(shape) < (0.5 if style.signed else 1))
-    if style.numbers == "fractions" and is_float(type_):
-        return np.asarray(random.uniform(-1 if style.signed else 1 / 16, 1, shape))
-    if style.numbers == "fractions":
-        half = 1 << (min(8 * dtype.itemsize, RANDOM_BITS) - 1)
-        return np.asarray(random.integers(-half if style.signed else 1, half, shape, np.int32))
-    # Without zeros, so that every term of a sum counts.
-    largest = 1 if style.numbers == "sparse" else LARGEST_WHOLE
-    choices = np.array([n for n in range(-largest if style.signed else 1, largest + 1) if n])
-    numbers = choices.astype(dtype)[random.integers(0, len(choices), shape, np.uint8)]
-    if style.numbers == "sparse" and shape:
-        return np.where(random.random(shape) < style.density, numbers, np.zeros((), dtype))
-    return np.asarray(numbers)
 
 
 def _in_range(
@@ -155,7 +158,7 @@ def _check_bytes(position: int, byte_count: int) -> None:
     if byte_count > limits().max_buffer_bytes:
         limit = limits().describe("max_buffer_bytes")
         message = f"argument {position} needs {byte_count} bytes, more than {limit}"
-        raise InputError.at("request", f"{message}\nuse a smaller shape, or raise the limit")
+        raise LimitError.at("request", f"{message}\nuse a smaller shape, or raise the limit")
 
 
 def _check_specs(

@@ -7,10 +7,10 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import body, defining_op, operand_groups, walk
+from tilewright.ir.edit import body, defining_op, integers, operand_groups, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import Structured, structured
-from tilewright.ir.types import layout_of, shape_of
+from tilewright.ir.types import DYNAMIC, layout_of, shape_of
 from tilewright.ir.views import mixed
 
 # Primes, so that tiles leave remainders and a mix-up of two sizes shows. By the arguments' rank.
@@ -18,6 +18,7 @@ ODD_SIZES = {2: (67, 43, 83, 37, 59), 3: (19, 37, 23, 29), 4: (11, 17, 13, 19), 
 # For programs that split a size or want two to be equal without saying so.
 ROUND_SIZES = {2: (96,), 3: (48,), 4: (16,), 5: (8,)}
 WINDOW_SIZE = 3
+TILE_SIZE = 4
 # The operand whose shape an op's result has.
 SHAPED_LIKE = {"linalg.softmax": 1, "tensor.insert": 1, "tensor.insert_slice": 1}
 
@@ -73,6 +74,11 @@ class _System:
         self._unvisited = functions_by_name(module)
         self._bounds = Bounds()
         self._solved: dict[Variable, Affine] = {}
+        self._reshaping = {
+            "pad": self._padding,
+            **dict.fromkeys(("expand_shape", "collapse_shape"), self._reshape),
+            **dict.fromkeys(("pack", "unpack"), self._packing),
+        }
 
     def resolve(self, expression: Affine) -> Affine:
         return expression.substitute(self._value_of)
@@ -112,15 +118,8 @@ class _System:
                 self.add_function(callee)
         elif op.name == "scf.for":
             yield from self._alike([*list(body(op).arguments)[1:], *results], operands[3:] * 2)
-        elif op.name == "tensor.pad":
-            (source,), low, high = operand_groups(op)
-            ends = zip(mixed(op, "static_low", low), mixed(op, "static_high", high), strict=True)
-            for size, padded, pads in zip(
-                *map(self._shape, (source, op.result)), ends, strict=True
-            ):
-                yield padded, sum(map(self._bounds.of, pads), size)
-        elif op.name.endswith(("expand_shape", "collapse_shape")):
-            yield from self._reshape(op)
+        elif relate := self._reshaping.get(op.name.partition(".")[2]):
+            yield from relate(op)
         elif op.name == "cf.assert":
             test = defining_op(operands[0])
             if test and test.name == "arith.cmpi" and _is_equality(test):
@@ -139,6 +138,37 @@ class _System:
                 if len(result.loops) > 1:
                     self.windows += [sizes[n] for n in view.reduction_loops if n in result.loops]
         yield from self._alike(list(view.op.results), view.outputs)
+
+    def _padding(self, op: ir.Operation) -> Iterator[Equation]:
+        (source,), low, high = operand_groups(op)
+        ends = zip(mixed(op, "static_low", low), mixed(op, "static_high", high), strict=True)
+        for size, padded, pads in zip(*map(self._shape, (source, op.result)), ends, strict=True):
+            yield padded, sum(map(self._bounds.of, pads), size)
+
+    def _packing(self, op: ir.Operation) -> Iterator[Equation]:
+        """A dynamic tile gets a small size, since its product with a count is not affine."""
+        plain, packed = map(
+            self._shape, list(op.operands)[:2][:: 1 if op.name == "linalg.pack" else -1]
+        )
+        dynamic = [value for value in op.operands if isinstance(value.type, ir.IndexType)]
+        dynamic = dynamic[len(dynamic) - integers(op, "static_inner_tiles").count(DYNAMIC) :]
+        tiles = dict.fromkeys(range(len(plain)), 1)
+        inner = zip(
+            integers(op, "inner_dims_pos"), mixed(op, "static_inner_tiles", dynamic), strict=True
+        )
+        for (dimension, tile), extent in zip(inner, packed[len(plain) :], strict=True):
+            yield extent, self._bounds.of(tile)
+            yield extent, Affine.of(TILE_SIZE)
+            tiles[dimension] = max(self.resolve(extent).constant or 1, 1)
+        order = integers(op, "outer_dims_perm") if "outer_dims_perm" in op.attributes else []
+        for dimension, count in zip(order or tiles, packed, strict=False):
+            tile, size = tiles[dimension], self.resolve(plain[dimension])
+            if size.constant is not None:
+                yield count, Affine.of(-(-size.offset // tile))
+            else:
+                is_ragged = op.name == "linalg.unpack" or len(op.operands) - len(dynamic) > 2
+                yield size, count * tile - (tile // 2 if is_ragged else 0)
+        yield from self._alike(list(op.results), [op.operands[1]])
 
     def _reshape(self, op: ir.Operation) -> Iterator[Equation]:
         shapes = self._shape(op.operands[0]), self._shape(op.result)

@@ -14,6 +14,7 @@ from tilewright.models import (
     ExportResult,
     TransformRequest,
     TransformResult,
+    Verification,
 )
 from tilewright.pipeline.candidates import Candidate, Programs, measure
 from tilewright.pipeline.transformation import Transformation
@@ -39,19 +40,24 @@ def compile(
     return candidate.result(request.expect)
 
 
-def build_kernel(request: TransformRequest) -> backend.Kernel:
-    """For a caller with data of its own: nothing is run, so nothing is verified."""
-    return Transformation.of(request).build()
+def build_kernel(request: CompileRequest) -> backend.Kernel:
+    transformation = Transformation.of(request)
+    kernel = transformation.build()
+    if request.verify:
+        program = Programs(request).of(transformation)
+        kernel.verification, _ = program.verify(transformation, kernel)
+    return kernel
 
 
 def export(request: CompileRequest, name: str) -> ExportResult:
-    """The object file and the C header of a verified kernel."""
+    """An object file and its C header. What is verified is that very object."""
     transformation = Transformation.of(request)
-    candidate = Candidate(transformation, Programs(request)).verify()
-    object_file, header = exporting.export(
-        transformation.module, transformation.entry, name, request.threads
-    )
-    return ExportResult(object_file=object_file, header=header, verification=candidate.verification)
+    with transformation.phase("compile"):
+        made = exporting.export(transformation.module, transformation.entry, name, request.threads)
+    verification = Verification(status="off")
+    if request.verify:
+        verification, _ = Programs(request).of(transformation).verify(transformation, made.loaded)
+    return ExportResult(object_file=made.object_file, header=made.header, verification=verification)
 
 
 def warm_up() -> None:

@@ -13,6 +13,7 @@ from tilewright.machine import host
 from tilewright.measure.advice import advise
 from tilewright.measure.benchmark import Bench, Exclusive, Measurement, benchmark
 from tilewright.measure.gates import check_expectations
+from tilewright.measure.observation import Runnable
 from tilewright.measure.original import Original
 from tilewright.measure.verification import Verifier
 from tilewright.models import (
@@ -44,6 +45,14 @@ class Program:
     def bench(self) -> Bench:
         return Bench(self.verifier)
 
+    def verify(self, transformation: Transformation, kernel: Runnable) -> tuple[Verification, str]:
+        """Also returns what the kernel printed."""
+        with transformation.phase("verify"):
+            try:
+                return self.verifier.verify(transformation.module, kernel)
+            except VerificationError as error:
+                raise blame(transformation.request, self.verifier, error) from None
+
 
 class Programs:
     """The programs of one request. Strategies may differ in their `ops` or the IR's parameters."""
@@ -71,17 +80,16 @@ class Candidate:
             self.program = programs.of(transformation)
 
     def verify(self) -> Self:
-        transformation, verifier = self.transformation, self.program.verifier
-        if not self.program.is_verified:
-            self.verification, self._stdout = Verification(status="off"), ""
-            return self
-        with transformation.phase("verify"):
-            try:
-                self.verification, self._stdout = verifier.verify(
-                    transformation.module, self.kernel
-                )
-            except VerificationError as error:
-                raise blame(transformation.request, verifier, error) from None
+        self.verification, self._stdout = Verification(status="off"), ""
+        if self.program.is_verified:
+            self.verification, self._stdout = self.program.verify(self.transformation, self.kernel)
+        # Verification sets the clock, so the times that a `main` prints need a run of their own.
+        if self.program.is_main and (
+            self.kernel.has_read_the_clock or not self.program.is_verified
+        ):
+            with self.transformation.phase("benchmark"):
+                self.kernel()
+                self._stdout = self.kernel.take_output()
         return self
 
     def result(self, expect: Expect | None) -> CompileResult:

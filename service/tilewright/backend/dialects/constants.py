@@ -77,7 +77,7 @@ def _data(
         return to_numpy(initial)
 
     layouts.check_sizes(emitter, type_.shape)
-    address = emitter.unit.add_data(key, make)
+    address = emitter.unit.add_data(key, make, is_variable=not constant)
     buffer = dense_buffer(emitter.math, type_.element_type, address, type_.shape)
     allocation = dataclasses.replace(buffer.allocation, constant=constant)
     return dataclasses.replace(buffer, allocation=allocation)

@@ -14,6 +14,7 @@ from tilewright.backend.flattening import assemble, flat_types, flatten
 from tilewright.backend.instructions import I32, I64, PTR, LLValue, load_word, store_word
 from tilewright.backend.records import Record
 from tilewright.backend.unit import Unit
+from tilewright.errors import LimitError
 from tilewright.ir.edit import body, defining_op, terminator
 from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.origins import root
@@ -87,7 +88,9 @@ def _checked_depth(emitter: Emitter) -> LLValue:
     builder, math = emitter.builder, emitter.math
     depth = load_word(builder, emitter.state, state.DEPTH)
     allowed = math.compare(depth, "<", limits().max_call_depth)
-    emitter.check(allowed, f"nests more calls than {limits().describe('max_call_depth')}")
+    emitter.check(
+        allowed, f"nests more calls than {limits().describe('max_call_depth')}", kind=LimitError
+    )
     top = load_word(builder, emitter.state, state.STACK_TOP)
     used = math.sub(top, state.stack_address(builder))
     message = f"overflows the stack of {MAX_CALL_STACK_BYTES} bytes, {{}} calls deep"

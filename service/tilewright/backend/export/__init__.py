@@ -1,6 +1,7 @@
 """A kernel as an object file and a C header, which need no Python."""
 
 import re
+from dataclasses import dataclass
 
 from iree.compiler import ir
 from llvmlite import binding
@@ -8,53 +9,54 @@ from llvmlite import ir as ll
 
 from tilewright.backend import codegen
 from tilewright.backend.entry import POOL
+from tilewright.backend.export import guard
 from tilewright.backend.export.functions import public_functions
 from tilewright.backend.export.header import header_text
 from tilewright.backend.export.interface import describe
+from tilewright.backend.export.loaded import LoadedObject
+from tilewright.backend.export.names import check_name
 from tilewright.backend.instructions import I64
 from tilewright.backend.translation import translate
-from tilewright.backend.unit import Unit
-from tilewright.errors import InputError
+from tilewright.backend.unit import Fault, Unit
 from tilewright.ir.entry import find_entry
 
 POOL_WORDS = 4 + 256  # %Pool in runtime.ll
-# The words of C and C++, and the functions that LLVM calls of its own accord.
-RESERVED = re.compile(
-    "alignas|alignof|and|asm|auto|bool|break|case|catch|char|class|const|constexpr|continue|default"
-    "|delete|do|double|else|enum|explicit|export|extern|false|float|for|friend|goto|if|inline|int"
-    "|long|mutable|namespace|new|not|nullptr|operator|or|private|protected|public|register|restrict"
-    "|return|short|signed|sizeof|static|struct|switch|template|this|throw|true|try|typedef|typename"
-    "|typeof|union|unsigned|using|virtual|void|volatile|while|xor"
-    r"|main|mem(cpy|move|set)|(fmod|fma|ceil|floor|round|roundeven|trunc|sqrt)f?|tilewright\w*"
-)
 
 
-def export(module: ir.Module, entry: str | None, name: str, threads: int = 1) -> tuple[bytes, str]:
-    """The object file, for this machine's CPU, and its header. `name` names the C function."""
+@dataclass(frozen=True)
+class Exported:
+    object_file: bytes
+    header: str
+    # The same bytes, ready to be called.
+    loaded: LoadedObject
+
+
+def export(module: ir.Module, entry: str | None, name: str, threads: int = 1) -> Exported:
+    """For this machine's CPU. `name` names the C function."""
     unit, signature = translate(module, entry, threads=threads, checked=True, exported=True)
     _define_data(unit)
-    context = binding.create_context()
-    linked = codegen.parse(codegen.text_of(unit.module), context)
-    linked.link_in(codegen.parse(codegen.runtime_text(), context))
+    features, context = guard.required_features(), binding.create_context()
+    allowed, baseline = guard.restriction(features), guard.restriction([])
+    linked = codegen.parse(codegen.text_of(unit.module, allowed), context)
+    linked.link_in(codegen.parse(_with_attributes(codegen.runtime_text(), baseline), context))
     needed = {function.name for function in linked.functions if function.is_declaration}
-    _check_name(name, needed)
     with module.context:
         interface = describe(name, find_entry(module, entry), signature)
-    linked.link_in(codegen.parse(str(public_functions(interface, unit.faults)), context))
+    check_name(interface.symbols, needed)
+    lack = Fault("request", f"this CPU lacks one of {', '.join(features)}", 0, None, None)
+    faults = [*unit.faults, lack]
+    public = codegen.text_of(public_functions(interface, faults), baseline)
+    linked.link_in(codegen.parse(public, context))
     for symbol in (*linked.functions, *linked.global_variables):
         if not symbol.is_declaration and symbol.name not in interface.symbols:
             symbol.linkage = "internal"
     object_file = codegen.target().emit_object(codegen.optimize(linked))
-    return object_file, header_text(interface, needed)
+    loaded = LoadedObject(object_file, interface, faults, needed)
+    return Exported(object_file, header_text(interface, needed, features), loaded)
 
 
-def _check_name(name: str, taken: set[str]) -> None:
-    if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
-        hint = "start with a letter, and use only letters, digits and `_`"
-        raise InputError.at("request", f"`{name}` cannot name a C function\n{hint}")
-    if name in taken or RESERVED.fullmatch(name):
-        message = f"`{name}` cannot name the C function: it is taken\ntry `my_{name}`"
-        raise InputError.at("request", message)
+def _with_attributes(text: str, attributes: tuple[str, ...]) -> str:
+    return re.sub(r"^(define .*) \{$", rf"\1 {' '.join(attributes)} {{", text, flags=re.MULTILINE)
 
 
 def _define_data(unit: Unit) -> None:

@@ -7,6 +7,7 @@ from llvmlite import ir as ll
 from tilewright.backend import state
 from tilewright.backend.buffers import row_major_strides
 from tilewright.backend.entry import ENTRY
+from tilewright.backend.export.guard import cpu_fits
 from tilewright.backend.export.interface import Interface, Item, open_numbers
 from tilewright.backend.indices import Index, IndexMath, emitted
 from tilewright.backend.instructions import (
@@ -33,9 +34,10 @@ from tilewright.backend.unit import Fault
 
 
 def public_functions(interface: Interface, faults: Sequence[Fault]) -> ll.Module:
+    """The last fault is that of a CPU which cannot run the kernel."""
     module = ll.Module("interface", ll.Context())
     kernel, error, free = interface.symbols
-    _kernel(module, kernel, interface)
+    _kernel(module, kernel, interface, len(faults))
     _error(module, error, faults)
     builder, (result,) = _define(module, free, VOID, [PTR])
     with builder.if_then(builder.icmp_unsigned("!=", result, NULL)):
@@ -59,7 +61,7 @@ def _c_type(slot: Slot) -> LLType:
     return ll.IntType(8 * slot.dtype.itemsize)
 
 
-def _kernel(module: ll.Module, name: str, interface: Interface) -> None:
+def _kernel(module: ll.Module, name: str, interface: Interface, wrong_cpu: int) -> None:
     types: list[LLType] = []
     for item in interface.arguments:
         own = I1 if (item.slot.element, item.slot.rank) == ("i1", None) else _c_type(item.slot)
@@ -73,6 +75,8 @@ def _kernel(module: ll.Module, name: str, interface: Interface) -> None:
         builder.alloca(I64, count + 1) for count in (len(words), returned, state.MAX_DETAILS)
     )
     arguments.type = results.type = details.type = PTR
+    with builder.if_then(builder.not_(cpu_fits(builder)), likely=False):
+        builder.ret(I32(wrong_cpu))
     for position, word in enumerate(words):
         store_word(builder, emitted(word), arguments, position)
     status = call(builder, ENTRY, I32, arguments, results, details)

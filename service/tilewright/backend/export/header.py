@@ -31,6 +31,7 @@ extern "C" {{
 #endif
 
 /* Returns 0, or the status of a fault, after which no result is set.
+ * It also returns a status on a CPU that lacks one of: {features}.
  * Arrays are row-major unless their type has strides, which count elements.
  * An array that is written must not overlap another.
 {types} */
@@ -50,7 +51,9 @@ void {name}_free(void *result);
 """
 
 
-def header_text(interface: Interface, external_functions: Collection[str]) -> str:
+def header_text(
+    interface: Interface, external_functions: Collection[str], features: Collection[str]
+) -> str:
     libraries = ["-lm"]
     if "GOMP_parallel" in external_functions:
         libraries.append("-fopenmp")
@@ -63,6 +66,7 @@ def header_text(interface: Interface, external_functions: Collection[str]) -> st
     return TEMPLATE.format(
         name=interface.name,
         cpu=machine.host().cpu,
+        features=" ".join(features) or "(none)",
         libraries=" ".join(libraries),
         types="".join(types),
         parameters=parameters or "void",

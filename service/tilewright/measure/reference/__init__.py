@@ -1,4 +1,4 @@
-"""Evaluates a program as written, in NumPy. Shares no code with the steps or the back end."""
+"""Evaluates a program as written, in NumPy. It imports nothing else of Tilewright."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,14 +17,25 @@ from tilewright.measure.reference import (  # noqa: F401 - each registers its op
     structured,
     tensors,
 )
-from tilewright.measure.reference.interpreter import (
-    Interpreter,
-    UnsupportedError,
-    Work,
-)
-from tilewright.measure.reference.rounding import Array, Rounding
+from tilewright.measure.reference.failures import ProgramError, TooSlowError, UnsupportedError
+from tilewright.measure.reference.interpreter import Interpreter, Sample, Work
+from tilewright.measure.reference.reading import Array
+from tilewright.measure.reference.rounding import Rounding
+from tilewright.measure.reference.unknowns import NOT_SAMPLED, Cause, Unknowns
 
-__all__ = ["Array", "Evaluation", "UnsupportedError", "Work", "evaluate"]
+__all__ = [
+    "NOT_SAMPLED",
+    "Array",
+    "Cause",
+    "Evaluation",
+    "ProgramError",
+    "Sample",
+    "TooSlowError",
+    "UnsupportedError",
+    "Work",
+    "evaluate",
+]
+EVERYTHING = Sample()
 
 
 @dataclass(frozen=True)
@@ -33,22 +44,25 @@ class Evaluation:
     # Numbers as arrays, and text.
     printed: list[Array | str]
     work: Work
+    # Tells which elements of these arrays, and of memref arguments, mean nothing.
+    unknowns: Unknowns
 
 
 def evaluate(
     module: ir.Module,
     function: ir.Operation,
     arguments: Sequence[Array],
-    noise: np.random.Generator | None = None,
+    variant: int | None = None,
+    sample: Sample = EVERYTHING,
 ) -> Evaluation:
-    """Runs `function`; memref arguments change in place. A program that faults is an InputError.
+    """Runs `function`; memref arguments change in place.
 
-    With `noise`, each rounding errs at random by as much as a correct kernel's might.
+    In a numbered `variant`, each rounding errs at random by as much as a correct kernel's might.
     """
-    interpreter = Interpreter(module, Rounding(noise))
+    interpreter = Interpreter(module, Rounding(variant), sample)
     with module.context, np.errstate(all="ignore"):
         try:
             results = interpreter.call(function, arguments)
         except RecursionError:
             raise UnsupportedError("its calls nest too deeply") from None
-    return Evaluation(list(map(np.asarray, results)), interpreter.printed, interpreter.work)
+    return Evaluation(results, interpreter.printed, interpreter.work, interpreter.unknowns)

@@ -3,33 +3,27 @@
 import functools
 import itertools
 import math
-import operator
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.ir.edit import integers
-from tilewright.ir.tags import error_at
 from tilewright.measure.reference.control import branch, loop_ranges
+from tilewright.measure.reference.expressions import expression_of
+from tilewright.measure.reference.failures import UnsupportedError
 from tilewright.measure.reference.interpreter import (
     Instruction,
     Interpreter,
-    UnsupportedError,
     evaluates,
-    filled_in,
 )
-from tilewright.measure.reference.rounding import Array
-from tilewright.measure.reference.shapes import checked
+from tilewright.measure.reference.reading import (
+    Array,
+    filled_in,
+    integers,
+)
+from tilewright.measure.reference.shapes import checked, element
 
-DIVISIONS: dict[Any, Callable[[Array, Array], Any]] = {
-    ir.AffineModExpr: operator.mod,
-    ir.AffineFloorDivExpr: operator.floordiv,
-    ir.AffineCeilDivExpr: lambda left, right: -(-left // right),
-}
-OPERATORS = {ir.AffineAddExpr: operator.add, ir.AffineMulExpr: operator.mul, **DIVISIONS}
 CONSTRAINT = re.compile(r" (>=|==) 0")
 
 
@@ -39,22 +33,11 @@ def apply_map(op: Instruction, name: str, operands: Sequence[Array]) -> list[Arr
 
 def _results(op: Instruction, attribute: ir.Attribute, operands: Sequence[Array]) -> list[Array]:
     affine_map = ir.AffineMapAttr(attribute).value
-
-    def value(expression: ir.AffineExpr) -> Array:
-        if ir.AffineDimExpr.isinstance(expression):
-            return operands[ir.AffineDimExpr(expression).position]
-        if ir.AffineSymbolExpr.isinstance(expression):
-            return operands[affine_map.n_dims + ir.AffineSymbolExpr(expression).position]
-        if ir.AffineConstantExpr.isinstance(expression):
-            return np.asarray(ir.AffineConstantExpr(expression).value)
-        kind = next(kind for kind in OPERATORS if kind.isinstance(expression))
-        binary = ir.AffineBinaryExpr(expression)
-        left, right = value(binary.lhs), value(binary.rhs)
-        if kind in DIVISIONS and np.any(right <= 0):
-            raise error_at(op.op, f"`{expression}` divides by a number that is not positive")
-        return np.asarray(OPERATORS[kind](left, right))
-
-    return [value(result) for result in affine_map.results]
+    results = [expression_of(result, affine_map.n_dims) for result in affine_map.results]
+    try:
+        return [np.asarray(result.at(operands)) for result in results]
+    except ZeroDivisionError as error:
+        raise op.fault(str(error)) from None
 
 
 @evaluates("affine.apply", "affine.min", "affine.max", pointwise=True)
@@ -121,15 +104,17 @@ def _inner_basis(op: Instruction, dynamic: Sequence[Array], digits: int) -> list
         raise UnsupportedError(f"the basis of {op.name} varies")
     basis = filled_in(integers(op.op, "static_basis"), (size.reshape(()) for size in dynamic))
     if min(basis, default=1) <= 0:
-        raise error_at(op.op, f"the basis of {op.name} is not positive")
+        raise op.fault(f"the basis of {op.name} is not positive")
     return basis[len(basis) - digits + 1 :]
 
 
-@evaluates("affine.load")
-def load(_: Interpreter, op: Instruction, memref: Array, *operands: Array) -> Array:
-    return memref[checked(op, memref, apply_map(op, "map", operands))]
+@evaluates("affine.load", moves=True)
+def load(interpreter: Interpreter, op: Instruction, memref: Array, *operands: Array) -> Array:
+    return element(interpreter, op, memref, *apply_map(op, "map", operands))
 
 
-@evaluates("affine.store")
-def store(_: Interpreter, op: Instruction, value: Array, memref: Array, *operands: Array) -> None:
-    memref[checked(op, memref, apply_map(op, "map", operands))] = value
+@evaluates("affine.store", moves=True)
+def store(
+    interpreter: Interpreter, op: Instruction, value: Array, memref: Array, *operands: Array
+) -> None:
+    interpreter.unknowns.assign(memref, value, checked(op, memref, apply_map(op, "map", operands)))

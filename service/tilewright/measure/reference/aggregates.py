@@ -4,12 +4,22 @@ from collections import Counter
 
 import numpy as np
 
-from tilewright.ir.edit import integers
-from tilewright.ir.tags import error_at
-from tilewright.ir.types import element_type
-from tilewright.measure.reference.interpreter import Instruction, Interpreter, evaluates, filled_in
-from tilewright.measure.reference.reductions import Total
-from tilewright.measure.reference.rounding import Array, widen
+from tilewright.measure.reference.interpreter import (
+    Instruction,
+    Interpreter,
+    evaluates,
+)
+from tilewright.measure.reference.reading import (
+    Array,
+    element_name,
+    filled_in,
+    integers,
+)
+from tilewright.measure.reference.reductions import Total, record_reduction
+from tilewright.measure.reference.rounding import (
+    widen,
+)
+from tilewright.measure.reference.shapes import allocate
 
 # The maximum, the difference, exp, the sum and the quotient.
 SOFTMAX_OPERATIONS = 5
@@ -19,32 +29,33 @@ SOFTMAX_OPERATIONS = 5
 def softmax(interpreter: Interpreter, op: Instruction, x: Array, output: Array) -> Array | None:
     axis, rounding = op.number("dimension"), interpreter.rounding
     largest = widen(x).max(axis, keepdims=True, initial=-np.inf)
-    shifted = rounding.arithmetic(widen(x) - largest, x.dtype)
+    shifted = rounding.operation(np.subtract, x, largest.astype(x.dtype))
     weights = rounding.approximation(np.exp(widen(shifted)), x.dtype)
-    total = Total("arith.addf", np.zeros(largest.shape, x.dtype), x.shape[axis], rounding)
-    total.add(total.parts, [weights], {axis: x.shape[axis]})
+    start = np.zeros(largest.shape, x.dtype)
+    record_reduction(interpreter.work, "arith.addf", start, x.shape[axis])
+    total = Total("arith.addf", start, x.shape[axis], rounding)
+    total.add(..., [weights], {axis: x.shape[axis]})
     result = rounding.arithmetic(widen(weights) / widen(total.result()), output.dtype)
-    element = str(element_type(op.operands[0].type))
-    interpreter.count(Counter({element: SOFTMAX_OPERATIONS}), x.size)
+    if (marks := interpreter.unknowns.of(x)) is not None:
+        result = interpreter.unknowns.marked(result, marks.max(axis, keepdims=True))
+    interpreter.count(Counter({element_name(op.operands[0].type): SOFTMAX_OPERATIONS}), x.size)
     interpreter.charge(SOFTMAX_OPERATIONS * x.size)
-    return _deliver(op, result, output)
+    return _deliver(interpreter, op, result, output)
 
 
-@evaluates("linalg.pack")
+@evaluates("linalg.pack", moves=True)
 def pack(
     interpreter: Interpreter, op: Instruction, source: Array, output: Array, *others: Array
 ) -> Array | None:
     has_padding = integers(op.op, "operandSegmentSizes")[2]
     padded_shape, split_shape, order = _tiling(op, output.shape, others[has_padding:])
     if any(size > room for size, room in zip(source.shape, padded_shape, strict=True)):
-        raise error_at(op.op, f"{list(source.shape)} does not fit the tiles {list(output.shape)}")
+        raise op.fault(f"{list(source.shape)} does not fit the tiles {list(output.shape)}")
+    padded = allocate(interpreter, op, padded_shape, source.dtype)
     if has_padding:
-        padded = np.full(padded_shape, others[0])
-    else:
-        padded = interpreter.rounding.undefined(np.zeros(padded_shape, source.dtype))
-    padded[tuple(map(slice, source.shape))] = source
-    interpreter.charge(padded.size)
-    return _deliver(op, padded.reshape(split_shape).transpose(order), output)
+        interpreter.unknowns.assign(padded, others[0])
+    interpreter.unknowns.assign(padded, source, tuple(map(slice, source.shape)))
+    return _deliver(interpreter, op, padded.reshape(split_shape).transpose(order), output)
 
 
 @evaluates("linalg.unpack")
@@ -52,9 +63,9 @@ def unpack(
     interpreter: Interpreter, op: Instruction, source: Array, output: Array, *tiles: Array
 ) -> Array | None:
     padded_shape, _, order = _tiling(op, source.shape, tiles)
-    padded = source.transpose(np.argsort(order)).reshape(padded_shape)
+    padded = interpreter.unknowns.copy(source.transpose(np.argsort(order))).reshape(padded_shape)
     interpreter.charge(padded.size)
-    return _deliver(op, padded[tuple(map(slice, output.shape))], output)
+    return _deliver(interpreter, op, padded[tuple(map(slice, output.shape))], output)
 
 
 def _tiling(
@@ -65,7 +76,7 @@ def _tiling(
     rank = len(packed_shape) - len(tiled)
     tiles = filled_in(integers(op.op, "static_inner_tiles"), iter(dynamic))
     if tiles != list(packed_shape[rank:]):
-        raise error_at(op.op, f"the tiles {tiles} are not those of {list(packed_shape)}")
+        raise op.fault(f"the tiles {tiles} are not those of {list(packed_shape)}")
     given = integers(op.op, "outer_dims_perm") if "outer_dims_perm" in op.op.attributes else []
     outer = given or list(range(rank))
     packed_axes = [(axis, "outer") for axis in outer] + [(axis, "tile") for axis in tiled]
@@ -76,10 +87,12 @@ def _tiling(
     return padded_shape, [sizes[axis] for axis in split_axes], order
 
 
-def _deliver(op: Instruction, result: Array, output: Array) -> Array | None:
+def _deliver(
+    interpreter: Interpreter, op: Instruction, result: Array, output: Array
+) -> Array | None:
     if result.shape != output.shape:
-        raise error_at(op.op, f"the shapes {list(result.shape)} and {list(output.shape)} differ")
+        raise op.fault(f"the shapes {list(result.shape)} and {list(output.shape)} differ")
     if op.results:
         return result
-    output[...] = result
+    interpreter.unknowns.assign(output, result)
     return None

@@ -7,22 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.ir.edit import integers
-from tilewright.ir.entry import callee_name, has_body
-from tilewright.ir.externals import MEMREF_PRINTERS
-from tilewright.ir.tags import error_at
-from tilewright.ir.types import element_type
+from tilewright.measure.reference.failures import TooSlowError, UnsupportedError
 from tilewright.measure.reference.integers import signed, unsigned, wrap
 from tilewright.measure.reference.interpreter import (
     Instruction,
     Interpreter,
-    TooSlowError,
-    UnsupportedError,
-    dtype_of,
     evaluates,
-    filled_in,
 )
-from tilewright.measure.reference.rounding import Array
+from tilewright.measure.reference.reading import (
+    Array,
+    element_name,
+    filled_in,
+    integers,
+)
 from tilewright.measure.reference.shapes import window
 
 MOST_CALLS = 20_000
@@ -34,7 +31,7 @@ def loop_ranges(
     op: Instruction, starts: Sequence[int], stops: Sequence[int], steps: Sequence[int]
 ) -> list[range]:
     if any(step <= 0 for step in steps):
-        raise error_at(op.op, f"the step of {op.name} is not positive")
+        raise op.fault(f"the step of {op.name} is not positive")
     return [range(*bounds) for bounds in zip(starts, stops, steps, strict=True)]
 
 
@@ -54,6 +51,7 @@ def while_loop(interpreter: Interpreter, op: Instruction, *operands: Array) -> l
     carried = list(operands)
     for _ in interpreter.repeat(itertools.count()):
         goes_on, *carried = interpreter.run(before, carried)
+        interpreter.require_known(op, goes_on)
         if not goes_on:
             break
         carried = interpreter.run(after, carried)
@@ -80,14 +78,14 @@ def forall(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[
     remaining = iter(operands)
     names = ("staticLowerBound", "staticUpperBound", "staticStep")
     bounds = [filled_in(integers(op.op, name), remaining) for name in names]
-    shared, region = [tensor.copy() for tensor in remaining], op.op.regions[0]
+    shared, region = list(map(interpreter.unknowns.copy, remaining)), op.op.regions[0]
     insertions = interpreter.decode(interpreter.decode(region)[-1].op.regions[0])
     for point in interpreter.grid(loop_ranges(op, *bounds)):
         interpreter.run(region, [*point, *shared])
         for insertion in insertions:
             source, whole, *dynamic = (interpreter.values[value] for value in insertion.operands)
             part = window(insertion, whole, dynamic)
-            part[...] = source.reshape(part.shape)
+            interpreter.unknowns.assign(part, source.reshape(part.shape))
     return shared
 
 
@@ -109,38 +107,40 @@ def scope(interpreter: Interpreter, op: Instruction) -> list[Array]:
 
 
 @evaluates("cf.assert", pointwise=True)
-def check(_: Interpreter, op: Instruction, holds: Array) -> None:
-    if not np.all(holds):
+def check(interpreter: Interpreter, op: Instruction, holds: Array) -> None:
+    if not np.all(interpreter.unknowns.replaced(holds, 1)):
         message = ir.StringAttr(op.op.attributes["msg"]).value
-        raise error_at(op.op, f"the assertion failed: {message}")
+        raise op.fault(f"the assertion failed: {message}")
 
 
-@evaluates("func.call")
+@evaluates("func.call", moves=True)
 def call(interpreter: Interpreter, op: Instruction, *arguments: Array) -> list[Array]:
-    interpreter.calls += 1
-    if interpreter.calls > MOST_CALLS:
+    name = ir.FlatSymbolRefAttr(op.op.attributes["callee"]).value
+    interpreter.calls[name] += 1
+    if interpreter.calls.total() > MOST_CALLS:
         raise TooSlowError(interpreter.work.operations.total())
-    name = callee_name(op.op)
-    if has_body(function := interpreter.functions[name]):
+    if len((function := interpreter.symbols[name]).regions[0].blocks):
         return interpreter.call(function, arguments)
-    if name == "rtclock":
-        reading = np.asarray(interpreter.calls, dtype_of(op.results[0].type))
-        return [interpreter.rounding.undefined(reading)]
-    if name not in (*MEMREF_PRINTERS, *PRINTS_BARE_NUMBERS, *PRINTS_PUNCTUATION):
+    if name == "rtclock":  # While a kernel is verified, its clock counts its readings too.
+        return [np.asarray(interpreter.calls[name], np.float64)]
+    if name == "printFlops" and interpreter.unknowns.of(arguments[0]) is None:
+        _print(interpreter, f"{arguments[0] / 1e9:f} GFLOPS\n")
+        return []
+    if not name.startswith(("printMemref", *PRINTS_BARE_NUMBERS, *PRINTS_PUNCTUATION)):
         raise UnsupportedError(f"it calls @{name}")
     for argument in arguments:
-        _print(interpreter, argument.copy())
+        _print(interpreter, interpreter.unknowns.copy(argument))
     if name not in PRINTS_BARE_NUMBERS:
         _print(interpreter, " ")
     return []
 
 
-@evaluates("vector.print")
+@evaluates("vector.print", moves=True)
 def show(interpreter: Interpreter, op: Instruction, *values: Array) -> None:
     attributes = op.op.attributes
     for value, operand in zip(values, op.operands, strict=True):
-        is_index = isinstance(element_type(operand.type), ir.IndexType)
-        _print(interpreter, unsigned(value) if is_index else value)
+        is_index = element_name(operand.type) == "index"
+        _print(interpreter, value.view(np.uint64) if is_index else value)
     if "stringLiteral" in attributes:
         _print(interpreter, ir.StringAttr(attributes["stringLiteral"]).value)
     elif "punctuation" not in attributes or "no_punctuation" not in str(attributes["punctuation"]):

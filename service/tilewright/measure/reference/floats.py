@@ -6,15 +6,23 @@ from collections.abc import Callable
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.ir.constants import to_numpy
+from tilewright.measure.reference.failures import UnsupportedError
 from tilewright.measure.reference.integers import bits, signed, unsigned, wrap
 from tilewright.measure.reference.interpreter import (
     Instruction,
     Interpreter,
-    UnsupportedError,
     evaluates,
 )
-from tilewright.measure.reference.rounding import Array, is_float, limits_of, widen
+from tilewright.measure.reference.reading import (
+    Array,
+    constant,
+)
+from tilewright.measure.reference.rounding import (
+    is_float,
+    limits_of,
+    widen,
+)
+from tilewright.measure.reference.unknowns import combined
 
 Formula = Callable[..., Array]
 
@@ -76,12 +84,13 @@ PREDICATES_OR_UNORDERED = ("=", ">", ">=", "<", "<=", "<>", "", "<=>")
 
 @evaluates(*EXACT, operations=1)
 def exact(_: Interpreter, op: Instruction, *operands: Array) -> Array:
-    return np.asarray(EXACT[op.name](*map(widen, operands))).astype(op.dtype)
+    arrays = operands if operands[0].itemsize > 2 else map(widen, operands)
+    return np.asarray(EXACT[op.name](*arrays), op.dtype)
 
 
 @evaluates(*ROUNDED, operations=1)
 def rounded(interpreter: Interpreter, op: Instruction, *operands: Array) -> Array:
-    return interpreter.rounding.arithmetic(ROUNDED[op.name](*map(widen, operands)), op.dtype)
+    return interpreter.rounding.operation(ROUNDED[op.name], *operands)
 
 
 @evaluates(*APPROXIMATED, operations=1)
@@ -153,7 +162,7 @@ def to_integer(interpreter: Interpreter, op: Instruction, values: Array) -> Arra
     lowest = -count / 2 if is_signed else 0
     fits = (whole >= lowest) & (whole < lowest + count)
     result = wrap(np.where(fits, whole, 0).astype(np.int64 if is_signed else np.uint64), op.dtype)
-    return interpreter.rounding.undefined(result, ~fits)
+    return interpreter.undefined(op, result, ~fits, "a float that does not fit its integer type")
 
 
 @evaluates("arith.bitcast", "tensor.bitcast", pointwise=True)
@@ -161,18 +170,21 @@ def bitcast(_: Interpreter, op: Instruction, values: Array) -> Array:
     return values.view(op.dtype)
 
 
-@evaluates("arith.select", pointwise=True)
-def select(_: Interpreter, __: Instruction, condition: Array, chosen: Array, other: Array) -> Array:
-    if condition.ndim == 0:  # A chosen memref must stay the same memory.
-        return chosen if condition else other
-    return np.where(condition, chosen, other)
+@evaluates("arith.select", pointwise=True, moves=True)
+def select(interpreter: Interpreter, _: Instruction, condition: Array, *choices: Array) -> Array:
+    unknowns = interpreter.unknowns
+    undecided = unknowns.of(condition)
+    if condition.ndim == 0 and undecided is None:  # A chosen memref must stay the same memory.
+        return choices[0 if condition else 1]
+    result = unknowns.moved(lambda chosen, other: np.where(condition, chosen, other), *choices)
+    return unknowns.marked(result, combined([undecided, unknowns.of(result)]))
 
 
 @evaluates("arith.constant", pointwise=True)
-def constant(_: Interpreter, op: Instruction) -> Array:
+def literal(_: Interpreter, op: Instruction) -> Array:
     attribute, dtype = op.op.attributes["value"], op.dtype
     if isinstance(op.results[0].type, ir.ShapedType):
-        return to_numpy(attribute)
+        return constant(attribute)
     if is_float(dtype):
         return np.asarray(ir.FloatAttr(attribute).value).astype(dtype)
     return wrap(np.asarray(ir.IntegerAttr(attribute).value), dtype)

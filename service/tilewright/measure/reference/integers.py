@@ -4,9 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tilewright.ir.tags import error_at
-from tilewright.measure.reference.interpreter import Instruction, Interpreter, evaluates
-from tilewright.measure.reference.rounding import Array, DType
+from tilewright.measure.reference.interpreter import (
+    Instruction,
+    Interpreter,
+    evaluates,
+)
+from tilewright.measure.reference.reading import (
+    Array,
+    DType,
+)
 
 Widen = Callable[[Array], Array]
 
@@ -86,21 +92,23 @@ def binary(_: Interpreter, op: Instruction, left: Array, right: Array) -> Array:
 
 @evaluates(*DIVISIONS, operations=1)
 def divide(interpreter: Interpreter, op: Instruction, left: Array, right: Array) -> Array:
+    right = interpreter.unknowns.replaced(right, 1)
     if not np.all(right):
-        raise error_at(op.op, f"{op.name} divides by zero")
+        raise op.fault(f"{op.name} divides by zero")
     widen, function = DIVISIONS[op.name]
     result = wrap(function(widen(left), widen(right)), op.dtype)
     if widen is unsigned or op.name == "arith.remsi":
         return result
     overflows = (signed(left) == -(1 << (bits(op.dtype) - 1))) & (signed(right) == -1)
-    return interpreter.rounding.undefined(result, overflows)
+    return interpreter.undefined(op, result, overflows, "a division that overflows")
 
 
 @evaluates(*SHIFTS, operations=1)
 def shift(interpreter: Interpreter, op: Instruction, values: Array, amount: Array) -> Array:
     widen, function = SHIFTS[op.name]
     result = wrap(function(widen(values), widen(amount)), op.dtype)
-    return interpreter.rounding.undefined(result, unsigned(amount) >= bits(op.dtype))
+    too_far = unsigned(amount) >= bits(op.dtype)
+    return interpreter.undefined(op, result, too_far, "a shift by the whole width or more")
 
 
 @evaluates(*CASTS, pointwise=True)
@@ -150,4 +158,5 @@ def power(interpreter: Interpreter, op: Instruction, base: Array, exponent: Arra
     base, exponent = signed(base), signed(exponent)
     whole = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
     result = wrap(np.where((exponent < 0) & (np.abs(base) != 1), 0, whole), op.dtype)
-    return interpreter.rounding.undefined(result, (exponent < 0) & (base == 0))
+    infinite = (exponent < 0) & (base == 0)
+    return interpreter.undefined(op, result, infinite, "a negative power of zero")

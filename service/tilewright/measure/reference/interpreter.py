@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.ir.edit import operations
-from tilewright.ir.entry import functions_by_name
-from tilewright.ir.structured import is_structured
-from tilewright.ir.types import DTYPES, DYNAMIC, element_type
-from tilewright.measure.reference.rounding import Array, DType, Rounding
+from tilewright.measure.reference.failures import ProgramError, TooSlowError, UnsupportedError
+from tilewright.measure.reference.reading import Array, DType, dtype_of, element_name, symbols
+from tilewright.measure.reference.rounding import Rounding
+from tilewright.measure.reference.unknowns import NOT_SAMPLED, Unknowns, combined
 
 # Effort is counted, not timed, so that a program always gets the same reference.
 # A step is one scalar op, about 10 microseconds; a loop may take this many.
@@ -33,19 +32,8 @@ HANDLERS: dict[str, Handler] = {}
 POINTWISE: set[str] = set()
 # The ops that count as the program's arithmetic, and as how many operations.
 ARITHMETIC: dict[str, int] = {}
-
-
-class UnsupportedError(Exception):
-    """The reference cannot evaluate this program, for the reason given."""
-
-    # A lower estimate of the program's arithmetic.
-    operations: float = 0
-
-
-class TooSlowError(UnsupportedError):
-    def __init__(self, operations: float) -> None:
-        super().__init__("its loops are too long")
-        self.operations = operations
+# The ops whose handlers follow unknown elements themselves.
+MOVING: set[str] = set()
 
 
 @dataclass
@@ -56,6 +44,19 @@ class Work:
     operations: Counter[str] = field(default_factory=Counter)
     # By float type: the most terms in one sum.
     longest_sum: Counter[DType] = field(default_factory=Counter)
+    # By combiner, for reductions in which most terms leave no trace: the most terms in one.
+    masking: Counter[str] = field(default_factory=Counter)
+    # The reference's own effort.
+    steps: float = 0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Large reductions are worked out for this share of the indices of one of their loops."""
+
+    share: float = 1
+    # Whether that is the last of the loops that are long enough, or the first.
+    is_inner: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,15 +77,26 @@ class Instruction:
         """What one execution counts as. Computing an index is no arithmetic."""
         if self.name not in ARITHMETIC:
             return Counter()
-        element = str(element_type(self.operands[0].type))
+        element = element_name(self.operands[0].type)
         return Counter() if element == "index" else Counter({element: ARITHMETIC[self.name]})
+
+    @functools.cached_property
+    def deciding(self) -> list[int]:
+        """The operands that say where or whether something happens, and so must be known."""
+        if self.name in POINTWISE or self.name == STRUCTURED:
+            return []
+        kinds = ("index",) if self.name in MOVING else ("index", "i1")
+        return [n for n, value in enumerate(self.operands) if str(value.type) in kinds]
 
     def number(self, attribute: str) -> int:
         return ir.IntegerAttr(self.op.attributes[attribute]).value
 
+    def fault(self, message: str) -> ProgramError:
+        return ProgramError(self.op, message)
+
 
 def evaluates(
-    *names: str, pointwise: bool = False, operations: int = 0
+    *names: str, pointwise: bool = False, operations: int = 0, moves: bool = False
 ) -> Callable[[Function], Function]:
     def register(handler: Function) -> Function:
         HANDLERS.update(dict.fromkeys(names, handler))
@@ -92,34 +104,24 @@ def evaluates(
             POINTWISE.update(names)
         if operations:
             ARITHMETIC.update(dict.fromkeys(names, operations))
+        if moves:
+            MOVING.update(names)
         return handler
 
     return register
 
 
-def dtype_of(type_: ir.Type) -> DType:
-    element = str(element_type(type_))
-    if element not in DTYPES:
-        raise UnsupportedError(f"it uses the type {element}")
-    return DTYPES[element]
-
-
-def filled_in(static: Iterable[int], dynamic: Iterator[Array]) -> list[int]:
-    """Static numbers, with operands in their dynamic places."""
-    return [int(next(dynamic)) if number == DYNAMIC else number for number in static]
-
-
 class Interpreter:
-    def __init__(self, module: ir.Module, rounding: Rounding) -> None:
-        self.module = module
-        self.functions = functions_by_name(module)
+    def __init__(self, module: ir.Module, rounding: Rounding, sample: Sample) -> None:
+        self.symbols = symbols(module)
         self.rounding = rounding
+        self.sample = sample
+        self.unknowns = Unknowns()
         self.values: dict[ir.Value, Array] = {}
         self.globals: dict[str, Array] = {}
         self.printed: list[Array | str] = []
         self.work = Work()
-        self.steps = 0.0
-        self.calls = 0
+        self.calls: Counter[str] = Counter()
         self._decoded: dict[ir.Block, list[Instruction]] = {}
 
     def call(self, function: ir.Operation, arguments: Sequence[Array]) -> list[Array]:
@@ -142,24 +144,52 @@ class Interpreter:
     def execute(self, instruction: Instruction) -> None:
         if instruction.name not in HANDLERS:
             raise UnsupportedError(f"it uses {instruction.name}")
-        operands = (self.values[operand] for operand in instruction.operands)
+        operands = [self.values[operand] for operand in instruction.operands]
+        for position in instruction.deciding:
+            self.require_known(instruction, operands[position])
         results = HANDLERS[instruction.name](self, instruction, *operands)
-        self.steps += 1
+        self.work.steps += 1
         if not isinstance(results, list):
             results = [] if results is None else [results]
-        for value, result in zip(instruction.results, results, strict=True):
-            self.values[value] = np.asarray(result)
-        if instruction.name in POINTWISE and results:
-            self.charge(np.size(results[0]))
+        arrays = [np.asarray(result) for result in results]
+        if instruction.name in POINTWISE and arrays:
+            self.charge(arrays[0].size)
+            if instruction.name not in MOVING:
+                arrays = self._spread(operands, arrays)
+        self.values.update(zip(instruction.results, arrays, strict=True))
+
+    def _spread(self, operands: list[Array], results: list[Array]) -> list[Array]:
+        marks = self.unknowns.spread(operands)
+        if marks is None:
+            return results
+        return [
+            self.unknowns.marked(result.copy(), combined([marks, self.unknowns.of(result)]))
+            for result in results
+        ]
+
+    def require_known(self, instruction: Instruction, value: Array) -> None:
+        if (marks := self.unknowns.of(value)) is None:
+            return
+        if marks.max() == NOT_SAMPLED:
+            raise UnsupportedError("its course depends on work too large to follow")
+        cause = self.unknowns.causes[int(marks.max())]
+        raise instruction.fault(f"{instruction.op.name} depends on {cause.what}")
+
+    def undefined(self, instruction: Instruction, values: Array, where: Array, what: str) -> Array:
+        """Marks the elements of a result for which its op has no meaning."""
+        if not np.any(where):
+            return values
+        number = self.unknowns.number(instruction.op, what)
+        return self.unknowns.marked(np.array(values), np.asarray(where) * np.uint8(number))
 
     def decode(self, region: ir.Region) -> list[Instruction]:
         if len(region.blocks) != 1:
             raise UnsupportedError("it branches between blocks")
         block = region.blocks[0]
         if block not in self._decoded:
+            ops = [op.operation for op in block.operations]
             self._decoded[block] = [
-                Instruction(op, _kind(op), list(op.operands), list(op.results))
-                for op in operations(block)
+                Instruction(op, _kind(op), list(op.operands), list(op.results)) for op in ops
             ]
         return self._decoded[block]
 
@@ -168,33 +198,36 @@ class Interpreter:
             self.work.operations[element] += operations_per_point * points
 
     def charge(self, elements: float) -> None:
-        self.steps += elements / ELEMENTS_PER_STEP
+        self.work.steps += elements / ELEMENTS_PER_STEP
 
     def repeat(self, items: Iterable[Item], trips: int = 0) -> Iterator[Item]:
         """Yields the items of a loop, but gives up as soon as `trips` of them look too slow."""
-        first_step, first_operation = self.steps, self.work.operations.total()
+        work = self.work
+        first_step, before = work.steps, work.operations.total()
         for done, item in enumerate(items, 1):
             yield item
-            self.steps += 1
+            work.steps += 1
             whole = max(trips / done, 1)
-            if done != trips and (self.steps - first_step) * whole > MOST_STEPS:
-                raise TooSlowError((self.work.operations.total() - first_operation) * whole)
+            excess = (work.steps - first_step) * whole / MOST_STEPS
+            if done != trips and excess > 1:
+                raise TooSlowError(before + (work.operations.total() - before) * whole, excess)
 
     def grid(self, ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
         """The points of a loop nest, in order."""
         trips = math.prod(max(0, -((span.start - span.stop) // span.step)) for span in ranges)
-        return self.repeat(_points(ranges) if trips else (), trips)
+        return self.repeat(points(ranges) if trips else (), trips)
 
 
 def _kind(op: ir.Operation) -> str:
-    return STRUCTURED if is_structured(op) else op.name
+    has_body = op.name.startswith("linalg.") and len(op.regions) > 0
+    return STRUCTURED if has_body else op.name
 
 
-def _points(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
+def points(ranges: Sequence[range]) -> Iterator[tuple[int, ...]]:
     """As `itertools.product`, which would first list every range, however long."""
     if not ranges:
         yield ()
         return
     for first in ranges[0]:
-        for rest in _points(ranges[1:]):
+        for rest in points(ranges[1:]):
             yield first, *rest

@@ -1,13 +1,20 @@
 """Reductions whose terms may come in any order. They are kept in 64 bits and rounded once."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from tilewright.measure.reference import integers
-from tilewright.measure.reference.rounding import (
+from tilewright.measure.reference.interpreter import (
+    Work,
+)
+from tilewright.measure.reference.reading import (
     Array,
+)
+from tilewright.measure.reference.rounding import (
     Rounding,
     is_float,
     is_whole,
@@ -27,8 +34,28 @@ COMBINERS: dict[str, tuple[Callable[[Array], Array], np.ufunc]] = {
 }
 # With this many terms for each whole number of its type, a sum may stall: terms round to nothing.
 STALLING_LOAD = 0.25
+# Random terms soon bring these to a value that no later term changes.
+SATURATING = {
+    "arith.andi": "bits",
+    "arith.ori": "bits",
+    "arith.muli": "product",
+    "arith.mulf": "product",
+}
+# With this many outputs for each term, each term is likely to be the extreme of one of them.
+OUTPUTS_PER_TERM = 8
 # For each sum, the op whose results it can take as a matrix product.
 PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
+
+
+def record_reduction(work: Work, combiner: str, output: Array, terms: int) -> None:
+    """Notes what kind of inputs it takes for one term of this reduction to show."""
+    is_extreme = "max" in combiner or "min" in combiner
+    if combiner == "arith.addf":
+        work.longest_sum |= Counter({output.dtype: terms})
+    elif combiner in SATURATING or (is_extreme and output.dtype == np.bool_):
+        work.masking |= Counter({SATURATING.get(combiner, "bits"): terms})
+    elif is_extreme and output.size < OUTPUTS_PER_TERM * terms:
+        work.masking |= Counter(extreme=terms)
 
 
 class Total:
@@ -40,48 +67,62 @@ class Total:
         self._initial = initial
         self._terms = terms
         self._rounding = rounding
-        self._is_whole = True
-        # The first part is the value. A noisy sum also adds up its terms' magnitudes and squares.
-        self.parts = [np.array(self._widen(initial))]
-        if rounding.is_noisy and combiner == "arith.addf":
-            self.parts += [np.zeros(initial.shape), np.zeros(initial.shape)]
-            self._is_whole = is_whole(self.parts[0])
+        self._value = np.array(self._widen(initial))
+        self._is_noisy_sum = rounding.is_noisy and combiner == "arith.addf"
+        if self._is_noisy_sum:
+            self._squares, self._magnitudes = np.zeros(initial.shape), np.zeros(initial.shape)
+            self._is_whole = is_whole(self._value)
 
-    def add(self, parts: Sequence[Array], factors: Sequence[Array], sizes: dict[int, int]) -> None:
-        """Reduces the factors' product along the axes in `sizes` into views of `self.parts`."""
-        factors = [_spanning(self._widen(factor), parts[0].ndim, sizes) for factor in factors]
-        parts[0][...] = self._combine(parts[0], self._reduce(factors, sizes))
-        if len(parts) > 1:
-            self._is_whole = self._is_whole and all(map(is_whole, factors))
-            for part, measure in zip(parts[1:], (np.abs, np.square), strict=True):
-                part += self._reduce([measure(factor) for factor in factors], sizes)
+    def add(self, place: Any, factors: Sequence[Array], sizes: dict[int, int]) -> None:
+        """Reduces the factors' product along the axes in `sizes` into the elements at `place`."""
+        factors = [_spanning(self._widen(factor), self._value.ndim, sizes) for factor in factors]
+        self._value[place] = self._combine(self._value[place], self._reduce(factors, sizes))
+        if not self._is_noisy_sum:
+            return
+        self._squares[place] += self._reduce([np.square(factor) for factor in factors], sizes)
+        self._is_whole = self._is_whole and all(map(is_whole, factors))
+        if self._is_whole:
+            self._magnitudes[place] += self._reduce([np.abs(factor) for factor in factors], sizes)
 
     def result(self) -> Array:
-        value, dtype = self.parts[0], self._initial.dtype
+        value, dtype = self._value, self._initial.dtype
         if not is_float(dtype):
             return integers.wrap(value, dtype)
-        if len(self.parts) > 1:
+        if self._is_noisy_sum:
             return self._noisy_sum()
         if self._rounding.is_noisy and self._combiner == "arith.mulf":
-            return self._rounding.within(value, (2 + 2 * self._terms) * np.abs(value), dtype)
+            is_exact = (np.rint(value) == value) & (np.abs(value) * unit_roundoff(dtype) <= 1)
+            magnitude = np.where(is_exact, 0, (2 + 2 * self._terms) * np.abs(value))
+            return self._rounding.within(value, magnitude, dtype)
         return value.astype(dtype)
 
     def _noisy_sum(self) -> Array:
-        value, magnitudes, squares = self.parts
-        start, dtype = np.abs(widen(self._initial)), self._initial.dtype
-        largest, spread = np.maximum(np.abs(value), start), np.sqrt(squares)
+        value, rounding, dtype = self._value, self._rounding, self._initial.dtype
+        start = np.abs(widen(self._initial))
+        largest, spread = np.maximum(np.abs(value), start), np.sqrt(self._squares)
         # Roundings can all lean one way where the sum does, and else they add up at random.
         magnitude = (4 + self._terms / 2) * largest + 6 * math.sqrt(self._terms) * spread
+        peak = largest + 4 * spread
         if self._is_whole:
-            magnitude = np.where((start + magnitudes) * unit_roundoff(dtype) <= 1, 0, magnitude)
+            peak = np.minimum(peak, start + self._magnitudes)
+            is_exact = (start + self._magnitudes) * unit_roundoff(dtype) <= 1
+            magnitude = np.where(is_exact, 0, magnitude)
         load = self._terms * unit_roundoff(dtype)
-        if load > STALLING_LOAD and self._rounding.toss():
+        if load > STALLING_LOAD and rounding.draw() > 0:
             return np.where(magnitude > 0, value / (1 + load), value).astype(dtype)
-        peak = np.minimum(start + magnitudes, largest + 4 * spread)
+        if rounding.leans:
+            value = value + self._lean(magnitude) * rounding.draw()
         may_overflow = np.isfinite(value) & (peak > float(limits_of(dtype).max))
-        return self._rounding.undefined(
-            self._rounding.within(value, magnitude, dtype), may_overflow
+        return np.where(may_overflow, np.nan, rounding.within(value, magnitude, dtype)).astype(
+            dtype
         )
+
+    def _lean(self, magnitude: Array) -> Array:
+        """The error that all elements may share. It is the larger, the more alike the terms are."""
+        added = self._value - widen(self._initial)
+        likeness = np.nan_to_num(np.square(added) / (self._terms * self._squares), posinf=0)
+        error = np.minimum(likeness, 1) * magnitude * unit_roundoff(self._initial.dtype)
+        return np.asarray(np.copysign(np.nan_to_num(error, posinf=0), added))
 
     def _reduce(self, factors: Sequence[Array], sizes: dict[int, int]) -> Array:
         if len(factors) == 2:

@@ -5,14 +5,23 @@ with such errors drawn at random shows how far each element of its results may m
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-DType = np.dtype[Any]
+from tilewright.measure.reference.reading import Array, DType
+
+# In roundings of the result.
+ARITHMETIC_ERROR = 4
+FUNCTION_ERROR = 16
+# Noise for large arrays is cut from a table, which is many times as fast as drawing it.
+TABLE_BITS = 18
+TABLE_LENGTH = 1 << TABLE_BITS
+LARGE = 1 << 12
+# The bits of an f32 that hold neither its sign nor its exponent.
+DIGITS = (1 << 23) - 1
 
 
 def is_float(dtype: DType) -> bool:
@@ -35,53 +44,84 @@ def widen(values: Array) -> Array:
 
 
 def is_whole(values: Array) -> bool:
-    return bool(np.all(np.rint(values) == values))
+    return _begins_whole(values) and bool(np.all(np.rint(values) == values))
+
+
+def _begins_whole(values: Array) -> bool:
+    first = np.asarray(values).flat[:16]
+    return bool(np.all(np.rint(first) == first))
+
+
+@functools.cache
+def _table() -> Array:
+    """Never close to zero, so that few draws suffice to see what an element may do."""
+    halves = np.random.default_rng(0).uniform(-0.5, 0.5, 2 * TABLE_LENGTH)
+    return np.asarray(halves + np.copysign(0.5, halves), np.float32)
+
+
+@functools.cache
+def _factors(dtype: DType) -> Array:
+    return (1 + ARITHMETIC_ERROR * unit_roundoff(dtype) * widen(_table())).astype(dtype)
 
 
 class Rounding:
-    def __init__(self, noise: np.random.Generator | None) -> None:
-        self._noise = noise
+    def __init__(self, variant: int | None) -> None:
+        self.is_noisy = variant is not None
+        # Equal work rounds alike, and such errors do not cancel. Every other variant has them.
+        self.leans = variant is not None and variant % 2 == 1
+        self._random = np.random.default_rng(variant or 0)
 
-    @property
-    def is_noisy(self) -> bool:
-        return self._noise is not None
+    def operation(self, function: Callable[..., Array], *operands: Array) -> Array:
+        """The result of one correctly rounded operation."""
+        dtype = operands[0].dtype
+        if dtype.itemsize > 2 and not self.is_noisy:
+            return function(*operands)
+        is_large = dtype.itemsize > 2 and max(operand.size for operand in operands) > LARGE
+        if is_large and not all(map(_begins_whole, operands)):
+            result = function(*operands)
+            result *= self._cut(_factors(dtype), result.shape)
+            return result
+        return self.arithmetic(function(*map(widen, operands)), dtype)
 
     def arithmetic(self, wide: Array, dtype: DType) -> Array:
-        """The result of one correctly rounded operation, from its value in f64."""
+        """The same, from its value in f64."""
         rounded = wide.astype(dtype)
         if not self.is_noisy:
             return rounded
         exact = widen(rounded) == wide
         if dtype == np.float64:
             exact = (np.rint(wide) == wide) & (np.abs(wide) < 2**53)
-        return self.within(wide, np.where(exact, 0, 4 * np.abs(wide)), dtype)
+        if np.all(exact):
+            return rounded
+        return self.within(wide, np.where(exact, 0, ARITHMETIC_ERROR * np.abs(wide)), dtype)
 
     def approximation(self, wide: Array, dtype: DType) -> Array:
         """The result of a `math` function. Those of f16 and bf16 are computed in f32."""
         if not self.is_noisy:
             return wide.astype(dtype)
-        return self.within(wide, (16 if dtype.itemsize > 2 else 4) * np.abs(wide), dtype)
+        roundings = FUNCTION_ERROR if dtype.itemsize > 2 else ARITHMETIC_ERROR
+        return self.within(wide, roundings * np.abs(wide), dtype)
 
     def within(self, wide: Array, magnitude: Array, dtype: DType) -> Array:
         """`wide`, off by up to the error of rounding a number as large as `magnitude`."""
-        assert self._noise is not None
         subnormal_step = 2 * float(limits_of(dtype).smallest_subnormal)
         error = np.maximum(magnitude * unit_roundoff(dtype), subnormal_step)
-        error = np.where((magnitude > 0) & np.isfinite(wide), error, 0)
-        # Never close to zero, so that few draws suffice to see what an element may do.
-        draw = self._noise.random(np.shape(error), np.float32) - np.float32(0.5)
-        moved = wide + error * (draw + np.copysign(np.float32(0.5), draw))
-        return np.where(error > 0, moved, wide).astype(dtype)
+        draws = self._by_value(wide) if self.leans else self._cut(_table(), np.shape(error))
+        moved = wide + error * draws
+        return np.where((magnitude > 0) & np.isfinite(wide), moved, wide).astype(dtype)
 
-    def toss(self) -> bool:
-        return self._noise is not None and self._noise.random() < 0.5
+    def draw(self) -> float:
+        """A half to one, of either sign."""
+        return float(self._cut(_table(), ()))
 
-    def undefined(self, values: Array, where: Array | bool = True) -> Array:
-        """Marks elements that may hold anything: fresh memory, poison, the clock."""
-        if self._noise is None or not np.any(where):
-            return values
-        if is_float(values.dtype):
-            return np.where(where, np.nan, widen(values)).astype(values.dtype)
-        words = self._noise.integers(-(2**63), 2**63, np.shape(values))
-        anything = words > 0 if values.dtype == np.bool_ else words.astype(values.dtype)
-        return np.where(where, anything, values)
+    def _by_value(self, wide: Array) -> Array:
+        """Numbers with the same leading digits get the same draw, relative to their sign."""
+        digits = np.asarray(wide, np.float32).view(np.uint32) & np.uint32(DIGITS)
+        scattered = digits * np.uint32(self._random.integers(1 << 32) | 1)
+        return np.asarray(_table()[scattered >> np.uint32(32 - TABLE_BITS)] * np.copysign(1, wide))
+
+    def _cut(self, table: Array, shape: tuple[int, ...]) -> Array:
+        start, count = self._random.integers(TABLE_LENGTH), int(np.prod(shape))
+        if count <= TABLE_LENGTH:
+            return table[start : start + count].reshape(shape)
+        return np.resize(table[start:], shape)

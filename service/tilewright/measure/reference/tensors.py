@@ -3,17 +3,18 @@
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.ir.edit import integers
-from tilewright.ir.tags import error_at
 from tilewright.measure.reference.interpreter import (
     POINTWISE,
     Instruction,
     Interpreter,
     evaluates,
-    filled_in,
 )
-from tilewright.measure.reference.rounding import Array
-from tilewright.measure.reference.shapes import allocate, checked, window
+from tilewright.measure.reference.reading import (
+    Array,
+    filled_in,
+    integers,
+)
+from tilewright.measure.reference.shapes import allocate, checked, part_of, window
 
 
 def _result_shape(op: Instruction, dynamic: tuple[Array, ...]) -> list[int]:
@@ -22,17 +23,19 @@ def _result_shape(op: Instruction, dynamic: tuple[Array, ...]) -> list[int]:
 
 def _copy(interpreter: Interpreter, tensor: Array) -> Array:
     interpreter.charge(tensor.size)
-    return tensor.copy()
+    return interpreter.unknowns.copy(tensor)
 
 
 def _generate(interpreter: Interpreter, op: Instruction, shape: list[int]) -> Array:
     """A tensor whose elements the op's region computes from their indices."""
     result, region = allocate(interpreter, op, shape), op.op.regions[0]
     if result.size and all(inner.name in POINTWISE for inner in interpreter.decode(region)[:-1]):
-        result[...] = interpreter.run(region, np.indices(shape, sparse=True))[0]
+        interpreter.unknowns.assign(
+            result, *interpreter.run(region, np.indices(shape, sparse=True))
+        )
         return result
     for point in interpreter.grid([range(size) for size in shape]):
-        result[point] = interpreter.run(region, point)[0]
+        interpreter.unknowns.assign(result, interpreter.run(region, point)[0], point)
     return result
 
 
@@ -41,14 +44,15 @@ def empty(interpreter: Interpreter, op: Instruction, *dynamic: Array) -> Array:
     return allocate(interpreter, op, _result_shape(op, dynamic))
 
 
-@evaluates("tensor.splat")
-def splat(_: Interpreter, op: Instruction, value: Array, *dynamic: Array) -> Array:
-    return np.full(_result_shape(op, dynamic), value)
+@evaluates("tensor.splat", moves=True)
+def splat(interpreter: Interpreter, op: Instruction, value: Array, *dynamic: Array) -> Array:
+    return interpreter.unknowns.moved(lambda one: np.full(_result_shape(op, dynamic), one), value)
 
 
-@evaluates("tensor.from_elements")
-def from_elements(_: Interpreter, op: Instruction, *elements: Array) -> Array:
-    return np.array(elements, op.dtype).reshape(_result_shape(op, ()))
+@evaluates("tensor.from_elements", moves=True)
+def from_elements(interpreter: Interpreter, op: Instruction, *elements: Array) -> Array:
+    listed = interpreter.unknowns.moved(lambda *each: np.array(each), *elements)
+    return listed.astype(op.dtype, copy=False).reshape(_result_shape(op, ()))
 
 
 @evaluates("tensor.generate")
@@ -56,12 +60,12 @@ def generate(interpreter: Interpreter, op: Instruction, *dynamic: Array) -> Arra
     return _generate(interpreter, op, _result_shape(op, dynamic))
 
 
-@evaluates("tensor.insert")
+@evaluates("tensor.insert", moves=True)
 def insert(
     interpreter: Interpreter, op: Instruction, value: Array, tensor: Array, *indices: Array
 ) -> Array:
     result = _copy(interpreter, tensor)
-    result[checked(op, tensor, indices)] = value
+    interpreter.unknowns.assign(result, value, checked(op, tensor, indices))
     return result
 
 
@@ -72,26 +76,31 @@ def insert_slice(
     result = _copy(interpreter, tensor)
     part = window(op, result, dynamic)
     if np.squeeze(part).shape != np.squeeze(source).shape:
-        raise error_at(op.op, f"a tensor of {list(source.shape)} does not fill {list(part.shape)}")
-    part[...] = source.reshape(part.shape)
+        raise op.fault(f"a tensor of {list(source.shape)} does not fill {list(part.shape)}")
+    interpreter.unknowns.assign(part, source.reshape(part.shape))
     return result
 
 
 @evaluates("tensor.concat")
-def concat(_: Interpreter, op: Instruction, *parts: Array) -> Array:
+def concat(interpreter: Interpreter, op: Instruction, *parts: Array) -> Array:
     try:
-        return np.concatenate(parts, op.number("dim"))
+        return interpreter.unknowns.moved(
+            lambda *each: np.concatenate(each, op.number("dim")), *parts
+        )
     except ValueError:
-        raise error_at(op.op, "the other sizes of the concatenated tensors differ") from None
+        raise op.fault("the other sizes of the concatenated tensors differ") from None
 
 
 @evaluates("tensor.pad")
 def pad(interpreter: Interpreter, op: Instruction, source: Array, *dynamic: Array) -> Array:
     remaining = iter(dynamic)
     low, high = (filled_in(integers(op.op, f"static_{end}"), remaining) for end in ("low", "high"))
-    if min(low + high, default=0) < 0:
-        raise error_at(op.op, "the padding is negative")
     shape = [sum(parts) for parts in zip(low, source.shape, high, strict=True)]
     result = _generate(interpreter, op, shape)
-    result[tuple(slice(n, n + size) for n, size in zip(low, source.shape, strict=True))] = source
+    # Negative padding crops.
+    starts = [max(n, 0) for n in low]
+    kept = part_of(source, (slice(max(-n, 0), None) for n in low))
+    part = part_of(result, map(slice, starts, np.add(starts, kept.shape)))
+    interpreter.unknowns.assign(part, part_of(kept, map(slice, part.shape)))
+    interpreter.unknowns.tidy(result)
     return result
