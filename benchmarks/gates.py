@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.publishing import cpu, report_limits
 from tilewright import pipeline, tuning
-from tilewright.measure.gates import judge
-from tilewright.models import CompareRequest
+from tilewright.bench.gates import judge
+from tilewright.protocol import CompareRequest
 
 MAX_SLOWDOWN = 1.1
 # A strategy sets how often the same product is computed, so its slowdown is known beforehand.

@@ -16,10 +16,10 @@ import tilewright
 from benchmarks.libraries import workloads
 from benchmarks.publishing import publish, table
 from tests.support.examples import example
-from tilewright import backend, pipeline
-from tilewright.measure.timing import in_turns, python_timer
-from tilewright.models import CompileRequest, TransformRequest
+from tilewright import pipeline, runtime
+from tilewright.bench.timing import in_turns, python_timer
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import CompileRequest, TransformRequest
 
 WIDTHS = (16, 40, 24, 64, 33)
 WEIGHTS = "tensor<64x64xf32>"
@@ -89,7 +89,7 @@ def cost_of_checks():
     for work in workloads.everything():
         module = Transformation.of(TransformRequest(ir=work.ir, threads=work.threads)).module
         kernels = {
-            on: backend.build(module, None, work.threads, checked=on) for on in (True, False)
+            on: runtime.build(module, None, work.threads, checked=on) for on in (True, False)
         }
         if kernels[True].asm != kernels[False].asm:
             samples = in_turns({on: k.timer(*work.arguments) for on, k in kernels.items()}, 2)

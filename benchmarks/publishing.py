@@ -4,9 +4,9 @@ import re
 import sys
 from pathlib import Path
 
-from tilewright.cores import usable_cores
-from tilewright.machine import host
-from tilewright.measure.timing import thread_pools
+from tilewright.bench.timing import thread_pools
+from tilewright.targets.cores import usable_cores
+from tilewright.targets.machine import host
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -11,8 +11,8 @@ from benchmarks.libraries.rows import measure
 from benchmarks.publishing import duration, publish, setting, table, verdict
 from tests.support.examples import EXAMPLES, example
 from tilewright import pipeline
-from tilewright.machine import host
-from tilewright.measure.timing import in_turns, python_timer, thread_pools
+from tilewright.bench.timing import in_turns, python_timer, thread_pools
+from tilewright.targets.machine import host
 
 SECONDS = 3
 LIBRARY_ROWS = [

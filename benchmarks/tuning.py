@@ -12,7 +12,7 @@ import time
 from benchmarks.publishing import cpu, report_limits
 from tests.support.examples import example
 from tilewright import pipeline, strategy, tuning
-from tilewright.models import CompareRequest, TuneRequest
+from tilewright.protocol import CompareRequest, TuneRequest
 
 MATMUL = example("kernels/matmul")
 SIZES = {"M": 260, "K": 600, "N": 560}

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tilewright import cores
+from tilewright.targets import cores
 
 V2 = "0::/pod/app", "/", "cgroup2 cgroup2 rw"
 V1 = "3:cpuset:/other\n2:cpu,cpuacct:/pod/app\n0::/", "/", "cgroup cgroup rw,cpu,cpuacct"

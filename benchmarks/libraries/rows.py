@@ -7,11 +7,11 @@ import numpy as np
 
 import tilewright
 from benchmarks.libraries import peers, workloads
+from tilewright.bench.peaks import Peaks, watching
+from tilewright.bench.timing import in_turns, python_timer
+from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
-from tilewright.ir.reading import read
-from tilewright.measure.peaks import Peaks, watching
-from tilewright.measure.reference import evaluate
-from tilewright.measure.timing import in_turns, python_timer
+from tilewright.verify.reference import evaluate
 
 OURS = "tilewright"
 # Of the largest element. One dropped term among 1,024 is some thousand times more.

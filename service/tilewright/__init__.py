@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tilewright.errors import InputError
 
 if TYPE_CHECKING:
-    from tilewright.backend import Kernel
-    from tilewright.models import TransformRequest, TransformResult
+    from tilewright.protocol import TransformRequest, TransformResult
+    from tilewright.runtime import Kernel
     from tilewright.strategy import Strategy
 
 __all__ = ["InputError", "Strategy", "compile", "transform"]
@@ -32,10 +32,10 @@ def transform(
     emit: Sequence[str] = (),
 ) -> TransformResult:
     """Applies the strategy, by default `auto`, and runs nothing. The module is in `.ir`."""
-    from tilewright import models, pipeline
+    from tilewright import pipeline, protocol
 
     fields = {"params": params, "flags": flags, "entry": entry, "threads": threads, "emit": emit}
-    return pipeline.transform(_request(models.TransformRequest, ir, strategy, fields))
+    return pipeline.transform(_request(protocol.TransformRequest, ir, strategy, fields))
 
 
 def compile(
@@ -50,17 +50,17 @@ def compile(
     verify: bool = True,
 ) -> Kernel:
     """Applies the strategy, by default `auto`. Returns a verified kernel for NumPy arrays."""
-    from tilewright import models, pipeline
+    from tilewright import pipeline, protocol
 
     fields = {"params": params, "flags": flags, "entry": entry, "threads": threads}
     checking = {"inputs": inputs, "verify": verify}
-    return pipeline.build_kernel(_request(models.CompileRequest, ir, strategy, fields | checking))
+    return pipeline.build_kernel(_request(protocol.CompileRequest, ir, strategy, fields | checking))
 
 
 def _request(
     kind: type[Request], ir: object, strategy: object, fields: Mapping[str, Any]
 ) -> Request:
-    from tilewright.models import build_request
+    from tilewright.protocol import build_request
     from tilewright.strategy.files import read_file
 
     texts = {"ir": ir, "strategy": strategy}

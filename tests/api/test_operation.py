@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.requests import TRANSFORM
 from tests.support.service import problem
-from tilewright import machine
 from tilewright.jobs.sandbox import linux
+from tilewright.targets import machine
 
 
 def test_health_names_the_workers_cpu_and_a_request_may_ask_for_it(client):

@@ -12,7 +12,7 @@ from tilewright.cli.check import gates, reports
 from tilewright.cli.check.suite import Baseline, Case
 from tilewright.cli.options import Where
 from tilewright.cli.status import Status
-from tilewright.models import Benchmark, CompareResult, CompareRow, CompileRequest, CompileResult
+from tilewright.protocol import Benchmark, CompareResult, CompareRow, CompileRequest, CompileResult
 
 AWKWARD = "[bold]x[/] :smile: <b>&amp; a|b ``` *c* @d [e](f) \\"
 

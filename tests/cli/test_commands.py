@@ -9,7 +9,7 @@ import typer
 
 from tests.support.commands import MATMUL, ROOT, code_blocks, tilewright
 from tests.support.service import shared_server
-from tilewright import models
+from tilewright import protocol
 from tilewright.cli import commands
 from tilewright.cli.app import app
 from tilewright.strategy import library
@@ -47,7 +47,7 @@ def test_help_loads_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported and "--strategy" in result.stdout
-    assert not imported & {"tilewright.models", "numpy", "numba", "iree", "httpx", "fastapi"}
+    assert not imported & {"tilewright.protocol", "numpy", "numba", "iree", "httpx", "fastapi"}
 
 
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)
@@ -70,8 +70,8 @@ def test_every_field_of_a_request_has_an_option(monkeypatch):
         "--expect min_gflops=5 --expect min_speedup.numpy=0.9 -p T=f32 -p on=true"
     )
     tilewright("compile", "-", *shlex.split(options), input="the IR")
-    assert sent[0].model_fields_set == set(models.CompileRequest.model_fields) - {"strategy"}
-    assert sent[0] == models.CompileRequest(
+    assert sent[0].model_fields_set == set(protocol.CompileRequest.model_fields) - {"strategy"}
+    assert sent[0] == protocol.CompileRequest(
         ir="the IR",
         names={"ir": "<stdin>"},
         flags=["vectorize", "promote"],

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.commands import MATMUL, start_tilewright, tilewright
 from tests.support.service import shared_server, wait_for
-from tilewright.models import Problem, TransformResult
+from tilewright.protocol import Problem, TransformResult
 from tilewright.strategy import load
 
 SEARCH = "search: {m: [1, 2, 3, 4, 5, 6, 7, 8], n: [1, 2, 4, 8, 16]}\n" + (

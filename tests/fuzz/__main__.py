@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from tests.fuzz.cases import Outcome, check, draw_case, shrink
 from tilewright import pipeline
-from tilewright.ir.reading import trial
+from tilewright.frontends.text import trial
 from tilewright.strategy.steps import STEP_TYPES
 
 SECONDS_PER_CASE = 60

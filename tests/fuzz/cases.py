@@ -16,12 +16,12 @@ from tests.support import oracle
 from tests.support.oracle_main import Harness
 from tilewright import InputError, pipeline
 from tilewright.errors import UnverifiedError
+from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
-from tilewright.ir.reading import read
-from tilewright.measure.observation import PRINTED, observe_kernel, observe_reference
-from tilewright.measure.reference import Sample
-from tilewright.models import CompileRequest
+from tilewright.protocol import CompileRequest
 from tilewright.settings import PREFIX
+from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
+from tilewright.verify.reference import Sample
 
 # Keys whose values choose between different code, and so are counted apart.
 VARIANTS = {"tile": "loop", "fuse": "loop", "lower": "to"}

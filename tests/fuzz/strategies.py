@@ -5,13 +5,13 @@ import math
 from iree.compiler import ir
 
 from tilewright import strategy
-from tilewright.engine.chain import chain_of
-from tilewright.engine.driver import Driver
-from tilewright.engine.filters import select
+from tilewright.frontends.text import read
 from tilewright.ir.body import contraction
 from tilewright.ir.edit import walk
-from tilewright.ir.reading import read
 from tilewright.ir.structured import structured
+from tilewright.schedule.engine.chain import chain_of
+from tilewright.schedule.engine.driver import Driver
+from tilewright.schedule.engine.filters import select
 from tilewright.strategy import Match
 
 ALL_LINALG = "linalg.*"

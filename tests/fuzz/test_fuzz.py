@@ -8,8 +8,8 @@ from tests.fuzz.statements import draw_program
 from tests.support import oracle
 from tests.support.constants import FORMS
 from tests.support.oracle_main import DTYPES
+from tilewright.schedule.steps import slicing
 from tilewright.strategy.steps import STEP_TYPES
-from tilewright.transforms import slicing
 
 CASES_PER_BATCH = 100
 

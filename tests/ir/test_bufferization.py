@@ -8,11 +8,11 @@ from tests.support import oracle
 from tests.support.checking import check
 from tests.support.examples import example
 from tests.support.reading import ops_named, printed
+from tilewright.frontends.text import read
 from tilewright.ir.bufferization import bufferize, needs_bufferizing
 from tilewright.ir.context import run_passes, verify
 from tilewright.ir.edit import functions, walk
 from tilewright.ir.printing import print_module
-from tilewright.ir.reading import read
 from tilewright.ir.tags import position, tag_of
 
 PROGRAMS = Path(__file__).parents[1] / "programs"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.transforming import refusal, transformed
 from tilewright import InputError, pipeline
-from tilewright.models import TransformRequest
+from tilewright.protocol import TransformRequest
 
 STRATEGIES = ["steps: []", "auto"]
 AMOUNTS = [(-1, 2), (2, -3), (-2, -2), (-7, 3), (-9, 5), (5, -9), (-3, -4)]

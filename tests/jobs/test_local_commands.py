@@ -15,8 +15,8 @@ from tests.support.requests import COMPILE
 from tests.support.service import benchmarks_held, wait_for
 from tilewright import pipeline
 from tilewright.jobs.sandbox import linux
-from tilewright.models import CompileRequest
 from tilewright.pipeline import phases
+from tilewright.protocol import CompileRequest
 
 
 def is_locked(folder):

@@ -2,7 +2,7 @@ import pytest
 
 from tilewright import InputError
 from tilewright.jobs.validation import validate
-from tilewright.models import ValidateRequest
+from tilewright.protocol import ValidateRequest
 
 
 def matching(name):

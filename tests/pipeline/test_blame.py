@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tests.support.checking import check
 from tilewright.errors import VerificationError
 from tilewright.ir.edit import ancestors, before, create, defining_op
-from tilewright.transforms.table import PATTERNS
+from tilewright.schedule.steps.table import PATTERNS
 
 PROGRAM = """
 !slice = memref<8x8xf32, strided<[16, 1]>>

@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.examples import example
 from tilewright import pipeline
+from tilewright.bench import benchmark, peaks, probes
 from tilewright.errors import InputError
-from tilewright.measure import benchmark, peaks, probes
-from tilewright.models import CompileRequest, TransformRequest
+from tilewright.protocol import CompileRequest, TransformRequest
 
 MATMUL = {
     "ir": example("kernels/matmul"),

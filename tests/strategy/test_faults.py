@@ -6,7 +6,7 @@ import jsonschema_rs
 import pytest
 
 from tilewright.errors import InputError
-from tilewright.models import CompareRequest, build_request
+from tilewright.protocol import CompareRequest, build_request
 from tilewright.strategy import json_schema, load
 
 # The strategy, with ^ before the place of the fault; then the cause and the way out.

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tilewright.errors import InputError
-from tilewright.machine import host
-from tilewright.models import ValidateRequest
+from tilewright.protocol import ValidateRequest
 from tilewright.strategy import Strategy, check_params_used, load
+from tilewright.targets.machine import host
 
 TILE = "params: {a: 1, b: 2}\nsteps: [{tile: {sizes: [$a, $b, $threads]}}]"
 

@@ -1,7 +1,7 @@
 """Transforms, compiles and verifies a program, for tests that care about the result."""
 
 from tilewright import pipeline
-from tilewright.models import CompileRequest
+from tilewright.protocol import CompileRequest
 
 
 def check(ir, strategy="steps: []", **fields):

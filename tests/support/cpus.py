@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from tilewright.machine import host
+from tilewright.targets.machine import host
 
 SSE = ("64bit", "cmov", "cx8", "sse", "sse2")
 AVX2 = (*SSE, "sse3", "ssse3", "sse4.1", "sse4.2", "avx", "avx2", "fma", "f16c", "bmi", "bmi2")
@@ -42,7 +42,7 @@ def compiled_for(cpu):
         with (
             mock.patch.dict(os.environ, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=flags),
             # Typical caches, so that a test sees the same plans on every machine.
-            mock.patch("tilewright.machine._cache_bytes", dict),
+            mock.patch("tilewright.targets.machine._cache_bytes", dict),
         ):
             host.cache_clear()
             yield "aarch64-linux-gnu" if cpu == "neon" else "x86_64-linux-gnu"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
-from tilewright.ir.reading import read
 from tilewright.ir.tags import error_at
-from tilewright.measure import reference
+from tilewright.verify import reference
 
 
 def evaluate(text, *arguments, params=None, variant=None):

@@ -7,7 +7,7 @@ import pytest
 from iree.compiler import ir
 
 from tests.support import oracle
-from tilewright import backend
+from tilewright import runtime
 from tilewright.errors import InputError
 from tilewright.ir.context import new_context
 
@@ -17,7 +17,7 @@ def parse(text):
 
 
 def kernel_of(text, entry=None, threads=1):
-    return backend.build(parse(text), entry, threads)
+    return runtime.build(parse(text), entry, threads)
 
 
 def printed_by(text):

@@ -11,10 +11,10 @@ import numpy as np
 from llvmlite import binding
 from llvmlite import ir as llvm
 
-from tilewright.backend import math as vector_math
-from tilewright.backend import registers
-from tilewright.backend.instructions import I64, PTR, lane_type
-from tilewright.machine import host
+from tilewright.backends.cpu import math as vector_math
+from tilewright.backends.cpu import registers
+from tilewright.backends.cpu.instructions import I64, PTR, lane_type
+from tilewright.targets.machine import host
 
 RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
 NOT_IN_NUMPY = {"erf", "erfc"}

@@ -3,9 +3,9 @@
 import pytest
 
 from tilewright import InputError
+from tilewright.frontends.text import read
 from tilewright.ir.edit import walk
 from tilewright.ir.printing import print_module
-from tilewright.ir.reading import read
 
 
 def printed(text, params=None, **options):

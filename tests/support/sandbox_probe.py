@@ -44,7 +44,7 @@ def parse_unchecked(_, text):
     """Without the checks that reading makes first."""
     from iree.compiler import ir
 
-    from tilewright.ir.reading.rehearsal import parse
+    from tilewright.frontends.text.rehearsal import parse
 
     parse(text, ir.Context())
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.examples import example
 from tilewright import InputError, pipeline
-from tilewright.models import TransformRequest
+from tilewright.protocol import TransformRequest
 
 
 def transformed(ir, strategy, **fields):

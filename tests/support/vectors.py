@@ -9,10 +9,10 @@ import numpy as np
 from llvmlite import binding
 
 from tests.support.kernels import kernel_of, parse
-from tilewright.backend import codegen
-from tilewright.backend.translation import translate
+from tilewright.backends.cpu import codegen
+from tilewright.backends.cpu.translation import translate
 from tilewright.ir.types import DTYPES
-from tilewright.machine import host
+from tilewright.targets.machine import host
 
 ELEMENTS = {dtype: name for name, dtype in DTYPES.items() if name != "index"}
 PROT_NONE = 0

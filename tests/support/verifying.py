@@ -1,9 +1,9 @@
 """Verifies the kernel of one text against another text, to see what is caught and what is not."""
 
-from tilewright import backend
-from tilewright.ir.reading import read
-from tilewright.measure.original import Original
-from tilewright.measure.verification import Verifier
+from tilewright import runtime
+from tilewright.frontends.text import read
+from tilewright.verify.original import Original
+from tilewright.verify.verifier import Verifier
 
 
 def verifier_of(text, specs=None, **params):
@@ -12,4 +12,4 @@ def verifier_of(text, specs=None, **params):
 
 def verify(verifier, text, **params):
     module = read(text, params).module
-    return verifier.verify(module, backend.build(module, "f"))[0]
+    return verifier.verify(module, runtime.build(module, "f"))[0]

@@ -1,10 +1,10 @@
 import pytest
 
 from tests.support.examples import example
+from tilewright.bench.timing import Samples
 from tilewright.errors import InputError
-from tilewright.measure.timing import Samples
-from tilewright.models import CompareRequest, CompareRow
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import CompareRequest, CompareRow
 from tilewright.settings import Limits
 from tilewright.tuning import compare, rivals
 from tilewright.tuning.comparison import rank

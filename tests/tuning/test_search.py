@@ -6,10 +6,10 @@ import pytest
 
 from tests.support.examples import example
 from tilewright import pipeline
+from tilewright.bench import timing
+from tilewright.bench.benchmark import Bench
 from tilewright.errors import InputError
-from tilewright.measure import timing
-from tilewright.measure.benchmark import Bench
-from tilewright.models import TransformRequest, TuneRequest
+from tilewright.protocol import TransformRequest, TuneRequest
 from tilewright.tuning import search, trials, tune
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import space_of

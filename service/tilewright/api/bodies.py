@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 
 from tilewright.api import forms
 from tilewright.errors import InputError
-from tilewright.models import request_error
+from tilewright.protocol import request_error
 from tilewright.settings import KIB, limits
 from tilewright.strategy.values import quote
 

@@ -14,8 +14,8 @@ from tilewright.errors import Diagnostic, InputError, InternalError
 from tilewright.jobs.kinds import Reply
 from tilewright.jobs.queue import faults
 from tilewright.jobs.queue.store import QueueFullError
-from tilewright.models import Problem, request_error
-from tilewright.models.problem import PROBLEM_TYPE_PREFIX
+from tilewright.protocol import Problem, request_error
+from tilewright.protocol.problem import PROBLEM_TYPE_PREFIX
 from tilewright.settings import limits
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tilewright import models, strategy
+from tilewright import protocol, strategy
 from tilewright.cli import fields, outputs, summary, terminal
 from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Checking, Choice, Program, Run, Where
@@ -15,14 +15,14 @@ from tilewright.cli.running import failure, result_of, send
 from tilewright.cli.status import Status
 from tilewright.jobs import child
 from tilewright.jobs.kinds import ExportRequest
-from tilewright.models import build_request
+from tilewright.protocol import build_request
 
 Emit = list[str] | None
 
 
 def transform(program: Program, choice: Choice, where: Where, emit: Emit, as_json: bool) -> Status:
     given = fields.program_fields(program, choice)
-    request = build_request(models.TransformRequest, **given, emit=emit, cpu=where.cpu)
+    request = build_request(protocol.TransformRequest, **given, emit=emit, cpu=where.cpu)
     result = result_of("transform", request, send("transform", request, where), as_json)
     if not as_json:
         summary.print_emitted(result, stderr=True)
@@ -42,7 +42,7 @@ def compile(
     as_json: bool,
 ) -> Status:
     given = fields.program_fields(program, choice) | fields.run_fields(run)
-    request = build_request(models.CompileRequest, **given, emit=emit, cpu=where.cpu)
+    request = build_request(protocol.CompileRequest, **given, emit=emit, cpu=where.cpu)
     result = result_of("compile", request, send("compile", request, where), as_json)
     if not as_json:
         if "strategy" in show:
@@ -62,11 +62,11 @@ def compare(
         name = fields.label(" ".join(source.split()))
         named[f"{name} #{position}" if name in named else name] = fields.strategy_source(source)
     request = build_request(
-        models.CompareRequest, **given, strategies=named, emit=emit, cpu=where.cpu
+        protocol.CompareRequest, **given, strategies=named, emit=emit, cpu=where.cpu
     )
     with ProgressDisplay() as display:
         reply = send("compare", request, where, display.update)
-    comparison: models.CompareResult = result_of("compare", request, reply, as_json)
+    comparison: protocol.CompareResult = result_of("compare", request, reply, as_json)
     if not as_json:
         summary.print_compared(comparison)
     ran = [status_of(row.result) for row in comparison.results if row.result]
@@ -83,9 +83,9 @@ def export(program: Program, choice: Choice, checking: Checking, output: Path) -
     header = Output(output.parent / f"{stem}.h", "--output", rb"/\* Made by Tilewright ")
     outputs.check([object_file, header], fields.input_files(program, choice))
     given = fields.program_fields(program, choice) | fields.checking_fields(checking)
-    request = build_request(models.CompileRequest, **given)
+    request = build_request(protocol.CompileRequest, **given)
     exported = child.run("export", ExportRequest(request=request, name=fields.label(stem)))
-    if isinstance(exported, models.Problem):
+    if isinstance(exported, protocol.Problem):
         raise failure(exported, request)
     outputs.write({object_file: exported.object_file, header: exported.header})
     summary.print_verification(exported.verification)
@@ -104,7 +104,7 @@ def strategies(name: str | None) -> Status:
 
 def validate(choice: Choice, where: Where, params: list[str] | None, as_json: bool) -> Status:
     given = fields.choice_fields(choice) | {"params": fields.assignments("--param", params)}
-    request = build_request(models.ValidateRequest, **given)
+    request = build_request(protocol.ValidateRequest, **given)
     try:
         result = result_of("validate", request, send("validate", request, where), as_json)
     except CommandError as error:
@@ -115,6 +115,6 @@ def validate(choice: Choice, where: Where, params: list[str] | None, as_json: bo
     return Status.OK
 
 
-def status_of(result: models.CompileResult) -> Status:
+def status_of(result: protocol.CompileResult) -> Status:
     passed = all(expectation.passed for expectation in result.expectations)
     return Status.OK if passed else Status.EXPECTATION_FAILED

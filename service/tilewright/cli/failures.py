@@ -10,7 +10,7 @@ from tilewright.cli import terminal
 from tilewright.cli.status import Status
 from tilewright.errors import Diagnostic, InputError, InternalError
 from tilewright.jobs.startup import read_settings
-from tilewright.models import Problem
+from tilewright.protocol import Problem
 
 LONGEST_EXCERPT = 160
 

@@ -1,6 +1,6 @@
 """Figures as people read them."""
 
-from tilewright.models import Expectation
+from tilewright.protocol import Expectation
 
 TIME_UNITS = ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 MISSING = "-"

@@ -6,7 +6,7 @@ from rich import progress as bars
 
 from tilewright.cli import terminal
 from tilewright.cli.figures import duration
-from tilewright.models import Progress
+from tilewright.protocol import Progress
 
 
 class ProgressDisplay:

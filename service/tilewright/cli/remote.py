@@ -14,7 +14,7 @@ from tilewright.cli import terminal
 from tilewright.cli.failures import CommandError
 from tilewright.errors import InputError
 from tilewright.jobs.kinds import Reply
-from tilewright.models import Job, Problem, Progress
+from tilewright.protocol import Job, Problem, Progress
 from tilewright.strategy.values import quote
 
 ROUTES = {"validate": "/v1/strategies/validate"}

@@ -11,9 +11,9 @@ from tilewright.cli.options import Where
 from tilewright.errors import InputError
 from tilewright.jobs import child
 from tilewright.jobs.kinds import Reply
-from tilewright.machine import host
-from tilewright.models import Problem, ProgramRequest, Progress
+from tilewright.protocol import Problem, ProgramRequest, Progress
 from tilewright.strategy.values import quote
+from tilewright.targets.machine import host
 
 OnProgress = Callable[[Progress], None]
 

@@ -7,7 +7,7 @@ from rich.text import Text
 from tilewright.cli import terminal
 from tilewright.cli.figures import count, describe_expectation, duration, number, ratio
 from tilewright.cli.terminal import BAD, GOOD, QUIET, text
-from tilewright.models import (
+from tilewright.protocol import (
     Benchmark,
     CompareResult,
     CompareRow,

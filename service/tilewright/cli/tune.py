@@ -11,7 +11,7 @@ from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
-from tilewright.models import BestSoFar, Progress, TuneRequest, TuneResult, build_request
+from tilewright.protocol import BestSoFar, Progress, TuneRequest, TuneResult, build_request
 
 HEADING = "# Made by tilewright tune, which replaces this file while this line is its first."
 

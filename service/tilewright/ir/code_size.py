@@ -9,8 +9,8 @@ from tilewright.ir.edit import LOOPS, operations
 from tilewright.ir.maps import read_map
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import element_bytes
-from tilewright.machine import host
 from tilewright.settings import limits
+from tilewright.targets.machine import host
 
 # What a `math` op or an integer division costs to compile, in ordinary ops.
 LONG_OP = 8

@@ -22,7 +22,7 @@ from tilewright.jobs.sandbox.supervision import (
     supervise,
 )
 from tilewright.jobs.sandbox.timing_lock import TimingLock
-from tilewright.models import Problem, Progress, ValidateRequest
+from tilewright.protocol import Problem, Progress, ValidateRequest
 from tilewright.settings import Settings, limits
 
 logger = logging.getLogger(__name__)

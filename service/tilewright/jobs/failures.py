@@ -12,7 +12,7 @@ from tilewright.jobs.sandbox.supervision import (
     ChildTimeoutError,
     ReplyTooLargeError,
 )
-from tilewright.models import Problem
+from tilewright.protocol import Problem
 from tilewright.settings import limits
 
 # What LLVM, C++, libgomp and OpenBLAS print before they abort for want of memory.

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from tilewright import models
+from tilewright import protocol
 from tilewright.errors import InputError
 from tilewright.settings import limits
 
 
 class ExportRequest(BaseModel):
-    request: models.CompileRequest
+    request: protocol.CompileRequest
     name: str
 
 
@@ -22,12 +22,12 @@ class Kind:
 
 
 KINDS = {
-    "validate": Kind(models.ValidateRequest, models.ValidateResult, runs_kernels=False),
-    "transform": Kind(models.TransformRequest, models.TransformResult, runs_kernels=False),
-    "compile": Kind(models.CompileRequest, models.CompileResult, runs_kernels=True),
-    "compare": Kind(models.CompareRequest, models.CompareResult, runs_kernels=True),
-    "tune": Kind(models.TuneRequest, models.TuneResult, runs_kernels=True),
-    "export": Kind(ExportRequest, models.ExportResult, runs_kernels=True),
+    "validate": Kind(protocol.ValidateRequest, protocol.ValidateResult, runs_kernels=False),
+    "transform": Kind(protocol.TransformRequest, protocol.TransformResult, runs_kernels=False),
+    "compile": Kind(protocol.CompileRequest, protocol.CompileResult, runs_kernels=True),
+    "compare": Kind(protocol.CompareRequest, protocol.CompareResult, runs_kernels=True),
+    "tune": Kind(protocol.TuneRequest, protocol.TuneResult, runs_kernels=True),
+    "export": Kind(ExportRequest, protocol.ExportResult, runs_kernels=True),
 }
 
 
@@ -42,10 +42,10 @@ class Task:
     @classmethod
     def of(cls, kind: str, request: BaseModel) -> "Task":
         """Refuses at once what would only run into the time limit."""
-        budget_s = request.budget_s if isinstance(request, models.TuneRequest) else 0
+        budget_s = request.budget_s if isinstance(request, protocol.TuneRequest) else 0
         if budget_s > limits().max_budget_s:
             raise _too_long("budget_s", budget_s, "max_budget_s")
-        benchmark = request.benchmark if isinstance(request, models.RunRequest) else None
+        benchmark = request.benchmark if isinstance(request, protocol.RunRequest) else None
         if benchmark is not None and benchmark.seconds >= limits().timeout_s:
             raise _too_long("benchmark.seconds", benchmark.seconds, "timeout_s")
         return cls(kind, request.model_dump_json(exclude_unset=True), budget_s)
@@ -59,7 +59,7 @@ class Reply:
     body: str
 
     @classmethod
-    def of(cls, problem: models.Problem) -> "Reply":
+    def of(cls, problem: protocol.Problem) -> "Reply":
         return cls(problem.status, problem.model_dump_json())
 
     @property
@@ -67,7 +67,7 @@ class Reply:
         return self.status == 200
 
     def parse(self, kind: str) -> BaseModel:
-        model = KINDS[kind].result if self.succeeded else models.Problem
+        model = KINDS[kind].result if self.succeeded else protocol.Problem
         return model.model_validate_json(self.body)
 
 

@@ -1,9 +1,9 @@
 """Checks a strategy without a program. That needs MLIR, so it too runs in a child."""
 
 from tilewright import strategy
-from tilewright.engine.spelling import check_filters
-from tilewright.ir.reading import read
-from tilewright.models import ValidateRequest, ValidateResult
+from tilewright.frontends.text import read
+from tilewright.protocol import ValidateRequest, ValidateResult
+from tilewright.schedule.engine.hopeless_filters import check_filters
 
 NO_OPS = "func.func @nothing() { return }"
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel
 
-from tilewright import models, pipeline, strategy
+from tilewright import pipeline, protocol, strategy
+from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
-from tilewright.ir.reading import rehearsal, trial
 from tilewright.jobs.failures import explain
 from tilewright.jobs.kinds import KINDS, ExportRequest
 from tilewright.jobs.sandbox.channel import WITH_TRIALS, Channel
@@ -52,22 +52,22 @@ def _have_tried(channel: Channel, text: str) -> rehearsal.Faults:
 
 def _perform(request: BaseModel, channel: Channel) -> BaseModel:
     match request:
-        case models.TuneRequest() | models.CompareRequest():
+        case protocol.TuneRequest() | protocol.CompareRequest():
             return _search(request, channel)
-        case models.CompileRequest():
+        case protocol.CompileRequest():
             return pipeline.compile(request, exclusive=channel.exclusive)
-        case models.TransformRequest():
+        case protocol.TransformRequest():
             return pipeline.transform(request)
         case ExportRequest():
             return pipeline.export(request.request, request.name)
-    assert isinstance(request, models.ValidateRequest)
+    assert isinstance(request, protocol.ValidateRequest)
     return validate(request)
 
 
-def _search(request: models.TuneRequest | models.CompareRequest, channel: Channel) -> BaseModel:
+def _search(request: protocol.TuneRequest | protocol.CompareRequest, channel: Channel) -> BaseModel:
     from tilewright.tuning import compare, tune  # Deferred: other commands need no Optuna.
 
-    def report(progress: models.Progress) -> None:
+    def report(progress: protocol.Progress) -> None:
         channel.send("progress", progress.model_dump_json())
 
     @contextmanager
@@ -75,7 +75,7 @@ def _search(request: models.TuneRequest | models.CompareRequest, channel: Channe
         with phases.entered("benchmark"), channel.exclusive():
             yield
 
-    if isinstance(request, models.TuneRequest):
+    if isinstance(request, protocol.TuneRequest):
         return tune(request, exclusive=timing, progress=report)
     return compare(request, exclusive=timing, progress=report)
 
@@ -83,4 +83,4 @@ def _search(request: models.TuneRequest | models.CompareRequest, channel: Channe
 def _names(request: BaseModel) -> dict[str, str] | None:
     if isinstance(request, ExportRequest):
         request = request.request
-    return request.names.model_dump() if isinstance(request, models.ProgramRequest) else None
+    return request.names.model_dump() if isinstance(request, protocol.ProgramRequest) else None

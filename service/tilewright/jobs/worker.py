@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from dbos import error as dbos_error
 
-from tilewright import machine
 from tilewright.jobs import child, startup
 from tilewright.jobs.kinds import KINDS
 from tilewright.jobs.queue import internals, workflow
@@ -22,6 +21,7 @@ from tilewright.jobs.queue.store import queue_name
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import Settings
+from tilewright.targets import machine
 
 logger = logging.getLogger(__name__)
 

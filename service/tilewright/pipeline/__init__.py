@@ -3,12 +3,13 @@
 import contextlib
 import gc
 
-from tilewright import backend
-from tilewright.backend import export as exporting
-from tilewright.ir.reading.op_names import load_dialects
-from tilewright.measure import probes, timing
-from tilewright.measure.benchmark import Exclusive
-from tilewright.models import (
+from tilewright import runtime
+from tilewright.bench import probes
+from tilewright.bench.benchmark import Exclusive
+from tilewright.frontends.text.op_names import load_dialects
+from tilewright.pipeline.candidates import Candidate, Programs, measure
+from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import (
     CompileRequest,
     CompileResult,
     ExportResult,
@@ -16,8 +17,8 @@ from tilewright.models import (
     TransformResult,
     Verification,
 )
-from tilewright.pipeline.candidates import Candidate, Programs, measure
-from tilewright.pipeline.transformation import Transformation
+from tilewright.runtime import export as exporting
+from tilewright.verify.blas_threads import thread_pools
 
 WARM_UP_IR = """func.func @f(%a: memref<8x8xf32>, %c: memref<8x8xf32>) {
   linalg.matmul ins(%a, %a : memref<8x8xf32>, memref<8x8xf32>) outs(%c : memref<8x8xf32>)
@@ -40,7 +41,7 @@ def compile(
     return candidate.result(request.expect)
 
 
-def build_kernel(request: CompileRequest) -> backend.Kernel:
+def build_kernel(request: CompileRequest) -> runtime.Kernel:
     transformation = Transformation.of(request)
     kernel = transformation.build()
     if request.verify:
@@ -63,9 +64,9 @@ def export(request: CompileRequest, name: str) -> ExportResult:
 def warm_up() -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
     load_dialects()
-    backend.warm_up()
+    runtime.warm_up()
     probes.warm_up()
-    timing.thread_pools()
+    thread_pools()
     compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))
     # A full collection over all that is loaded takes longer than a small compilation.
     gc.freeze()

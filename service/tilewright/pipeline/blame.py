@@ -2,12 +2,12 @@
 
 from iree.compiler import ir
 
-from tilewright import backend
+from tilewright import runtime
 from tilewright.errors import InputError, InternalError, VerificationError
 from tilewright.ir.context import clone_module
-from tilewright.measure.verification import Verifier
-from tilewright.models import StepReport, TransformRequest
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import StepReport, TransformRequest
+from tilewright.verify.verifier import Verifier
 
 
 def blame(
@@ -34,7 +34,7 @@ def blame(
 def _is_wrong(module: ir.Module, verifier: Verifier) -> bool:
     original = verifier.original
     try:
-        verifier.verify(module, backend.build(module, original.entry, original.threads))
+        verifier.verify(module, runtime.build(module, original.entry, original.threads))
     except VerificationError:
         return True
     except (InputError, InternalError):  # This stage cannot run by itself, so it shows nothing.

@@ -7,16 +7,13 @@ from typing import Self
 
 from iree.compiler import ir
 
-from tilewright.backend import usable_threads
+from tilewright.bench.advice import advise
+from tilewright.bench.benchmark import Bench, Exclusive, Measurement, benchmark
+from tilewright.bench.gates import check_expectations
 from tilewright.errors import VerificationError
-from tilewright.machine import host
-from tilewright.measure.advice import advise
-from tilewright.measure.benchmark import Bench, Exclusive, Measurement, benchmark
-from tilewright.measure.gates import check_expectations
-from tilewright.measure.observation import Runnable
-from tilewright.measure.original import Original
-from tilewright.measure.verification import Verifier
-from tilewright.models import (
+from tilewright.pipeline.blame import blame
+from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import (
     BenchmarkOptions,
     CompileResult,
     Expect,
@@ -24,8 +21,11 @@ from tilewright.models import (
     RunRequest,
     Verification,
 )
-from tilewright.pipeline.blame import blame
-from tilewright.pipeline.transformation import Transformation
+from tilewright.runtime import usable_threads
+from tilewright.targets.machine import host
+from tilewright.verify.observation import Runnable
+from tilewright.verify.original import Original
+from tilewright.verify.verifier import Verifier
 
 
 class Program:

@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Self
 
-from tilewright import backend, strategy
-from tilewright.engine import apply_strategy
+from tilewright import runtime, strategy
+from tilewright.frontends.text import read
 from tilewright.ir.edit import symbol_name
 from tilewright.ir.entry import find_entry
 from tilewright.ir.printing import print_module
-from tilewright.ir.reading import read
-from tilewright.models import StepReport, TransformRequest, TransformResult
 from tilewright.pipeline import phases
+from tilewright.protocol import StepReport, TransformRequest, TransformResult
+from tilewright.schedule.engine import apply_strategy
 
 
 class Transformation:
@@ -71,11 +71,11 @@ class Transformation:
         self.strategy, self._reports = outcome.strategy, outcome.reports
         return self
 
-    def build(self) -> backend.Kernel:
+    def build(self) -> runtime.Kernel:
         with self.phase("compile"):
-            return backend.build(self.module, self.entry, self.request.threads)
+            return runtime.build(self.module, self.entry, self.request.threads)
 
-    def result(self, kernel: backend.Kernel | None) -> TransformResult:
+    def result(self, kernel: runtime.Kernel | None) -> TransformResult:
         return TransformResult(
             ir=self._print(),
             strategy=self.strategy.to_yaml(),

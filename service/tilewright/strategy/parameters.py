@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tilewright.errors import Diagnostic, InputError, suggestion
-from tilewright.machine import host
 from tilewright.strategy.document import Document, KeyPath
 from tilewright.strategy.values import NAME_PATTERN, Parameters, quote
+from tilewright.targets.machine import host
 
 REFERENCE = re.compile(rf"\$({NAME_PATTERN})")
 SUBSTITUTED_KEYS = ("steps", "lowering", "keep_markers")

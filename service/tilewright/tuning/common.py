@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from tilewright.errors import InputError
-from tilewright.models import CompileRequest, Progress, RunRequest
 from tilewright.pipeline.candidates import Candidate
+from tilewright.protocol import CompileRequest, Progress, RunRequest
 
 Report = Callable[[Progress], None]
 

@@ -2,11 +2,11 @@
 
 import contextlib
 
+from tilewright.bench.benchmark import Exclusive
+from tilewright.bench.timing import Samples
 from tilewright.errors import InputError, InternalError
-from tilewright.measure.benchmark import Exclusive
-from tilewright.measure.timing import Samples
-from tilewright.models import CompareRequest, CompareResult, CompareRow, Problem, Progress
 from tilewright.pipeline.candidates import Candidate, Programs, measure
+from tilewright.protocol import CompareRequest, CompareResult, CompareRow, Problem, Progress
 from tilewright.tuning.common import (
     Report,
     blames_strategy,

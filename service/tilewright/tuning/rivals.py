@@ -4,8 +4,8 @@ import contextlib
 
 from tilewright import strategy
 from tilewright.errors import InputError, InternalError
-from tilewright.models import CompareRequest
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import CompareRequest
 from tilewright.settings import limits
 from tilewright.strategy.values import Parameters, quote
 from tilewright.tuning.common import compile_request

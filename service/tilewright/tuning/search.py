@@ -6,10 +6,10 @@ import statistics
 import time
 
 from tilewright import strategy
-from tilewright.measure.benchmark import Exclusive
-from tilewright.models import BenchmarkOptions, Progress, TuneRequest, TuneResult
+from tilewright.bench.benchmark import Exclusive
 from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import BenchmarkOptions, Progress, TuneRequest, TuneResult
 from tilewright.tuning.common import Report, blames_strategy, compile_request, ignore
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import SearchBlock, Space, size_of, space_of

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from tilewright import strategy
-from tilewright.machine import host
-from tilewright.models import CompileRequest, TuneRequest
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import CompileRequest, TuneRequest
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.steps import Auto, Promote
 from tilewright.strategy.values import Parameters, ParameterValue
+from tilewright.targets.machine import host
 from tilewright.tuning.common import compile_request
 
 # The keys of a step that hold sizes, and those of them that only repeat a later step's tile.

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from tilewright.backend import usable_threads
+from tilewright.bench.benchmark import Exclusive
+from tilewright.bench.timing import Timer, in_turns, uninterrupted
 from tilewright.errors import InputError, InternalError
 from tilewright.ir.edit import walk
-from tilewright.machine import host
-from tilewright.measure.benchmark import Exclusive
-from tilewright.measure.timing import Timer, in_turns, uninterrupted
-from tilewright.models import CompileRequest, Trial, TuneRequest
 from tilewright.pipeline.candidates import Candidate, Programs
 from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import CompileRequest, Trial, TuneRequest
+from tilewright.runtime import usable_threads
 from tilewright.strategy.values import Parameters
+from tilewright.targets.machine import host
 from tilewright.tuning.common import require_timeable
 
 FINALISTS = 5

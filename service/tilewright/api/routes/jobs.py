@@ -4,7 +4,7 @@ import re
 
 from fastapi import APIRouter, HTTPException
 
-from tilewright import models
+from tilewright import protocol
 from tilewright.api.access import Owner
 from tilewright.api.dispatch import Dispatching
 from tilewright.jobs.queue.store import TRANSIENT, Store, StoredJob
@@ -13,13 +13,13 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 
 @router.get("/{id}")
-def get_job(id: str, owner: Owner, dispatcher: Dispatching) -> models.Job:
+def get_job(id: str, owner: Owner, dispatcher: Dispatching) -> protocol.Job:
     """The job's status and progress, and its result or error once it has ended."""
     return describe(_find(id, owner, dispatcher.store), dispatcher.store)
 
 
 @router.delete("/{id}")
-def cancel_job(id: str, owner: Owner, dispatcher: Dispatching) -> models.Job:
+def cancel_job(id: str, owner: Owner, dispatcher: Dispatching) -> protocol.Job:
     """Cancels the job unless it has ended. A cancelled search keeps its best so far."""
     if not _find(id, owner, dispatcher.store).is_finished:
         dispatcher.store.cancel(id)
@@ -27,19 +27,19 @@ def cancel_job(id: str, owner: Owner, dispatcher: Dispatching) -> models.Job:
     return get_job(id, owner, dispatcher)
 
 
-def describe(job: StoredJob, store: Store) -> models.Job:
+def describe(job: StoredJob, store: Store) -> protocol.Job:
     fields: dict[str, object] = {"id": job.id, "kind": job.kind, "status": job.status}
     if job.reply is not None:
         fields["result" if job.reply.succeeded else "error"] = job.reply.parse(job.kind)
     elif progress := store.progress(job.id):
         fields["progress"] = progress
         if job.status == "cancelled" and progress.best_strategy is not None:
-            fields["result"] = models.BestSoFar(
+            fields["result"] = protocol.BestSoFar(
                 strategy=progress.best_strategy,
                 median_s=progress.best_median_s,
                 trials=progress.trials,
             )
-    return models.Job.model_validate(fields)
+    return protocol.Job.model_validate(fields)
 
 
 def _find(job_id: str, owner: str, store: Store) -> StoredJob:

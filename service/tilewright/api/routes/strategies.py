@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from tilewright import models, strategy
+from tilewright import protocol, strategy
 from tilewright.api import openapi
 from tilewright.api.access import Owner
 from tilewright.api.dispatch import Dispatching
@@ -16,14 +16,14 @@ router = APIRouter(prefix="/v1", tags=["strategies"])
 
 
 @router.get("/strategies")
-def list_strategies() -> list[models.LibraryEntry]:
+def list_strategies() -> list[protocol.LibraryEntry]:
     """The strategies that can be used by name."""
     return [_entry(name) for name in strategy.library.names()]
 
 
 @router.post(
     "/strategies/validate",
-    response_model=models.ValidateResult,
+    response_model=protocol.ValidateResult,
     openapi_extra=openapi.request_body("validate"),
 )
 async def validate_strategy(request: Request, owner: Owner, dispatcher: Dispatching) -> Response:
@@ -32,7 +32,7 @@ async def validate_strategy(request: Request, owner: Owner, dispatcher: Dispatch
 
 
 @router.get("/strategies/{name}")
-def get_strategy(name: str) -> models.LibraryEntry:
+def get_strategy(name: str) -> protocol.LibraryEntry:
     """One strategy of the library."""
     try:
         return _entry(name)
@@ -47,8 +47,10 @@ def get_strategy_schema() -> dict[str, Any]:
 
 
 @functools.cache
-def _entry(name: str) -> models.LibraryEntry:
+def _entry(name: str) -> protocol.LibraryEntry:
     text = strategy.library.text(name)
     loaded = strategy.load(text)
     params = {key: value for key, value in loaded.params.items() if key in loaded.used_params}
-    return models.LibraryEntry(name=name, description=loaded.description, params=params, yaml=text)
+    return protocol.LibraryEntry(
+        name=name, description=loaded.description, params=params, yaml=text
+    )

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.background import BackgroundTask
 
-from tilewright import models
+from tilewright import protocol
 from tilewright.api import bodies, openapi, problems
 from tilewright.api.access import Owner
 from tilewright.api.dispatch import Dispatcher, Dispatching
@@ -44,7 +44,7 @@ class Post:
     async def _submit(self, kind: str, body: bodies.Body) -> tuple[StoredJob, str | None]:
         """The request's texts end with this call: from here on, only the database holds them."""
         request = await body.read(KINDS[kind].request)
-        cpu = request.cpu if isinstance(request, models.ProgramRequest) else None
+        cpu = request.cpu if isinstance(request, protocol.ProgramRequest) else None
         submission = Submission(
             Task.of(kind, request),
             cpu,
@@ -100,7 +100,7 @@ Posted = Annotated[Post, Depends(_read_post)]
 def _documented(kind: str) -> dict[str, Any]:
     return {
         "response_model": KINDS[kind].result,
-        "responses": {202: {"model": models.Job, "description": "With `Prefer: respond-async`."}},
+        "responses": {202: {"model": protocol.Job, "description": "With `Prefer: respond-async`."}},
         "openapi_extra": openapi.request_body(kind),
     }
 

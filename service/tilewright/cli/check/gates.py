@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from tilewright.bench.gates import Verdict, judge
 from tilewright.cli.check.suite import Baseline, Case
 from tilewright.cli.failures import CommandError
 from tilewright.cli.figures import describe_expectation, ratio
@@ -11,8 +12,7 @@ from tilewright.cli.options import Where
 from tilewright.cli.running import send
 from tilewright.cli.status import Status
 from tilewright.errors import InputError
-from tilewright.measure.gates import Verdict, judge
-from tilewright.models import (
+from tilewright.protocol import (
     Benchmark,
     CompareRequest,
     CompareResult,

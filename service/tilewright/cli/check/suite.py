@@ -12,8 +12,8 @@ from pydantic import Field, FiniteFloat, ValidationError
 from tilewright.cli.failures import CommandError
 from tilewright.cli.fields import label, strategy_file, strategy_label
 from tilewright.errors import InputError
-from tilewright.models import CompileRequest, Expect, Problem, StrategySource, build_request
-from tilewright.models.requests import Label
+from tilewright.protocol import CompileRequest, Expect, Problem, StrategySource, build_request
+from tilewright.protocol.requests import Label
 from tilewright.strategy.document import Document, KeyPath, read_yaml
 from tilewright.strategy.faults import explain
 from tilewright.strategy.files import read_file

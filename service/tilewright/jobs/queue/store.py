@@ -15,7 +15,7 @@ from tilewright.errors import InputError, InternalError
 from tilewright.jobs.kinds import KINDS, Reply, Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import APPLICATION_VERSION, connect
-from tilewright.models import JobStatus, Problem, Progress
+from tilewright.protocol import JobStatus, Problem, Progress
 from tilewright.settings import limits
 
 WORKFLOW = "job"

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import tilewright
-from tilewright.cores import quota_files
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import limits
 from tilewright.strategy import library
+from tilewright.targets.cores import quota_files
 
 if linux.IS_LINUX:
     from tilewright.jobs.sandbox import syscalls

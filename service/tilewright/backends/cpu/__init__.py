@@ -1,0 +1,1 @@
+"""Emits LLVM IR for a CPU, a file for each dialect."""

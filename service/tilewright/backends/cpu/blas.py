@@ -1,0 +1,88 @@
+"""`tilewright_gemm_f32` and `_f64`: c += a @ b for any strides, through CBLAS."""
+
+import ctypes
+import importlib
+
+from iree.compiler import ir
+
+from tilewright.backends.cpu import control, elements, heap
+from tilewright.backends.cpu.buffers import Buffer
+from tilewright.backends.cpu.emitter import Emitter
+from tilewright.backends.cpu.indices import Condition, Index, IndexMath, emitted
+from tilewright.backends.cpu.instructions import I32, I64, VOID, call, resize
+from tilewright.errors import InputError
+
+ROUTINES = {"tilewright_gemm_f32": "cblas_sgemm", "tilewright_gemm_f64": "cblas_dgemm"}
+ROW_MAJOR, COLUMN_MAJOR, AS_IT_IS, TRANSPOSED = 101, 102, 111, 112
+# What the usual CBLAS, which an exported kernel is linked with, can count.
+MAX_COUNT = (1 << 31) - 1
+
+
+def address_in_numpy(routine: str) -> int:
+    """NumPy's wheels hold an OpenBLAS with 64-bit integers, under names of its own."""
+    numpy = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
+    if not hasattr(numpy, name := f"scipy_{routine}64_"):
+        raise InputError.at("strategy", "`library_call` needs the OpenBLAS of NumPy's wheels")
+    return ctypes.cast(numpy[name], ctypes.c_void_p).value or 0
+
+
+def multiply(emitter: Emitter, name: str, *operands: ir.Value) -> None:
+    math = emitter.math
+    a, b, c = (emitter.accessed(value, writes=n == 2) for n, value in enumerate(operands))
+    sides = {
+        "m": (a.sizes[0], c.sizes[0]),
+        "k": (a.sizes[1], b.sizes[0]),
+        "n": (b.sizes[1], c.sizes[1]),
+    }
+    for loop, sizes in sides.items():
+        message = f"has the sizes {{}} and {{}} for {loop}, which must be equal"
+        emitter.check(math.compare(sizes[0], "==", sizes[1]), message, *sizes)
+        emitter.check(
+            math.within(sizes[0], MAX_COUNT), f"has {{}} for {loop}, too much for BLAS", sizes[0]
+        )
+
+    def in_place() -> control.Values:
+        _gemm(emitter, ROUTINES[name], a, b, c)
+        return []
+
+    def on_copies() -> control.Values:
+        copies = [heap.duplicate(emitter, matrix) for matrix in (a, b, c)]
+        _gemm(emitter, ROUTINES[name], *copies)
+        heap.copy(emitter, copies[2], c)
+        for copy in copies:
+            heap.release(emitter, copy)
+        return []
+
+    usable = (math.any(_lies_along(math, m, 1), _lies_along(math, m, 0)) for m in (a, b, c))
+    control.choose(emitter, math.all(*usable), in_place, on_copies)
+
+
+def _lies_along(math: IndexMath, matrix: Buffer, dimension: int) -> Condition:
+    """Whether the matrix is made of dense lines in this dimension, which do not overlap."""
+    distance = matrix.strides[1 - dimension]
+    return math.all(
+        math.compare(matrix.strides[dimension], "==", 1),
+        math.compare(distance, ">=", matrix.sizes[dimension]),
+        math.compare(distance, "<=", MAX_COUNT),
+    )
+
+
+def _gemm(emitter: Emitter, routine: str, a: Buffer, b: Buffer, c: Buffer) -> None:
+    builder, math = emitter.builder, emitter.math
+    orders = [math.select(_lies_along(math, m, 1), ROW_MAJOR, COLUMN_MAJOR) for m in (a, b, c)]
+    flips = [
+        math.select(math.compare(o, "==", orders[2]), AS_IT_IS, TRANSPOSED) for o in orders[:2]
+    ]
+
+    def count(number: Index) -> Index:
+        return resize(builder, emitted(number), I32 if emitter.unit.exported else I64, signed=True)
+
+    def matrix(buffer: Buffer, order: Index) -> list[Index]:
+        distance = math.select(math.compare(order, "==", ROW_MAJOR), *buffer.strides)
+        return [buffer.pointer, count(math.max(distance, 1))]
+
+    one = elements.register_type(c.element)(1.0)
+    options = [builder.trunc(emitted(option), I32) for option in (orders[2], *flips)]
+    sizes = map(count, (*c.sizes, a.sizes[1]))
+    inputs = *matrix(a, orders[0]), *matrix(b, orders[1])
+    call(builder, routine, VOID, *options, *sizes, one, *inputs, one, *matrix(c, orders[2]))

@@ -1,0 +1,1 @@
+"""Times kernels, and explains their speed."""

@@ -1,5 +1,0 @@
-"""Applies a strategy: filters, chains, and the three stages of each step."""
-
-from tilewright.engine.driver import Outcome, apply_strategy
-
-__all__ = ["Outcome", "apply_strategy"]

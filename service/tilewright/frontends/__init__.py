@@ -1,0 +1,1 @@
+"""From what users have to an MLIR module and its weights."""

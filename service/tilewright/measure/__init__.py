@@ -1,1 +1,0 @@
-"""Checks that a kernel is right, then measures how fast it is."""

@@ -1,0 +1,179 @@
+"""What a user gets back. `model_dump_json()` of a result is the HTTP body."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tilewright.protocol.problem import Problem
+from tilewright.strategy.values import Parameters
+
+
+def _if_present(description: str) -> Any:
+    """A field that is left out of the body unless it has a value."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class StepReport(BaseModel):
+    step: str = Field(description="The kind of step.")
+    line: int | None = Field(None, description="Where the step stands in the strategy.")
+    matched: int = Field(0, description="Ops that the step selected.")
+    applied: int = Field(0, description="Ops that it transformed.")
+    remarks: list[str] = []
+    ir: str | None = _if_present("The module after this step, with `emit: [steps]`.")
+
+
+class TransformResult(BaseModel):
+    ir: str = Field(description="The transformed module, valid MLIR 22.")
+    strategy: str = Field(description="YAML as it ran, fit to post again.")
+    steps: list[StepReport]
+    remarks: list[str] = Field([], description="Notes that belong to no step.")
+    input_ir: str | None = _if_present("The module before the first step, with `emit: [steps]`.")
+    llvm: str | None = _if_present("LLVM IR, with `emit: [llvm]`.")
+    asm: str | None = _if_present("Assembly, with `emit: [asm]`.")
+
+
+class Verification(BaseModel):
+    status: Literal["passed", "off", "skipped"] = Field(
+        description="`off` with `verify: false`. Only jobs that 0.1 stored have `skipped`."
+    )
+    reference: str | None = Field(None, description="`numpy`: what the kernel was compared with.")
+    max_abs_error: float | None = None
+    reason: str | None = _if_present("What is special about the inputs or the comparison.")
+
+
+class Benchmark(BaseModel):
+    median_s: float = Field(description="Seconds for one call.")
+    min_s: float
+    ci95_s: tuple[float, float] = Field(description="95% confidence interval of the median.")
+    samples: int
+    gflops: float | None = Field(None, description="Arithmetic as written, never padding.")
+    gbytes_per_s: float | None = Field(
+        None, description="What is touched of the arguments, and the results, each once."
+    )
+    peak_fraction: float | None = Field(None, description="Share of the measured peak.")
+    peak_gflops: float | None = Field(None, description="The measured peak for this arithmetic.")
+    peak_gbytes_per_s: float | None = Field(
+        None, description="The measured bandwidth for data of this size."
+    )
+    from_python_s: float | None = Field(
+        None, description="Seconds for one call made from Python, which NumPy is compared with."
+    )
+    speedup: dict[str, float | None] = Field(
+        {}, description="By baseline; `null` if it does not exist or does not fit the time."
+    )
+
+
+class Expectation(BaseModel):
+    name: str
+    wanted: float
+    measured: float | None
+    passed: bool
+    reason: str | None = _if_present("Why nothing was measured.")
+
+
+class Advice(BaseModel):
+    """Something that holds the kernel back."""
+
+    kind: str
+    message: str
+    line: int | None = Field(None, description="The line of the user's IR that it concerns.")
+
+
+class MachineInfo(BaseModel):
+    cpu: str
+    threads: int = Field(description="Those asked for, cut to the cores that the process may use.")
+
+
+class CompileResult(TransformResult):
+    verification: Verification
+    benchmark: Benchmark | None = None
+    expectations: list[Expectation] = []
+    advice: list[Advice] = []
+    stdout: str = Field("", description="What the program printed.")
+    timings_s: dict[str, float] = Field({}, description="Seconds spent in each phase.")
+    machine: MachineInfo
+
+
+class ExportResult(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    object_file: bytes
+    header: str
+    verification: Verification
+
+
+class CompareRow(BaseModel):
+    """One strategy of a comparison. It has a `result` or an `error`."""
+
+    name: str
+    result: CompileResult | None = _if_present("Present if the strategy is legal.")
+    error: Problem | None = _if_present("Why the strategy did not run.")
+    slowdown: float | None = Field(None, description="Its time over that of the first row.")
+    ci95: tuple[float, float] | None = Field(None, description="Interval of `slowdown`.")
+    no_clear_difference: bool = Field(
+        False, description="This run cannot tell the row from the first one."
+    )
+
+
+class CompareResult(BaseModel):
+    results: list[CompareRow] = Field(description="Fastest first; errors last.")
+    params: Parameters = Field({}, description="The values that the program was read with.")
+
+
+class Trial(BaseModel):
+    """One candidate of a search. It has a `median_s` or an `error`."""
+
+    params: Parameters
+    median_s: float | None = _if_present("Seconds for one call.")
+    error: str | None = _if_present("Why the candidate was dropped.")
+
+
+class TuneResult(BaseModel):
+    strategy: str = Field(description="The best strategy, as YAML.")
+    result: CompileResult
+    trials: list[Trial]
+
+
+class BestSoFar(BaseModel):
+    """What a search had found when it was cancelled."""
+
+    strategy: str = Field(description="The best strategy, as YAML.")
+    median_s: float | None
+    trials: list[Trial]
+
+
+class Progress(BaseModel):
+    """How far a comparison or a search has come."""
+
+    fraction: float = Field(0, description="From 0 to 1.")
+    message: str = ""
+    trials: list[Trial] = Field([], description="Of a search: all so far.")
+    best_strategy: str | None = Field(None, description="Of a search: the best so far, as YAML.")
+    best_median_s: float | None = None
+
+
+JobKind = Literal["transform", "compile", "compare", "tune"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Job(BaseModel):
+    id: str
+    kind: JobKind
+    status: JobStatus
+    progress: Progress | None = None
+    result: TuneResult | CompareResult | CompileResult | TransformResult | BestSoFar | None = Field(
+        None, union_mode="left_to_right"
+    )
+    error: Problem | None = None
+
+
+class LibraryEntry(BaseModel):
+    name: str
+    description: str | None = None
+    params: Parameters = Field({}, description="Its parameters, at their defaults on this host.")
+    yaml: str = Field(description="The file, comments included.")
+
+
+class ValidateResult(BaseModel):
+    valid: Literal[True] = True
+    strategy: str = Field(description="The strategy as it was understood, as YAML.")

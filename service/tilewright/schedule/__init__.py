@@ -1,0 +1,1 @@
+"""Applies a strategy: the engine, its steps, and `auto`."""

@@ -1,0 +1,20 @@
+"""The `auto` step: ordinary steps, chosen from each op's maps and sizes and from the CPU.
+
+The steps come one at a time, and each must have run before the next is asked for.
+"""
+
+from collections.abc import Iterator
+
+from tilewright.schedule.auto.fusion import fused_products
+from tilewright.schedule.auto.rows import row_groups
+from tilewright.schedule.auto.scope import Scope
+from tilewright.schedule.auto.single import single_ops
+from tilewright.schedule.auto.tensors import tensor_steps
+from tilewright.strategy import Step
+
+
+def choose_steps(scope: Scope) -> Iterator[Step]:
+    yield from tensor_steps(scope)
+    # Each round plans the ops that those before it have left.
+    for planner in (row_groups, fused_products, single_ops):
+        yield from scope.carry_out(planner(scope))

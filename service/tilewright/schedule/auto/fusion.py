@@ -1,0 +1,168 @@
+"""A product with what initialises its output and what uses it, all in one register tile."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import Map
+from tilewright.ir.alias import accesses, may_share_root, same_view
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.structured import Structured
+from tilewright.ir.types import is_memref
+from tilewright.schedule.auto.neighbours import Neighbours
+from tilewright.schedule.auto.product import Blocking, plan_product
+from tilewright.schedule.auto.scope import Choice, Scope, fitting, marked
+from tilewright.schedule.auto.single import promotion, tiling
+from tilewright.schedule.steps.register_tiles import has_long_body
+from tilewright.strategy import Match, Step
+from tilewright.strategy.steps import Fuse, Mark, Tile, Vectorize
+from tilewright.targets.machine import host
+
+# How many ops away a neighbour may stand.
+REACH = 8
+
+
+@dataclass(frozen=True)
+class Partner:
+    """An elementwise op over a product's output."""
+
+    # For each of its loops, the product's loop that runs with it.
+    loops: tuple[int, ...]
+    is_long: bool
+
+    def sizes(self, of_product: Sequence[int]) -> list[int]:
+        return [of_product[loop] for loop in self.loops]
+
+    def order(self, of_product: Sequence[int]) -> list[int]:
+        return [self.loops.index(loop) for loop in of_product if loop in self.loops]
+
+    def steps(self, marker: str, plan: Blocking) -> Iterator[Step]:
+        sizes = self.sizes(plan.register_tile)
+        if self.is_long:
+            # A long body is not repeated for each register of the tile.
+            sizes = [host().lanes if loop == plan.lane else 1 for loop in self.loops]
+        yield fitting(marker, sizes=sizes)
+        yield Vectorize(match=marked(marker), along=self.loops.index(plan.lane))
+
+
+@dataclass(frozen=True)
+class FusedProduct:
+    """Its anchor is the epilogue if there is one, and else the product."""
+
+    blocking: Blocking
+    start: Partner | None
+    epilogue: Partner | None
+
+    def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
+        plan, product = self.blocking, marker("product")
+        keep = {"match": marked(product), "mark": product}
+        if self.epilogue:
+            yield Mark(match=anchor, mark=marker("epilogue"))
+        else:
+            yield Mark(match=anchor, mark=product)
+        if plan.narrow_packing:
+            yield promotion(plan.narrow_packing).model_copy(update=keep)
+        if any(plan.cache_tile):
+            yield self._fuse(plan.cache_tile, plan.cache_order, plan.is_parallel, marker)
+        if plan.wide_packing:
+            yield promotion(plan.wide_packing).model_copy(update=keep)
+        yield self._fuse(plan.register_tile, plan.register_order, False, marker)
+        # Fusion stops at a dependence, and what it has not reached needs tiles of its own.
+        if self.epilogue:
+            outputs, tile = self.epilogue.loops, list(enumerate(plan.register_tile))
+            plane = [size if n in outputs else 0 for n, size in tile]
+            yield fitting(product, **tiling(plane, plan.register_order))
+            sizes = [0 if n in outputs else size for n, size in tile]
+            yield Tile(match=marked(product), sizes=sizes)
+        else:
+            yield fitting(product, **tiling(plan.register_tile, plan.register_order))
+        yield Vectorize(along=plan.lane)
+        if self.start:
+            yield from self.start.steps(marker("start"), plan)
+        if self.epilogue:
+            yield from self.epilogue.steps(marker("epilogue"), plan)
+
+    def _fuse(
+        self,
+        sizes: Sequence[int],
+        order: Sequence[int],
+        is_parallel: bool,
+        marker: Callable[[str], str],
+    ) -> Fuse:
+        producers = [marker("start")] if self.start else []
+        consumer = marker("epilogue" if self.epilogue else "product")
+        if self.epilogue:
+            producers.append(marker("product"))
+            sizes, order = self.epilogue.sizes(sizes), self.epilogue.order(order)
+        keys = tiling(sizes, order, is_parallel)
+        return Fuse(match=marked(consumer), producers=marked(*producers), mark=consumer, **keys)
+
+
+def fused_products(scope: Scope) -> Iterator[Choice]:
+    views = {view.op: view for view in scope.views()}
+    free = dict(views)
+    neighbours = Neighbours()
+    for view in views.values():
+        blocking = plan_product(view, scope.threads_for(view.op))
+        if blocking is None or not _finishes_each_tile(view, blocking):
+            continue
+        start = _partner(view, neighbours.before(view.op), free, writes=True)
+        epilogue = _partner(view, neighbours.after(view.op), free, writes=False)
+        roles = {"start": [start[0]]} if start else {}
+        recipe = FusedProduct(blocking, start and start[1], epilogue and epilogue[1])
+        if epilogue:
+            yield Choice(recipe, epilogue[0], roles | {"product": [view.op]})
+        elif start:
+            yield Choice(recipe, view.op, roles)
+
+
+def _finishes_each_tile(view: Structured, blocking: Blocking) -> bool:
+    """Whether a register tile goes from its first value to its last without leaving."""
+    is_split = any(blocking.cache_tile[loop] for loop in view.carried_loops)
+    is_corrected = blocking.wide_packing is not None and blocking.wide_packing.flip_sign
+    is_plain = _covers(view.output_maps[0], len(view.parallel_loops))
+    return is_plain and not is_split and not is_corrected
+
+
+def _partner(
+    product: Structured,
+    nearby: Iterable[ir.Operation],
+    free: dict[ir.Operation, Structured],
+    *,
+    writes: bool,
+) -> tuple[ir.Operation, Partner] | None:
+    """Claims the nearest op that touches the product's output, if it is free and elementwise."""
+    output = product.outputs[0]
+    touching = (op for op in itertools.islice(nearby, REACH) if _touches(op, output))
+    view = next((free.get(op) for op in touching), None)
+    if view is None or view.carried_loops or len(view.outputs) != 1:
+        return None
+    uses = [n for n, value in enumerate(view.operands) if _shares(value, output)]
+    maps = {view.maps[number] for number in uses}
+    is_used = len(view.inputs) in uses if writes else any(map(view.is_read, uses))
+    is_whole = all(same_view(view.operands[number], output, Bounds()) for number in uses)
+    if not (is_used and is_whole and len(maps) == 1):
+        return None
+    (results,) = maps
+    if not _covers(results, view.loop_count):
+        return None
+    pairs = zip(results, product.output_maps[0], strict=True)
+    along = {own.loop: theirs.loop or 0 for own, theirs in pairs}
+    del free[view.op]
+    return view.op, Partner(tuple(along[loop] for loop in view.loops), has_long_body(view))
+
+
+def _touches(op: ir.Operation, buffer: ir.Value) -> bool:
+    return any(access.buffer is None or _shares(access.buffer, buffer) for access in accesses(op))
+
+
+def _shares(value: ir.Value, buffer: ir.Value) -> bool:
+    return is_memref(value) and may_share_root(value, buffer)
+
+
+def _covers(results: Map, loop_count: int) -> bool:
+    """Whether each of that many loops has one dimension to itself."""
+    loops = {result.loop for result in results}
+    return None not in loops and len(loops) == len(results) == loop_count

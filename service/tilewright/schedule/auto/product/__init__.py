@@ -1,0 +1,102 @@
+"""Blocking for matmuls and convolutions: tiles for the threads, the cache and the registers."""
+
+import math
+from dataclasses import dataclass
+
+from tilewright.ir.structured import Structured
+from tilewright.schedule.auto.product.packing import Packing, narrow_packing, wide_packing
+from tilewright.schedule.auto.product.roles import Roles, best_roles
+from tilewright.schedule.auto.product.shape import Shape, is_product
+from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
+from tilewright.targets.machine import host
+
+# Starting threads takes a few microseconds, or about this many multiply-adds.
+MIN_PARALLEL_WORK = 1 << 20
+# Without a dot product for the inputs' signs, a correction is paid once per tile of k.
+CORRECTED_K_TILE = 32
+
+
+@dataclass(frozen=True)
+class Blocking:
+    """Tile sizes by loop, from the outermost level in. All zeros: no such level."""
+
+    lane: int
+    cache_tile: tuple[int, ...]
+    cache_order: tuple[int, ...]
+    is_parallel: bool
+    register_tile: tuple[int, ...]
+    register_order: tuple[int, ...]
+    # The narrow operand is packed once, the wide one for each cache tile.
+    narrow_packing: Packing | None
+    wide_packing: Packing | None
+
+
+def plan_product(view: Structured, threads: int) -> Blocking | None:
+    if not is_product(view) or not (roles := best_roles(shape := Shape(view))):
+        return None
+    threads = threads if math.prod(shape.sizes) >= MIN_PARALLEL_WORK else 1
+    packing = wide_packing(shape, roles)
+    cache = _cache_tile(shape, roles, threads, is_packed=packing is not None)
+    rows = sorted(roles.sharing, key=lambda loop: loop == roles.row)
+    keeps_panel = packing is None and _only_a_panel_fits_l1(shape, roles)
+    plane = [roles.lane, *rows] if keeps_panel else [*rows, roles.lane]
+    return Blocking(
+        lane=roles.lane,
+        cache_tile=tuple(cache),
+        cache_order=(*roles.batches, roles.lane, *rows, *view.carried_loops),
+        is_parallel=threads > 1 and any(cache[loop] for loop in view.parallel_loops),
+        register_tile=_register_tile(shape, roles, packing),
+        register_order=(*roles.batches, *plane, *view.carried_loops),
+        narrow_packing=narrow_packing(shape, roles),
+        wide_packing=packing,
+    )
+
+
+def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple[int, ...]:
+    sizes = {roles.lane: roles.kernel.columns, roles.row: roles.kernel.rows}
+    if shape.dot_loop is not None:
+        is_mixed = len(shape.extensions) > 1 or (packing is not None and packing.flip_sign)
+        needs_correction = host().has_vnni and not is_mixed
+        sizes[shape.dot_loop] = CORRECTED_K_TILE if needs_correction else BYTES_PER_DOT
+    return tuple(sizes.get(loop, 1) for loop in shape.view.loops)
+
+
+def _panel_bytes(shape: Shape, roles: Roles) -> int:
+    return shape.depth * roles.kernel.columns * shape.width(roles.wide)
+
+
+def _only_a_panel_fits_l1(shape: Shape, roles: Roles) -> bool:
+    """Then each panel serves all rows in turn. Otherwise the output is walked row by row."""
+    panel_bytes, room = _panel_bytes(shape, roles), host().l1_bytes * 2 // 3
+    return panel_bytes <= room < panel_bytes * shape.sizes[roles.lane] // roles.kernel.columns
+
+
+def _cache_tile(shape: Shape, roles: Roles, threads: int, *, is_packed: bool) -> list[int]:
+    """The wide operand's block takes half of L2. The reduction stays whole if a panel fits."""
+    tile = [0] * shape.view.loop_count
+    room, panel_bytes = host().l2_bytes // 2, _panel_bytes(shape, roles)
+    longest = max(shape.view.carried_loops, key=shape.sizes.__getitem__)
+    if is_packed and (panel_bytes > room or shape.bound[longest] is None):
+        parts = math.ceil(2 * panel_bytes / room)
+        tile[longest] = share(shape.sizes[longest], parts, CORRECTED_K_TILE)
+        panel_bytes = panel_bytes * tile[longest] // shape.sizes[longest]
+    panels = math.ceil(shape.sizes[roles.lane] / roles.kernel.columns)
+    is_reused = shape.count(roles.sharing) > roles.kernel.rows
+    blocks = math.ceil(panels / max(room // panel_bytes, 1)) if is_reused or is_packed else 1
+    if shape.count(roles.batches) < threads:
+        if panels >= 2 * threads or not is_reused:
+            blocks = math.ceil(blocks / threads) * threads
+        else:
+            widest = max(roles.sharing, key=shape.sizes.__getitem__)
+            grain = roles.kernel.rows if widest == roles.row else 1
+            tile[widest] = share(shape.sizes[widest], threads, grain)
+    if blocks > 1 or shape.bound[roles.lane] is None:
+        tile[roles.lane] = share(shape.sizes[roles.lane], blocks, roles.kernel.columns)
+    for loop in roles.batches if is_packed or threads > 1 else ():
+        tile[loop] = int(shape.bound[loop] != 1)
+    return tile
+
+
+def share(size: int, parts: int, grain: int) -> int:
+    """The least multiple of `grain` that covers `size` in that many parts."""
+    return math.ceil(size / (parts * grain)) * grain

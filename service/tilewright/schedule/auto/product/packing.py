@@ -1,0 +1,75 @@
+"""Whether an operand of a product is worth copying into panels."""
+
+from dataclasses import dataclass
+
+from tilewright.schedule.auto.product.roles import Roles
+from tilewright.schedule.auto.product.shape import Shape
+from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
+from tilewright.schedule.steps.vectorize.plan import stride_along
+from tilewright.targets.machine import CACHE_LINE_BYTES, host
+
+# Packing pays once this many rows share each packed element.
+MIN_ROWS_TO_PACK = 32
+
+
+@dataclass(frozen=True)
+class Packing:
+    operand: int
+    inner_tiles: tuple[int, ...]
+    outer_order: tuple[int, ...]
+    inner_order: tuple[int, ...]
+    flip_sign: bool = False
+
+
+def wide_packing(shape: Shape, roles: Roles) -> Packing | None:
+    dimension = shape.dimension(roles.wide, roles.lane)
+    if dimension is None:
+        return None
+    if shape.dot_loop is not None and shape.count(roles.sharing) > roles.kernel.rows:
+        return _in_fours(shape, roles, dimension, shape.dot_loop)
+    if shape.is_contiguous(roles.wide, roles.lane) and not _is_worth_a_pass(shape, roles):
+        return None
+    return _in_panels(shape, roles.wide, dimension, roles.kernel.columns)
+
+
+def narrow_packing(shape: Shape, roles: Roles) -> Packing | None:
+    """Only where each step of the reduction would touch another cache line."""
+    view, narrow = shape.view, 1 - roles.wide
+    dimension = None if roles.row is None else shape.dimension(narrow, roles.row)
+    if dimension is None or shape.dot_loop is not None or not shape.is_matmul:
+        return None
+    stride = stride_along(view, narrow, view.carried_loops[-1])
+    is_scattered = stride is None or stride * shape.width(narrow) >= CACHE_LINE_BYTES
+    is_large = shape.elements(narrow) * shape.width(narrow) > host().l2_bytes // 4
+    is_reused = shape.sizes[roles.lane] >= 2 * roles.kernel.columns
+    if not (is_scattered and is_large and is_reused):
+        return None
+    return _in_panels(shape, narrow, dimension, roles.kernel.rows)
+
+
+def _is_worth_a_pass(shape: Shape, roles: Roles) -> bool:
+    """A small matrix is close at hand in any layout, and a single panel is packed already."""
+    matrix_bytes = shape.depth * shape.sizes[roles.lane] * shape.width(roles.wide)
+    return (
+        shape.count(roles.sharing) >= MIN_ROWS_TO_PACK
+        and shape.sizes[roles.lane] > roles.kernel.columns
+        and matrix_bytes > 2 * host().l1_bytes
+    )
+
+
+def _in_panels(shape: Shape, operand: int, dimension: int, size: int) -> Packing:
+    dimensions = range(len(shape.view.maps[operand]))
+    tiles = tuple(size if d == dimension else 0 for d in dimensions)
+    inner = (*(d for d in dimensions if d != dimension), dimension)
+    return Packing(operand, tiles, tuple(dimensions), inner)
+
+
+def _in_fours(shape: Shape, roles: Roles, across: int, dot_loop: int) -> Packing:
+    """Each lane gets the four bytes that one dot product takes."""
+    dimensions = range(len(shape.view.maps[roles.wide]))
+    down = shape.dimension(roles.wide, dot_loop)
+    assert down is not None
+    tiles = tuple({across: roles.kernel.columns, down: BYTES_PER_DOT}.get(d, 0) for d in dimensions)
+    outer = (across, *(d for d in dimensions if d != across))
+    inner = (*(d for d in outer[1:] if d != down), across, down)
+    return Packing(roles.wide, tiles, outer, inner, shape.can_flip_sign)

@@ -1,0 +1,85 @@
+"""What a matmul or a convolution looks like, told from its maps."""
+
+import math
+from collections.abc import Iterable
+
+from tilewright.ir.body import contraction, is_reorderable
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.structured import Structured
+from tilewright.ir.types import element_bytes, element_type, is_memref, is_tensor
+from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
+from tilewright.schedule.steps.vectorize.plan import stride_along
+from tilewright.targets.machine import host
+
+# What a size that is only known at run time is planned as.
+ASSUMED_SIZE = 1024
+
+
+def is_product(view: Structured) -> bool:
+    """Whether two shaped inputs are combined and reduced, as in a matmul."""
+    shaped = [
+        number
+        for number, value in enumerate(view.inputs)
+        if (is_memref(value) or is_tensor(value)) and view.is_read(number)
+    ]
+    if shaped != [0, 1] or len(view.outputs) != 1 or not view.carried_loops:
+        return False
+    left, right = map(view.loops_of, shaped)
+    return left != right and left & right >= set(view.carried_loops) and is_reorderable(view)
+
+
+class Shape:
+    def __init__(self, view: Structured) -> None:
+        bounds = Bounds()
+        self.view = view
+        self.bound = [bounds.most(size) for size in view.sizes(bounds)]
+        self.sizes = [max(ASSUMED_SIZE if size is None else size, 1) for size in self.bound]
+        self.depth = self.count(view.carried_loops)
+        # Narrower types are computed in 32 bits.
+        self.lanes = host().vector_bytes // max(element_bytes(view.outputs[0].type), 4)
+        self.dot_loop = self._dot_loop()
+
+    @property
+    def is_matmul(self) -> bool:
+        return all(result.loop is not None for results in self.view.maps for result in results)
+
+    @property
+    def extensions(self) -> set[str]:
+        """The casts that the inputs go through."""
+        found = contraction(self.view)
+        return {cast.name for casts in found.casts for cast in casts} if found else set()
+
+    @property
+    def can_flip_sign(self) -> bool:
+        return host().has_vnni and self.extensions == {"arith.extsi"} and self.is_matmul
+
+    def count(self, loops: Iterable[int]) -> int:
+        return math.prod(self.sizes[loop] for loop in loops)
+
+    def elements(self, operand: int) -> int:
+        return self.count(self.view.loops_of(operand))
+
+    def width(self, operand: int) -> int:
+        return element_bytes(self.view.operands[operand].type)
+
+    def is_contiguous(self, operand: int, loop: int) -> bool:
+        return stride_along(self.view, operand, loop) == 1
+
+    def dimension(self, operand: int, loop: int) -> int | None:
+        """The operand's one dimension that this loop alone indexes."""
+        results = self.view.maps[operand]
+        found = [d for d, result in enumerate(results) if loop in result.loops]
+        return found[0] if len(found) == 1 and results[found[0]].loop == loop else None
+
+    def _dot_loop(self) -> int | None:
+        """The reduction loop that feeds byte dot products, if the op has any."""
+        view, found = self.view, contraction(self.view)
+        types = [str(element_type(value.type)) for value in (*view.inputs[:2], *view.outputs)]
+        if not found or not found.is_sum_of_products or types != ["i8", "i8", "i32"]:
+            return None
+        plain = [
+            loop
+            for loop in view.carried_loops
+            if None not in (self.dimension(0, loop), self.dimension(1, loop))
+        ]
+        return plain[-1] if plain and self.sizes[plain[-1]] >= BYTES_PER_DOT else None

@@ -1,0 +1,161 @@
+"""One step on the ops that it selected: its pattern, then the clean-ups."""
+
+import functools
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+
+from iree.compiler import ir
+
+from tilewright.errors import InputError, Refusal
+from tilewright.ir.bufferization import bufferize, needs_bufferizing
+from tilewright.ir.context import verify
+from tilewright.ir.edit import address, enclosing_function, recording_erasures, walk
+from tilewright.ir.structured import require_structured
+from tilewright.ir.tags import describe, retag, tag_of
+from tilewright.protocol import StepReport
+from tilewright.schedule.cleanups import clean_up
+from tilewright.schedule.engine import filters
+from tilewright.schedule.engine.chain import chain_of, continue_on, set_chain
+from tilewright.schedule.steps.room import Room
+from tilewright.schedule.steps.table import PATTERNS
+from tilewright.settings import limits
+from tilewright.strategy import Match, Step
+
+# These leave the IR as it is, so nothing is to be cleaned up after them.
+SELECTORS = ("mark", "bufferize")
+
+
+def state_of(op: ir.Operation) -> str:
+    return f"{op.name} {tag_of(op).marker or ''}"
+
+
+@dataclass
+class Application:
+    """It is also the `Site` that the pattern sees."""
+
+    module: ir.Module
+    step: Step
+    # For messages: `step 3 (vectorize)`.
+    title: str
+    report: StepReport
+    threads: int
+    # Inside `greedy`, each op remembers the states that it has left.
+    keeps_history: bool = False
+    # `auto` chose the step, so only a refusal is something that the user can act on.
+    is_ours: bool = False
+    ruled_out: set[ir.Value] = field(default_factory=set)
+    _subject: str = ""
+    _selected: frozenset[int] = frozenset()
+    _erased: Container[int] = frozenset()
+
+    def remark(self, text: str) -> None:
+        if not self.is_ours:
+            self.report.remarks.append(f"{self._subject}: {text}")
+
+    def accepts(self, match: Match, op: ir.Operation) -> bool:
+        if match.nth is None:
+            return filters.accepts(match, op)
+        return op in filters.select(self.module, match, any_op=False)
+
+    def selects(self, op: ir.Operation) -> bool:
+        return address(op) in self._selected and address(op) not in self._erased
+
+    @functools.cached_property
+    def room(self) -> Room:
+        return Room(self.module)
+
+    def error(self, message: str) -> InputError:
+        return InputError.at("strategy", f"{self.title} {message}", *self.step.position())
+
+    def run(self, ops: list[ir.Operation]) -> int:
+        """Leaves the chain on what the step produced, and returns how many ops it rewrote."""
+        set_chain(self.module, ops)
+        if PATTERNS[self.step.kind].on_buffers:
+            ops = self._on_buffers(ops)
+        applied = self._rewrite_all(ops)
+        if applied and self.step.kind not in SELECTORS:
+            self._clean_up()
+        return applied
+
+    def _on_buffers(self, ops: list[ir.Operation]) -> list[ir.Operation]:
+        on_tensors = list(filter(needs_bufferizing, dict.fromkeys(map(enclosing_function, ops))))
+        if not on_tensors:
+            return ops
+        for op in ops:
+            # Asked first, since bufferization replaces a softmax by ops that would be accepted.
+            try:
+                if self.step.kind not in SELECTORS:
+                    require_structured(op)
+            except Refusal as refusal:
+                self._refuse(describe(op), refusal)
+        for function in on_tensors:
+            bufferize(function)
+        return self._survivors(len(ops), "bufferization")
+
+    def _rewrite_all(self, ops: list[ir.Operation]) -> int:
+        pattern = PATTERNS[self.step.kind]
+        self.ruled_out.clear()
+        # A pattern may copy other ops, and the copies must not join the chain.
+        for op in ops:
+            retag(op, chain=False)
+        pending = [(op, address(op)) for op in (reversed(ops) if pattern.backwards else ops)]
+        refused: list[tuple[ir.Operation, int, Refusal]] = []
+        with recording_erasures() as erased:
+            self._selected, self._erased = frozenset(map(address, ops)), erased
+            for op, identity in pending:
+                if identity not in erased and (refusal := self._rewrite(op)):
+                    refused.append((op, identity, refusal))
+        # An op that was merged into another one has been dealt with.
+        standing = [(op, refusal) for op, identity, refusal in refused if identity not in erased]
+        for op, refusal in reversed(standing) if pattern.backwards else standing:
+            self._refuse(describe(op), refusal)
+            retag(op, chain=True)
+        return len(ops) - len(standing)
+
+    def _rewrite(self, op: ir.Operation) -> Refusal | None:
+        self._subject = describe(op)
+        tag = tag_of(op)
+        if self.keeps_history:
+            tag = replace(tag, past_markers=(*tag.past_markers, state_of(op)))
+        try:
+            produced = self._apply_pattern(op)
+        except Refusal as refusal:
+            return refusal
+        for successor in produced:
+            continue_on(successor, tag, self.step.mark)
+        return None
+
+    def _apply_pattern(self, op: ir.Operation) -> list[ir.Operation]:
+        pattern = PATTERNS[self.step.kind]
+        # MLIR takes no slice of an empty dimension, not even an empty one.
+        if (
+            pattern.on_buffers
+            and self.step.kind not in SELECTORS
+            and require_structured(op).is_empty
+        ):
+            self.remark("it has no iterations, so there is nothing to do")
+            return [op]
+        return pattern.rewrite(op, self.step, self)
+
+    def _refuse(self, subject: str, refusal: Refusal) -> None:
+        if not self.step.optional:
+            raise self.error(f"cannot apply to {subject}\n{refusal}")
+        self.report.remarks.append(f"{subject} was left as it is: {refusal.reason}")
+
+    def _clean_up(self) -> None:
+        if len(walk(self.module.operation)) > limits().max_ops:
+            raise self.error(f"makes more ops than {limits().describe('max_ops')}")
+        verify(self.module)
+        chain = chain_of(self.module)
+        for function in dict.fromkeys(map(enclosing_function, chain)):
+            clean_up(function)
+        verify(self.module)
+        self._survivors(len(chain), "a clean-up")
+
+    def _survivors(self, expected: int, cause: str) -> list[ir.Operation]:
+        chain = chain_of(self.module)
+        if (lost := expected - len(chain)) > 0 and not self.is_ours:
+            self.report.remarks.append(
+                f"{cause} removed or replaced {lost} of the ops, which leave the chain"
+            )
+        return chain

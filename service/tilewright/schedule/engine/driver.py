@@ -1,0 +1,170 @@
+"""Runs a strategy's steps in order, then the late lowering."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from iree.compiler import ir
+
+from tilewright.ir.bufferization.preparation import spell_out
+from tilewright.ir.context import verify
+from tilewright.ir.edit import walk
+from tilewright.ir.structured import is_structured
+from tilewright.ir.tags import markers_of
+from tilewright.protocol import StepReport
+from tilewright.schedule.engine.application import SELECTORS, Application
+from tilewright.schedule.engine.chain import chain_of, set_chain
+from tilewright.schedule.engine.expansion import steps_of_auto, steps_of_use
+from tilewright.schedule.engine.filters import is_linalg, select
+from tilewright.schedule.engine.greedy import run_greedy
+from tilewright.schedule.engine.hopeless_filters import check_filters, why_nothing_matches
+from tilewright.schedule.steps.table import PATTERNS
+from tilewright.schedule.steps.unroll import unroll_marked_loops
+from tilewright.schedule.vector_lowering import lower_vectors
+from tilewright.strategy import Step, Strategy
+from tilewright.strategy.steps import Auto, Greedy, Use
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # As it ran: `use` and `auto` are spelled out.
+    strategy: Strategy
+    reports: list[StepReport]
+
+
+def apply_strategy(
+    module: ir.Module,
+    strategy: Strategy,
+    *,
+    threads: int = 1,
+    after_step: Callable[[StepReport], None] | None = None,
+) -> Outcome:
+    """Changes the module in place."""
+    driver = Driver(module, threads, after_step or (lambda report: None))
+    with module.context, ir.Location.unknown():
+        check_filters(strategy, module)
+        if strategy.steps:
+            spell_out(module.operation)
+        for number, step in enumerate(strategy.steps, 1):
+            driver.run(step, number)
+        set_chain(module, [])
+        driver.finish(strategy)
+    return Outcome(strategy.model_copy(update={"steps": driver.ran}), driver.reports)
+
+
+@dataclass
+class Driver:
+    module: ir.Module
+    threads: int
+    after_step: Callable[[StepReport], None]
+    ran: list[Step] = field(default_factory=list)
+    reports: list[StepReport] = field(default_factory=list)
+    # Why steps had nothing to do that were allowed to. It is said only if no step did anything.
+    excuses: list[tuple[StepReport, str]] = field(default_factory=list)
+    # The last `match` found nothing, and was allowed to.
+    chain_never_began: bool = False
+
+    def run(self, step: Step, number: int) -> None:
+        """`number` counts the user's steps, so all that one `use` stands for share it."""
+        if step.when and isinstance(step, Use):
+            in_chain = any(map(is_linalg, chain_of(self.module)))
+            taken = markers_of(walk(self.module.operation))
+            for part in steps_of_use(step, number, self.threads, in_chain=in_chain, taken=taken):
+                part.place({None: step.position()})
+                self.run(part, number)
+            return
+        application = self._application(step, number)
+        if step.when and isinstance(step, Auto):
+            self._run_auto(application, number)
+            return
+        if step.when and isinstance(step, Greedy):
+            run_greedy(application, self._select(application) if step.match else None)
+        else:
+            self._run_pattern(application)
+        self.ran.append(step)
+        self._record(application.report)
+
+    def finish(self, strategy: Strategy) -> None:
+        if count := unroll_marked_loops(self.module):
+            self._record(StepReport(step="unroll_loop", matched=count, applied=count))
+        if lowering := strategy.lowering:
+            report = StepReport(step="lowering", line=lowering.position()[0])
+            report.applied, report.remarks = lower_vectors(self.module, lowering)
+            report.matched = report.applied
+            self._record(report)
+        if not any(report.applied for report in self.reports if report.step not in SELECTORS):
+            for report, excuse in self.excuses:
+                report.remarks.append(excuse)
+        verify(self.module)
+
+    def _application(self, step: Step, number: int) -> Application:
+        report = StepReport(step=step.kind, line=step.position()[0])
+        return Application(self.module, step, f"step {number} ({step.kind})", report, self.threads)
+
+    def _run_auto(self, whole: Application, number: int) -> None:
+        """A step of `auto` never fails: where it is refused, it is returned as optional."""
+        chosen = self._select(whole) if whole.step.match else chain_of(self.module)
+        is_limited = whole.step.match is not None or any(map(is_linalg, chosen))
+        steps_before = len(self.ran)
+        for step in steps_of_auto(whole, chosen if is_limited else None):
+            application = self._application(step.model_copy(update={"optional": True}), number)
+            application.is_ours = True
+            self._run_pattern(application)
+            report = application.report
+            self.ran.append(step if 0 < report.matched == report.applied else application.step)
+            self._record(report)
+        if len(self.ran) == steps_before:
+            # The back end vectorizes packing and the copies that steps have made.
+            if not any(map(is_linalg, chosen if is_limited else walk(self.module.operation))):
+                whole.report.remarks.append("there is no linalg op to pick steps for")
+            self._record(whole.report)
+
+    def _run_pattern(self, application: Application) -> None:
+        ops = self._select(application)
+        if application.step.when and ops:
+            application.report.applied = application.run(ops)
+        else:
+            set_chain(self.module, ops)
+        if not application.step.when:
+            self.excuses.append((application.report, "turned off by `when`"))
+
+    def _select(self, application: Application) -> list[ir.Operation]:
+        step, report = application.step, application.report
+        any_op = step.kind in PATTERNS and PATTERNS[step.kind].any_op
+        if step.match:
+            ops = select(self.module, step.match, any_op=any_op)
+            self.chain_never_began = not ops
+        elif self.ran:
+            ops = chain_of(self.module)
+        else:
+            takes = is_linalg if step.kind == "decompose" else is_structured
+            ops = list(filter(takes, walk(self.module.operation)))
+        report.matched = len(ops)
+        if not ops and step.when:
+            self._report_no_match(application, any_op)
+        return ops
+
+    def _report_no_match(self, application: Application, any_op: bool) -> None:
+        step, report = application.step, application.report
+        if not step.match and self.ran:
+            ended = "its chain has ended, so there is no op to continue on"
+            if step.optional or self.chain_never_began:
+                self.excuses.append((report, ended))
+            else:
+                report.remarks.append(ended)
+            return
+        reason = "the program has no structured op"
+        if any(op.name == "linalg.softmax" for op in walk(self.module.operation)):
+            reason += "; `decompose` splits its `linalg.softmax` into some"
+        if step.match:
+            reason = why_nothing_matches(step.match, self.module, any_op=any_op)
+        if not (step.optional or (step.match and step.match.may_be_absent)):
+            hint = "correct `match`, or add `optional: true`"
+            raise application.error(f"matches no op\n{reason}\n{hint}")
+        if step.optional:
+            self.excuses.append((report, f"matches no op: {reason}"))
+        else:
+            report.remarks.append(f"matches no op: {reason}")
+
+    def _record(self, report: StepReport) -> None:
+        self.reports.append(report)
+        self.after_step(report)

@@ -1,0 +1,77 @@
+"""Spells out `use` and `auto` as ordinary steps."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+from iree.compiler import ir
+
+from tilewright.ir.edit import walk
+from tilewright.ir.tags import retag
+from tilewright.schedule.auto import choose_steps
+from tilewright.schedule.auto.scope import OUT_OF_SCOPE, Scope
+from tilewright.schedule.engine.application import Application
+from tilewright.schedule.engine.filters import is_linalg, names_of, select
+from tilewright.strategy import Match, Step, expand
+from tilewright.strategy.steps import Mark, Use, Vectorize
+
+
+def steps_of_use(
+    use: Use, number: int, threads: int, *, in_chain: bool, taken: set[str]
+) -> Iterator[Step]:
+    """Its markers are kept apart from those that ops have already, which are `taken`."""
+    steps = [_with_free_markers(step, taken) for step in expand(use, threads).steps]
+    if use.match or in_chain:
+        scope = _free(f"use{number}", taken)
+        steps = [Mark(match=use.match, mark=scope), *(_within(scope, step) for step in steps)]
+    main = max(index for index, step in enumerate(steps) if step.when and not step.optional)
+    if any(step.match for step in steps[main + 1 :]):
+        # Optional extras, such as a fill, follow. The chain goes on with the main op instead.
+        result = _free(f"use{number}.result", taken)
+        steps[main] = steps[main].model_copy(update={"mark": result})
+        steps.append(Mark(match=Match(marker=[result]), mark=use.mark, optional=True))
+    elif use.mark:
+        steps.append(Mark(mark=use.mark))
+    for step in steps:
+        yield step.model_copy(update={"optional": step.optional or use.optional})
+
+
+def _free(marker: str, taken: set[str]) -> str:
+    names = itertools.chain([marker], (f"{marker}.{n}" for n in itertools.count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def _with_free_markers(step: Step, taken: set[str]) -> Step:
+    changes: dict[str, object] = {"mark": _free(step.mark, taken)} if step.mark else {}
+    for key, value in step:
+        if isinstance(value, Match) and value.marker:
+            markers = [_free(marker, taken) for marker in value.marker]
+            changes[key] = value.model_copy(update={"marker": markers})
+    return step.model_copy(update=changes)
+
+
+def _within(scope: str, step: Step) -> Step:
+    """A filter that names markers is after the library strategy's own ops, and stays."""
+    if step.match is None or step.match.marker:
+        return step
+    return step.model_copy(update={"match": step.match.model_copy(update={"marker": [scope]})})
+
+
+def steps_of_auto(auto: Application, chosen: list[ir.Operation] | None) -> Iterator[Step]:
+    """For the chosen ops, or for all. Each step must have run before the next is asked for."""
+    module, within = auto.module, set(chosen or ())
+    for op in filter(is_linalg, walk(module.operation)):
+        retag(op, plan=None if chosen is None or op in within else OUT_OF_SCOPE)
+    for step in choose_steps(Scope(module, auto.threads, functools.partial(_address, module))):
+        if isinstance(step, Vectorize):
+            step = step.model_copy(update={"mark": auto.step.mark})
+        step.place({None: auto.step.position()})
+        yield step
+
+
+def _address(module: ir.Module, ops: list[ir.Operation]) -> Match:
+    """By name alone where that is enough."""
+    names = list(dict.fromkeys(names_of(op)[0] for op in ops))
+    named, wanted = select(module, Match(op=names), any_op=True), set(ops)
+    positions = [position for position, op in enumerate(named) if op in wanted]
+    return Match(op=names, nth=None if len(positions) == len(named) else positions)

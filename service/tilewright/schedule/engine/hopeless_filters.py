@@ -1,0 +1,126 @@
+"""Finds filters that could match in no program, and explains those that found nothing."""
+
+import fnmatch
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from iree.compiler import ir
+
+from tilewright.errors import InputError, suggestion
+from tilewright.frontends.text.defined_ops import available_definitions
+from tilewright.frontends.text.nesting import check_snippet
+from tilewright.frontends.text.old_syntax import TRANSPOSED_MATMULS
+from tilewright.frontends.text.op_names import known_ops
+from tilewright.frontends.text.standard_ops import OPS_WITH_RESULTS
+from tilewright.ir.edit import functions, symbol_name, walk
+from tilewright.ir.tags import tag_of
+from tilewright.schedule.engine.filters import is_linalg, names_of, select
+from tilewright.strategy import Match, Step, Strategy
+from tilewright.strategy.steps import Fuse, Greedy
+
+MAX_LISTED = 8
+RETIRED_OPS = ("linalg.conv", "linalg.indexed_generic", "linalg.init_tensor")
+MODIFIERS = ("or_unmarked", "may_be_absent")
+
+
+def check_filters(strategy: Strategy, module: ir.Module) -> None:
+    """A misspelt op or type is an error even in a step that is optional or turned off."""
+    defined = available_definitions(strategy.ops_as_written, strategy.ops_line)
+    known = {*known_ops(), *defined, *TRANSPOSED_MATMULS, *RETIRED_OPS, *OPS_WITH_RESULTS}
+    known |= {name for op in walk(module.operation) for name in names_of(op)}
+    for match in _filters(strategy.steps):
+        for pattern in match.op or ():
+            if not fnmatch.filter(known, pattern):
+                hint = (
+                    suggestion(pattern, known) if "." in pattern else _with_dialect(pattern, known)
+                )
+                if hint.startswith("choose from"):
+                    hint = f"the program has {_inventory(module)}"
+                message = f"there is no op called `{pattern}`\n{hint}"
+                raise InputError.at("strategy", message, *match.position("op"))
+        for key in ("operand_type", "result_type", "attributes"):
+            _check_nesting(getattr(match, key), match, key)
+        for key in ("operand_type", "result_type"):
+            _check_types(match, key)
+
+
+def why_nothing_matches(match: Match, module: ir.Module, *, any_op: bool) -> str:
+    """Adds the keys one by one, and names the first that leaves no op."""
+    kept: dict[str, Any] = {key: getattr(match, key) for key in MODIFIERS}
+    found: list[ir.Operation] = []
+    for key in sorted(Match.model_fields, key=lambda key: key == "nth"):
+        if key in MODIFIERS or getattr(match, key) is None:
+            continue
+        kept[key] = getattr(match, key)
+        narrower = select(module, Match.model_construct(None, **kept), any_op=any_op)
+        if not narrower:
+            return _explain(key, match, found, module)
+        found = narrower
+    return f"the program has {_inventory(module)}"
+
+
+def _explain(key: str, match: Match, found: list[ir.Operation], module: ir.Module) -> str:
+    if key == "function":
+        names = [symbol_name(function) for function in functions(module)]
+        if match.function not in names:
+            return f"there is no such function; {suggestion(match.function or '', names)}"
+    if key == "marker":
+        markers = {tag_of(op).marker for op in found or walk(module.operation)} - {None}
+        listed = ", ".join(f"`{marker}`" for marker in sorted(map(str, markers))[:MAX_LISTED])
+        return f"no op passes `marker`; the markers in use are: {listed or 'none'}"
+    if key == "nth" and found:
+        return f"`nth` counts from 0, and only {len(found)} pass the other keys"
+    if key == "op":
+        wanted = " or ".join(f"`{name}`" for name in match.op or ())
+        return f"there is no {wanted}; the program has {_inventory(module)}"
+    if found:
+        return f"`{key}` rejects all that pass the other keys: {_count(found)}"
+    return f"no op passes `{key}`; the program has {_inventory(module)}"
+
+
+def _inventory(module: ir.Module) -> str:
+    return _count([op for op in walk(module.operation) if is_linalg(op)]) or "no linalg op"
+
+
+def _count(ops: list[ir.Operation]) -> str:
+    counts = Counter(names_of(op)[0] for op in ops).most_common(MAX_LISTED)
+    return ", ".join(f"{count} `{name}`" for name, count in counts)
+
+
+def _with_dialect(word: str, known: set[str]) -> str:
+    exact = sorted(name for name in known if name.endswith(f".{word}"))
+    return suggestion(f"linalg.{word}", exact or known)
+
+
+def _check_nesting(written: object, match: Match, key: str) -> None:
+    """MLIR's parser is to read each text in it."""
+    if isinstance(written, dict | list):
+        for item in written.values() if isinstance(written, dict) else written:
+            _check_nesting(item, match, key)
+    elif isinstance(written, str):
+        try:
+            check_snippet(written)
+        except InputError as error:
+            cause = error.diagnostics[0].message.partition("\n")[0]
+            raise InputError.at("strategy", cause, *match.position(key)) from None
+
+
+def _check_types(match: Match, key: str) -> None:
+    written = getattr(match, key)
+    for text in [written] if isinstance(written, str) else written or ():
+        try:
+            ir.Type.parse(text)
+        except ir.MLIRError:
+            message = f"`{text}` is not a type\nwrite for example `f32` or `memref<4x8xf32>`"
+            raise InputError.at("strategy", message, *match.position(key)) from None
+
+
+def _filters(steps: list[Step]) -> Iterator[Match]:
+    for step in steps:
+        if step.match:
+            yield step.match
+        if isinstance(step, Fuse) and step.producers:
+            yield step.producers
+        if isinstance(step, Greedy):
+            yield from _filters(step.steps)

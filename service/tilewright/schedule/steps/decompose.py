@@ -1,0 +1,20 @@
+"""The `decompose` step: an op without loops of its own becomes structured ops."""
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir.packing import decompose_packing
+from tilewright.ir.softmax import decompose_softmax
+from tilewright.schedule.steps.step_context import Site
+from tilewright.strategy.steps import Decompose
+
+
+def decompose(op: ir.Operation, step: Decompose, site: Site) -> list[ir.Operation]:
+    if op.name == "linalg.softmax":
+        return decompose_softmax(op)
+    if op.name in ("linalg.pack", "linalg.unpack"):
+        return decompose_packing(op)
+    raise Refusal(
+        "it has no parts",
+        "match `linalg.softmax`, `linalg.pack` or `linalg.unpack`",
+    )

@@ -1,0 +1,48 @@
+"""Prepares the back end's copy of a module, so that no structured op is left."""
+
+import contextlib
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.context import run_passes
+from tilewright.ir.edit import enclosing_function, walk
+from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.structured import is_structured, require_structured
+from tilewright.ir.tags import retag, tag_of
+from tilewright.schedule.cleanups import clean_up
+from tilewright.schedule.steps.register_tiles import register_tile
+from tilewright.schedule.steps.tile import tile_loops
+from tilewright.schedule.steps.vectorize import apply_plan
+from tilewright.schedule.steps.vectorize.plan import plan_vectors
+
+
+def finish(module: ir.Module) -> None:
+    """The copies that steps made are vectorized; the user's own ops become scalar loops."""
+    with module.context, ir.Location.unknown():
+        helpers = [op for op in _structured_ops(module) if tag_of(op).helper]
+        functions = dict.fromkeys(map(enclosing_function, helpers))
+        for helper in helpers:
+            # What cannot be vectorized, such as a copy within one buffer, is right as loops too.
+            with contextlib.suppress(Refusal):
+                _vectorize_helper(helper)
+        for function in functions:
+            clean_up(function)
+        remaining = _structured_ops(module)
+        for op in remaining:
+            assert_sizes_agree(op)
+        if remaining:
+            run_passes(module.operation, "convert-linalg-to-loops")
+
+
+def _structured_ops(module: ir.Module) -> list[ir.Operation]:
+    return list(filter(is_structured, walk(module.operation)))
+
+
+def _vectorize_helper(op: ir.Operation) -> None:
+    tile = register_tile(require_structured(op), Bounds())
+    if tile is not None:
+        op = tile_loops(op, tile.sizes, tile.order)
+        plan = plan_vectors(require_structured(op), tile.along, Bounds())
+        retag(apply_plan(op, plan), chain=True)

@@ -1,0 +1,43 @@
+"""The `fuse_elementwise` step: an op's body moves into the ops that read its result."""
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir.alias import own_accesses
+from tilewright.ir.edit import walk
+from tilewright.ir.structured import Structured, require_structured
+from tilewright.schedule.steps.fuse_elementwise.on_buffers import fuse_on_buffers
+from tilewright.schedule.steps.fuse_elementwise.on_tensors import fuse_on_tensors
+from tilewright.schedule.steps.fuse_elementwise.results import drop_unused_results
+from tilewright.schedule.steps.producers import is_pointwise
+from tilewright.schedule.steps.step_context import Site
+from tilewright.strategy.steps import FuseElementwise
+
+__all__ = ["drop_unused_results", "fuse_elementwise"]
+
+
+def fuse_elementwise(op: ir.Operation, step: FuseElementwise, site: Site) -> list[ir.Operation]:
+    view = require_structured(op)
+    trimmed = drop_unused_results(view)
+    if trimmed is None:
+        return _fuse(view, site)
+    site.remark("its unused results were dropped")
+    try:
+        return _fuse(require_structured(trimmed), site)
+    except Refusal as refusal:
+        site.remark(f"it was not merged: {refusal.reason}")
+        return [trimmed]
+
+
+def _fuse(view: Structured, site: Site) -> list[ir.Operation]:
+    if not is_pointwise(view):
+        raise Refusal(
+            "it is not elementwise",
+            "use `match: {body: elementwise}`; `fuse` computes any producer tile by tile",
+        )
+    if len(view.outputs) != 1:
+        raise Refusal("it has several results", "`fuse` computes such a producer tile by tile")
+    nested = walk(view.op)[1:]
+    if any(op.name == "vector.print" or own_accesses(op) for op in nested):
+        raise Refusal("its body prints, calls or touches memory", "leave it out of `match`")
+    return fuse_on_tensors(view, site) if view.on_tensors else fuse_on_buffers(view)

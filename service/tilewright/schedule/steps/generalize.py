@@ -1,0 +1,48 @@
+"""The `generalize` step: a named op becomes a `linalg.generic`."""
+
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import loop_index
+from tilewright.ir.edit import before, copy_attributes, replace
+from tilewright.ir.structured import Structured, body_of, make_generic, require_structured
+from tilewright.ir.tags import retag
+from tilewright.schedule.steps.step_context import Site
+from tilewright.strategy.steps import Generalize
+
+# What a generic says by its maps and body. Any other attribute is the user's own.
+INHERENT_ATTRIBUTES = frozenset(
+    {
+        *(
+            "operandSegmentSizes",
+            "indexing_maps",
+            "iterator_types",
+            "linalg.memoized_indexing_maps",
+        ),
+        *("cast", "kind", "strides", "dilations", "dimensions", "permutation"),
+    }
+)
+
+
+def generalize(op: ir.Operation, step: Generalize, site: Site) -> list[ir.Operation]:
+    view = require_structured(op)
+    if op.name == "linalg.generic":
+        site.remark("it is a linalg.generic already")
+        retag(op, written_name=None)
+        return [op]
+    return [replace_by_generic(view, view.loops)]
+
+
+def replace_by_generic(view: Structured, order: Sequence[int]) -> ir.Operation:
+    """The generic's loop n is loop `order[n]` of the op. Its body is copied as it is."""
+    renumbered = [loop_index(order.index(loop)) for loop in view.loops]
+    maps = [tuple(result.at(renumbered) for result in results) for results in view.maps]
+    reductions = [order.index(loop) for loop in view.reduction_loops]
+    with before(view.op):
+        generic = make_generic(
+            view.inputs, view.outputs, maps, view.loop_count, reductions, body_of(view)
+        )
+    copy_attributes(view.op, generic, skip=INHERENT_ATTRIBUTES)
+    replace(view.op, list(generic.results))
+    return generic

@@ -1,0 +1,42 @@
+"""The `interchange` step: permutes an op's own loops."""
+
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir import build
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.structured import Structured, index_dimension, require_structured
+from tilewright.schedule.steps.dependence import require_independent, require_update_order
+from tilewright.schedule.steps.generalize import replace_by_generic
+from tilewright.schedule.steps.step_context import Site
+from tilewright.strategy.steps import Interchange
+
+
+def interchange(op: ir.Operation, step: Interchange, site: Site) -> list[ir.Operation]:
+    view = require_structured(op)
+    require_loop_order(view, step.order, "order")
+    if step.order == list(view.loops):
+        site.remark("its loops are in this order already")
+        return [op]
+    generic = replace_by_generic(view, step.order)
+    for index_op in require_structured(generic).index_ops():
+        index_op.attributes["dim"] = build.integer_attribute(
+            step.order.index(index_dimension(index_op))
+        )
+    return [generic]
+
+
+def require_loop_order(view: Structured, order: Sequence[int], key: str) -> None:
+    """Refuses an order, written under `key`, in which the op's loops may not run."""
+    if len(order) != view.loop_count:
+        example = list(reversed(view.loops))
+        raise Refusal(
+            f"`{key}` lists {len(order)} loops, but it has {view.loop_count}",
+            f"list all its loops, outermost first, for example `{key}: {example}`",
+        )
+    if list(order) != list(view.loops):
+        bounds = Bounds()
+        require_independent(view, bounds)
+        require_update_order(view, bounds, order)

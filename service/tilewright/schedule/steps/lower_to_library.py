@@ -1,0 +1,136 @@
+"""Replaces a matrix product by calls of `tilewright_gemm_f32` or `_f64`: c += a @ b."""
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir import build
+from tilewright.ir.affine import Affine, projection
+from tilewright.ir.body import contraction
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import before, body, create, enclosing_function, erase
+from tilewright.ir.maps import write_map
+from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.structured import Structured
+from tilewright.ir.tags import record_loops, retag, tag_of
+from tilewright.ir.types import DYNAMIC, element_type, encoded, is_memref, layout_of
+from tilewright.schedule.steps.dependence import require_independent
+from tilewright.schedule.steps.tile import Tiling, make_loops
+
+OTHERWISE = "use `to: loops`, or `tile` and `vectorize`"
+
+
+def lower_to_library(view: Structured) -> ir.Operation:
+    """Loops beyond one m, n and k, such as a batch, become loops around the call."""
+    bounds = Bounds()
+    scalar = _require_float_product(view)
+    m, n, k = _matrix_loops(view)
+    require_independent(view, bounds)
+    callee = _declare_gemm(enclosing_function(view.op), scalar)
+
+    assert_sizes_agree(view.op)
+    sizes = view.sizes(bounds)
+    others = [loop for loop in view.loops if loop not in (m, n, k)]
+    loops = make_loops(view, Tiling(dict.fromkeys(others, 1)), sizes, bounds)
+    fixed = {n: Affine.of(body(loop).arguments[0]) for n, loop in zip(others, loops, strict=True)}
+    with before(view.op):
+        matrices = [
+            _matrix(view, operand, wanted, fixed, sizes)
+            for operand, wanted in enumerate([[m, k], [k, n], [m, n]])
+        ]
+        call = create("func.call", matrices, callee=callee)
+    retag(call, loops=tag_of(view.op).loops)
+    record_loops(call, loops)
+    erase(view.op)
+    return call
+
+
+def _require_float_product(view: Structured) -> ir.Type:
+    found = contraction(view)
+    is_product = found is not None and found.is_sum_of_products and len(view.operands) == 3
+    if not is_product or not all(map(is_memref, view.operands)):
+        raise Refusal(
+            "BLAS has no routine for it: it is no sum of products of two inputs", OTHERWISE
+        )
+    types = [str(element_type(operand.type)) for operand in view.operands]
+    if set(types) not in ({"f32"}, {"f64"}) or (found and any(found.casts)):
+        raise Refusal(
+            f"BLAS multiplies f32 or f64 without casts, but its operands are {', '.join(types)}",
+            OTHERWISE,
+        )
+    return element_type(view.outputs[0].type)
+
+
+def _matrix_loops(view: Structured) -> list[int]:
+    """The loops that play m, n and k: the longest of each kind."""
+    for operand, results in enumerate(view.maps):
+        loops = [result.loop for result in results]
+        if None in loops or len(set(loops)) < len(loops):
+            raise Refusal(
+                f"operand {operand} is no matrix: each dimension needs a loop of its own", OTHERWISE
+            )
+    a, b, c = ({result.loop or 0 for result in results} for results in view.maps)
+    kinds = {"m": (a & c) - b, "n": (b & c) - a, "k": (a & b) - c}
+    for name, candidates in kinds.items():
+        if not candidates:
+            raise Refusal(f"it is no product of two matrices: it has no loop for {name}", OTHERWISE)
+    sizes = view.static_sizes()
+    return [
+        max(candidates, key=lambda loop: (sizes[loop] is None, sizes[loop], loop))
+        for candidates in kinds.values()
+    ]
+
+
+def _any_matrix(scalar: ir.Type) -> ir.Type:
+    layout = ir.StridedLayoutAttr.get(DYNAMIC, [DYNAMIC] * 2)
+    return ir.MemRefType.get([DYNAMIC] * 2, scalar, layout)
+
+
+def _declare_gemm(caller: ir.Operation, scalar: ir.Type) -> ir.Attribute:
+    name = f"tilewright_gemm_{scalar}"
+    signature = ir.TypeAttr.get(ir.FunctionType.get([_any_matrix(scalar)] * 3, []))
+    assert caller.parent is not None
+    symbols = ir.SymbolTable(caller.parent)
+    if name not in symbols:
+        with before(caller):
+            create(
+                "func.func",
+                regions=1,
+                sym_name=ir.StringAttr.get(name),
+                sym_visibility=ir.StringAttr.get("private"),
+                function_type=signature,
+            )
+    elif not _is_declaration(symbols[name].operation, signature):
+        raise Refusal(f"the program has an @{name} of its own", "give that one another name")
+    return ir.FlatSymbolRefAttr.get(name)
+
+
+def _is_declaration(op: ir.Operation, signature: ir.Attribute) -> bool:
+    is_external = op.name == "func.func" and len(op.regions[0].blocks) == 0
+    return is_external and op.attributes["function_type"] == signature
+
+
+def _matrix(
+    view: Structured, operand: int, wanted: list[int], fixed: dict[int, Affine], sizes: list[Affine]
+) -> ir.Value:
+    """The operand as a matrix whose rows and columns are the `wanted` loops."""
+    matrix = view.operands[operand]
+    loops = [result.loop or 0 for result in view.maps[operand]]
+    if dropped := [dimension for dimension, loop in enumerate(loops) if loop in fixed]:
+        extents = [1 if loop in fixed else sizes[loop] for loop in loops]
+        matrix = build.subview(matrix, [fixed.get(n, 0) for n in loops], extents, dropped=dropped)
+    if [loop for loop in loops if loop not in fixed] != wanted:
+        matrix = _transposed(matrix)
+    type_ = ir.MemRefType(matrix.type)
+    if type_.memory_space is not None:
+        plain = ir.MemRefType.get(type_.shape, type_.element_type, type_.layout)
+        matrix = create("memref.memory_space_cast", [matrix], [plain]).result
+    return create("memref.cast", [matrix], [_any_matrix(type_.element_type)]).result
+
+
+def _transposed(matrix: ir.Value) -> ir.Value:
+    source = ir.MemRefType(matrix.type)
+    strides, offset = layout_of(source)
+    layout = ir.StridedLayoutAttr.get(encoded(offset), [encoded(n) for n in reversed(strides)])
+    type_ = ir.MemRefType.get(source.shape[::-1], source.element_type, layout, source.memory_space)
+    swap = write_map(projection([1, 0]), 2)
+    return create("memref.transpose", [matrix], [type_], permutation=swap).result

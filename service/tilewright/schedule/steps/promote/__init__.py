@@ -1,0 +1,103 @@
+"""The `promote` step: operands are copied into dense local buffers, and outputs back."""
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.affine import Map
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import before, erase
+from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.structured import Structured, make_fill, require_structured
+from tilewright.ir.tags import Tag, retag, set_tag
+from tilewright.schedule.steps.promote.operands import Promoted, plan_operands
+from tilewright.schedule.steps.promote.padding import padding_for
+from tilewright.schedule.steps.promote.sign import flip_bits, flip_sign, signed_operand
+from tilewright.schedule.steps.slicing import rebuild
+from tilewright.schedule.steps.step_context import Site
+from tilewright.strategy.steps import Promote
+
+
+def promote(op: ir.Operation, step: Promote, site: Site) -> list[ir.Operation]:
+    view, bounds = require_structured(op), Bounds()
+    chosen = plan_operands(view, step, bounds)
+    flipped = signed_operand(view, chosen) if step.flip_sign else None
+    paddings, runs_on_full = padding_for(view, chosen, bounds, site)
+    assert_sizes_agree(op)
+    operands, maps = view.operands, list(view.maps)
+    with before(op):
+        buffers = [_allocate(item, step) for item in chosen]
+        for item, buffer in zip(chosen, buffers, strict=True):
+            if item.number in paddings:
+                _helper(make_fill(build.constant(paddings[item.number], item.scalar), buffer), None)
+            if item.is_copied_in:
+                _copy_in(item, buffer, step, flips=item.number == flipped)
+            operands[item.number] = buffer if runs_on_full else item.layout.real_part(buffer)
+            maps[item.number] = item.layout.index(view.maps[item.number])
+        promoted = _rebuild(view, operands, maps, site)
+        for item, buffer in zip(chosen, buffers, strict=True):
+            if item.is_output:
+                _copy_out(item, buffer, step)
+        for buffer in buffers:
+            _release(buffer, step)
+    erase(op)
+    if any(item.layout.has_panels for item in chosen):
+        retag(promoted, panels=True)
+    return [promoted if flipped is None else flip_sign(promoted, flipped)]
+
+
+def _allocate(item: Promoted, step: Promote) -> ir.Value:
+    shape = item.layout.buffer_shape
+    if step.allocate:
+        sizes = [build.index(size) if size.constant is None else size.constant for size in shape]
+        buffer: ir.Value = step.allocate(sizes, item.scalar)
+        return buffer
+    space = None if step.memory_space is None else build.integer_attribute(step.memory_space)
+    return build.alloc(
+        shape,
+        item.scalar,
+        stack=step.allocation == "stack",
+        alignment=step.alignment or 64,
+        memory_space=space,
+    )
+
+
+def _release(buffer: ir.Value, step: Promote) -> None:
+    if step.deallocate:
+        step.deallocate(buffer)
+    elif step.allocation == "heap" and not step.allocate:
+        build.dealloc(buffer)
+
+
+def _copy_in(item: Promoted, buffer: ir.Value, step: Promote, *, flips: bool) -> None:
+    if step.copy_in:
+        step.copy_in(item.source, item.layout.real_part(buffer))
+        return
+    for copy in item.layout.copy_in(item.source, buffer):
+        _helper(flip_bits(copy) if flips else copy, item.copy_in_mark)
+
+
+def _copy_out(item: Promoted, buffer: ir.Value, step: Promote) -> None:
+    if step.copy_out:
+        step.copy_out(item.layout.real_part(buffer), item.source)
+    else:
+        _helper(item.layout.copy_out(buffer, item.source), item.copy_out_mark)
+
+
+def _helper(op: ir.Operation, marker: str | None) -> None:
+    set_tag(op, Tag(marker=marker, helper=True, promotes=True))
+
+
+def _rebuild(
+    view: Structured, operands: list[ir.Value], maps: list[Map], site: Site
+) -> ir.Operation:
+    """linalg takes a loop's size from a dimension that only this loop indexes; a panel has none."""
+    sized = {result.loop for results in maps for result in results}
+    for loop in view.loops:
+        if loop not in sized:
+            number = view.dimensions_of(loop)[0][0]
+            place = len(operands) - len(view.outputs)
+            operands.insert(place, view.operands[number])
+            maps.insert(place, view.maps[number])
+            sized |= {result.loop for result in view.maps[number]}
+            site.remark(f"a new, unread input {place} gives loop {loop} its size")
+    return rebuild(view, operands, maps)

@@ -1,0 +1,30 @@
+"""What a step may ask of the engine that applies it."""
+
+from typing import Protocol
+
+from iree.compiler import ir
+
+from tilewright.schedule.steps.room import Room
+from tilewright.strategy.match import Match
+
+
+class Site(Protocol):
+    @property
+    def threads(self) -> int: ...
+
+    @property
+    def ruled_out(self) -> set[ir.Value]:
+        """For the pattern to note values whose uses it need not search again in this step."""
+
+    def remark(self, text: str) -> None:
+        """Adds a line to the step's report."""
+
+    def accepts(self, match: Match, op: ir.Operation) -> bool:
+        """Whether a filter lets the op pass."""
+
+    def selects(self, op: ir.Operation) -> bool:
+        """Whether the step is to apply to this op, too."""
+
+    @property
+    def room(self) -> Room:
+        """How much more code the step may make."""

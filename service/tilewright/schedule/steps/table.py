@@ -1,0 +1,57 @@
+"""Every step that rewrites one op, and what the engine must do for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from iree.compiler import ir
+
+from tilewright.schedule.steps.decompose import decompose
+from tilewright.schedule.steps.fold import fold
+from tilewright.schedule.steps.fuse import fuse
+from tilewright.schedule.steps.fuse_elementwise import fuse_elementwise
+from tilewright.schedule.steps.generalize import generalize
+from tilewright.schedule.steps.interchange import interchange
+from tilewright.schedule.steps.lower import lower
+from tilewright.schedule.steps.pack import pack
+from tilewright.schedule.steps.promote import promote
+from tilewright.schedule.steps.split_reduction import split_reduction
+from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.tile import tile
+from tilewright.schedule.steps.unroll import unroll
+from tilewright.schedule.steps.vectorize import vectorize
+
+
+@dataclass(frozen=True)
+class Pattern:
+    # Checks, raises `Refusal` or rewrites, and returns the ops that the chain continues on.
+    rewrite: Callable[[ir.Operation, Any, Site], list[ir.Operation]]
+    # It takes a structured op, and the op's function is put on buffers first.
+    on_buffers: bool = False
+    # It changes ops before the one that it is given, so the last op goes first.
+    backwards: bool = False
+    # A filter that names no op or interface looks at all ops, not only at linalg's.
+    any_op: bool = False
+
+
+def _select(op: ir.Operation, step: Any, site: Site) -> list[ir.Operation]:
+    return [op]
+
+
+PATTERNS = {
+    "bufferize": Pattern(_select, on_buffers=True),
+    "fuse": Pattern(fuse, on_buffers=True, backwards=True),
+    "decompose": Pattern(decompose),
+    "fold": Pattern(fold),
+    "fuse_elementwise": Pattern(fuse_elementwise, backwards=True),
+    "generalize": Pattern(generalize),
+    "interchange": Pattern(interchange),
+    "lower": Pattern(lower, on_buffers=True),
+    "mark": Pattern(_select, any_op=True),
+    "pack": Pattern(pack),
+    "promote": Pattern(promote, on_buffers=True),
+    "split_reduction": Pattern(split_reduction, on_buffers=True),
+    "tile": Pattern(tile, on_buffers=True),
+    "unroll": Pattern(unroll, backwards=True, any_op=True),
+    "vectorize": Pattern(vectorize, on_buffers=True),
+}

@@ -1,0 +1,95 @@
+"""The `unroll` step, and the `unroll_loop` attribute."""
+
+from collections.abc import Callable
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir.code_size import instructions
+from tilewright.ir.context import run_passes
+from tilewright.ir.edit import LOOPS, ancestors, operations, walk
+from tilewright.ir.tags import error_at, retag, tag_of
+from tilewright.schedule.steps.room import Room
+from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
+from tilewright.schedule.steps.unroll.trips import Factor, copy_count, trips_of
+from tilewright.strategy.steps import Unroll
+
+
+def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
+    """A loop is unrolled once for all the selected ops in it. Their copies go on in the chain."""
+    loop = _loop_for(op, step.depth)
+    if loop is None:
+        site.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
+        return [op]
+    site.room.recall(loop)
+    inside = walk(loop)
+    selected = [part for part in inside if site.selects(part) and not tag_of(part).chain]
+    targets = {_loop_for(part, step.depth) for part in selected}
+    loops = [part for part in inside if part in targets]
+    site.room.reserve(loop, *_needs(loop, set(loops), step.factor))
+
+    for part in selected:
+        retag(part, chain=True)
+    for inner in reversed(loops):
+        made = unroll_loop(inner, step.factor)
+    return [part for top in made for part in walk(top) if tag_of(part).chain]
+
+
+def unroll_marked_loops(module: ir.Module) -> int:
+    """Fully unrolls each loop that has the attribute, and returns how many there were."""
+    count, room = 0, Room(module)
+    # Outermost first, since an inner loop's bounds may be constant only in the copies.
+    while marked := _outermost_marked(module):
+        count += len(marked)
+        for loop in marked:
+            try:
+                room.reserve(loop, *_needs(loop, {loop}, "full"))
+            except Refusal as refusal:
+                message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
+                raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
+            unroll_loop(loop, "full")
+    if count:
+        run_passes(module.operation, "canonicalize,cse")
+    return count
+
+
+def _outermost_marked(module: ir.Module) -> list[ir.Operation]:
+    def is_marked(op: ir.Operation) -> bool:
+        return op.name in LOOPS and ALWAYS_UNROLL in op.attributes
+
+    marked = filter(is_marked, walk(module.operation))
+    return [loop for loop in marked if not any(map(is_marked, ancestors(loop)))]
+
+
+def _loop_for(op: ir.Operation, depth: int) -> ir.Operation | None:
+    """None for a loop that a step made, but that is no longer there."""
+    around = [outer for outer in ancestors(op) if outer.name in LOOPS]
+    by_id = {tag_of(outer).loop_id: outer for outer in reversed(around)}
+    made = [by_id.get(loop_id) for loop_id in reversed(tag_of(op).loops)]
+    if op.name in LOOPS:
+        loops: list[ir.Operation | None] = [op, *around]
+    else:
+        loops = [*made, *(outer for outer in around if outer not in set(made))]
+    if not loops:
+        raise Refusal(
+            "there is no loop around it", "`tile` or `lower` it first, or match an `scf.for`"
+        )
+    if depth > len(loops):
+        raise Refusal(
+            f"`depth` is {depth}, but the loops around it end at depth {len(loops)}",
+            f"use a depth from 1, the innermost loop, to {len(loops)}",
+        )
+    return loops[depth - 1]
+
+
+def _needs(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tuple[int, int]:
+    """The ops that unrolling the `loops` adds, and all instructions. Refuses what cannot be."""
+
+    def size_after(op: ir.Operation, size_of: Callable[[ir.Operation], int]) -> int:
+        blocks = (block for region in op.regions for block in region.blocks)
+        inner = (size_after(part, size_of) for block in blocks for part in operations(block))
+        size = size_of(op) + sum(inner)
+        return size * copy_count(trips_of(op), factor) if op in loops else size
+
+    return size_after(loop, lambda _: 1) - len(walk(loop)), size_after(loop, instructions)

@@ -1,0 +1,42 @@
+"""The `vectorize` step: a structured op becomes `vector` ops, partial tiles included."""
+
+from iree.compiler import ir
+
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import before, erase
+from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.structured import require_structured
+from tilewright.ir.tags import Tag, set_tag, tag_of
+from tilewright.schedule.steps.slicing import guard_against_empty
+from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.tile import tile_loops
+from tilewright.schedule.steps.vectorize.contract import dot_product_remark
+from tilewright.schedule.steps.vectorize.copies import forward_copies
+from tilewright.schedule.steps.vectorize.emission import emit
+from tilewright.schedule.steps.vectorize.plan import Plan, plan_vectors
+from tilewright.strategy.steps import Vectorize
+
+
+def vectorize(op: ir.Operation, step: Vectorize, site: Site) -> list[ir.Operation]:
+    view = require_structured(op)
+    plan = plan_vectors(view, step.along, Bounds())
+    for remark in filter(None, (*plan.remarks, dot_product_remark(view, plan))):
+        site.remark(remark)
+    if forwarded := forward_copies(view):
+        site.remark(f"operands {forwarded} are used in place: their buffers would serve only once")
+    return [apply_plan(op, plan)]
+
+
+def apply_plan(op: ir.Operation, plan: Plan) -> ir.Operation:
+    """Returns the new op that stands for the old one."""
+    if any(plan.wrapped):
+        op = tile_loops(op, plan.wrapped)
+    assert_sizes_agree(op)
+    view, bounds = require_structured(op), Bounds()
+    # What is the same for all lanes runs unmasked, so there must be a real iteration.
+    guard_against_empty(op, view.sizes(bounds), bounds)
+    with before(op):
+        successor = emit(view, plan.along, bounds)
+    set_tag(successor, Tag(loops=tag_of(op).loops))
+    erase(op)
+    return successor

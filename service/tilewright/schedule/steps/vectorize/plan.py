@@ -1,0 +1,234 @@
+"""Decides which loop runs across the lanes, and which loops cannot be vector dimensions."""
+
+import math
+from dataclasses import dataclass, field
+
+from tilewright.errors import Refusal
+from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
+from tilewright.ir.body import contraction, is_reorderable
+from tilewright.ir.bounds import Bounds
+from tilewright.ir.edit import operations
+from tilewright.ir.maps import is_affine
+from tilewright.ir.structured import Structured
+from tilewright.ir.types import element_bytes, is_memref, layout_of
+from tilewright.schedule.steps.dependence import require_independent
+from tilewright.schedule.steps.tile import plan_tiling
+from tilewright.schedule.steps.vectorize.body import DIVISIONS, LOOKUPS
+from tilewright.settings import limits
+from tilewright.strategy.steps import Tile
+from tilewright.targets.machine import host
+
+ELEMENTWISE = ("arith.", "math.")
+OTHER_BODY_OPS = LOOKUPS | {"linalg.index", "linalg.yield", "affine.apply", "cf.assert"}
+# A tile of the largest size may have a body this long; a longer body needs a smaller tile.
+OPS_PER_ELEMENT = 4
+# What a division or a `math` op expands to, in ordinary ops.
+LONG_OP = 32
+MATMUL_LOOPS = "mnk"
+# What it costs to add up one vector's lanes, in elementwise operations.
+HORIZONTAL_COST = 8
+
+
+@dataclass
+class Plan:
+    # The loop across the lanes. None if the op has no loop that can be.
+    along: int | None
+    # For each loop, the step of a real loop that stays around the vector ops; 0 for none.
+    wrapped: list[int]
+    # For each loop, the most iterations that the vector ops cover. None if it has no bound.
+    widths: list[int | None]
+    remarks: list[str] = field(default_factory=list)
+
+    def wrap(self, loops: list[int], reason: str, step: int = 1) -> None:
+        wide = [loop for loop in loops if (self.widths[loop] or math.inf) > step]
+        for loop in wide:
+            self.wrapped[loop] = self.widths[loop] = step
+        if wide and reason:
+            self.remarks.append(f"loops {wide} stay loops around the vector ops, since {reason}")
+
+    def is_wide(self, loop: int) -> bool:
+        width = self.widths[loop]
+        return width is None or width > 1
+
+
+def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
+    """Makes every check, and changes nothing."""
+    _require_vector_body(view)
+    require_independent(view, bounds)
+    plan = Plan(None, [0] * view.loop_count, [bounds.most(size) for size in view.sizes(bounds)])
+    if not is_reorderable(view):
+        plan.wrap(view.carried_loops, "the result depends on the order of the updates")
+    _wrap_panels(view, plan)
+    for results in view.maps:
+        _wrap_irregular(plan, results)
+    plan.along = _lane_loop(view, plan, along)
+    for results in view.maps:
+        _wrap_windows(plan, results)
+    others = [loop for loop in view.loops if loop != plan.along]
+    if any(op.name in LOOKUPS for op in operations(view.body)):
+        plan.wrap(others, "the body loads by index, one lane at a time")
+    _require_bounds(view, plan)
+    _fit_limit(view, plan)
+    plan_tiling(view, Tile(sizes=plan.wrapped), bounds)
+    return plan
+
+
+def _require_vector_body(view: Structured) -> None:
+    if not view.outputs:
+        raise Refusal("it has no output to write vectors to", "use `lower`")
+    for op in operations(view.body):
+        if not op.name.startswith(ELEMENTWISE) and op.name not in OTHER_BODY_OPS:
+            raise Refusal(
+                f"its body has a {op.name}, which has no vector form",
+                "keep to `arith` and `math` ops (`arith.select` for a branch), or use `lower`",
+            )
+        if op.name == "affine.apply" and not is_affine(op.attributes["map"]):
+            raise Refusal(
+                "its body has an affine.apply that multiplies or divides by a symbol",
+                "write that with `arith` ops, or use `lower`",
+            )
+        if any(str(value.type).startswith("vector") for value in (*op.operands, *op.results)):
+            raise Refusal("its body works on vectors already", "use `lower`")
+
+
+def _wrap_panels(view: Structured, plan: Plan) -> None:
+    """A vector stays within one panel of each operand."""
+    for loop in view.loops:
+        indices = (result for results in view.maps for result in results if loop in result.loops)
+        widths = list(filter(None, map(_panel_width, indices)))
+        if widths and (plan.widths[loop] or math.inf) > min(widths):
+            plan.wrap([loop], "", step=math.gcd(*widths))
+
+
+def _wrap_irregular(plan: Plan, results: Map) -> None:
+    """A transfer moves along each dimension by one fixed step upwards."""
+    for result in results:
+        for atom, factor in result.terms.items():
+            if not _panel_width(result) and (factor < 0 or not result.is_linear):
+                loops = sorted(Affine.of(atom).loops)
+                plan.wrap(loops, "an index along them does not rise by a fixed step")
+    linear = [loop for result in results if result.is_linear for loop in result.loops]
+    plan.wrap(sorted({n for n in linear if linear.count(n) > 1}), "they walk along a diagonal")
+    panelled = {loop for result in results if _panel_width(result) for loop in result.loops}
+    remainders = [result for result in results if isinstance(result.atom, Remainder)]
+    repeated = [n for n in panelled if linear.count(n) + sum(n in r.loops for r in remainders) > 1]
+    plan.wrap(sorted(repeated), "they walk along a diagonal")
+
+
+def _panel_width(result: Affine) -> int | None:
+    """None unless the index is one loop's quotient or remainder."""
+    atom = result.atom
+    if isinstance(atom, Quotient | Remainder) and atom.dividend.loop is not None:
+        return atom.divisor
+    return None
+
+
+def _wrap_windows(plan: Plan, results: Map) -> None:
+    """Of the loops that add up to one index, a single one can be a vector dimension."""
+    for result in results:
+        wide = sorted(filter(plan.is_wide, result.loops))
+        if len(wide) > 1:
+            kept = plan.along if plan.along in wide else wide[0]
+            plan.wrap(
+                [loop for loop in wide if loop != kept], "they slide a window over an operand"
+            )
+
+
+def _lane_loop(view: Structured, plan: Plan, along: int | None) -> int | None:
+    choices = [loop for loop in view.loops if plan.is_wide(loop)]
+    if along is None:
+        fallback = view.parallel_loops[-1] if view.parallel_loops else None
+        return min(reversed(choices), key=lambda n: _cost(view, plan, n), default=fallback)
+    if along >= view.loop_count:
+        raise Refusal(
+            f"`along` names loop {along}, but it has {view.loop_count} loops, numbered from 0",
+            f"choose from {choices}, or leave `along` out",
+        )
+    if plan.wrapped[along] == 1:
+        raise Refusal(
+            f"loop {along} cannot run across the lanes: {plan.remarks[-1].partition('since ')[2]}"
+            if plan.remarks
+            else f"loop {along} cannot run across the lanes",
+            f"choose from {choices}, or leave `along` out" if choices else "leave `along` out",
+        )
+    return along
+
+
+def _cost(view: Structured, plan: Plan, lane: int) -> float:
+    """Roughly the instructions with this loop across the lanes."""
+    widths = [width or 1 for width in plan.widths]
+
+    def elements(results: Map) -> int:
+        return math.prod(widths[loop] for loop in {n for result in results for n in result.loops})
+
+    lanes = host().vector_bytes // max(element_bytes(value.type) for value in view.outputs)
+    cost = math.prod(widths) / min(max(widths[lane], 1), lanes)
+    for number, (operand, results) in enumerate(zip(view.operands, view.maps, strict=True)):
+        is_output = number >= len(view.inputs)
+        if not any(lane in result.loops for result in results):
+            cost += elements(results) * HORIZONTAL_COST * is_output
+        elif is_memref(operand) and stride_along(view, number, lane) != 1:
+            cost += elements(results) * (1 + is_output)
+    is_bytes = contraction(view) is not None and element_bytes(view.inputs[0].type) == 1
+    # Dot-product instructions need the lanes on a parallel loop.
+    return cost * (HORIZONTAL_COST if is_bytes and lane in view.carried_loops else 1)
+
+
+def stride_along(view: Structured, operand: int, loop: int) -> int | None:
+    """How many elements lie between neighbouring iterations of a loop; None if unknown."""
+    if not is_memref(view.operands[operand]):
+        return 0
+    total = 0
+    strides, _ = layout_of(view.operands[operand].type)
+    for result, stride in zip(view.maps[operand], strides, strict=True):
+        within_panel = isinstance(result.atom, Remainder) and loop in result.loops
+        if factor := result.factor(Loop(loop)) + within_panel:
+            if stride is None:
+                return None
+            total += factor * stride
+    return total
+
+
+def _require_bounds(view: Structured, plan: Plan) -> None:
+    for loop, width in enumerate(plan.widths):
+        if width is None:
+            name = f" ({MATMUL_LOOPS[loop]})" if view.op.name == "linalg.matmul" else ""
+            raise Refusal(
+                f"loop {loop}{name} has no constant bound, so the vector's size is unknown",
+                _tile_hint(view),
+            )
+
+
+def _fit_limit(view: Structured, plan: Plan) -> None:
+    """The code grows with the iteration space, which a reduction loop can stay outside of."""
+    limit = limits().max_vector_elements
+
+    def elements(loops: set[int]) -> int:
+        return math.prod(plan.widths[loop] or 1 for loop in loops)
+
+    largest = max(
+        elements({n for result in results for n in result.loops}) for results in view.maps
+    )
+    for loop in view.carried_loops:
+        if largest <= limit < elements(set(view.loops)) and loop != plan.along:
+            plan.wrap([loop], "the whole tile would be too much code")
+    if (size := max(largest, elements(set(view.loops)))) > limit:
+        raise Refusal(
+            f"it needs vectors of {size} elements, past {limits().describe('max_vector_elements')}",
+            _tile_hint(view),
+        )
+    names = [op.name for op in operations(view.body)[:-1]]
+    work = sum(LONG_OP if name in DIVISIONS or name.startswith("math.") else 1 for name in names)
+    for loop in view.loops:
+        if loop != plan.along and elements(set(view.loops)) * work > OPS_PER_ELEMENT * limit:
+            plan.wrap([loop], "the whole tile would be too much code")
+
+
+def _tile_hint(view: Structured) -> str:
+    rows, columns = host().register_tile
+    sizes = [1] * view.loop_count
+    for loop, size in zip(
+        reversed(view.parallel_loops or view.loops), (columns, rows), strict=False
+    ):
+        sizes[loop] = size
+    return f"tile it first, for example `tile: {{sizes: {sizes}}}`"

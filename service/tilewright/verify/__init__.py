@@ -1,0 +1,1 @@
+"""Checks kernels against the program as it was written."""

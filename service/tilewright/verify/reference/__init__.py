@@ -1,0 +1,68 @@
+"""Evaluates a program as written, in NumPy. It imports nothing else of Tilewright."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from iree.compiler import ir
+
+from tilewright.verify.reference import (  # noqa: F401 - each registers its ops
+    affine,
+    aggregates,
+    control,
+    floats,
+    integers,
+    memrefs,
+    shapes,
+    structured,
+    tensors,
+)
+from tilewright.verify.reference.failures import ProgramError, TooSlowError, UnsupportedError
+from tilewright.verify.reference.interpreter import Interpreter, Sample, Work
+from tilewright.verify.reference.reading import Array
+from tilewright.verify.reference.rounding import Rounding
+from tilewright.verify.reference.unknowns import NOT_SAMPLED, Cause, Unknowns
+
+__all__ = [
+    "NOT_SAMPLED",
+    "Array",
+    "Cause",
+    "Evaluation",
+    "ProgramError",
+    "Sample",
+    "TooSlowError",
+    "UnsupportedError",
+    "Work",
+    "evaluate",
+]
+EVERYTHING = Sample()
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    results: list[Array]
+    # Numbers as arrays, and text.
+    printed: list[Array | str]
+    work: Work
+    # Tells which elements of these arrays, and of memref arguments, mean nothing.
+    unknowns: Unknowns
+
+
+def evaluate(
+    module: ir.Module,
+    function: ir.Operation,
+    arguments: Sequence[Array],
+    variant: int | None = None,
+    sample: Sample = EVERYTHING,
+) -> Evaluation:
+    """Runs `function`; memref arguments change in place.
+
+    In a numbered `variant`, each rounding errs at random by as much as a correct kernel's might.
+    """
+    interpreter = Interpreter(module, Rounding(variant), sample)
+    with module.context, np.errstate(all="ignore"):
+        try:
+            results = interpreter.call(function, arguments)
+        except RecursionError:
+            raise UnsupportedError("its calls nest too deeply") from None
+    return Evaluation(results, interpreter.printed, interpreter.work, interpreter.unknowns)

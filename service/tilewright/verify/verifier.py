@@ -1,0 +1,175 @@
+"""Verifies kernels of one program: each value must be compared in some case, and agree in all."""
+
+import functools
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from iree.compiler import ir
+
+from tilewright import runtime
+from tilewright.errors import InputError, LimitError, UnverifiedError, VerificationError
+from tilewright.ir.tags import describe
+from tilewright.protocol import InputSpec, Verification
+from tilewright.verify.cases import Case, Cases
+from tilewright.verify.draws import SIGNED
+from tilewright.verify.inputs import Inputs
+from tilewright.verify.observation import Observation, Runnable, observe_kernel
+from tilewright.verify.original import Original
+from tilewright.verify.reference import NOT_SAMPLED, Array
+from tilewright.verify.reference.rounding import unit_roundoff
+from tilewright.verify.tolerance import Judgement
+from tilewright.verify.widening import widened
+
+# How many further cases may be drawn for values that rounding alone decided so far.
+FURTHER_CASES = 3
+# A sum of n terms may be off by n²u/2 terms. From here on, one missing term could hide.
+HIDING_TERMS = 1 / 8
+
+
+class Verifier:
+    def __init__(self, original: Original, specs: Mapping[int, InputSpec]) -> None:
+        self.original = original
+        self.inputs = Inputs(original.module, original.function, specs)
+        self._specs = specs
+
+    @functools.cached_property
+    def cases(self) -> Cases:
+        return Cases(self.original, self.inputs)
+
+    def typical(self) -> tuple[list[Array], Observation | None]:
+        """For timing: arguments on which the program stays finite, and what it makes of them."""
+        try:
+            return self.cases.best.arguments, self.cases.best.expected.observation
+        except UnverifiedError:
+            return self.inputs.make(next(self.inputs.styles(self.inputs.all_in(SIGNED)))), None
+
+    def verify(self, module: ir.Module, kernel: Runnable) -> tuple[Verification, str]:
+        """Also returns what the kernel printed.
+
+        Raises a VerificationError if it is wrong, and an UnverifiedError if that cannot be told.
+        """
+        cases = self.cases.usual
+        self._check_meaning(cases)
+        judgements = [self._judge(kernel, case) for case in cases]
+        for number in range(FURTHER_CASES):
+            if _always_open(judgements) and (case := self.cases.further(number)):
+                judgements.append(self._judge(kernel, case))
+        notes, left_open = [*self.cases.notes, *self._gaps()], _always_open(judgements)
+        if left_open or self._may_hide_a_term(cases, judgements):
+            left_open = self._check_widened(module, left_open)
+        for name, mask in left_open.items():
+            raise UnverifiedError.because(
+                f"rounding alone decides {_some(name, mask)}, on all the inputs that were tried",
+                "give inputs on which the program is stable (`--input`, `inputs`)",
+            )
+        verification = Verification(
+            status="passed",
+            reference=self.original.reference_name,
+            max_abs_error=max(judgement.max_abs_error for judgement in judgements),
+            reason="; ".join(notes) or None,
+        )
+        return verification, judgements[0].stdout
+
+    def _judge(self, kernel: Runnable, case: Case) -> Judgement:
+        try:
+            observation = observe_kernel(kernel, self.original.function, case.arguments)
+        except LimitError:  # A strategy may well take a program past a limit.
+            raise
+        except InputError as fault:
+            self.original.observe_untransformed(case.arguments)
+            raise VerificationError(f"it faults where the original does not: {fault}") from None
+        judgement = case.expected.judge(observation)
+        if judgement.fault:
+            raise VerificationError(judgement.fault)
+        return judgement
+
+    def _check_meaning(self, cases: list[Case]) -> None:
+        """Refuses a program that has a value which says nothing in any case."""
+        best = self.cases.best
+        observation = best.expected.observation
+        undefined = [
+            {name: marks > NOT_SAMPLED for name, marks in case.expected.observation.unknown.items()}
+            for case in cases
+        ]
+        for name, mask in _in_all(undefined).items():
+            cause = observation.causes[int(observation.unknown[name][mask].max())]
+            place = f" ({describe(cause.op)})" if cause.op else ""
+            raise UnverifiedError.because(
+                f"{_some(name, mask)} may be anything: that depends on {cause.what}{place}",
+                "fill what the program reads, or give inputs on which it is defined (`--input`)",
+            )
+        for name in best.meaningless:
+            if all(name in case.meaningless for case in cases):
+                raise UnverifiedError.because(
+                    f"{name} is NaN or infinite throughout, on all the inputs that were tried",
+                    "give inputs on which it is finite, as in `--input '0.range=[1,2]'` (`inputs`)",
+                )
+
+    def _gaps(self) -> Iterable[str]:
+        best = self.cases.best
+        if obstacle := self.original.obstacle:
+            yield f"NumPy cannot evaluate the program: {obstacle}"
+        values, unknown = best.expected.observation.values, best.expected.observation.unknown
+        for name, marks in unknown.items():
+            if left_out := np.count_nonzero(marks == NOT_SAMPLED):
+                share = f"{values[name].size - left_out} of the {values[name].size} elements"
+                yield f"the work is so large that {name} was compared on a sample: {share}"
+
+    def _may_hide_a_term(self, cases: list[Case], judgements: list[Judgement]) -> bool:
+        work = self.cases.best.work
+        if any(work.operations[half] for half in ("f16", "bf16")) or self.original.obstacle:
+            return True
+        pairs = zip(cases, judgements, strict=False)
+        if any(it.is_exact for case, it in pairs if case.style.numbers == "whole"):
+            return False
+        sums = work.longest_sum.items()
+        return any(
+            terms**2 * unit_roundoff(dtype) / 2 > HIDING_TERMS and dtype != np.float64
+            for dtype, terms in sums
+        )
+
+    def _check_widened(self, module: ir.Module, left_open: dict[str, Array]) -> dict[str, Array]:
+        """The same steps on f64, where rounding hides nothing. Returns what is still open."""
+        twin, wide_module = self._twin, widened(module)
+        if twin is None or wide_module is None:
+            return left_open
+        try:
+            kernel = runtime.build(wide_module, self.original.entry, self.original.threads)
+            case = twin.cases.best
+            judgement = twin._judge(kernel, case)
+        except VerificationError as error:
+            raise VerificationError(f"with all floats widened to f64, {error}") from None
+        except LimitError as error:
+            reason = f"its sums are checked in f64, and then {error.diagnostics[0].message}"
+            raise UnverifiedError.because(reason, "accumulate in a wider type") from None
+        return _in_all([left_open, judgement.open])
+
+    @functools.cached_property
+    def _twin(self) -> "Verifier | None":
+        original = self.original
+        module = widened(original.module)
+        if module is None:
+            return None
+        return Verifier(Original(module, original.entry, original.threads), self._specs)
+
+
+def _always_open(judgements: list[Judgement]) -> dict[str, Array]:
+    return _in_all([judgement.open for judgement in judgements])
+
+
+def _in_all(masks: list[dict[str, Array]]) -> dict[str, Array]:
+    """The elements that each of the cases marks."""
+    common = {}
+    for name, first in masks[0].items():
+        if all(name in others for others in masks):
+            alike = (others[name] for others in masks if others[name].shape == first.shape)
+            if (mask := functools.reduce(np.logical_and, alike)).any():
+                common[name] = mask
+    return common
+
+
+def _some(name: str, mask: Array) -> str:
+    count, first = np.count_nonzero(mask), np.argwhere(mask)[0].tolist()
+    if count == mask.size:
+        return name
+    return f"{name} at {first}" + (f" and {count - 1} more places" if count > 1 else "")

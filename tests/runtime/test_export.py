@@ -1,0 +1,151 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.examples import example
+from tests.support.kernels import parse
+from tilewright import pipeline
+from tilewright.backends.cpu.instructions import I1
+from tilewright.errors import InputError, VerificationError
+from tilewright.protocol import CompileRequest
+from tilewright.runtime.export import export, functions
+from tilewright.targets import machine
+
+LIBRARY_CALL = "steps: [{lower: {match: linalg.matmul, to: library_call}}]"
+
+SCALE = """
+memref.global constant @bias : memref<3xf32> = dense<[10.0, 20.0, 30.0]>
+func.func @scale(%x: memref<?x3xf32, strided<[?, 1]>>, %by: f32, %negate: i1, %at: i8,
+                 %seen: memref<2xi32>) -> (memref<?x3xf32>, f32, i8) {
+  %c0 = arith.constant 0 : index
+  %rows = memref.dim %x, %c0 : memref<?x3xf32, strided<[?, 1]>>
+  %bias = memref.get_global @bias : memref<3xf32>
+  %y = memref.alloc(%rows) : memref<?x3xf32>
+  %minus = arith.negf %by : f32
+  %factor = arith.select %negate, %minus, %by : f32
+  scf.forall (%i, %j) in (%rows, 3) {
+    %v = memref.load %x[%i, %j] : memref<?x3xf32, strided<[?, 1]>>
+    %b = memref.load %bias[%j] : memref<3xf32>
+    %p = arith.mulf %v, %factor : f32
+    %s = arith.addf %p, %b : f32
+    memref.store %s, %y[%i, %j] : memref<?x3xf32>
+  }
+  %k = arith.index_cast %at : i8 to index
+  %seven = arith.constant 7 : i32
+  memref.store %seven, %seen[%k] : memref<2xi32>
+  return %y, %factor, %at : memref<?x3xf32>, f32, i8
+}
+"""
+PROGRAM = r"""
+#include <stdio.h>
+#include "next.h"
+#include "other.h"
+
+int main(void) {
+    const float x[2][4] = {{1, 2, 3, 99}, {4, 5, 6, 99}};
+    int32_t seen[2] = {0, 0};
+    float *y, factor;
+    int64_t rows;
+    int8_t at;
+    int status = next(x[0], 2, 4, 2.0f, true, 1, seen, &y, &rows, &factor, &at);
+    if (status) return puts(next_error(status)) < 0;
+    for (int i = 0; i < rows * 3; i++) printf("%g ", y[i]);
+    printf("| %g %d %d %d\n", factor, at, seen[0], seen[1]);
+    next_free(y);
+    puts(other_error(other(x[0], 2, 4, 2.0f, false, -1, seen, &y, &rows, &factor, &at)));
+    return 0;
+}
+"""
+
+
+def require(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+def write(folder, name, text, threads=1):
+    exported = export(parse(text), None, name, threads)
+    (folder / f"{name}.o").write_bytes(exported.object_file)
+    (folder / f"{name}.h").write_text(exported.header)
+    return exported.header
+
+
+def test_two_kernels_link_into_a_c_program(tmp_path):
+    require("gcc")
+    # `next` is also the name of a function inside the runtime.
+    for name, threads in (("next", 2), ("other", 1)):
+        header = write(tmp_path, name, SCALE, threads)
+        assert ("-fopenmp" in header) == (threads > 1)
+    (tmp_path / "main.c").write_text(PROGRAM)
+    command = "gcc -std=c99 -Wall -Wextra -Werror main.c next.o other.o -lm -fopenmp -o main"
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+
+    printed = subprocess.run([tmp_path / "main"], capture_output=True, text=True, check=True).stdout
+
+    assert printed.splitlines() == [
+        "8 16 24 2 10 18 | -2 1 0 7",
+        "ir:20:3: memref.store is out of bounds: index ? is outside dimension 0, of size ?",
+    ]
+
+
+@pytest.mark.skipif(not machine.host().has("avx"), reason="needs a CPU that an older one lacks")
+def test_on_an_older_cpu_the_kernel_returns_a_status(tmp_path):
+    require("gcc")
+    require("qemu-x86_64")
+    for name in ("next", "other"):
+        write(tmp_path, name, SCALE)
+    (tmp_path / "main.c").write_text(PROGRAM)
+    subprocess.run(["gcc", "main.c", "next.o", "other.o", "-lm"], cwd=tmp_path, check=True)
+    command = ["qemu-x86_64", "-cpu", "Nehalem", tmp_path / "a.out"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "this CPU lacks one of" in printed and "avx" in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        (SCALE, {"threads": 2, "strategy": "steps: []"}),
+        (example("kernels/matmul_dynamic"), {"strategy": "gemm-parallel", "threads": 2}),
+        (example("kernels/matmul_dynamic"), {"strategy": LIBRARY_CALL}),
+        (example("kernels/softmax", M=3, N=50).replace("f32", "bf16"), {}),
+    ],
+)
+def test_the_object_itself_is_verified(text, fields, monkeypatch):
+    request = CompileRequest(ir=text, **fields)
+    assert pipeline.export(request, "kernel").verification.status == "passed"
+    # A fault in what only the exported object has: it returns without doing anything.
+    monkeypatch.setattr(functions, "cpu_fits", lambda builder: I1(0))
+    with pytest.raises(VerificationError):
+        pipeline.export(request, "kernel")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "my-kernel",
+        "2d",
+        "",
+        "größe",
+        "x;",
+        "int",
+        "free",
+        "main",
+        "tanh",
+        "erff",
+        "signbit",
+        "size_t",
+        "obstack",
+        "select",
+    ],
+)
+def test_a_name_that_c_cannot_take_is_refused(name):
+    with pytest.raises(InputError, match="cannot name"):
+        export(parse("func.func @f() { return }"), None, name)
+
+
+def test_printing_is_refused():
+    text = "func.func @f(%x: f32) {\n vector.print %x : f32\n return }"
+    with pytest.raises(InputError, match=r"ir:2:2: .* an exported kernel cannot print"):
+        export(parse(text), None, "f")
