@@ -1,11 +1,12 @@
 """What the operator sets, as TILEWRIGHT_* environment variables."""
 
 import functools
+import os
 import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 PREFIX = "TILEWRIGHT_"
@@ -48,12 +49,23 @@ def limits() -> Limits:
     return Limits()
 
 
-class Settings(BaseSettings):
-    """How a server or a worker runs."""
+def _users_cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilewright")
+
+
+class CacheSettings(BaseSettings):
+    """Where compiled kernels are kept. A Python caller reads these too."""
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
     )
+
+    cache_dir: Path = Field(default_factory=_users_cache_folder)
+    max_cache_bytes: NonNegativeInt = 2 * GIB
+
+
+class Settings(CacheSettings):
+    """How a server or a worker runs."""
 
     data_dir: Path = Field(default_factory=lambda: Path.home() / ".local/share/tilewright")
     lock_dir: Path = Field(default_factory=lambda: Path(tempfile.gettempdir(), "tilewright-lock"))

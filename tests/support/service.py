@@ -49,7 +49,7 @@ class Process:
 
     def __init__(self, folder, arguments, *, environment=None, **settings):
         Path(folder).mkdir(parents=True, exist_ok=True)
-        settings = {"data_dir": Path(folder, "data"), "lock_dir": Path(folder, "lock")} | settings
+        settings = {f"{it}_dir": Path(folder, it) for it in ("data", "lock", "cache")} | settings
         self.lock_dir = settings["lock_dir"]
         inherited = {name: os.environ[name] for name in os.environ if not name.startswith(PREFIX)}
         own = {variable(name): str(value) for name, value in settings.items()}

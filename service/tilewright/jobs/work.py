@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel
 
-from tilewright import pipeline, protocol, strategy
+from tilewright import cache, pipeline, protocol, strategy
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
 from tilewright.jobs.failures import explain
@@ -24,7 +24,8 @@ def prepare(*kinds: str) -> None:
     if {"compare", "tune"} & set(kinds):
         importlib.import_module("tilewright.tuning")
     if any(KINDS[kind].runs_kernels for kind in kinds):
-        pipeline.warm_up()
+        with cache.using(cache.Workshop()):
+            pipeline.warm_up()
 
 
 def serve(channel: Channel) -> None:
@@ -37,7 +38,8 @@ def serve(channel: Channel) -> None:
     request = KINDS[kind.removesuffix(WITH_TRIALS)].request.model_validate_json(request_json)
     phases.watcher.set(functools.partial(channel.send, "phase"))
     try:
-        result = _perform(request, channel).model_dump_json()
+        with cache.using(cache.Workshop()):
+            result = _perform(request, channel).model_dump_json()
     except Exception as error:
         channel.send("problem", explain(error, _names(request)).model_dump_json())
     else:

@@ -1,6 +1,7 @@
 """What a user asks for, over HTTP, on the command line or from Python."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -19,6 +20,7 @@ from pydantic import (
 from pydantic_core import PydanticSerializationError, to_json
 
 from tilewright.errors import InputError
+from tilewright.protocol.files import ArraysFile, Blob, Location, ProgramFile
 from tilewright.strategy import Strategy
 from tilewright.strategy.document import Document
 from tilewright.strategy.faults import explain
@@ -130,7 +132,14 @@ class Expect(Closed):
 class ProgramRequest(Closed):
     """The fields of every request."""
 
-    ir: str = Field(description="MLIR text.")
+    ir: ProgramFile = Field(description="MLIR text; or a file of it, of bytecode or of ONNX.")
+    weights: ArraysFile | None = Field(
+        None, description="A safetensors file, with the data of each `dense_resource<NAME>`."
+    )
+    external_data: dict[Location, Blob] = Field(
+        {}, description="The files that an ONNX model refers to, by the names that it gives them."
+    )
+    kernel: Label | None = Field(None, description="A kernel's name: work on it alone.")
     params: Parameters = Field(
         {}, description="Values for `$name` in the strategy and `${NAME}` in the IR."
     )
@@ -141,6 +150,16 @@ class ProgramRequest(Closed):
     cpu: Label | None = Field(None, description="Run only on a worker with this CPU.")
     emit: list[Emit] = Field([], description="More to return: the IR after each step, LLVM, asm.")
     names: Names = Field(Names(), description="File names for messages.")
+
+    def program_source(self) -> str | Path | object:
+        """MLIR text, a file or an `ExportedProgram`. A worker has made each blob a file by now."""
+        source: object = self.ir
+        return source
+
+    def weights_source(self) -> Path | Mapping[str, Any] | None:
+        if isinstance(self.weights, str):
+            raise InputError.at("request", "only a server has blobs\ngive `weights` as a `Path`")
+        return self.weights
 
 
 class TransformRequest(ProgramRequest):

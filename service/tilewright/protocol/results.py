@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from tilewright.protocol.problem import Problem
 from tilewright.strategy.values import Parameters
@@ -19,13 +20,39 @@ class StepReport(BaseModel):
     matched: int = Field(0, description="Ops that the step selected.")
     applied: int = Field(0, description="Ops that it transformed.")
     remarks: list[str] = []
+    kernel: str | None = _if_present("The kernel that the step worked on.")
     ir: str | None = _if_present("The module after this step, with `emit: [steps]`.")
+
+
+class Advice(BaseModel):
+    """Something that holds the kernel back."""
+
+    kind: str
+    message: str
+    line: int | None = Field(None, description="The line of the user's IR that it concerns.")
+
+
+class KernelReport(BaseModel):
+    """One of a program's distinct kernels. Only `compile` gives the figures and the advice."""
+
+    name: str = Field(description="The same from run to run.")
+    calls: int = Field(1, description="How often one run calls it.")
+    sources: list[str] = Field([], description="The lines, nodes or modules that it came from.")
+    strategy: str = Field("", description="Its own steps, as YAML.")
+    median_s: float | None = Field(None, description="Seconds for one call.")
+    share: float | None = Field(None, description="All its calls' share of a run, from 0 to 1.")
+    gflops: float | None = None
+    peak_fraction: float | None = Field(None, description="Share of the measured peak.")
+    advice: list[Advice] = []
 
 
 class TransformResult(BaseModel):
     ir: str = Field(description="The transformed module, valid MLIR 22.")
     strategy: str = Field(description="YAML as it ran, fit to post again.")
     steps: list[StepReport]
+    kernels: list[KernelReport] = []
+    # For Python callers: the arrays, by name, that `ir` refers to.
+    weights: SkipJsonSchema[Any] = Field({}, exclude=True, repr=False)
     remarks: list[str] = Field([], description="Notes that belong to no step.")
     input_ir: str | None = _if_present("The module before the first step, with `emit: [steps]`.")
     llvm: str | None = _if_present("LLVM IR, with `emit: [llvm]`.")
@@ -69,14 +96,6 @@ class Expectation(BaseModel):
     measured: float | None
     passed: bool
     reason: str | None = _if_present("Why nothing was measured.")
-
-
-class Advice(BaseModel):
-    """Something that holds the kernel back."""
-
-    kind: str
-    message: str
-    line: int | None = Field(None, description="The line of the user's IR that it concerns.")
 
 
 class MachineInfo(BaseModel):

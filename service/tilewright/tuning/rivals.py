@@ -66,7 +66,7 @@ class Rivals:
         """The rows to come are taken to be no larger than this one, nor than the program."""
         size = len(transformation.result(None).model_dump_json())
         to_come = len(self._request.strategies) - len(self.transformed) - len(self.errors)
-        self.count_in_reply(size, to_come * min(size, len(self._request.ir)))
+        self.count_in_reply(size, to_come * min(size, len(str(self._request.ir))))
 
     def _params_of(self, name: str) -> Parameters:
         return self._request.params | self._request.strategy_params.get(name, {})

@@ -1,0 +1,88 @@
+"""Fields that take a file. Only Python can name a path: a string is text, or names a blob."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
+
+BLOB_PREFIX = "blob:"
+SHA256 = "[0-9a-f]{64}"
+_BLOB = f"^{BLOB_PREFIX}({SHA256})$"
+_LONGEST_FILE_NAME = 255
+
+
+def blob_digest(value: object) -> str | None:
+    """The SHA-256 in `"blob:SHA256"`; None for any other value."""
+    found = re.fullmatch(_BLOB, value) if isinstance(value, str) else None
+    return found[1] if found else None
+
+
+def check_blob(value: object) -> str:
+    named = value.strip().lower() if isinstance(value, str) else None
+    if named is None or blob_digest(named) is None:
+        raise ValueError("upload a file, or write `blob:` and the 64 hex digits of its SHA-256")
+    return named
+
+
+def _check_program(value: object) -> object:
+    if isinstance(value, str):
+        return check_blob(value) if value.startswith(BLOB_PREFIX) else _check_unicode(value)
+    if isinstance(value, Path) or hasattr(value, "graph_signature"):
+        return value
+    raise ValueError("a program is MLIR text or a file; in Python also an `ExportedProgram`")
+
+
+def _check_unicode(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("the text is not valid Unicode") from None
+    return text
+
+
+def _check_weights(value: object) -> object:
+    if isinstance(value, Path):
+        return value
+    if not isinstance(value, Mapping):
+        return check_blob(value)
+    for name, array in value.items():
+        if not isinstance(name, str) or not hasattr(array, "dtype"):
+            raise ValueError(f"weights are a file, or arrays by name, and {name!r} is no array")
+    return value
+
+
+def _check_location(name: str) -> str:
+    path = PurePosixPath(_check_unicode(name))
+    is_too_long = any(len(part.encode()) > _LONGEST_FILE_NAME for part in path.parts)
+    if path.is_absolute() or not path.parts or ".." in path.parts or "\0" in name or is_too_long:
+        raise ValueError("name the file as the model does: by a path inside the model's folder")
+    return str(path)
+
+
+def _text_or_nothing(value: object) -> str:
+    """Files travel beside the JSON."""
+    return value if isinstance(value, str) else ""
+
+
+def _blob_or_nothing(value: object) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+_BLOB_SCHEMA = WithJsonSchema({"type": "string", "pattern": _BLOB})
+
+ProgramFile = Annotated[
+    Any,
+    PlainValidator(_check_program),
+    PlainSerializer(_text_or_nothing, when_used="json"),
+    WithJsonSchema({"type": "string"}),
+]
+ArraysFile = Annotated[
+    Any,
+    PlainValidator(_check_weights),
+    PlainSerializer(_blob_or_nothing, when_used="json"),
+    _BLOB_SCHEMA,
+]
+Blob = Annotated[str, PlainValidator(check_blob), _BLOB_SCHEMA]
+Location = Annotated[str, AfterValidator(_check_location)]

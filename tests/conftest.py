@@ -1,0 +1,23 @@
+import shutil
+import uuid
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def caches(tmp_path_factory):
+    """For fixtures that outlive a test."""
+    folder = tmp_path_factory.mktemp("caches")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILEWRIGHT_CACHE_DIR", str(folder / "shared"))
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(caches):
+    """Each test starts with an empty cache, since many of them patch the compiler."""
+    folder = caches / uuid.uuid4().hex
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILEWRIGHT_CACHE_DIR", str(folder))
+        yield folder
+    shutil.rmtree(folder, ignore_errors=True)
