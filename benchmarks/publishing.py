@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from tilewright.bench.timing import thread_pools
+from tilewright.targets import host
 from tilewright.targets.cores import usable_cores
-from tilewright.targets.machine import host
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -12,7 +12,7 @@ from benchmarks.publishing import duration, publish, setting, table, verdict
 from tests.support.examples import EXAMPLES, example
 from tilewright import pipeline
 from tilewright.bench.timing import in_turns, python_timer, thread_pools
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 SECONDS = 3
 LIBRARY_ROWS = [

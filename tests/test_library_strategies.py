@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.checking import check
-from tests.support.cpus import compiled_for
+from tests.support.cpus import NAMES
 from tests.support.examples import EXAMPLES, example
 from tests.support.transforming import matmul, transformed
 from tests.support.vectors import assembly
@@ -57,8 +57,7 @@ WHOLE_TILES = {
     [*itertools.product(library.names(), ["avx2", "avx512", "neon"]), ("gemm-i8", "vnni")],
 )
 def test_no_innermost_loop_spills_a_vector(name, cpu):
-    with compiled_for(cpu) as triple:
-        text = assembly(transformed(WHOLE_TILES[name], name).ir, triple)
+    text = assembly(transformed(WHOLE_TILES[name], name, target=NAMES[cpu]).ir, cpu)
     blocks = re.split(r"^(?=\.LBB\w+:|\W+ %bb\.)", text, flags=re.MULTILINE)
     loops = "".join(block for block in blocks if "Inner Loop Header" in block)
     assert loops

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from benchmarks.libraries import report, workloads
 from benchmarks.libraries.runs import run, run_on_avx2
 from benchmarks.publishing import publish, setting
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 PACKAGES = ("numpy", "iree-base-compiler", "onnxruntime")
 

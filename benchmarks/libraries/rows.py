@@ -11,6 +11,7 @@ from tilewright.bench.peaks import Peaks, watching
 from tilewright.bench.timing import in_turns, python_timer
 from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
+from tilewright.targets import host
 from tilewright.verify.reference import evaluate
 
 OURS = "tilewright"
@@ -47,7 +48,7 @@ def measure(workload, seconds, *, with_peers=True, strategy="auto"):
     if workload.against == "rate":
         timers["rate"] = python_timer(yardstick.numpy)
     element = workloads.MLIR_TYPES[workload.arguments[0].dtype.name]
-    peak = Peaks(element if workload.operations else None, 0, workload.threads)
+    peak = Peaks(element if workload.operations else None, 0, workload.threads, host())
     with watching([peak]) as look_again:
         samples = in_turns(timers, seconds, workload.threads, between_turns=look_again)
     ours = samples.pop(OURS)

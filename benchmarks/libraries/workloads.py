@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.support.examples import example
 from tilewright.runtime import usable_threads
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 MATMUL_SIZES = [
     *((24, 64, 192), (25, 65, 193), (128, 128, 128), (128, 384, 1536), (260, 300, 280)),

@@ -6,11 +6,11 @@ import pytest
 from tests.support.requests import TRANSFORM
 from tests.support.service import problem
 from tilewright.jobs.sandbox import linux
-from tilewright.targets import machine
+from tilewright.targets import host
 
 
 def test_health_names_the_workers_cpu_and_a_request_may_ask_for_it(client):
-    cpu = machine.host().cpu
+    cpu = host().cpu
     assert client.get("/healthz").json() == {"status": "ok", "workers": 1, "cpus": [cpu]}
     assert client.post("/v1/transform", json=TRANSFORM | {"cpu": cpu}).status_code == 200
 

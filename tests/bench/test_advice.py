@@ -8,7 +8,7 @@ from tilewright.frontends.text import read
 from tilewright.ir.edit import walk
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import Benchmark, TransformRequest
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 MR, NR = host().register_tile
 

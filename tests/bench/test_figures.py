@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_info
 
 from tests.support.examples import example
 from tilewright import pipeline
+from tilewright.backends.cpu import threads
 from tilewright.bench import benchmark, probes
 from tilewright.bench.numpy_peer import numpy_peer
 from tilewright.bench.timing import Samples
@@ -16,7 +17,8 @@ from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
 from tilewright.jobs.sandbox import fork_server
 from tilewright.protocol import CompileRequest
-from tilewright.runtime import Kernel, threads
+from tilewright.runtime import Kernel
+from tilewright.targets import host
 from tilewright.verify.inputs import Inputs, Style
 
 MATMUL = {"ir": example("kernels/matmul"), "params": {"M": 8, "K": 8, "N": 8}}
@@ -86,7 +88,7 @@ def test_numpy_is_held_to_an_older_cpu_only_with_the_kernel(monkeypatch):
 
 @pytest.mark.parametrize("element", ["f32", "f64", "i32"])
 def test_arithmetic_has_a_peak(element):
-    assert probes.gflops(element, 1) > 0
+    assert probes.gflops(element, 1, host()) > 0
 
 
 @contextlib.contextmanager

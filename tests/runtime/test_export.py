@@ -11,7 +11,7 @@ from tilewright.backends.cpu.instructions import I1
 from tilewright.errors import InputError, VerificationError
 from tilewright.protocol import CompileRequest
 from tilewright.runtime.export import export, functions
-from tilewright.targets import machine
+from tilewright.targets import host
 
 LIBRARY_CALL = "steps: [{lower: {match: linalg.matmul, to: library_call}}]"
 
@@ -66,7 +66,7 @@ def require(program):
 
 
 def write(folder, name, text, threads=1):
-    exported = export(parse(text), None, name, threads)
+    exported = export(parse(text), None, name, host(), threads)
     (folder / f"{name}.o").write_bytes(exported.object_file)
     (folder / f"{name}.h").write_text(exported.header)
     return exported.header
@@ -90,7 +90,7 @@ def test_two_kernels_link_into_a_c_program(tmp_path):
     ]
 
 
-@pytest.mark.skipif(not machine.host().has("avx"), reason="needs a CPU that an older one lacks")
+@pytest.mark.skipif(not host().has("avx"), reason="needs a CPU that an older one lacks")
 def test_on_an_older_cpu_the_kernel_returns_a_status(tmp_path):
     require("gcc")
     require("qemu-x86_64")
@@ -142,10 +142,10 @@ def test_the_object_itself_is_verified(text, fields, monkeypatch):
 )
 def test_a_name_that_c_cannot_take_is_refused(name):
     with pytest.raises(InputError, match="cannot name"):
-        export(parse("func.func @f() { return }"), None, name)
+        export(parse("func.func @f() { return }"), None, name, host())
 
 
 def test_printing_is_refused():
     text = "func.func @f(%x: f32) {\n vector.print %x : f32\n return }"
     with pytest.raises(InputError, match=r"ir:2:2: .* an exported kernel cannot print"):
-        export(parse(text), None, "f")
+        export(parse(text), None, "f", host())

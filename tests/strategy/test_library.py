@@ -34,7 +34,7 @@ def test_a_name_never_reads_outside_the_library(folder):
 
 def test_use_passes_parameters_and_reports_its_own_place(folder):
     [use] = load("steps:\n\n  - use: {strategy: inner, params: {n: $m}}", {"m": 5}).steps
-    [tile] = expand(use).steps
+    [tile] = expand(use, {}).steps
     assert (tile.sizes, tile.position("sizes")) == ([5], (3, 5))
 
 

@@ -4,7 +4,7 @@ import pytest
 from tilewright.errors import InputError
 from tilewright.protocol import ValidateRequest
 from tilewright.strategy import Strategy, check_params_used, load
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 TILE = "params: {a: 1, b: 2}\nsteps: [{tile: {sizes: [$a, $b, $threads]}}]"
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from iree.compiler import ir
 
-from tests.support import oracle
+from tests.support import cpus, oracle
 from tilewright import runtime
 from tilewright.errors import InputError
 from tilewright.ir.context import new_context
@@ -16,8 +16,8 @@ def parse(text):
     return ir.Module.parse(text, new_context())
 
 
-def kernel_of(text, entry=None, threads=1):
-    return runtime.build(parse(text), entry, threads)
+def kernel_of(text, entry=None, threads=1, cpu="host"):
+    return runtime.build(parse(text), entry, threads, target=cpus.runnable(cpu))
 
 
 def printed_by(text):

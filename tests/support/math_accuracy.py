@@ -8,13 +8,12 @@ import math
 
 import mpmath
 import numpy as np
-from llvmlite import binding
 from llvmlite import ir as llvm
 
+from tests.support import cpus
+from tilewright.backends.cpu import codegen, registers
 from tilewright.backends.cpu import math as vector_math
-from tilewright.backends.cpu import registers
-from tilewright.backends.cpu.instructions import I64, PTR, lane_type
-from tilewright.targets.machine import host
+from tilewright.backends.cpu.instructions import I64, PTR, TargetModule, lane_type
 
 RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
 NOT_IN_NUMPY = {"erf", "erfc"}
@@ -28,21 +27,20 @@ def llvm_type(dtype):
     return llvm.IntType(8 * dtype.itemsize)
 
 
-def evaluate(name, *arrays, lanes=None):
+def evaluate(name, *arrays, lanes=None, cpu="host"):
     """The op's results on arrays whose length is a multiple of the lanes."""
-    lanes = lanes or host().vector_bytes // arrays[0].itemsize
+    target = cpus.runnable(cpu)
+    lanes = lanes or target.vector_bytes // arrays[0].itemsize
     result = np.empty_like(arrays[0])
     types = [registers.type_of(llvm_type(a.dtype), lanes) for a in (result, *arrays)]
-    module = llvm.Module()
+    module = TargetModule("math", target)
     signature = llvm.FunctionType(llvm.VoidType(), [PTR] * len(types))
     function = llvm.Function(module, signature, "run")
     _emit_loop(function, name, types, len(result), lanes)
-    target = binding.Target.from_default_triple()
-    machine = target.create_target_machine(host().cpu, host().llvm_features, opt=1, jit=True)
-    with binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine) as engine:
-        engine.finalize_object()
-        run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(types))
-        run(engine.get_function_address("run"))(*(a.ctypes.data for a in (result, *arrays)))
+    compiled = codegen.parse(codegen.text_of(module, target), target)
+    library = codegen.load(compiled, target, {}, ["run"])
+    run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(types))(library["run"])
+    run(*(array.ctypes.data for array in (result, *arrays)))
     return result
 
 
@@ -110,11 +108,11 @@ def _error_function(name, x):
         return np.longdouble(rounded) + float(getattr(mpmath, name)(float(x)) - rounded)
 
 
-def worst_error(name, dtype, count=512, lanes=None):
+def worst_error(name, dtype, count=512, lanes=None, cpu="host"):
     """The largest error in ULP, and where. A wrong NaN or sign counts as infinite."""
     with np.errstate(all="ignore"):
         operands = samples(name, dtype, count)
-        wanted, got = exact(name, operands), evaluate(name, *operands, lanes=lanes)
+        wanted, got = exact(name, operands), evaluate(name, *operands, lanes=lanes, cpu=cpu)
         rounded = wanted.astype(dtype)
         errors = np.abs(got - wanted) / np.spacing(np.abs(rounded))
     errors[np.isnan(errors) | (np.signbit(got) != np.signbit(rounded))] = np.inf
@@ -123,9 +121,6 @@ def worst_error(name, dtype, count=512, lanes=None):
     worst = errors.argmax()
     return float(errors[worst]), [operand[worst] for operand in operands]
 
-
-binding.initialize_native_target()
-binding.initialize_native_asmprinter()
 
 if __name__ == "__main__":
     for name in APPROXIMATED:

@@ -3,16 +3,14 @@
 import ctypes
 import itertools
 import mmap
-from unittest import mock
 
 import numpy as np
-from llvmlite import binding
 
+from tests.support import cpus
 from tests.support.kernels import kernel_of, parse
 from tilewright.backends.cpu import codegen
 from tilewright.backends.cpu.translation import translate
 from tilewright.ir.types import DTYPES
-from tilewright.targets.machine import host
 
 ELEMENTS = {dtype: name for name, dtype in DTYPES.items() if name != "index"}
 PROT_NONE = 0
@@ -126,26 +124,18 @@ class Cases:
         body = "\n".join(self.lines)
         return f"func.func @cases(%inputs: {ARENA}, %outputs: {ARENA}) {{\n{body}\nreturn\n}}"
 
-    def run(self):
-        kernel_of(self.text())(self._inputs.memory, self._outputs.memory)
+    def run(self, cpu="host"):
+        kernel_of(self.text(), cpu=cpu)(self._inputs.memory, self._outputs.memory)
 
-    def check(self):
-        self.run()
+    def check(self, cpu="host"):
+        self.run(cpu)
         assert self.expected
         for actual, wanted, case in self.expected:
             np.testing.assert_array_equal(actual, wanted, case, strict=True)
 
 
-def assembly(text, triple):
-    """The module's assembly for the CPU that `host()` describes, which need not be this one."""
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
-    cpu = host()
-    target = binding.Target.from_triple(triple).create_target_machine(cpu.cpu, cpu.llvm_features)
-    unit, _ = translate(parse(text), None, threads=1, checked=True, exported=True)
-    module = binding.parse_assembly(codegen.text_of(unit.module))
-    module.triple, module.data_layout = triple, str(target.target_data)
-    with mock.patch.object(codegen, "target", lambda: target):
-        codegen.optimize(module)
-    target.set_asm_verbosity(True)
-    return target.emit_assembly(module)
+def assembly(text, cpu):
+    target = cpus.target(cpu)
+    unit, _ = translate(parse(text), None, target, threads=1, checked=True, exported=True)
+    module = codegen.parse(codegen.text_of(unit.module, target), target)
+    return codegen.machine(target).emit_assembly(codegen.optimize(module, target))

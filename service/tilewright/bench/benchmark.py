@@ -14,6 +14,7 @@ from tilewright.bench.timing import Samples, Timer, in_turns, on_one_thread, pyt
 from tilewright.bench.traffic import bytes_moved
 from tilewright.protocol import Benchmark
 from tilewright.runtime import Kernel, usable_threads
+from tilewright.targets import Target
 from tilewright.verify.verifier import Verifier
 
 # While inside, nothing else is timed on this machine.
@@ -36,7 +37,8 @@ class Measurement:
 class Bench:
     """What the kernels of one program share when they are timed."""
 
-    def __init__(self, verifier: Verifier) -> None:
+    def __init__(self, verifier: Verifier, target: Target) -> None:
+        self.target = target
         self.original = verifier.original
         self.threads = usable_threads(self.original.threads)
         self._values, outcome = verifier.typical()
@@ -72,7 +74,7 @@ class Bench:
 
     def new_peaks(self) -> Peaks:
         counts = self._work.operations.most_common(1) if self._work else []
-        return Peaks(counts[0][0] if counts else None, self._bytes, self.threads)
+        return Peaks(counts[0][0] if counts else None, self._bytes, self.threads, self.target)
 
     def figures(
         self, samples: Samples, from_python: Samples, baselines: dict[str, Samples], peak: Peaks

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from tilewright.bench import probes
+from tilewright.targets import Target
 
 LOOK_INTERVAL_S = 0.25
 # A kernel can beat a probe by this much, with a luckier moment or pattern of accesses.
@@ -21,16 +22,17 @@ class Peaks:
     element: str | None
     byte_count: int
     threads: int
+    target: Target
     gflops: float | None = None
     gbytes_per_s: float = 0
 
     def look_at_arithmetic(self) -> None:
-        if self.element and (rate := probes.gflops(self.element, self.threads)):
+        if self.element and (rate := probes.gflops(self.element, self.threads, self.target)):
             self.gflops = max(rate, self.gflops or 0)
 
     def look_at_both(self) -> None:
         self.look_at_arithmetic()
-        rate = probes.gbytes_per_s(self.byte_count, self.threads)
+        rate = probes.gbytes_per_s(self.byte_count, self.threads, self.target)
         self.gbytes_per_s = max(rate, self.gbytes_per_s)
 
     def note_kernel(self, gflops: float | None, gbytes_per_s: float) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
-from llvmlite import binding
 
-from tilewright.targets.machine import CACHE_LINE_BYTES, host
+from tilewright.backends.cpu import codegen
+from tilewright.targets import CACHE_LINE_BYTES, Target
 
 TRIES = 8
 TRY_S = 0.001
@@ -29,25 +29,27 @@ PAIRWISE_PRODUCTS = {
 Probe = Callable[[int, int, int], None]
 
 
-def gflops(element: str, threads: int) -> float | None:
+def gflops(element: str, threads: int, target: Target) -> float | None:
     """None for a type whose best instructions on this CPU are not known."""
     element = "f32" if element in ("f16", "bf16") else element  # They are computed as f32.
-    if element not in _updates():
+    if element not in _updates(target):
         return None
-    operations = _updates()[element][2] * _accumulators()
-    return operations * _trips_per_s(_probes()[element], 1024, 0, threads) / 1e9
+    operations = _updates(target)[element][2] * _accumulators(target)
+    return operations * _trips_per_s(_probes(target)[0][element], 1024, 0, threads) / 1e9
 
 
-def gbytes_per_s(byte_count: int, threads: int) -> float:
+def gbytes_per_s(byte_count: int, threads: int, target: Target) -> float:
     """How fast data of this size is read, or read and written, in whichever cache holds it."""
-    trip_bytes = VECTORS_PER_READ * host().vector_bytes
+    trip_bytes = VECTORS_PER_READ * target.vector_bytes
     trips = max(min(byte_count, MOST_BYTES) // threads // trip_bytes, 16)
-    rates = (_trips_per_s(_probes()[name], trips, trips * trip_bytes, threads) for name in MOVES)
+    rates = (
+        _trips_per_s(_probes(target)[0][name], trips, trips * trip_bytes, threads) for name in MOVES
+    )
     return trip_bytes * max(rates) / 1e9
 
 
-def warm_up() -> None:
-    _probes()
+def warm_up(target: Target) -> None:
+    _probes(target)
 
 
 def _trips_per_s(probe: Probe, trips: int, byte_count: int, threads: int) -> float:
@@ -76,14 +78,14 @@ def _trips_per_s(probe: Probe, trips: int, byte_count: int, threads: int) -> flo
     return len(memories) * trips * repeats / best
 
 
-def _accumulators() -> int:
-    return host().vector_registers * 3 // 4
+def _accumulators(target: Target) -> int:
+    return target.vector_registers * 3 // 4
 
 
 @functools.cache
-def _updates() -> dict[str, tuple[str, str, int]]:
+def _updates(target: Target) -> dict[str, tuple[str, str, int]]:
     """By element: the accumulator's type, the code from `%old#` to `%new#`, and its operations."""
-    width = host().vector_bytes
+    width = target.vector_bytes
     updates = {}
     for element, scalar, lanes in (("f32", "float", width // 4), ("f64", "double", width // 8)):
         vector = f"<{lanes} x {scalar}>"
@@ -93,23 +95,23 @@ def _updates() -> dict[str, tuple[str, str, int]]:
     add = f"%new# = add {words} %old#, %product#"
     updates["i32"] = words, f"%product# = mul {words} %old#, %old#\n{add}", width // 2
     feature, name = PAIRWISE_PRODUCTS[width]
-    if host().has(feature):
+    if target.has(feature):
         cast = f"%halves# = bitcast {words} %old# to {halves}"
         product = f"%product# = call {words} @llvm.x86.{name}({halves} %halves#, {halves} %halves#)"
         updates["i8"] = words, f"{cast}\n{product}\n{add}", width
-    if host().has_vnni:
+    if target.has_vnni:
         call = f"vpdpbusd.{8 * width}({words} %old#, {octets} %bytes, {octets} %bytes)"
         updates["i8"] = words, f"%new# = call {words} @llvm.x86.avx512.{call}", 2 * width
     return updates
 
 
-def _loop(name: str, vector: str, count: int, update: Callable[[int], str]) -> str:
+def _loop(target: Target, name: str, vector: str, count: int, update: Callable[[int], str]) -> str:
     """A `Probe` in LLVM IR. `update(n)` computes `%new<n>` from `%old<n>`."""
     lines = "\n".join
     return f"""
-define void @{name}(ptr %memory, i64 %trips, i64 %repeats) "min-legal-vector-width"="512" {{
+define void @{name}(ptr %memory, i64 %trips, i64 %repeats) {" ".join(codegen.attributes(target))} {{
 entry:
-  %bytes = load <{host().vector_bytes} x i8>, ptr %memory
+  %bytes = load <{target.vector_bytes} x i8>, ptr %memory
   %opaque = load {vector}, ptr %memory
   %zero = {"sub" if "i32" in vector else "fsub"} {vector} %opaque, %opaque
   {lines(f"%first{n} = load volatile {vector}, ptr %memory" for n in range(count))}
@@ -135,8 +137,8 @@ exit:
 }}"""
 
 
-def _source() -> str:
-    words = f"<{host().lanes} x i32>"
+def _source(target: Target) -> str:
+    words = f"<{target.lanes} x i32>"
 
     def read(n: int) -> str:
         address = f"getelementptr [{VECTORS_PER_READ} x {words}], ptr %memory, i64 %trip, i64 {n}"
@@ -156,27 +158,24 @@ def _source() -> str:
         return code.replace("#", str(n))
 
     loops = [
-        _loop(f"probe_{element}", vector, _accumulators(), functools.partial(compute, code))
-        for element, (vector, code, _) in _updates().items()
+        _loop(
+            target,
+            f"probe_{element}",
+            vector,
+            _accumulators(target),
+            functools.partial(compute, code),
+        )
+        for element, (vector, code, _) in _updates(target).items()
     ]
     for name, move in zip(MOVES, (read, mix), strict=True):
-        loops.append(_loop(f"probe_{name}", words, VECTORS_PER_READ, move))
+        loops.append(_loop(target, f"probe_{name}", words, VECTORS_PER_READ, move))
     return "\n".join(loops)
 
 
 @functools.cache
-def _engine() -> binding.ExecutionEngine:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(cpu=host().cpu, features=host().llvm_features, jit=True)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(_source()), machine)
-    engine.finalize_object()
-    return engine
-
-
-@functools.cache
-def _probes() -> dict[str, Probe]:
+def _probes(target: Target) -> tuple[dict[str, Probe], object]:
+    """Also the library that holds their code."""
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-    names = [*_updates(), *MOVES]
-    return {name: signature(_engine().get_function_address(f"probe_{name}")) for name in names}
+    names = {name: f"probe_{name}" for name in (*_updates(target), *MOVES)}
+    library = codegen.load(codegen.parse(_source(target), target), target, {}, names.values())
+    return {name: signature(library[symbol]) for name, symbol in names.items()}, library

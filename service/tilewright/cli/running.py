@@ -13,7 +13,7 @@ from tilewright.jobs import child
 from tilewright.jobs.kinds import Reply
 from tilewright.protocol import Problem, ProgramRequest, Progress
 from tilewright.strategy.values import quote
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 OnProgress = Callable[[Progress], None]
 

@@ -10,7 +10,7 @@ from tilewright.ir.maps import read_map
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import element_bytes
 from tilewright.settings import limits
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # What a `math` op or an integer division costs to compile, in ordinary ops.
 LONG_OP = 8
@@ -22,14 +22,14 @@ TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
 MASKED_ROW = 4
 
 
-def check_stretches(holder: ir.Operation) -> None:
+def check_stretches(holder: ir.Operation, target: Target) -> None:
     """Refuses vector ops that, with no loop among them, unroll to more than can be compiled."""
     size = 0
     for op in _outside_inner_loops(holder):
         if op.name in LOOPS:
-            check_stretches(op)
+            check_stretches(op, target)
             size = 0
-        elif (count := instructions(op)) > 1:
+        elif (count := instructions(op, target)) > 1:
             size += count
         if size > limits().max_unrolled_instructions:
             raise error_at(
@@ -48,35 +48,35 @@ def _outside_inner_loops(holder: ir.Operation) -> Iterator[ir.Operation]:
                 yield from _outside_inner_loops(op)
 
 
-def instructions(op: ir.Operation) -> int:
+def instructions(op: ir.Operation, target: Target) -> int:
     """Without the ops inside it."""
     types = [*op.results.types, *(operand.type for operand in op.operands)]
     vectors = [type_ for type_ in types if isinstance(type_, ir.VectorType)]
     if not vectors or op.name.startswith(HANDING_ON):
         return 1
     if op.name == "vector.contract":
-        return _products(op)
+        return _products(op, target)
     if op.name in ("vector.extract", "vector.extract_strided_slice"):
         vectors = vectors[:-1]
     elif op.name in ("vector.insert", "vector.insert_strided_slice"):
         vectors = vectors[1:-1]
-    count = max(map(_registers, vectors), default=1)
+    count = max((_registers(vector, target) for vector in vectors), default=1)
     if op.name in TRANSFERS and len(vectors) > 1:
         return count * MASKED_ROW
     is_long = op.name.startswith(LONG_OPS) and not op.name.startswith(SHORT_MATH)
     return count * LONG_OP if is_long else count
 
 
-def _registers(vector: ir.VectorType) -> int:
+def _registers(vector: ir.VectorType, target: Target) -> int:
     *rows, columns = vector.shape or [1]
-    return math.prod(rows) * math.ceil(columns * element_bytes(vector) / host().vector_bytes)
+    return math.prod(rows) * math.ceil(columns * element_bytes(vector) / target.vector_bytes)
 
 
-def _products(contract: ir.Operation) -> int:
+def _products(contract: ir.Operation, target: Target) -> int:
     sizes: dict[int | None, int] = {}
     maps = ir.ArrayAttr(contract.attributes["indexing_maps"])
     for attribute, operand in zip(maps, list(contract.operands)[:2], strict=False):
         loops = (result.loop for result in read_map(attribute))
         sizes.update(zip(loops, ir.VectorType(operand.type).shape, strict=True))
-    lanes = host().vector_bytes // element_bytes(contract.result.type)
+    lanes = target.vector_bytes // element_bytes(contract.result.type)
     return math.ceil(math.prod(sizes.values()) / min(lanes, max(sizes.values(), default=1)))

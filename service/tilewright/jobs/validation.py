@@ -1,6 +1,6 @@
 """Checks a strategy without a program. That needs MLIR, so it too runs in a child."""
 
-from tilewright import strategy
+from tilewright import strategy, targets
 from tilewright.frontends.text import read
 from tilewright.protocol import ValidateRequest, ValidateResult
 from tilewright.schedule.engine.hopeless_filters import check_filters
@@ -10,7 +10,11 @@ NO_OPS = "func.func @nothing() { return }"
 
 def validate(request: ValidateRequest) -> ValidateResult:
     loaded = strategy.load(
-        request.strategy, request.params, flags=request.flags, threads=request.threads
+        request.strategy,
+        request.params,
+        flags=request.flags,
+        threads=request.threads,
+        target=targets.named(request.target),
     )
     module = read(NO_OPS, {}, ops=loaded.ops_as_written, ops_line=loaded.ops_line).module
     with module.context:

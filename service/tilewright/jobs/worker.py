@@ -21,7 +21,7 @@ from tilewright.jobs.queue.store import queue_name
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import Settings
-from tilewright.targets import machine
+from tilewright.targets import host
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def running(
     settings: Settings, engine: sa.Engine, on_job_end: Callable[[str], None] = lambda _: None
 ) -> Iterator[Worker]:
     """On leaving, running jobs get `drain_s` to end; the rest go back to the queue."""
-    cpu = machine.host().cpu
+    cpu = host().cpu
     queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu)})
     with ExitStack() as stack:
         server = stack.enter_context(closing(child.start_fork_server(*KINDS)))

@@ -3,7 +3,7 @@
 import contextlib
 import gc
 
-from tilewright import runtime
+from tilewright import runtime, targets
 from tilewright.bench import probes
 from tilewright.bench.benchmark import Exclusive
 from tilewright.frontends.text.op_names import load_dialects
@@ -54,7 +54,13 @@ def export(request: CompileRequest, name: str) -> ExportResult:
     """An object file and its C header. What is verified is that very object."""
     transformation = Transformation.of(request)
     with transformation.phase("compile"):
-        made = exporting.export(transformation.module, transformation.entry, name, request.threads)
+        made = exporting.export(
+            transformation.module,
+            transformation.entry,
+            name,
+            transformation.target,
+            request.threads,
+        )
     verification = Verification(status="off")
     if request.verify:
         verification, _ = Programs(request).of(transformation).verify(transformation, made.loaded)
@@ -65,7 +71,7 @@ def warm_up() -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
     load_dialects()
     runtime.warm_up()
-    probes.warm_up()
+    probes.warm_up(targets.host())
     thread_pools()
     compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))
     # A full collection over all that is loaded takes longer than a small compilation.

@@ -7,6 +7,7 @@ from tilewright.errors import InputError, InternalError, VerificationError
 from tilewright.ir.context import clone_module
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import StepReport, TransformRequest
+from tilewright.targets import Target
 from tilewright.verify.verifier import Verifier
 
 
@@ -22,7 +23,7 @@ def blame(
         stages.append((f"step {len(stages)} ({report.step}{line})", clone_module(again.module)))
 
     again.apply(after_step=keep)
-    wrong = (title for title, module in stages if _is_wrong(module, verifier))
+    wrong = (title for title, module in stages if _is_wrong(module, verifier, again.target))
     culprit = next(wrong, "the lowering after the last step")
     return VerificationError(
         f"the kernel does not compute what the program does: {error}\n"
@@ -31,10 +32,12 @@ def blame(
     )
 
 
-def _is_wrong(module: ir.Module, verifier: Verifier) -> bool:
+def _is_wrong(module: ir.Module, verifier: Verifier, target: Target) -> bool:
     original = verifier.original
     try:
-        verifier.verify(module, runtime.build(module, original.entry, original.threads))
+        verifier.verify(
+            module, runtime.build(module, original.entry, original.threads, target=target)
+        )
     except VerificationError:
         return True
     except (InputError, InternalError):  # This stage cannot run by itself, so it shows nothing.

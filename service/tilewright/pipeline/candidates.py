@@ -7,6 +7,7 @@ from typing import Self
 
 from iree.compiler import ir
 
+from tilewright import targets
 from tilewright.bench.advice import advise
 from tilewright.bench.benchmark import Bench, Exclusive, Measurement, benchmark
 from tilewright.bench.gates import check_expectations
@@ -22,7 +23,6 @@ from tilewright.protocol import (
     Verification,
 )
 from tilewright.runtime import usable_threads
-from tilewright.targets.machine import host
 from tilewright.verify.observation import Runnable
 from tilewright.verify.original import Original
 from tilewright.verify.verifier import Verifier
@@ -34,6 +34,7 @@ class Program:
     def __init__(self, module: ir.Module, request: RunRequest) -> None:
         original = Original(module, request.entry, request.threads)
         self.verifier = Verifier(original, request.inputs)
+        self.target = targets.named(request.target)
         self.is_verified = request.verify
         signature = ir.FunctionType(
             ir.TypeAttr(original.function.attributes["function_type"]).value
@@ -43,7 +44,7 @@ class Program:
 
     @functools.cached_property
     def bench(self) -> Bench:
-        return Bench(self.verifier)
+        return Bench(self.verifier, self.target)
 
     def verify(self, transformation: Transformation, kernel: Runnable) -> tuple[Verification, str]:
         """Also returns what the kernel printed."""
@@ -104,7 +105,7 @@ class Candidate:
             stdout=self._stdout,
             timings_s=transformation.timings_s,
             machine=MachineInfo(
-                cpu=host().cpu, threads=usable_threads(transformation.request.threads)
+                cpu=targets.host().cpu, threads=usable_threads(transformation.request.threads)
             ),
         )
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Self
 
-from tilewright import runtime, strategy
+from tilewright import runtime, strategy, targets
 from tilewright.frontends.text import read
 from tilewright.ir.edit import symbol_name
 from tilewright.ir.entry import find_entry
@@ -20,13 +20,22 @@ class Transformation:
     def __init__(self, request: TransformRequest) -> None:
         """Reads the texts. `apply` then changes `module`."""
         self.request = request
+        self.target = targets.named(request.target)
         self.timings_s: dict[str, float] = {}
         with self.phase("parse"):
             self.strategy = loaded = strategy.load(
-                request.strategy, request.params, flags=request.flags, threads=request.threads
+                request.strategy,
+                request.params,
+                flags=request.flags,
+                threads=request.threads,
+                target=self.target,
             )
             program = read(
-                request.ir, loaded.params, ops=loaded.ops_as_written, ops_line=loaded.ops_line
+                request.ir,
+                loaded.params,
+                ops=loaded.ops_as_written,
+                ops_line=loaded.ops_line,
+                target=self.target,
             )
         self.module = program.module
         self.original = program.as_written()
@@ -65,6 +74,7 @@ class Transformation:
             outcome = apply_strategy(
                 self.module,
                 self.strategy,
+                self.target,
                 threads=self.request.threads,
                 after_step=after_step or keep_ir,
             )
@@ -73,7 +83,7 @@ class Transformation:
 
     def build(self) -> runtime.Kernel:
         with self.phase("compile"):
-            return runtime.build(self.module, self.entry, self.request.threads)
+            return runtime.build(self.module, self.entry, self.request.threads, target=self.target)
 
     def result(self, kernel: runtime.Kernel | None) -> TransformResult:
         return TransformResult(

@@ -147,6 +147,7 @@ class ProgramRequest(Closed):
         None, description="The function to run. Default: the only defined one that nothing calls."
     )
     threads: int = Field(1, ge=1, le=MOST_THREADS, description="Threads for parallel loops.")
+    target: Label = Field("host", description="The CPU that code is made for, by its name.")
     cpu: Label | None = Field(None, description="Run only on a worker with this CPU.")
     emit: list[Emit] = Field([], description="More to return: the IR after each step, LLVM, asm.")
     names: Names = Field(Names(), description="File names for messages.")
@@ -226,4 +227,5 @@ class ValidateRequest(Closed):
     strategy: StrategySource | None = None
     flags: list[str] | None = None
     params: Parameters = Field({})
+    target: Label = "host"
     threads: int = Field(1, ge=1, le=MOST_THREADS)

@@ -9,6 +9,7 @@ from tilewright.backends.cpu.translation import translate
 from tilewright.ir.context import clone_module, new_context
 from tilewright.runtime.kernel import Kernel
 from tilewright.runtime.loading import Code
+from tilewright.targets import Target, host
 
 __all__ = ["Kernel", "build", "usable_threads", "warm_up"]
 
@@ -21,11 +22,18 @@ func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>)
 
 
 def build(
-    module: ir.Module, entry: str | None = None, threads: int = 1, *, checked: bool = True
+    module: ir.Module,
+    entry: str | None = None,
+    threads: int = 1,
+    *,
+    target: Target | None = None,
+    checked: bool = True,
 ) -> Kernel:
     """Compiles a copy of the module. `checked=False` is for measuring what the checks cost."""
     threads = usable_threads(threads)
-    unit, signature = translate(module, entry, threads=threads, checked=checked, exported=False)
+    unit, signature = translate(
+        module, entry, target or host(), threads=threads, checked=checked, exported=False
+    )
     with global_compiler_lock, module.context:
         return Kernel(clone_module(module), Code(unit), signature)
 

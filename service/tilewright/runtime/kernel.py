@@ -29,6 +29,7 @@ class Kernel:
         self.verification = Verification(status="off")
         self._module = module
         self._code = code
+        self.target = code.target
         self._signature = signature
         self.strided_accesses = code.strided_accesses
         self._fail = code.fail
@@ -63,7 +64,7 @@ class Kernel:
 
     @functools.cached_property
     def asm(self) -> str:
-        return str(codegen.target().emit_assembly(self._code.optimized()))
+        return str(codegen.machine(self.target).emit_assembly(self._code.optimized()))
 
     @contextlib.contextmanager
     def on_trial(self) -> Iterator[None]:

@@ -15,7 +15,7 @@ from tilewright.backends.cpu.entry import ENTRY, POOL
 from tilewright.backends.cpu.module_builder import Unit
 from tilewright.backends.cpu.printing import Output
 from tilewright.runtime.clock import Clock
-from tilewright.targets.machine import CACHE_LINE_BYTES
+from tilewright.targets import CACHE_LINE_BYTES, host, require_runnable
 
 RUNTIME_FUNCTIONS = (
     *("open_heap", "close_heap", "allocate", "release", "hand_over", "give_back"),
@@ -26,8 +26,8 @@ POINTER = ctypes.c_void_p
 
 @functools.cache
 def _runtime() -> Any:
-    module = codegen.optimize(codegen.parse(codegen.runtime_text()))
-    return codegen.load(module, {}, [f"tilewright_{name}" for name in RUNTIME_FUNCTIONS])
+    module = codegen.optimize(codegen.parse(codegen.runtime_text(), host()), host())
+    return codegen.load(module, host(), {}, [f"tilewright_{name}" for name in RUNTIME_FUNCTIONS])
 
 
 def runtime_address(name: str) -> int:
@@ -42,7 +42,9 @@ class Code:
     """Holds nothing of MLIR, and all that must live for as long as the kernel can be called."""
 
     def __init__(self, unit: Unit) -> None:
-        self.text = codegen.text_of(unit.module)
+        require_runnable(unit.target)
+        self.target = unit.target
+        self.text = codegen.text_of(unit.module, unit.target)
         self.faults = unit.faults
         self.strided_accesses = unit.strided_accesses
         self.output = Output(unit.formatters)
@@ -60,11 +62,11 @@ class Code:
             **{f"tilewright_{name}": runtime_address(name) for name in RUNTIME_FUNCTIONS},
             **_libraries(unit),
         }
-        self._library = codegen.load(self.optimized(), imports, [ENTRY])
+        self._library = codegen.load(self.optimized(), self.target, imports, [ENTRY])
         self.address: int = self._library[ENTRY]
 
     def optimized(self) -> Any:
-        return codegen.optimize(codegen.parse(self.text))
+        return codegen.optimize(codegen.parse(self.text, self.target), self.target)
 
     def reset_globals(self) -> None:
         for name, initial in self._initial.items():

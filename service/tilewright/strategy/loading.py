@@ -14,6 +14,7 @@ from tilewright.strategy.model import OPS_TEXT, Strategy
 from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
 from tilewright.strategy.steps import Greedy, Step, Use
 from tilewright.strategy.values import Node, Parameters, Position, quote
+from tilewright.targets import Target, host
 
 Source = str | Mapping[str, Any] | Path | Strategy | None
 LIBRARY_NAME = re.compile(r"\s*([^\s:{}\[\]#\ufeff]+)\s*")
@@ -26,19 +27,24 @@ def load(
     *,
     flags: Sequence[str] | None = None,
     threads: int = 1,
+    target: Target | None = None,
 ) -> Strategy:
     """`source` is YAML text, a library name, a mapping or a file. The default is `auto`."""
     if flags and source is not None:
         raise InputError.at("request", "give `strategy` or `flags`, not both")
-    strategy = _resolve(read_flags(flags) if flags else source, params or {}, threads)
-    _check_steps(strategy.steps, threads, using=())
+    provided = built_ins(target or host(), threads)
+    strategy = _resolve(read_flags(flags) if flags else source, params or {}, provided)
+    _check_steps(strategy.steps, provided, using=())
     return strategy
 
 
-def expand(use: Use, threads: int = 1) -> Strategy:
-    """The library strategy that `use` runs. Its steps report the place of `use`."""
+def expand(use: Use, provided: Parameters) -> Strategy:
+    """The library strategy that `use` runs. Its steps report the place of `use`.
+
+    `provided` holds the built-in parameters.
+    """
     try:
-        strategy = _resolve(library.text(use.strategy), use.params, threads)
+        strategy = _resolve(library.text(use.strategy), use.params, provided)
     except InputError as error:
         message = f"`use` of {quote(use.strategy)}: {error.diagnostics[0].message}"
         raise InputError.at("strategy", message, *use.position("strategy")) from None
@@ -52,12 +58,12 @@ def expand(use: Use, threads: int = 1) -> Strategy:
     return strategy
 
 
-def _resolve(source: Source, given: Parameters, threads: int) -> Strategy:
+def _resolve(source: Source, given: Parameters, provided: Parameters) -> Strategy:
     if isinstance(source, Strategy):
-        return _rebind(source, given, threads)
+        return _rebind(source, given, provided)
     document = _read(source)
     document.drop_schema_key()
-    values = built_ins(threads) | given
+    values = provided | given
     substitute(document, values, ["params", "search"])
     head = {key: document.data[key] for key in ("params", "search") if key in document.data}
     declared = Strategy.model_validate(head, context=document)
@@ -78,14 +84,14 @@ def _resolve(source: Source, given: Parameters, threads: int) -> Strategy:
     return strategy.with_params(values, used, idle=changed - referenced)
 
 
-def _rebind(strategy: Strategy, given: Parameters, threads: int) -> Strategy:
+def _rebind(strategy: Strategy, given: Parameters, provided: Parameters) -> Strategy:
     """A `Strategy` holds finished steps, so only the IR can still take parameters."""
     for name in strategy.used_params & given.keys():
         if given[name] != strategy.params[name]:
             hint = "pass the strategy as YAML or as a mapping instead"
             raise InputError.at("request", f"`{name}` is already set in this Strategy\n{hint}")
-    values = built_ins(threads) | strategy.params | given
-    declared = strategy.params.keys() - built_ins(threads).keys()
+    values = provided | strategy.params | given
+    declared = strategy.params.keys() - provided.keys()
     return strategy.with_params(values, strategy.used_params or set(declared))
 
 
@@ -138,7 +144,7 @@ def _check_search(document: Document, strategy: Strategy, known: set[str]) -> No
         raise InputError.at("strategy", message, *document.key_position(("search", name)))
 
 
-def _check_steps(steps: list[Step], threads: int, using: tuple[str, ...]) -> None:
+def _check_steps(steps: list[Step], provided: Parameters, using: tuple[str, ...]) -> None:
     """Rules that concern a step's surroundings. `using` lists the enclosing library strategies."""
     for step in steps:
         if step.benefit != Step.model_fields["benefit"].default:
@@ -148,7 +154,7 @@ def _check_steps(steps: list[Step], threads: int, using: tuple[str, ...]) -> Non
             if inner is not step:
                 _check_greedy_step(inner)
             if isinstance(inner, Use):
-                _check_use(inner, threads, using)
+                _check_use(inner, provided, using)
 
 
 def _check_greedy_step(step: Step) -> None:
@@ -161,9 +167,9 @@ def _check_greedy_step(step: Step) -> None:
         raise InputError.at("strategy", f"{message}\n{hint}", *step.position())
 
 
-def _check_use(use: Use, threads: int, using: tuple[str, ...]) -> None:
+def _check_use(use: Use, provided: Parameters, using: tuple[str, ...]) -> None:
     using = (*using, use.strategy)
     if use.strategy in using[:-1]:
         message = f"`use` goes round in a cycle: {' -> '.join(using)}"
         raise InputError.at("strategy", message, *use.position())
-    _check_steps(expand(use, threads).steps, threads, using)
+    _check_steps(expand(use, provided).steps, provided, using)

@@ -7,21 +7,21 @@ from typing import Any
 from tilewright.errors import Diagnostic, InputError, suggestion
 from tilewright.strategy.document import Document, KeyPath
 from tilewright.strategy.values import NAME_PATTERN, Parameters, quote
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 REFERENCE = re.compile(rf"\$({NAME_PATTERN})")
 SUBSTITUTED_KEYS = ("steps", "lowering", "keep_markers")
 
 
-def built_ins(threads: int) -> Parameters:
-    rows, columns = host().register_tile
+def built_ins(target: Target, threads: int) -> Parameters:
+    rows, columns = target.register_tile
     return {
         "threads": threads,
-        "lanes": host().lanes,
+        "lanes": target.lanes,
         "host_mr": rows,
         "host_nr": columns,
-        "host_i8_mr": host().byte_tile_rows,
-        "host_vnni": host().has_vnni,
+        "host_i8_mr": target.byte_tile_rows,
+        "host_vnni": target.has_vnni,
     }
 
 

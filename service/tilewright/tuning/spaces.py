@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tilewright import strategy
+from tilewright import strategy, targets
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import CompileRequest, TuneRequest
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.steps import Auto, Promote
 from tilewright.strategy.values import Parameters, ParameterValue
-from tilewright.targets.machine import host
 from tilewright.tuning.common import compile_request
 
 # The keys of a step that hold sizes, and those of them that only repeat a later step's tile.
@@ -79,7 +78,8 @@ class AroundAuto:
             if followed := _tile_of(place, places) if place.key == PANELS else place:
                 self._names[place] = leaders[followed.key, followed.path, followed.value].name
         self.centre: Parameters = {name: place.value for place, name in self._names.items()}
-        self.choices = {name: _around(place.value) for place, name in self._names.items()}
+        lanes = targets.named(request.target).lanes
+        self.choices = {name: _around(place.value, lanes) for place, name in self._names.items()}
 
     def request(self, point: Parameters) -> CompileRequest:
         steps = list(self._picked.steps)
@@ -97,7 +97,11 @@ class AroundAuto:
 
 def space_of(request: TuneRequest) -> Space:
     loaded = strategy.load(
-        request.strategy, request.params, flags=request.flags, threads=request.threads
+        request.strategy,
+        request.params,
+        flags=request.flags,
+        threads=request.threads,
+        target=targets.named(request.target),
     )
     return SearchBlock(request, loaded) if loaded.search else AroundAuto(request, loaded)
 
@@ -146,9 +150,8 @@ def _replaced(value: Any, path: tuple[int, ...], number: ParameterValue) -> Any:
     return changed
 
 
-def _around(size: int) -> list[ParameterValue]:
+def _around(size: int, lanes: int) -> list[ParameterValue]:
     """Whole vectors stay whole vectors; a few rows of a register tile change one by one."""
-    lanes = host().lanes
     if size == 0:
         return BLOCKS
     if size <= lanes:

@@ -15,7 +15,7 @@ from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import CompileRequest, Trial, TuneRequest
 from tilewright.runtime import usable_threads
 from tilewright.strategy.values import Parameters
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 from tilewright.tuning.common import require_timeable
 
 FINALISTS = 5
@@ -78,7 +78,7 @@ class Trials:
         return Trial(params={}, median_s=contender.median_s), contender.cost
 
     def _contend(self, transformation: Transformation) -> Contender:
-        instructions = _vector_instructions(transformation.module)
+        instructions = _vector_instructions(transformation.module, transformation.target)
         if instructions > self._most_instructions:
             raise DroppedError(f"not compiled: it unrolls to about {instructions} instructions")
         candidate = Candidate(transformation, self._programs)
@@ -114,7 +114,7 @@ class Trials:
             raise DroppedError(reason, slowdown * best.cost)
 
 
-def _vector_instructions(module: ir.Module) -> int:
+def _vector_instructions(module: ir.Module, target: Target) -> int:
     elements = 0.0
     for op in walk(module.operation):
         types = (value.type for value in (*op.operands, *op.results))
@@ -123,4 +123,4 @@ def _vector_instructions(module: ir.Module) -> int:
             elements += math.sqrt(math.prod(sizes[:3]))
         elif op.name.startswith(("vector.transfer", "arith.", "math.")):
             elements += max(sizes, default=0)
-    return round(elements / host().lanes)
+    return round(elements / target.lanes)

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import LimitError
 from tilewright.ir.types import layout_of
 from tilewright.settings import limits
-from tilewright.targets.machine import CACHE_LINE_BYTES
+from tilewright.targets import CACHE_LINE_BYTES
 from tilewright.verify.reference import Array
 
 GUARD_BYTES = 4096

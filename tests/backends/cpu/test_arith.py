@@ -7,12 +7,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.support.cpus import narrowed_to
 from tests.support.kernels import kernel_of
 from tilewright.ir.types import DTYPES
 
 
-def evaluate(element, lines, left, right):
+def evaluate(element, lines, left, right, cpu="host"):
     """One array for each `(text, result type)`, whose text computes from %a and %b."""
     outputs = [np.zeros(len(left), DTYPES[result]) for _, result in lines]
     parameters = "".join(f", %out{n}: memref<?x{result}>" for n, (_, result) in enumerate(lines))
@@ -21,7 +20,8 @@ def evaluate(element, lines, left, right):
         f" : memref<?x{result}>\n"
         for n, (text, result) in enumerate(lines)
     )
-    kernel_of(f"""
+    kernel_of(
+        f"""
     func.func @f(%n: index, %left: memref<?x{element}>, %right: memref<?x{element}>{parameters}) {{
       affine.for %i = 0 to %n {{
         %a = memref.load %left[%i] : memref<?x{element}>
@@ -29,7 +29,9 @@ def evaluate(element, lines, left, right):
         {body}
       }}
       return
-    }}""")(len(left), left, right, *outputs)
+    }}""",
+        cpu=cpu,
+    )(len(left), left, right, *outputs)
     return outputs
 
 
@@ -120,8 +122,7 @@ def test_floats_round_once_and_keep_nan_and_infinity(element, cpu):
         (f" = arith.{name} %a, %b : {element}", "i1" if "cmpf" in name else element)
         for name in FLOAT_OPS
     ]
-    with narrowed_to(cpu):
-        outputs = evaluate(element, lines, left, right)
+    outputs = evaluate(element, lines, left, right, cpu)
     for (name, function), output in zip(FLOAT_OPS.items(), outputs, strict=True):
         with np.errstate(all="ignore"):
             expected = function(left, right).astype(np.float64)
@@ -133,8 +134,7 @@ def test_narrowing_a_double_rounds_once(cpu):
     # Just above a tie of the narrow type, by less than f32 can hold.
     values = np.array([1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40, 65519.9, 65520, 2**-25, -3e-8])
     lines = [(f" = arith.truncf %a : f64 to {narrow}", narrow) for narrow in ("f16", "bf16")]
-    with narrowed_to(cpu):
-        halves, brains = evaluate("f64", lines, values, values)
+    halves, brains = evaluate("f64", lines, values, values, cpu)
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(halves, values.astype(np.float16))
     assert brains[:2].astype(float).tolist() == [1, 1 + 2**-7]

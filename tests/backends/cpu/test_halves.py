@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.support.cpus import narrowed_to
 from tests.support.kernels import kernel_of
 from tests.support.transforming import generic
 
@@ -12,11 +11,11 @@ DTYPES = {"f16": np.float16, "bf16": bfloat16}
 EVERY = np.arange(1 << 16, dtype=np.uint16)
 
 
-def applied(body, types, inputs, dtype):
+def applied(body, types, inputs, dtype, cpu="host"):
     shapes = [f"?x{type_}" for type_ in types]
     text = generic(shapes, ["i"] * len(types), f"{body}\nlinalg.yield %r : {types[-1]}", loops="i")
     result = np.zeros(len(inputs[0]), dtype)
-    kernel_of(text)(*inputs, result)
+    kernel_of(text, cpu=cpu)(*inputs, result)
     return result
 
 
@@ -31,8 +30,7 @@ def test_every_value_is_classified_by_its_own_type(name, exponent):
 @pytest.mark.parametrize(("name", "quiet"), [("f16", 0x200), ("bf16", 0)])
 def test_a_nan_keeps_its_sign_and_payload(name, quiet, cpu):
     body = f"%n = arith.negf %a : {name}\n%r = arith.bitcast %n : {name} to i16"
-    with narrowed_to(cpu):
-        bits = applied(body, [name, "i16"], [EVERY.view(DTYPES[name])], np.int16).view(np.uint16)
+    bits = applied(body, [name, "i16"], [EVERY.view(DTYPES[name])], np.int16, cpu).view(np.uint16)
     is_nan = (EVERY & 0x7FFF) > 0x7C00
     assert np.array_equal(bits | quiet * is_nan, (EVERY ^ 0x8000) | quiet * is_nan)
 

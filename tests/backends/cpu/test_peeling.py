@@ -8,6 +8,7 @@ import pytest
 from tests.support.kernels import kernel_of, parse
 from tilewright.backends.cpu.peeling import MAX_VARIANTS
 from tilewright.backends.cpu.translation import translate
+from tilewright.targets import host
 
 TILES = """
 !m = memref<ROWSxCOLUMNSxf32>
@@ -50,7 +51,7 @@ def tiles(rows, columns, loop="for"):
 
 
 def emitted(text):
-    unit, _ = translate(parse(text), None, threads=1, checked=True, exported=False)
+    unit, _ = translate(parse(text), None, host(), threads=1, checked=True, exported=False)
     return str(unit.module)
 
 

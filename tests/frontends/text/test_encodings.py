@@ -9,7 +9,7 @@ from tests.support.evaluating import evaluate, numbers
 from tests.support.examples import example
 from tests.support.reading import fault, ops_named, printed
 from tilewright.frontends.text import read
-from tilewright.targets.machine import host
+from tilewright.targets import host
 
 ORIGINAL = example("classic/encoded_matmul")
 M0, N0 = host().register_tile

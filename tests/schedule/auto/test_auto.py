@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
-from tests.support.cpus import narrowed_to
+from tests.support.cpus import runnable
 from tests.support.examples import example
 from tests.support.transforming import matmul, remarks, transformed
 
@@ -35,8 +35,7 @@ def test_it_is_right_and_its_strategy_gives_the_same_ir_again(name):
 
 @pytest.mark.parametrize("name", ["bytes", "dense", "softmax"])
 def test_two_threads_on_a_narrower_cpu(name):
-    with narrowed_to("avx2"):
-        result = check(CASES[name], "auto", threads=2)
+    result = check(CASES[name], "auto", threads=2, target=runnable("avx2").cpu)
     oracle.assert_accepted(result.ir)
     assert ("scf.parallel" in result.ir) == (name != "bytes")
 
@@ -47,8 +46,9 @@ def test_dynamic_sizes():
 
 
 def test_rows_are_balanced():
-    with narrowed_to("avx512"):
-        assert "sizes: [5, 64, 1]" in transformed(matmul(25, 64, 64), "auto").strategy
+    assert (
+        "sizes: [5, 64, 1]" in transformed(matmul(25, 64, 64), "auto", target="x86-64-v4").strategy
+    )
 
 
 def test_fill_product_and_epilogue_share_one_register_tile():
@@ -107,9 +107,8 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
       return
     }"""
     # Whether the columns come first, which stops the fusion, depends on registers and caches.
-    with narrowed_to("avx2"):
-        result = check(program, "auto")
-        again = transformed(program, result.strategy)
+    result = check(program, "auto", target=runnable("avx2").cpu)
+    again = transformed(program, result.strategy, target="x86-64-v3")
     assert again.ir == result.ir
     assert "fusion stops" in remarks(again)
     assert "vector<100x100xf32>" not in result.ir

@@ -1,4 +1,4 @@
-"""From LLVM IR to machine code for the host."""
+"""From LLVM IR to machine code for a target."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -9,40 +9,43 @@ from llvmlite import binding
 from llvmlite import ir as ll
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-from tilewright.targets import machine
+from tilewright.targets import Target
 
 
 @functools.cache
-def _target(cpu: str, features: str) -> Any:
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
+def machine(target: Target) -> Any:
+    """For the oldest CPU of the architecture. Each function names the features that it may use."""
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
     binding.initialize_native_asmparser()
-    target = binding.Target.from_triple(binding.get_process_triple())
-    made = target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    cpu = "x86-64" if target.is_x86 else "generic"
+    made = binding.Target.from_triple(target.triple).create_target_machine(
+        cpu, opt=2, reloc="pic", codemodel="small"
+    )
     # The comments mark loops and spills.
     made.set_asm_verbosity(True)
     return made
 
 
-def target() -> Any:
-    return _target(machine.host().cpu, machine.host().llvm_features)
-
-
-def text_of(module: ll.Module, more: Iterable[str] = ()) -> str:
-    """Each function gets the attributes that it needs, and `more`."""
+def attributes(target: Target) -> tuple[str, ...]:
     # LLVM splits 512-bit vectors on Intel's CPUs unless a function asks for them.
-    bits = 8 * machine.host().vector_bytes
-    attributes = (
+    bits = 8 * target.vector_bytes
+    features = ",".join(f"+{name}" for name in target.features)
+    return (
         "nounwind",
+        f'"target-features"="{features}"',
+        f'"tune-cpu"="{target.cpu}"',
         f'"min-legal-vector-width"="{bits}"',
         f'"prefer-vector-width"="{bits}"',
         '"probe-stack"="inline-asm"',
-        *more,
     )
+
+
+def text_of(module: ll.Module, target: Target) -> str:
     for function in module.functions:
         if not function.is_declaration:
             # llvmlite's own `add` knows no attributes with values.
-            set.update(function.attributes, attributes)
+            set.update(function.attributes, attributes(target))
     return str(module)
 
 
@@ -50,19 +53,19 @@ def runtime_text() -> str:
     return resources.files(__package__).joinpath("runtime.ll").read_text()
 
 
-def parse(text: str, context: Any = None) -> Any:
+def parse(text: str, target: Target, context: Any = None) -> Any:
     module = binding.parse_assembly(text, context or binding.create_context())
-    module.triple, module.data_layout = target().triple, str(target().target_data)
+    module.triple, module.data_layout = target.triple, str(machine(target).target_data)
     module.verify()
     return module
 
 
-def optimize(module: Any) -> Any:
+def optimize(module: Any, target: Target) -> Any:
     """Scalar clean-ups only: loops are unrolled and vectorized by the strategy or not at all."""
     options = binding.create_pipeline_tuning_options(speed_level=1)
     options.loop_unrolling = options.loop_interleaving = False
     options.loop_vectorization = options.slp_vectorization = False
-    builder = binding.create_pass_builder(target(), options)
+    builder = binding.create_pass_builder(machine(target), options)
     # The layers of a network often give the same loop nest again and again.
     merging = binding.create_new_module_pass_manager()
     merging.add_merge_functions_pass()
@@ -74,8 +77,8 @@ def optimize(module: Any) -> Any:
     return module
 
 
-def load(module: Any, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
-    return load_object(target().emit_object(module), imports, exports)
+def load(module: Any, target: Target, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
+    return load_object(machine(target).emit_object(module), imports, exports)
 
 
 def load_object(object_file: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:

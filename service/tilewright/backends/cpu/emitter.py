@@ -56,6 +56,7 @@ class Emitter:
         self.unit = unit
         self.function = function
         self.state = function.args[0]
+        self.target = unit.target
         self.bounds = unit.bounds
         self.checked = unit.checked
         self.threads = unit.threads

@@ -13,6 +13,7 @@ from tilewright.backends.cpu.emitter import Emitted, Emitter
 from tilewright.backends.cpu.indices import Index, emitted
 from tilewright.backends.cpu.instructions import I64, PTR, LLType, LLValue
 from tilewright.ir.types import shape_of
+from tilewright.targets import Target
 
 MAX_UNRANKED_RANK = 8
 # The pointer and the base, then the allocation's bytes and generation, and the offset.
@@ -37,8 +38,8 @@ def unranked(buffer: Buffer) -> Unranked:
     return Unranked(len(buffer.sizes), padded)
 
 
-def flat_types(types: Iterable[ir.Type]) -> list[LLType]:
-    return [part for type_ in types for part in _types(type_)]
+def flat_types(target: Target, types: Iterable[ir.Type]) -> list[LLType]:
+    return [part for type_ in types for part in _types(type_, target)]
 
 
 def flatten(emitter: Emitter, values: Iterable[ir.Value]) -> list[LLValue]:
@@ -52,9 +53,9 @@ def assemble(emitter: Emitter, types: Iterable[ir.Type], parts: Sequence[LLValue
     return [_assembled(emitter, type_, remaining) for type_ in types]
 
 
-def _types(type_: ir.Type) -> list[LLType]:
+def _types(type_: ir.Type, target: Target) -> list[LLType]:
     if isinstance(type_, ir.VectorType):
-        return list(vector.part_types(type_))
+        return list(vector.part_types(type_, target))
     if isinstance(type_, ir.UnrankedMemRefType | ir.UnrankedTensorType):
         return [I64, *BUFFER_HEAD, *[I64] * (2 * MAX_UNRANKED_RANK)]
     if isinstance(type_, ir.MemRefType | ir.RankedTensorType):
@@ -90,7 +91,9 @@ def _head(buffer: Buffer) -> list[Index]:
 
 def _assembled(emitter: Emitter, type_: ir.Type, parts: Iterator[LLValue]) -> Emitted:
     if isinstance(type_, ir.VectorType):
-        return vector.from_parts(emitter, type_, list(islice(parts, len(_types(type_)))))
+        return vector.from_parts(
+            emitter, type_, list(islice(parts, len(_types(type_, emitter.target))))
+        )
     if not isinstance(type_, ir.ShapedType):
         return next(parts)
     rank = None if type_.has_rank else next(parts)

@@ -17,8 +17,8 @@ from tilewright.backends.cpu.instructions import (
     constant,
     intrinsic,
     shaped_like,
+    target_of,
 )
-from tilewright.targets import machine
 
 F32_INFINITY, F32_QUIET = 0x7F800000, 0x00400000
 F16_INFINITY, F16_NAN = 0x7C00, 0x7E00
@@ -53,7 +53,7 @@ def narrow_bf16(builder: Builder, value: LLValue) -> LLValue:
 
 def widen_f16(builder: Builder, bits: LLValue) -> LLValue:
     words, floats = shaped_like(I32, bits.type), shaped_like(F32, bits.type)
-    if _converts_f16():
+    if target_of(builder).converts_f16:
         return builder.fpext(builder.bitcast(bits, shaped_like(F16, words)), floats)
     wide = builder.sext(bits, words)
     magnitude = builder.and_(wide, constant(words, 0x7FFF))
@@ -67,7 +67,7 @@ def widen_f16(builder: Builder, bits: LLValue) -> LLValue:
 
 def narrow_f16(builder: Builder, value: LLValue) -> LLValue:
     floats, words = value.type, shaped_like(I32, value.type)
-    if _converts_f16():
+    if target_of(builder).converts_f16:
         half = builder.fptrunc(value, shaped_like(F16, floats))
         return builder.bitcast(half, shaped_like(I16, floats))
     size = intrinsic(builder, "fabs", value)
@@ -136,7 +136,3 @@ def _shift_to_nearest_even(builder: Builder, bits: LLValue, count: int) -> LLVal
     odd = builder.and_(builder.lshr(bits, constant(words, count)), constant(words, 1))
     bias = builder.add(odd, constant(words, (1 << (count - 1)) - 1))
     return builder.lshr(builder.add(bits, bias), constant(words, count))
-
-
-def _converts_f16() -> bool:
-    return machine.host().has("f16c") or machine.host().has("neon")

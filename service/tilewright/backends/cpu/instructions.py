@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir as ll
 
+from tilewright.targets import Target
+
 # llvmlite has no type annotations; these names say what is meant.
 Builder: TypeAlias = Any
 LLType: TypeAlias = Any
@@ -14,6 +16,17 @@ I1, I8, I16, I32, I64 = (ll.IntType(width) for width in (1, 8, 16, 32, 64))
 F16, F32, F64 = ll.HalfType(), ll.FloatType(), ll.DoubleType()
 PTR, VOID = ll.PointerType(), ll.VoidType()
 NULL = ll.Constant(PTR, None)
+
+
+class TargetModule(ll.Module):  # type: ignore[misc]
+    def __init__(self, name: str, target: Target) -> None:
+        super().__init__(name, ll.Context())
+        self.target = target
+
+
+def target_of(builder: Builder) -> Target:
+    module: TargetModule = builder.module
+    return module.target
 
 
 class Splat(ll.Constant):  # type: ignore[misc]

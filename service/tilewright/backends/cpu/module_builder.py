@@ -8,7 +8,15 @@ from iree.compiler import ir
 from llvmlite import ir as ll
 from numpy.typing import NDArray
 
-from tilewright.backends.cpu.instructions import I8, I32, PTR, LLType, LLValue, address_of
+from tilewright.backends.cpu.instructions import (
+    I8,
+    I32,
+    PTR,
+    LLType,
+    LLValue,
+    TargetModule,
+    address_of,
+)
 from tilewright.backends.cpu.lifetimes import Lifetimes
 from tilewright.backends.cpu.peeling import Peeling
 from tilewright.errors import InputError, Source
@@ -16,6 +24,7 @@ from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations, symbol_name
 from tilewright.ir.entry import functions_by_name
 from tilewright.ir.tags import position, written_name
+from tilewright.targets import Target
 
 # Turns the 64-bit words at an address into text.
 Formatter = Callable[[int], str]
@@ -38,7 +47,10 @@ class Fault:
 
 
 class Unit:
-    def __init__(self, source: ir.Module, *, threads: int, checked: bool, exported: bool) -> None:
+    def __init__(
+        self, source: ir.Module, target: Target, *, threads: int, checked: bool, exported: bool
+    ) -> None:
+        self.target = target
         self.threads = threads
         self.checked = checked
         self.exported = exported
@@ -49,7 +61,7 @@ class Unit:
         self.bounds = Bounds()
         self.peeling = Peeling(self.bounds)
         self.lifetimes = Lifetimes(source, self.functions)
-        self.module = ll.Module("kernel", ll.Context())
+        self.module = TargetModule("kernel", target)
         # A status is a position in this list, plus 1.
         self.faults: list[Fault] = []
         # The lines of the transfers that go element by element, with their lanes' distance.

@@ -29,6 +29,7 @@ from tilewright.ir.edit import before, create, functions, replace, walk
 from tilewright.ir.entry import find_entry
 from tilewright.ir.tags import error_at, retag
 from tilewright.schedule.steps.finishing import finish
+from tilewright.targets import Target
 
 PLAIN_ACCESSES = {
     "affine.load": "memref.load",
@@ -39,20 +40,26 @@ PLAIN_ACCESSES = {
 
 
 def translate(
-    module: ir.Module, entry: str | None, *, threads: int, checked: bool, exported: bool
+    module: ir.Module,
+    entry: str | None,
+    target: Target,
+    *,
+    threads: int,
+    checked: bool,
+    exported: bool,
 ) -> tuple[Unit, Signature]:
     """The module itself stays as it is."""
     with module.context, ir.Location.unknown():
         copy = clone_module(module)
         for function in functions(copy):
             bufferize(function)
-        finish(copy)
+        finish(copy, target)
         for function in functions(copy):
-            check_stretches(function)
+            check_stretches(function, target)
         for op in walk(copy.operation):
             if op.name in PLAIN_ACCESSES:
                 _expand_access(op)
-        unit = Unit(copy, threads=threads, checked=checked, exported=exported)
+        unit = Unit(copy, target, threads=threads, checked=checked, exported=exported)
         function = find_entry(copy, entry)
         try:
             return unit, emit_entry(unit, function)

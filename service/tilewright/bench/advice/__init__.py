@@ -20,7 +20,7 @@ def advise(module: ir.Module, kernel: Kernel, benchmark: Benchmark | None) -> li
             *scalar_ops(ops, bounds),
             *spills(ops, kernel),
             *strided_accesses(kernel),
-            *tiles_past_the_cache(ops, bounds),
+            *tiles_past_the_cache(ops, bounds, kernel.target),
             *limit(benchmark),
         ]
         if benchmark and not found:

@@ -14,18 +14,20 @@ from tilewright.ir.structured import structured
 from tilewright.ir.tags import position, tag_of
 from tilewright.ir.types import DTYPES, element_bytes, is_memref, shape_of
 from tilewright.protocol import Advice
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # An element that is multiplied by this many registers can come from further away at no cost.
 STREAMED_REGISTERS = 2
 
 
-def tiles_past_the_cache(ops: list[ir.Operation], bounds: Bounds) -> Iterator[Advice]:
-    cache = host().l2_bytes
+def tiles_past_the_cache(
+    ops: list[ir.Operation], bounds: Bounds, target: Target
+) -> Iterator[Advice]:
+    cache = target.l2_bytes
     for op in ops:
         if op.name == "vector.transfer_read":
             size, what = (
-                _reread_bytes(op, bounds),
+                _reread_bytes(op, bounds, target),
                 "an operand's block that is read again and again",
             )
         else:
@@ -50,11 +52,11 @@ def _tile_bytes(op: ir.Operation, bounds: Bounds) -> float:
     return sum(_bytes(operand, bounds) for operand in view.operands if is_memref(operand))
 
 
-def _reread_bytes(read: ir.Operation, bounds: Bounds) -> float:
+def _reread_bytes(read: ir.Operation, bounds: Bounds, target: Target) -> float:
     """What a read in an innermost loop goes through before it comes back to the same place."""
     if read.parent is None or not is_innermost_loop(read.parent):
         return 0
-    if _products_per_element(read.result) >= STREAMED_REGISTERS * host().lanes:
+    if _products_per_element(read.result) >= STREAMED_REGISTERS * target.lanes:
         return 0
     [memref], indices, *_ = operand_groups(read)
     moving = _inputs([memref, *indices])

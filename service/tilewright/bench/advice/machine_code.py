@@ -11,7 +11,7 @@ from tilewright.ir.edit import body, defining_op, terminator
 from tilewright.ir.tags import position
 from tilewright.protocol import Advice
 from tilewright.runtime import Kernel
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # The assembly takes as long to print as the kernel to compile. With this many registers to
 # spare for operands, it is not worth a look.
@@ -24,9 +24,9 @@ VECTOR_SPILL = re.compile(r"\b(?:16|32|64)-byte (?:Folded )?Spill")
 
 def spills(ops: list[ir.Operation], kernel: Kernel) -> Iterator[Advice]:
     loops = [op for op in ops if is_innermost_loop(op)]
-    registers = host().vector_registers
-    loop = max(loops, key=_accumulators, default=None)
-    if loop is None or _accumulators(loop) <= registers - SPARE_REGISTERS:
+    registers = kernel.target.vector_registers
+    loop = max(loops, key=lambda loop: _accumulators(loop, kernel.target), default=None)
+    if loop is None or (taken := _accumulators(loop, kernel.target)) <= registers - SPARE_REGISTERS:
         return
     blocks = filter(INNER_LOOP.search, BLOCK_START.split(kernel.asm))
     if count := max((len(VECTOR_SPILL.findall(block)) for block in blocks), default=0):
@@ -34,16 +34,16 @@ def spills(ops: list[ir.Operation], kernel: Kernel) -> Iterator[Advice]:
         update = next((op for op in updates if op is not None), loop)
         yield Advice(
             kind="spill",
-            message=f"the accumulators take {_accumulators(loop)} of the {registers} vector "
+            message=f"the accumulators take {taken} of the {registers} vector "
             f"registers, and the innermost loop spills {count} to the stack in each trip; "
             "use a smaller register tile",
             line=position(update)[0],
         )
 
 
-def _accumulators(loop: ir.Operation) -> int:
+def _accumulators(loop: ir.Operation, target: Target) -> int:
     types = [result.type for result in loop.results if isinstance(result.type, ir.VectorType)]
-    return sum(len(vector.part_types(type_)) for type_ in types)
+    return sum(len(vector.part_types(type_, target)) for type_ in types)
 
 
 def strided_accesses(kernel: Kernel) -> Iterator[Advice]:

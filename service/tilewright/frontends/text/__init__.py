@@ -20,6 +20,7 @@ from tilewright.frontends.text.support import check_supported
 from tilewright.ir.context import clone_module, new_context
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
+from tilewright.targets import Target, host
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,12 @@ class Program:
 
 
 def read(
-    text: str, params: Mapping[str, object], *, ops: str | None = None, ops_line: int = 1
+    text: str,
+    params: Mapping[str, object],
+    *,
+    ops: str | None = None,
+    ops_line: int = 1,
+    target: Target | None = None,
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
     check_is_no_path(text)
@@ -58,7 +64,7 @@ def read(
         plain = encodings.without_encodings(module)
         check_supported(plain or module)
         if plain:
-            encodings.materialize(module)
+            encodings.materialize(module, target or host())
     remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
     return Program(module, remarks, {use.name for use in uses}, plain)
 

@@ -16,7 +16,7 @@ from tilewright.ir.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import make_copy, make_named, structured
 from tilewright.ir.tags import error_at, set_tag, tag_of, written_name
 from tilewright.ir.types import element_type, shape_of
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 SET, UNSET = "iree_linalg_ext.set_encoding", "iree_linalg_ext.unset_encoding"
 # For each role: how its matrix is stored, and which of m0, n0 and k0 its tiles are.
@@ -45,9 +45,8 @@ class Encoding:
     def tiling(self) -> Tiling:
         return ROLES[self.role][0]
 
-    @property
-    def tiles(self) -> list[int]:
-        sizes = (*host().register_tile, FAMILIES[self.family][2])
+    def tiles(self, target: Target) -> list[int]:
+        sizes = (*target.register_tile, FAMILIES[self.family][2])
         return [sizes[n] for n in ROLES[self.role][1]]
 
 
@@ -66,8 +65,8 @@ def without_encodings(module: ir.Module) -> ir.Module | None:
     return plain
 
 
-def materialize(module: ir.Module) -> None:
-    _Materializer().run(_encoded_ops(module))
+def materialize(module: ir.Module, target: Target) -> None:
+    _Materializer(target).run(_encoded_ops(module))
 
 
 def _encoding_name(type_: ir.Type) -> str | None:
@@ -167,7 +166,8 @@ class _Packed:
 
 
 class _Materializer:
-    def __init__(self) -> None:
+    def __init__(self, target: Target) -> None:
+        self._target = target
         self._packed: dict[ir.Value, _Packed] = {}
 
     def run(self, ops: list[ir.Operation]) -> None:
@@ -188,14 +188,17 @@ class _Materializer:
             plain: ir.Value = create(
                 "tensor.empty", list(op.operands), [_plain(op.result.type)]
             ).result
-            sizes = encoding.tiling.packed_sizes(storage.sizes_of(plain), encoding.tiles)
+            sizes = encoding.tiling.packed_sizes(
+                storage.sizes_of(plain), encoding.tiles(self._target)
+            )
             return _Packed(storage.empty(sizes, element_type(plain.type)), plain)
         if op.name == "linalg.fill":
             return self._fill(op, encoding)
         source = op.operands[0]
         plain = storage.empty(storage.sizes_of(source), element_type(source.type))
         return _Packed(
-            make_pack(source, encoding.tiling, encoding.tiles), storage.cast(plain, source.type)
+            make_pack(source, encoding.tiling, encoding.tiles(self._target)),
+            storage.cast(plain, source.type),
         )
 
     def _fill(self, op: ir.Operation, encoding: Encoding) -> _Packed:
@@ -208,7 +211,9 @@ class _Materializer:
         set_tag(fill, tag_of(op))
         if is_result:
             return _Packed(fill.result, target.plain)
-        return _Packed(make_pack(fill.result, encoding.tiling, encoding.tiles), target.plain)
+        return _Packed(
+            make_pack(fill.result, encoding.tiling, encoding.tiles(self._target)), target.plain
+        )
 
     def _multiply(self, op: ir.Operation) -> _Packed:
         left, right, result = (self._packed[operand] for operand in op.operands)
@@ -230,4 +235,6 @@ class _Materializer:
         source, encoding = self._packed[op.operands[0]], _encoding(op.operands[0])
         if op.name == "tensor.dim":
             return create(op.name, [source.plain, op.operands[1]], [op.result.type]).result
-        return make_unpack(source.tiles, source.plain, encoding.tiling, encoding.tiles)
+        return make_unpack(
+            source.tiles, source.plain, encoding.tiling, encoding.tiles(self._target)
+        )

@@ -1,6 +1,5 @@
 """A kernel as an object file and a C header, which need no Python."""
 
-import re
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -19,6 +18,7 @@ from tilewright.runtime.export.header import header_text
 from tilewright.runtime.export.interface import describe
 from tilewright.runtime.export.loaded import LoadedObject
 from tilewright.runtime.export.names import check_name
+from tilewright.targets import Target
 
 POOL_WORDS = 4 + 256  # %Pool in runtime.ll
 
@@ -31,32 +31,29 @@ class Exported:
     loaded: LoadedObject
 
 
-def export(module: ir.Module, entry: str | None, name: str, threads: int = 1) -> Exported:
-    """For this machine's CPU. `name` names the C function."""
-    unit, signature = translate(module, entry, threads=threads, checked=True, exported=True)
+def export(
+    module: ir.Module, entry: str | None, name: str, target: Target, threads: int = 1
+) -> Exported:
+    """`name` names the C function."""
+    unit, signature = translate(module, entry, target, threads=threads, checked=True, exported=True)
     _define_data(unit)
-    features, context = guard.required_features(), binding.create_context()
-    allowed, baseline = guard.restriction(features), guard.restriction([])
-    linked = codegen.parse(codegen.text_of(unit.module, allowed), context)
-    linked.link_in(codegen.parse(_with_attributes(codegen.runtime_text(), baseline), context))
+    features, context = guard.required_features(target), binding.create_context()
+    linked = codegen.parse(codegen.text_of(unit.module, target), target, context)
+    linked.link_in(codegen.parse(codegen.runtime_text(), target, context))
     needed = {function.name for function in linked.functions if function.is_declaration}
     with module.context:
         interface = describe(name, find_entry(module, entry), signature)
     check_name(interface.symbols, needed)
     lack = Fault("request", f"this CPU lacks one of {', '.join(features)}", 0, None, None)
     faults = [*unit.faults, lack]
-    public = codegen.text_of(public_functions(interface, faults), baseline)
-    linked.link_in(codegen.parse(public, context))
+    public = str(public_functions(interface, faults, target))
+    linked.link_in(codegen.parse(public, target, context))
     for symbol in (*linked.functions, *linked.global_variables):
         if not symbol.is_declaration and symbol.name not in interface.symbols:
             symbol.linkage = "internal"
-    object_file = codegen.target().emit_object(codegen.optimize(linked))
-    loaded = LoadedObject(object_file, interface, faults, needed)
-    return Exported(object_file, header_text(interface, needed, features), loaded)
-
-
-def _with_attributes(text: str, attributes: tuple[str, ...]) -> str:
-    return re.sub(r"^(define .*) \{$", rf"\1 {' '.join(attributes)} {{", text, flags=re.MULTILINE)
+    object_file = codegen.machine(target).emit_object(codegen.optimize(linked, target))
+    loaded = LoadedObject(object_file, interface, faults, needed, target)
+    return Exported(object_file, header_text(interface, target, needed, features), loaded)
 
 
 def _define_data(unit: Unit) -> None:

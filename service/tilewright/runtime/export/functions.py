@@ -21,6 +21,7 @@ from tilewright.backends.cpu.instructions import (
     Builder,
     LLType,
     LLValue,
+    TargetModule,
     address_of,
     call,
     load_word,
@@ -31,11 +32,12 @@ from tilewright.backends.cpu.module_builder import Fault
 from tilewright.backends.cpu.signature import Slot
 from tilewright.runtime.export.guard import cpu_fits
 from tilewright.runtime.export.interface import Interface, Item, open_numbers
+from tilewright.targets import Target
 
 
-def public_functions(interface: Interface, faults: Sequence[Fault]) -> ll.Module:
+def public_functions(interface: Interface, faults: Sequence[Fault], target: Target) -> ll.Module:
     """The last fault is that of a CPU which cannot run the kernel."""
-    module = ll.Module("interface", ll.Context())
+    module = TargetModule("interface", target)
     kernel, error, free = interface.symbols
     _kernel(module, kernel, interface, len(faults))
     _error(module, error, faults)

@@ -2,8 +2,8 @@
 
 from llvmlite import ir as ll
 
-from tilewright.backends.cpu.instructions import I1, I32, Builder, LLValue
-from tilewright.targets import machine
+from tilewright.backends.cpu.instructions import I1, I32, Builder, LLValue, target_of
+from tilewright.targets import Target
 
 EAX, EBX, ECX, EDX = range(4)
 # For each of CPUID's (leaf, subleaf, register): the features that code may use, by their bits.
@@ -41,23 +41,13 @@ HAS_XGETBV = 1 << 27
 UNKNOWN, FITS, LACKS = range(3)
 
 
-def required_features() -> list[str]:
-    host = machine.host()
-    return [name for bits in FEATURE_BITS.values() for name in bits if host.has(name)]
-
-
-def restriction(features: list[str]) -> tuple[str, ...]:
-    """Function attributes that allow these features and no other, whatever the CPU's name."""
-    if not machine.host().has("sse2") and not required_features():
-        return ()
-    allowed = ",".join(f"+{name}" for name in ("sse2", *features))
-    tuning = f'"tune-cpu"="{machine.host().cpu}"'
-    return '"target-cpu"="x86-64"', tuning, f'"target-features"="{allowed}"'
+def required_features(target: Target) -> list[str]:
+    return [name for bits in FEATURE_BITS.values() for name in bits if target.has(name)]
 
 
 def cpu_fits(builder: Builder) -> LLValue:
     """Asks the CPU once, since under a hypervisor that takes microseconds."""
-    if not (features := required_features()):
+    if not (features := required_features(target_of(builder))):
         return I1(1)
     answer = ll.GlobalVariable(builder.module, I32, "cpu_answer")
     answer.initializer = I32(UNKNOWN)

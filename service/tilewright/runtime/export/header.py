@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from tilewright.backends.cpu import blas
 from tilewright.runtime.export.interface import Interface, Item, open_numbers
-from tilewright.targets import machine
+from tilewright.targets import Target
 
 C_TYPES = {
     "i1": "bool",
@@ -52,7 +52,10 @@ void {name}_free(void *result);
 
 
 def header_text(
-    interface: Interface, external_functions: Collection[str], features: Collection[str]
+    interface: Interface,
+    target: Target,
+    external_functions: Collection[str],
+    features: Collection[str],
 ) -> str:
     libraries = ["-lm"]
     if "GOMP_parallel" in external_functions:
@@ -65,7 +68,7 @@ def header_text(
     parameters = ",".join(f"\n    {parameter}" for parameter in _parameters(interface))
     return TEMPLATE.format(
         name=interface.name,
-        cpu=machine.host().cpu,
+        cpu=target.cpu,
         features=" ".join(features) or "(none)",
         libraries=" ".join(libraries),
         types="".join(types),

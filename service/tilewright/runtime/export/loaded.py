@@ -14,6 +14,7 @@ from tilewright.backends.cpu.module_builder import Fault
 from tilewright.backends.cpu.signature import Slot
 from tilewright.runtime.clock import Clock
 from tilewright.runtime.export.interface import Interface, Item
+from tilewright.targets import Target, require_runnable
 
 PARALLEL = CFUNCTYPE(None, CFUNCTYPE(None, c_void_p), c_void_p, c_int32, c_int32)
 
@@ -38,11 +39,17 @@ def _gemm(routine: str) -> Any:
 
 class LoadedObject:
     def __init__(
-        self, object_file: bytes, interface: Interface, faults: Sequence[Fault], needed: set[str]
+        self,
+        object_file: bytes,
+        interface: Interface,
+        faults: Sequence[Fault],
+        needed: set[str],
+        target: Target,
     ) -> None:
         self._object_file = object_file
         self._interface = interface
         self._faults = faults
+        self._target = target
         self._clock = Clock()
         self._callbacks = {
             "GOMP_parallel": PARALLEL(_parallel),
@@ -53,6 +60,7 @@ class LoadedObject:
     @contextlib.contextmanager
     def on_trial(self) -> Iterator[None]:
         """Loads the object anew, and so its globals."""
+        require_runnable(self._target)
         imports = {name: ctypes.cast(f, c_void_p).value or 0 for name, f in self._callbacks.items()}
         self._library = codegen.load_object(self._object_file, imports, self._interface.symbols)
         self._clock.readings = 0

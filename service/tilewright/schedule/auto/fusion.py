@@ -18,7 +18,6 @@ from tilewright.schedule.auto.single import promotion, tiling
 from tilewright.schedule.steps.register_tiles import has_long_body
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, Mark, Tile, Vectorize
-from tilewright.targets.machine import host
 
 # How many ops away a neighbour may stand.
 REACH = 8
@@ -42,7 +41,7 @@ class Partner:
         sizes = self.sizes(plan.register_tile)
         if self.is_long:
             # A long body is not repeated for each register of the tile.
-            sizes = [host().lanes if loop == plan.lane else 1 for loop in self.loops]
+            sizes = [plan.lanes if loop == plan.lane else 1 for loop in self.loops]
         yield fitting(marker, sizes=sizes)
         yield Vectorize(match=marked(marker), along=self.loops.index(plan.lane))
 
@@ -105,7 +104,7 @@ def fused_products(scope: Scope) -> Iterator[Choice]:
     free = dict(views)
     neighbours = Neighbours()
     for view in views.values():
-        blocking = plan_product(view, scope.threads_for(view.op))
+        blocking = plan_product(view, scope.target, scope.threads_for(view.op))
         if blocking is None or not _finishes_each_tile(view, blocking):
             continue
         start = _partner(view, neighbours.before(view.op), free, writes=True)

@@ -15,7 +15,7 @@ from tilewright.schedule.auto.single import chain
 from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 MAX_RUN = 16
 # The input, a temporary and the output share L1, with room to spare.
@@ -43,7 +43,7 @@ def row_groups(scope: Scope) -> Iterator[Choice]:
     free = {view.op: view for view in scope.views() if not is_product(view)}
     neighbours = Neighbours()
     for last in reversed(list(free.values())):
-        if last.op not in free or not _is_large_and_elementwise(last):
+        if last.op not in free or not _is_large_and_elementwise(last, scope.target):
             continue
         nearby = itertools.islice(neighbours.before(last.op), MAX_RUN)
         run = list(itertools.takewhile(free.__contains__, nearby))
@@ -51,18 +51,20 @@ def row_groups(scope: Scope) -> Iterator[Choice]:
         if reductions and all(_reduces_rows_of(view, last) for view in reductions):
             for op in run:
                 del free[op]
-            yield Choice(_plan(last, scope.threads_for(last.op)), last.op, {"row": run})
+            yield Choice(
+                _plan(last, scope.target, scope.threads_for(last.op)), last.op, {"row": run}
+            )
 
 
 def _sizes(view: Structured) -> list[int]:
     return [ASSUMED_SIZE if size is None else size for size in view.static_sizes()]
 
 
-def _is_large_and_elementwise(view: Structured) -> bool:
+def _is_large_and_elementwise(view: Structured, target: Target) -> bool:
     if not view.outputs:
         return False
     size = math.prod(_sizes(view)) * element_bytes(view.outputs[0].type)
-    return view.loop_count > 1 and not view.carried_loops and size > host().l2_bytes // 4
+    return view.loop_count > 1 and not view.carried_loops and size > target.l2_bytes // 4
 
 
 def _reduces_rows_of(view: Structured, last: Structured) -> bool:
@@ -71,11 +73,11 @@ def _reduces_rows_of(view: Structured, last: Structured) -> bool:
     return is_alike and stride_along(view, 0, row) == 1
 
 
-def _plan(last: Structured, threads: int) -> Rows:
+def _plan(last: Structured, target: Target, threads: int) -> Rows:
     *leading, length = _sizes(last)
     row_bytes = length * element_bytes(last.outputs[0].type)
     # A power of two divides more sizes, which saves an edge tile and its code.
-    rows = 1 << max(host().l1_bytes // BUFFERS_IN_L1 // row_bytes, 1).bit_length() - 1
+    rows = 1 << max(target.l1_bytes // BUFFERS_IN_L1 // row_bytes, 1).bit_length() - 1
     tile = (*[1] * (len(leading) - 1), rows)
     if threads == 1:
         return Rows((), tile)

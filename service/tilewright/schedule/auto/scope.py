@@ -13,6 +13,7 @@ from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import markers_of, retag, tag_of
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Mark, Tile
+from tilewright.targets import Target
 
 OUT_OF_SCOPE = "out of scope"
 ANCHOR = "anchor"
@@ -36,6 +37,7 @@ class Choice:
 @dataclass
 class Scope:
     module: ir.Module
+    target: Target
     threads: int
     # A filter that accepts exactly these ops, as the module is now.
     address: Callable[[list[ir.Operation]], Match]

@@ -14,6 +14,7 @@ from tilewright.schedule.auto.scope import Choice, Recipe, Scope
 from tilewright.schedule.steps.register_tiles import RegisterTile, register_tile
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Promote, Tile, Vectorize
+from tilewright.targets import Target
 
 # A transposition works through squares of this side, whose cache lines it uses up at once.
 TRANSPOSE_BLOCK = 64
@@ -24,8 +25,8 @@ MIN_PARALLEL_ELEMENTS = 1 << 17
 def single_ops(scope: Scope) -> Iterator[Choice]:
     for view in scope.views():
         threads = scope.threads_for(view.op)
-        blocking = plan_product(view, threads)
-        recipe: Recipe = Product(blocking) if blocking else plan_loops(view, threads)
+        blocking = plan_product(view, scope.target, threads)
+        recipe: Recipe = Product(blocking) if blocking else plan_loops(view, scope.target, threads)
         yield Choice(recipe, view.op)
 
 
@@ -65,9 +66,9 @@ class Loops:
         return chain(anchor, [*tiles, Vectorize(along=self.along)])
 
 
-def plan_loops(view: Structured, threads: int) -> Loops:
+def plan_loops(view: Structured, target: Target, threads: int) -> Loops:
     bounds = Bounds()
-    tile = register_tile(view, bounds)
+    tile = register_tile(view, bounds, target)
     if tile is None:
         return Loops((), (), (), (), None)
     most = [bounds.most(size) for size in view.sizes(bounds)]

@@ -20,6 +20,7 @@ from tilewright.schedule.steps.room import Room
 from tilewright.schedule.steps.table import PATTERNS
 from tilewright.settings import limits
 from tilewright.strategy import Match, Step
+from tilewright.targets import Target
 
 # These leave the IR as it is, so nothing is to be cleaned up after them.
 SELECTORS = ("mark", "bufferize")
@@ -38,6 +39,7 @@ class Application:
     # For messages: `step 3 (vectorize)`.
     title: str
     report: StepReport
+    target: Target
     threads: int
     # Inside `greedy`, each op remembers the states that it has left.
     keeps_history: bool = False

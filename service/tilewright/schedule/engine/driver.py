@@ -21,7 +21,9 @@ from tilewright.schedule.steps.table import PATTERNS
 from tilewright.schedule.steps.unroll import unroll_marked_loops
 from tilewright.schedule.vector_lowering import lower_vectors
 from tilewright.strategy import Step, Strategy
+from tilewright.strategy.parameters import built_ins
 from tilewright.strategy.steps import Auto, Greedy, Use
+from tilewright.targets import Target
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,13 @@ class Outcome:
 def apply_strategy(
     module: ir.Module,
     strategy: Strategy,
+    target: Target,
     *,
     threads: int = 1,
     after_step: Callable[[StepReport], None] | None = None,
 ) -> Outcome:
     """Changes the module in place."""
-    driver = Driver(module, threads, after_step or (lambda report: None))
+    driver = Driver(module, target, threads, after_step or (lambda report: None))
     with module.context, ir.Location.unknown():
         check_filters(strategy, module)
         if strategy.steps:
@@ -54,6 +57,7 @@ def apply_strategy(
 @dataclass
 class Driver:
     module: ir.Module
+    target: Target
     threads: int
     after_step: Callable[[StepReport], None]
     ran: list[Step] = field(default_factory=list)
@@ -68,7 +72,8 @@ class Driver:
         if step.when and isinstance(step, Use):
             in_chain = any(map(is_linalg, chain_of(self.module)))
             taken = markers_of(walk(self.module.operation))
-            for part in steps_of_use(step, number, self.threads, in_chain=in_chain, taken=taken):
+            provided = built_ins(self.target, self.threads)
+            for part in steps_of_use(step, number, provided, in_chain=in_chain, taken=taken):
                 part.place({None: step.position()})
                 self.run(part, number)
             return
@@ -84,7 +89,7 @@ class Driver:
         self._record(application.report)
 
     def finish(self, strategy: Strategy) -> None:
-        if count := unroll_marked_loops(self.module):
+        if count := unroll_marked_loops(self.module, self.target):
             self._record(StepReport(step="unroll_loop", matched=count, applied=count))
         if lowering := strategy.lowering:
             report = StepReport(step="lowering", line=lowering.position()[0])
@@ -98,7 +103,8 @@ class Driver:
 
     def _application(self, step: Step, number: int) -> Application:
         report = StepReport(step=step.kind, line=step.position()[0])
-        return Application(self.module, step, f"step {number} ({step.kind})", report, self.threads)
+        title = f"step {number} ({step.kind})"
+        return Application(self.module, step, title, report, self.target, self.threads)
 
     def _run_auto(self, whole: Application, number: int) -> None:
         """A step of `auto` never fails: where it is refused, it is returned as optional."""

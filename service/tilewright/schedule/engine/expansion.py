@@ -14,13 +14,14 @@ from tilewright.schedule.engine.application import Application
 from tilewright.schedule.engine.filters import is_linalg, names_of, select
 from tilewright.strategy import Match, Step, expand
 from tilewright.strategy.steps import Mark, Use, Vectorize
+from tilewright.strategy.values import Parameters
 
 
 def steps_of_use(
-    use: Use, number: int, threads: int, *, in_chain: bool, taken: set[str]
+    use: Use, number: int, provided: Parameters, *, in_chain: bool, taken: set[str]
 ) -> Iterator[Step]:
     """Its markers are kept apart from those that ops have already, which are `taken`."""
-    steps = [_with_free_markers(step, taken) for step in expand(use, threads).steps]
+    steps = [_with_free_markers(step, taken) for step in expand(use, provided).steps]
     if use.match or in_chain:
         scope = _free(f"use{number}", taken)
         steps = [Mark(match=use.match, mark=scope), *(_within(scope, step) for step in steps)]
@@ -62,7 +63,8 @@ def steps_of_auto(auto: Application, chosen: list[ir.Operation] | None) -> Itera
     module, within = auto.module, set(chosen or ())
     for op in filter(is_linalg, walk(module.operation)):
         retag(op, plan=None if chosen is None or op in within else OUT_OF_SCOPE)
-    for step in choose_steps(Scope(module, auto.threads, functools.partial(_address, module))):
+    scope = Scope(module, auto.target, auto.threads, functools.partial(_address, module))
+    for step in choose_steps(scope):
         if isinstance(step, Vectorize):
             step = step.model_copy(update={"mark": auto.step.mark})
         step.place({None: auto.step.position()})

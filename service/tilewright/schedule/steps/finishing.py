@@ -16,9 +16,10 @@ from tilewright.schedule.steps.register_tiles import register_tile
 from tilewright.schedule.steps.tile import tile_loops
 from tilewright.schedule.steps.vectorize import apply_plan
 from tilewright.schedule.steps.vectorize.plan import plan_vectors
+from tilewright.targets import Target
 
 
-def finish(module: ir.Module) -> None:
+def finish(module: ir.Module, target: Target) -> None:
     """The copies that steps made are vectorized; the user's own ops become scalar loops."""
     with module.context, ir.Location.unknown():
         helpers = [op for op in _structured_ops(module) if tag_of(op).helper]
@@ -26,7 +27,7 @@ def finish(module: ir.Module) -> None:
         for helper in helpers:
             # What cannot be vectorized, such as a copy within one buffer, is right as loops too.
             with contextlib.suppress(Refusal):
-                _vectorize_helper(helper)
+                _vectorize_helper(helper, target)
         for function in functions:
             clean_up(function)
         remaining = _structured_ops(module)
@@ -40,9 +41,9 @@ def _structured_ops(module: ir.Module) -> list[ir.Operation]:
     return list(filter(is_structured, walk(module.operation)))
 
 
-def _vectorize_helper(op: ir.Operation) -> None:
-    tile = register_tile(require_structured(op), Bounds())
+def _vectorize_helper(op: ir.Operation, target: Target) -> None:
+    tile = register_tile(require_structured(op), Bounds(), target)
     if tile is not None:
         op = tile_loops(op, tile.sizes, tile.order)
-        plan = plan_vectors(require_structured(op), tile.along, Bounds())
+        plan = plan_vectors(require_structured(op), tile.along, Bounds(), target)
         retag(apply_plan(op, plan), chain=True)

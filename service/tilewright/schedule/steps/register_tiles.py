@@ -9,7 +9,7 @@ from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, is_memref
 from tilewright.schedule.steps.vectorize.plan import stride_along
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # Independent chains that hide the latency of a reduction's combining op.
 VECTORS_PER_TILE = 4
@@ -33,7 +33,7 @@ class RegisterTile:
     across: int | None
 
 
-def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
+def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterTile | None:
     """None if no loop can run across the lanes."""
     most = [bounds.most(size) for size in view.sizes(bounds)]
     usable = view.loops if is_reorderable(view) else view.parallel_loops
@@ -42,11 +42,11 @@ def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
         return None
     buffers = [n for n, value in enumerate(view.operands) if is_memref(value)]
     strides = [[_stride(view, number, loop) for number in buffers] for loop in view.loops]
-    lanes = host().vector_bytes // max(element_bytes(view.operands[n].type) for n in buffers)
-    lanes = min(lanes, host().vector_bytes // 4) if has_long_body(view) else lanes
+    lanes = target.vector_bytes // max(element_bytes(view.operands[n].type) for n in buffers)
+    lanes = min(lanes, target.vector_bytes // 4) if has_long_body(view) else lanes
 
     def merit(loop: int) -> tuple[int, bool, int, bool]:
-        fill = min(most[loop] or lanes, host().lanes // 2)
+        fill = min(most[loop] or lanes, target.lanes // 2)
         is_dense = all(stride <= 1 for stride in strides[loop])
         return fill, is_dense, -min(filter(None, strides[loop]), default=0), strides[loop][-1] == 1
 
@@ -58,8 +58,8 @@ def register_tile(view: Structured, bounds: Bounds) -> RegisterTile | None:
     if across is None:
         sizes[along] = lanes * (1 if has_long_body(view) or crossing else VECTORS_PER_TILE)
     else:
-        sizes[across] = min(lanes, host().lanes)
-        sizes[along] = lanes if (most[across] or lanes) < host().lanes else sizes[across]
+        sizes[across] = min(lanes, target.lanes)
+        sizes[along] = lanes if (most[across] or lanes) < target.lanes else sizes[across]
     streams = _sums_long_rows(view, most, along, lanes)
     if streams:
         sizes[view.carried_loops[-1]] = ROWS_PER_UPDATE

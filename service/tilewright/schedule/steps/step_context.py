@@ -6,11 +6,15 @@ from iree.compiler import ir
 
 from tilewright.schedule.steps.room import Room
 from tilewright.strategy.match import Match
+from tilewright.targets import Target
 
 
 class Site(Protocol):
     @property
     def threads(self) -> int: ...
+
+    @property
+    def target(self) -> Target: ...
 
     @property
     def ruled_out(self) -> set[ir.Value]:

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from iree.compiler.dialects import math as dialect
 
-from tests.support.cpus import narrowed_to
 from tests.support.math_accuracy import APPROXIMATED, evaluate, samples, worst_error
 from tilewright.backends.cpu.math import NAMES
 
@@ -19,8 +18,7 @@ def test_every_op_of_the_dialect_has_a_formula():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", APPROXIMATED)
 def test_error_is_within_the_promise_edges_included(name, dtype, cpu):
-    with narrowed_to(cpu):
-        error, where = worst_error(name, dtype)
+    error, where = worst_error(name, dtype, cpu=cpu)
     assert error <= PROMISED_ULP.get(name, OTHERS_ULP), where
 
 

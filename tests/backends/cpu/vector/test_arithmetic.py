@@ -4,7 +4,6 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.support.cpus import narrowed_to
 from tests.support.vectors import ELEMENTS, Cases, shaped, vector_type
 from tilewright.errors import InputError
 
@@ -86,8 +85,7 @@ def test_contractions_in_any_dimension_order(cpu):
     for formula, sizes in CONTRACTIONS:
         add_contraction(cases, formula, sizes, (np.float32,) * 3)
         add_contraction(cases, formula, sizes, next(others))
-    with narrowed_to(cpu):
-        cases.check()
+    cases.check(cpu)
 
 
 @pytest.mark.parametrize("cpu", ["host", "avx512", "avx2", "sse2"])
@@ -108,8 +106,7 @@ def test_products_of_bytes_are_exact_for_any_signedness(cpu):
         product = np.prod([-128 if sign == "extsi" else 255 for sign in (left, right)])
         name = cases.op(contract_op("ck,ck->c", [*wide, zeros], types))
         cases.expect(name, np.full(2, 8 * product, np.int32))
-    with narrowed_to(cpu):
-        cases.check()
+    cases.check(cpu)
 
 
 def test_masked_and_max_contractions_outer_products_and_the_matrix_intrinsic():
@@ -168,8 +165,7 @@ def test_reductions_of_every_kind_along_any_dimensions(cpu):
         operands = f"<{kind}>, {source}, {name} {list(axes)} : {vector_type(data)} to {type_}"
         name = cases.op(f"vector.multi_reduction {operands}")
         cases.expect(name, wanted.view(dtype), scalar=not start.ndim)
-    with narrowed_to(cpu):
-        cases.check()
+    cases.check(cpu)
 
 
 def test_plain_and_masked_reductions_and_scans():

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.cpus import compiled_for
+from tests.support.cpus import NAMES
 from tests.support.examples import example
 from tests.support.transforming import transformed
 from tests.support.vectors import assembly
@@ -14,11 +14,9 @@ from tests.support.vectors import assembly
 def innermost_loop(cpu, name, sizes, *, along=None, **params):
     """The mnemonics of the longest innermost loop; spills and reloads count as "stack"."""
     vectorize = "vectorize" if along is None else {"vectorize": {"along": along}}
-    with compiled_for(cpu) as triple:
-        text = transformed(
-            example(f"kernels/{name}", **params), [{"tile": {"sizes": sizes}}, vectorize]
-        ).ir
-        blocks = re.split(r"^(?=\.LBB\w+:|\W+ %bb\.)", assembly(text, triple), flags=re.MULTILINE)
+    steps = [{"tile": {"sizes": sizes}}, vectorize]
+    text = transformed(example(f"kernels/{name}", **params), steps, target=NAMES[cpu]).ir
+    blocks = re.split(r"^(?=\.LBB\w+:|\W+ %bb\.)", assembly(text, cpu), flags=re.MULTILINE)
     loop = max((block for block in blocks if "Inner Loop Header" in block), key=len)
     stack = len(re.findall(r"(16|32|64)-byte (Folded )?(Spill|Reload)", loop))
     return Counter(re.findall(r"^\t(\w+)", loop, re.MULTILINE)) + Counter(stack=stack)

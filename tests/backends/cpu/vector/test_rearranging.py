@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from tests.support.cpus import narrowed_to
 from tests.support.vectors import Cases, shaped, vector_type
 from tilewright.errors import InputError
 
@@ -24,8 +23,7 @@ def test_transposes_of_memory_and_of_registers(cpu):
         for held in (False, True):
             array = cases.numbers(shape, dtype)
             add_cast(cases, "transpose", array, array.transpose(order), f", {order}", held)
-    with narrowed_to(cpu):
-        cases.check()
+    cases.check(cpu)
 
 
 def test_random_shuffles_of_many_registers():
@@ -140,8 +138,7 @@ def test_gather_scatter_expand_and_compress(cpu):
         cases.expect(cases.op(f"vector.{load} {operands} into vector<19xf32>"), loaded)
         cases.lines.append(f"vector.{store} {operands}")
         cases.expect_memory(memref, stored)
-    with narrowed_to(cpu):
-        cases.check()
+    cases.check(cpu)
 
 
 @pytest.mark.parametrize(

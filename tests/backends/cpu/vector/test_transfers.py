@@ -4,7 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.support.cpus import narrowed_to
 from tests.support.vectors import Cases, memref_type, shaped, vector_type
 from tilewright.errors import InputError
 
@@ -117,8 +116,7 @@ def test_random_transfers_touch_exactly_the_lanes_that_are_on(add, cpu, seed):
     cases = Cases(seed)
     for _ in range(20):
         add(cases)
-    with narrowed_to(cpu):
-        cases.check()
+    cases.check(cpu)
 
 
 def test_a_read_sees_memory_as_it_was_before_later_writes():

@@ -83,7 +83,7 @@ class _Landing:
         self._builder = builder = emitter.builder
         current, self.block = builder.block, builder.append_basic_block("block")
         builder.position_at_end(self.block)
-        self.phis = [builder.phi(type_) for type_ in flat_types(types)]
+        self.phis = [builder.phi(type_) for type_ in flat_types(emitter.target, types)]
         builder.position_at_end(current)
 
     def arrive(self, values: Values) -> None:

@@ -66,7 +66,7 @@ def _call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
         return library.emit_call(emitter, op)
     builder, result_types = emitter.builder, [result.type for result in op.results]
     callee = _callee(emitter.unit, name, [operand.type for operand in op.operands])
-    record = Record(flat_types(result_types))
+    record = Record(flat_types(emitter.target, result_types))
     results = emitter.scratch(record.byte_size)
     arguments = flatten(emitter, op.operands)
     depth = _checked_depth(emitter)
@@ -79,7 +79,9 @@ def _call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
 def _callee(unit: Unit, name: str, parameters: Sequence[ir.Type]) -> ll.Function:
     if name not in unit.callees:
         # The user's names stay out of LLVM, where one could stand for a function of the C library.
-        unit.callees[name] = unit.add_function("callee", [PTR, *flat_types(parameters)])
+        unit.callees[name] = unit.add_function(
+            "callee", [PTR, *flat_types(unit.target, parameters)]
+        )
         unit.pending.append(name)
     return unit.callees[name]
 

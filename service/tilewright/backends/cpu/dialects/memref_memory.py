@@ -15,7 +15,7 @@ from tilewright.backends.cpu.instructions import I8, I64
 from tilewright.backends.cpu.lifetimes import escapes
 from tilewright.ir.edit import operand_groups
 from tilewright.ir.types import element_type, shape_of
-from tilewright.targets.machine import CACHE_LINE_BYTES
+from tilewright.targets import CACHE_LINE_BYTES
 
 # For each function. Beyond it, `memref.alloca` takes memory from the pool.
 MAX_STACK_BYTES = 256 << 10

@@ -104,7 +104,7 @@ def _combine(op: ir.Operation, emitter: Emitter, left: Values, right: Values) ->
     combined: Values = []
     for number, result in enumerate(op.results):
         block = body(terminator(body(op)), number)
-        own = slice(len(combined), len(combined) + len(flat_types([result.type])))
+        own = slice(len(combined), len(combined) + len(flat_types(emitter.target, [result.type])))
         bind_flat(emitter, list(block.arguments), left[own] + right[own])
         combined += emit_block(emitter, block)
     return combined

@@ -7,7 +7,6 @@ from llvmlite import ir as llvm
 from tilewright.backends.cpu import instructions, registers
 from tilewright.backends.cpu.math.number import DOUBLE, Number
 from tilewright.backends.cpu.math.polynomials import fitted
-from tilewright.targets.machine import host
 
 LN2 = math.log(2)
 LN2_ROUNDING_ERROR = 2.3190468138462996e-17
@@ -103,7 +102,7 @@ def _power_of_two(n: Number) -> Number:
 def _scale(x: Number, n: Number) -> Number:
     """x 2^n, rounded once, through the denormal range and into overflow."""
     lanes = registers.width(x.value)
-    if host().has("avx512f") and lanes * x.format.bits == 512:
+    if instructions.target_of(x.builder).has("avx512f") and lanes * x.format.bits == 512:
         name = f"llvm.x86.avx512.mask.scalef.{'pd' if x.format is DOUBLE else 'ps'}.512"
         every_lane = llvm.IntType(lanes)(-1)
         operands = [x.value, n.value, x.value, every_lane, instructions.I32(CURRENT_ROUNDING_MODE)]

@@ -20,14 +20,15 @@ from tilewright.backends.cpu.vector.reading import Read
 from tilewright.backends.cpu.vector.values import Constants, Vector
 from tilewright.backends.cpu.vector.writing import write
 from tilewright.ir.types import element_type
+from tilewright.targets import Target
 
 __all__ = ["apply", "constant", "from_parts", "load", "part_types", "parts", "scalars", "store"]
 
 
-def part_types(type_: ir.Type) -> list[LLType]:
+def part_types(type_: ir.Type, target: Target) -> list[LLType]:
     """The registers in which a vector is carried by a loop or passed to a function."""
     element = element_type(type_)
-    groups = layout.natural_groups(layout.positions(layout.shape_of(type_)), element)
+    groups = layout.natural_groups(layout.positions(layout.shape_of(type_)), element, target)
     return [registers.type_of(elements.register_type(element), len(group)) for group in groups]
 
 

@@ -10,13 +10,21 @@ from functools import cache, partial
 from llvmlite import ir as ll
 
 from tilewright.backends.cpu import registers
-from tilewright.backends.cpu.instructions import I8, I16, I32, LLValue, call, constant, mangled
+from tilewright.backends.cpu.instructions import (
+    I8,
+    I16,
+    I32,
+    LLValue,
+    call,
+    constant,
+    mangled,
+    target_of,
+)
 from tilewright.backends.cpu.vector.elementwise import Extended
 from tilewright.backends.cpu.vector.layout import Group
 from tilewright.backends.cpu.vector.products import Products, Step, in_turn
 from tilewright.backends.cpu.vector.shuffles import Register
 from tilewright.backends.cpu.vector.values import POSITION, Vector
-from tilewright.targets.machine import host
 
 QUAD = 4
 SIGN_BITS = -0x7F7F7F80  # 0x80 in each byte
@@ -31,12 +39,12 @@ class Bytes:
 
 def byte_products(products: Products) -> Products | None:
     """The same products on dot-product instructions, if they are of bytes and the CPU has any."""
-    combine, cpu = products.combine, host()
+    combine, cpu = products.combine, target_of(products.builder)
     left, right = map(_bytes, products.operands)
     is_plain_sum = combine.kind == "add" and str(combine.element) == "i32" and not products.mask
     if not (left and right and is_plain_sum):
         return None
-    if cpu.has("avx512vnni") or (cpu.has("avxvnni") and cpu.lanes == 8) or cpu.has("dotprod"):
+    if cpu.has_byte_dot:
         return QuadProducts(products, left, right)
     if cpu.has({16: "avx512bw", 8: "avx2", 4: "sse2"}[cpu.lanes]):
         return PairProducts(products, left, right)
@@ -118,12 +126,12 @@ class QuadProducts(ByteProducts):
         lefts: list[Register],
         rights: list[Register],
     ) -> None:
-        signed, cpu = list(self.signed), host()
+        signed, cpu = list(self.signed), target_of(self.builder)
         # LLVM 22 never finishes with an xor of a broadcast quad, so the other operand is flipped.
         if self.broadcasts.intersection(rights):
             lefts, rights, signed = rights, lefts, signed[::-1]
         if cpu.has("dotprod"):
-            flips = signed[0] != signed[1] and not cpu.has("i8mm")
+            flips = signed[0] != signed[1] and not cpu.has_byte_matrix
         else:
             flips = signed[0] == signed[1]
         signed[1] ^= flips
@@ -149,7 +157,7 @@ class QuadProducts(ByteProducts):
         bytes_ = ll.VectorType(I8, QUAD * total.type.count)
         unsigned_first = quads[::-1] if signed[0] else quads
         operands = [self.builder.bitcast(words, bytes_) for words in unsigned_first]
-        if host().has("dotprod"):
+        if target_of(self.builder).has("dotprod"):
             kind = ("udot", "usdot", "sdot")[sum(signed)]
             name = f"llvm.aarch64.neon.{kind}.{mangled(total.type)}.{mangled(bytes_)}"
         else:

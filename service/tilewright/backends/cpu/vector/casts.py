@@ -21,7 +21,7 @@ def _bitcast(emitter: Emitter, op: ir.Operation) -> Vector:
     element, shape = element_type(op.result.type), layout.shape_of(op.result.type)
     old_row, new_row = (math.prod(dimensions[-1:]) for dimensions in (vector.shape, shape))
     # Each register holds whole elements of both types.
-    lanes = math.lcm(layout.lanes_of(vector.element), old_row // math.gcd(old_row, new_row))
+    lanes = math.lcm(vector.lanes, old_row // math.gcd(old_row, new_row))
     old = vector.take(layout.chunks(vector.ids, old_row, lanes))
     new = layout.chunks(layout.positions(shape), new_row, lanes * new_row // old_row)
 

@@ -67,7 +67,7 @@ def contract(work: Contraction) -> Vector:
 def _contract(work: Contraction, products: Products, quad_loop: int | None) -> Vector:
     """Each lane takes four neighbours along `quad_loop` at once."""
     positions = _quads(layout.positions(work.sizes), quad_loop)
-    lanes = layout.lanes_of(work.start.element)
+    lanes = work.start.lanes
     candidates = [loop for loop in reversed(range(len(work.sizes))) if positions.shape[loop] > 1]
     lane_loop = min(
         candidates, key=lambda loop: _cost(work, positions, loop, quad_loop), default=None
@@ -88,7 +88,7 @@ def _quads(positions: Numbers, quad_loop: int | None) -> Numbers:
 
 def _cost(work: Contraction, positions: Numbers, loop: int, quad_loop: int | None) -> float:
     """About how many instructions it takes with this loop across the lanes."""
-    lanes, size = layout.lanes_of(work.start.element), positions.shape[loop]
+    lanes, size = work.start.lanes, positions.shape[loop]
     cost: float = math.prod(positions.shape[:-1]) / size * math.ceil(size / lanes)
     for vector in (work.left, work.right):
         if not vector.runs_along(loop) and not _is_packed(vector, loop, quad_loop):
@@ -117,7 +117,9 @@ def _outer_products(
     order = sorted(work.kept, key=lambda loop: loop == lane_loop)
     length = 1 if lane_loop is None else positions.shape[lane_loop]
     own = layout.positions(work.start.shape).transpose([work.kept.index(loop) for loop in order])
-    slots = layout.packed_chunks(layout.positions(own.shape), length, work.start.element)
+    slots = layout.packed_chunks(
+        layout.positions(own.shape), length, work.start.element, work.start.target
+    )
     results = [tuple(own.ravel()[list(slot)].tolist()) for slot in slots]
     rounds = positions.transpose([*work.reduced, *order, -1])
     rounds = rounds.reshape(-1, own.size, positions.shape[-1])

@@ -52,7 +52,7 @@ class Computed(Source):
         return [made[group] for group in groups]
 
     def homes(self) -> dict[int, Place]:
-        groups = layout.natural_groups(layout.positions(self.shape), self.element)
+        groups = layout.natural_groups(layout.positions(self.shape), self.element, self.target)
         return places(groups, self._computed(groups))
 
     def follows(self, first: int, second: int) -> bool:

@@ -72,7 +72,7 @@ def _compress(emitter: Emitter, op: ir.Operation) -> None:
 def _registers(vectors: list[Vector]) -> list[list[LLValue]]:
     """The vectors side by side, all emitted before anything is stored."""
     last = vectors[-1]
-    groups = layout.natural_groups(layout.positions(last.shape), last.element)
+    groups = layout.natural_groups(layout.positions(last.shape), last.element, last.target)
     columns = zip(*(vector.at(groups) for vector in vectors), strict=True)
     return [[register.get() for register in column] for column in columns]
 

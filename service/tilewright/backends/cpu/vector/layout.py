@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tilewright.backends.cpu import elements, registers
 from tilewright.backends.cpu.instructions import F32, F64
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # The elements that one register holds, lane by lane.
 Group: TypeAlias = tuple[int, ...]
@@ -26,11 +26,11 @@ def bits_of(element: ir.Type) -> int:
     return 32 if lane == F32 else 64 if lane == F64 else int(lane.width)
 
 
-def lanes_of(element: ir.Type) -> int:
+def lanes_of(element: ir.Type, target: Target) -> int:
     bits = bits_of(element)
     if bits == 1:
-        return host().lanes
-    return 8 * host().vector_bytes // max(registers.power_of_two_above(bits), 8)
+        return target.lanes
+    return 8 * target.vector_bytes // max(registers.power_of_two_above(bits), 8)
 
 
 def shape_of(type_: ir.Type) -> tuple[int, ...]:
@@ -58,13 +58,15 @@ def chunks(numbers: Numbers, row_length: int, lanes: int) -> list[Group]:
     return [tuple(row[start : start + lanes]) for row in rows for start in starts]
 
 
-def packed_chunks(numbers: Numbers, row_length: int, element: ir.Type) -> list[Group]:
+def packed_chunks(
+    numbers: Numbers, row_length: int, element: ir.Type, target: Target
+) -> list[Group]:
     """As `chunks`, but two long rows of floats that end in half a register share one."""
-    lanes = lanes_of(element)
+    lanes = lanes_of(element, target)
     groups = chunks(numbers, row_length, lanes)
     ends_in_half = row_length > lanes and 2 * (row_length % lanes) == lanes
     # Arm multiplies by a lane for free, which a shared register would spoil.
-    sharing_pays = host().has("avx") and not host().is_double_pumped
+    sharing_pays = target.has("avx") and not target.is_double_pumped
     if not (ends_in_half and sharing_pays and isinstance(element, ir.FloatType)):
         return groups
     packed: list[Group] = []
@@ -86,11 +88,11 @@ def is_short(row_length: int, element: ir.Type) -> bool:
     )
 
 
-def natural_groups(numbers: Numbers, element: ir.Type) -> list[Group]:
+def natural_groups(numbers: Numbers, element: ir.Type, target: Target) -> list[Group]:
     """The registers of a vector that is carried by a loop or passed to a function."""
     row_length = 1
     for size in reversed(numbers.shape):
         if not is_short(row_length, element):
             break
         row_length *= size
-    return packed_chunks(numbers, row_length, element)
+    return packed_chunks(numbers, row_length, element, target)

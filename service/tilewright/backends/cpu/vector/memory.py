@@ -4,13 +4,21 @@ from llvmlite import ir as ll
 
 from tilewright.backends.cpu import elements, registers
 from tilewright.backends.cpu.buffers import Buffer
-from tilewright.backends.cpu.instructions import I1, PTR, VOID, Builder, LLValue, call, mangled
-from tilewright.targets.machine import host
+from tilewright.backends.cpu.instructions import (
+    I1,
+    PTR,
+    VOID,
+    Builder,
+    LLValue,
+    call,
+    mangled,
+    target_of,
+)
 
 
 def load(builder: Builder, buffer: Buffer, pointer: LLValue, count: int, lanes: int) -> LLValue:
     """`count` neighbours, then zeros."""
-    if _is_ragged(count) and _has_masks(buffer, store=False):
+    if _is_ragged(count) and _has_masks(builder, buffer, store=False):
         return masked_load(builder, buffer, pointer, _first(count, lanes))
     type_ = registers.type_of(elements.storage_type(buffer.element), count)
     loaded = builder.load(pointer, typ=type_, align=buffer.alignment)
@@ -19,7 +27,7 @@ def load(builder: Builder, buffer: Buffer, pointer: LLValue, count: int, lanes: 
 
 def store(builder: Builder, buffer: Buffer, pointer: LLValue, value: LLValue, count: int) -> None:
     """The first `count` lanes."""
-    if _is_ragged(count) and _has_masks(buffer, store=True):
+    if _is_ragged(count) and _has_masks(builder, buffer, store=True):
         masked_store(builder, pointer, value, _first(count, registers.width(value)))
     else:
         builder.store(registers.resize(builder, value, count), pointer, align=buffer.alignment)
@@ -95,8 +103,8 @@ def _is_ragged(count: int) -> bool:
     return count.bit_count() > 1
 
 
-def _has_masks(buffer: Buffer, *, store: bool) -> bool:
+def _has_masks(builder: Builder, buffer: Buffer, *, store: bool) -> bool:
     """Whether a masked access beats a few narrower ones. AVX's stores are slow on AMD's cores."""
     if buffer.element_bytes < 4:
-        return host().has("avx512bw")
-    return host().has("avx512f" if store else "avx")
+        return target_of(builder).has("avx512bw")
+    return target_of(builder).has("avx512f" if store else "avx")

@@ -17,12 +17,12 @@ from tilewright.backends.cpu.instructions import (
     lane_type,
     resize,
     shaped_like,
+    target_of,
 )
 from tilewright.backends.cpu.vector.combining import Combiner
 from tilewright.backends.cpu.vector.layout import Group
 from tilewright.backends.cpu.vector.shuffles import Register
 from tilewright.backends.cpu.vector.values import Vector
-from tilewright.targets.machine import host
 
 # Fewer leave enough registers for whatever LLVM does.
 MANY_ACCUMULATORS = 6
@@ -105,7 +105,7 @@ def _finish_round(builder: Builder, updated: list[LLValue]) -> None:
 
     Without it LLVM's scheduler starts the loads of many rounds early, and then spills them.
     """
-    cpu = host()
+    cpu = target_of(builder)
     whole = [value for value in updated if _bytes(value) == cpu.vector_bytes]
     if MANY_ACCUMULATORS <= len(whole) <= cpu.vector_registers:
         signature = ll.FunctionType(VOID, [value.type for value in whole])

@@ -66,7 +66,7 @@ def _masked(combine: Combiner, vector: Vector, mask: Vector | None) -> Vector:
 
 
 def _reduce(combine: Combiner, vector: Vector, axes: list[int]) -> Vector:
-    shape, lanes = vector.shape, layout.lanes_of(vector.element)
+    shape, lanes = vector.shape, vector.lanes
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     result_shape = tuple(shape[axis] for axis in kept)
     lane_axis = max(
@@ -96,7 +96,7 @@ def _horizontally(
 def _vertically(
     combine: Combiner, vector: Vector, axes: list[int], lane_axis: int | None
 ) -> dict[Group, LLValue]:
-    shape, lanes = vector.shape, layout.lanes_of(vector.element)
+    shape, lanes = vector.shape, vector.lanes
     kept = [axis for axis in range(len(shape)) if axis not in axes]
     order = sorted(kept, key=lambda axis: axis == lane_axis)
     length = 1 if lane_axis is None else shape[lane_axis]

@@ -19,10 +19,11 @@ from iree.compiler import ir
 from numpy.typing import NDArray
 
 from tilewright.backends.cpu import elements, registers
-from tilewright.backends.cpu.instructions import Builder, LLType, LLValue
+from tilewright.backends.cpu.instructions import Builder, LLType, LLValue, target_of
 from tilewright.backends.cpu.vector import layout
 from tilewright.backends.cpu.vector.layout import Group, Numbers
 from tilewright.backends.cpu.vector.shuffles import Place, Register, assemble
+from tilewright.targets import Target
 
 # An element's id is its source's serial number, then this many bits of position.
 POSITION_BITS = 24
@@ -40,6 +41,7 @@ class Source:
 
     def __init__(self, builder: Builder, element: ir.Type, shape: tuple[int, ...]) -> None:
         self.builder, self.element, self.shape = builder, element, shape
+        self.target = target_of(builder)
 
     def vector(self) -> Vector:
         serial = next(_serials)
@@ -51,7 +53,7 @@ class Source:
 
     def homes(self) -> dict[int, Place]:
         """Where each element is in the registers that are cheapest to make."""
-        groups = layout.natural_groups(layout.positions(self.shape), self.element)
+        groups = layout.natural_groups(layout.positions(self.shape), self.element, self.target)
         return places(groups, self.take(groups))
 
     def follows(self, first: int, second: int) -> bool:
@@ -142,6 +144,14 @@ class Vector:
         return self.ids.shape
 
     @property
+    def target(self) -> Target:
+        return target_of(self.builder)
+
+    @property
+    def lanes(self) -> int:
+        return layout.lanes_of(self.element, self.target)
+
+    @property
     def depth(self) -> int:
         return max(source.depth for source in self.sources.values())
 
@@ -206,7 +216,7 @@ class Vector:
         return self.shape[axis] == 1 or self.follows(0, int(np.prod(self.shape[axis + 1 :])))
 
     def parts(self) -> list[LLValue]:
-        groups = layout.natural_groups(self.ids, self.element)
+        groups = layout.natural_groups(self.ids, self.element, self.target)
         return [register.get() for register in self.take(groups)]
 
     def scalar(self) -> LLValue:
@@ -221,14 +231,14 @@ class Vector:
 def from_parts(
     builder: Builder, element: ir.Type, shape: tuple[int, ...], parts: Sequence[LLValue]
 ) -> Vector:
-    groups = layout.natural_groups(layout.positions(shape), element)
+    groups = layout.natural_groups(layout.positions(shape), element, target_of(builder))
     return Held(builder, element, shape, dict(zip(groups, parts, strict=True))).vector()
 
 
 def combined(combine: Callable[..., LLValue], element: ir.Type, *vectors: Vector) -> Vector:
     """Applies `combine` now, register by register, to vectors of one shape."""
     builder, shape = vectors[0].builder, vectors[0].shape
-    groups = layout.natural_groups(layout.positions(shape), element)
+    groups = layout.natural_groups(layout.positions(shape), element, target_of(builder))
     operands = zip(*(vector.at(groups) for vector in vectors), strict=True)
     parts = [combine(*(register.get() for register in each)) for each in operands]
     return from_parts(builder, element, shape, parts)

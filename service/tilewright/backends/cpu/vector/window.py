@@ -71,15 +71,18 @@ class Window:
     def groups(self) -> list[Group]:
         """All elements, in the registers that are cheapest to load or store."""
         element, positions = self.buffer.element, layout.positions(self.shape)
+        target = self.emitter.target
         if self.lane_axis is None:
-            return layout.natural_groups(positions, element)
+            return layout.natural_groups(positions, element, target)
         run, length = [self.lane_axis], self.shape[self.lane_axis]
         known = [stride if isinstance(stride, int) else None for stride in self.strides]
         while layout.is_short(length, element) and known[run[-1]] == 1 and length in known:
             run.insert(0, known.index(length))
             length *= self.shape[run[0]]
         others = [axis for axis in range(len(self.shape)) if axis not in run]
-        return layout.chunks(positions.transpose(others + run), length, layout.lanes_of(element))
+        return layout.chunks(
+            positions.transpose(others + run), length, layout.lanes_of(element, target)
+        )
 
     def select(self, group: Group) -> Selection:
         selection = self.box.select(group)

@@ -8,7 +8,7 @@ from tilewright.schedule.auto.product.packing import Packing, narrow_packing, wi
 from tilewright.schedule.auto.product.roles import Roles, best_roles
 from tilewright.schedule.auto.product.shape import Shape, is_product
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # Starting threads takes a few microseconds, or about this many multiply-adds.
 MIN_PARALLEL_WORK = 1 << 20
@@ -20,7 +20,9 @@ CORRECTED_K_TILE = 32
 class Blocking:
     """Tile sizes by loop, from the outermost level in. All zeros: no such level."""
 
+    # The loop across the lanes, and how many f32 lanes a register has.
     lane: int
+    lanes: int
     cache_tile: tuple[int, ...]
     cache_order: tuple[int, ...]
     is_parallel: bool
@@ -31,8 +33,8 @@ class Blocking:
     wide_packing: Packing | None
 
 
-def plan_product(view: Structured, threads: int) -> Blocking | None:
-    if not is_product(view) or not (roles := best_roles(shape := Shape(view))):
+def plan_product(view: Structured, target: Target, threads: int) -> Blocking | None:
+    if not is_product(view) or not (roles := best_roles(shape := Shape(view, target))):
         return None
     threads = threads if math.prod(shape.sizes) >= MIN_PARALLEL_WORK else 1
     packing = wide_packing(shape, roles)
@@ -42,6 +44,7 @@ def plan_product(view: Structured, threads: int) -> Blocking | None:
     plane = [roles.lane, *rows] if keeps_panel else [*rows, roles.lane]
     return Blocking(
         lane=roles.lane,
+        lanes=target.lanes,
         cache_tile=tuple(cache),
         cache_order=(*roles.batches, roles.lane, *rows, *view.carried_loops),
         is_parallel=threads > 1 and any(cache[loop] for loop in view.parallel_loops),
@@ -56,7 +59,7 @@ def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple
     sizes = {roles.lane: roles.kernel.columns, roles.row: roles.kernel.rows}
     if shape.dot_loop is not None:
         is_mixed = len(shape.extensions) > 1 or (packing is not None and packing.flip_sign)
-        needs_correction = host().has_vnni and not is_mixed
+        needs_correction = shape.target.has_vnni and not is_mixed
         sizes[shape.dot_loop] = CORRECTED_K_TILE if needs_correction else BYTES_PER_DOT
     return tuple(sizes.get(loop, 1) for loop in shape.view.loops)
 
@@ -67,14 +70,14 @@ def _panel_bytes(shape: Shape, roles: Roles) -> int:
 
 def _only_a_panel_fits_l1(shape: Shape, roles: Roles) -> bool:
     """Then each panel serves all rows in turn. Otherwise the output is walked row by row."""
-    panel_bytes, room = _panel_bytes(shape, roles), host().l1_bytes * 2 // 3
+    panel_bytes, room = _panel_bytes(shape, roles), shape.target.l1_bytes * 2 // 3
     return panel_bytes <= room < panel_bytes * shape.sizes[roles.lane] // roles.kernel.columns
 
 
 def _cache_tile(shape: Shape, roles: Roles, threads: int, *, is_packed: bool) -> list[int]:
     """The wide operand's block takes half of L2. The reduction stays whole if a panel fits."""
     tile = [0] * shape.view.loop_count
-    room, panel_bytes = host().l2_bytes // 2, _panel_bytes(shape, roles)
+    room, panel_bytes = shape.target.l2_bytes // 2, _panel_bytes(shape, roles)
     longest = max(shape.view.carried_loops, key=shape.sizes.__getitem__)
     if is_packed and (panel_bytes > room or shape.bound[longest] is None):
         parts = math.ceil(2 * panel_bytes / room)

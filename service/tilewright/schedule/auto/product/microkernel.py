@@ -4,8 +4,6 @@ import functools
 import math
 from dataclasses import dataclass
 
-from tilewright.targets.machine import host
-
 # Recent cores start two multiply-adds and two vector loads per cycle.
 PORTS = 2
 FMA_LATENCY = 4
@@ -42,9 +40,10 @@ class Scratch:
 
 
 @functools.cache
-def best_microkernel(m: int, n: int, k: int, lanes: int, scratch: Scratch) -> Microkernel:
+def best_microkernel(
+    m: int, n: int, k: int, lanes: int, registers: int, scratch: Scratch
+) -> Microkernel:
     """Edge tiles are costed too, so that 25 rows become 5 x 5 and not 4 x 6 + 1."""
-    registers = host().vector_registers
     all_vectors = math.ceil(n / lanes)
     candidates = [
         Microkernel(rows, min(vectors * lanes, n), _plane(m, rows, all_vectors, vectors, k))

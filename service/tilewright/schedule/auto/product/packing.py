@@ -6,7 +6,7 @@ from tilewright.schedule.auto.product.roles import Roles
 from tilewright.schedule.auto.product.shape import Shape
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
 from tilewright.schedule.steps.vectorize.plan import stride_along
-from tilewright.targets.machine import CACHE_LINE_BYTES, host
+from tilewright.targets import CACHE_LINE_BYTES
 
 # Packing pays once this many rows share each packed element.
 MIN_ROWS_TO_PACK = 32
@@ -40,7 +40,7 @@ def narrow_packing(shape: Shape, roles: Roles) -> Packing | None:
         return None
     stride = stride_along(view, narrow, view.carried_loops[-1])
     is_scattered = stride is None or stride * shape.width(narrow) >= CACHE_LINE_BYTES
-    is_large = shape.elements(narrow) * shape.width(narrow) > host().l2_bytes // 4
+    is_large = shape.elements(narrow) * shape.width(narrow) > shape.target.l2_bytes // 4
     is_reused = shape.sizes[roles.lane] >= 2 * roles.kernel.columns
     if not (is_scattered and is_large and is_reused):
         return None
@@ -53,7 +53,7 @@ def _is_worth_a_pass(shape: Shape, roles: Roles) -> bool:
     return (
         shape.count(roles.sharing) >= MIN_ROWS_TO_PACK
         and shape.sizes[roles.lane] > roles.kernel.columns
-        and matrix_bytes > 2 * host().l1_bytes
+        and matrix_bytes > 2 * shape.target.l1_bytes
     )
 
 

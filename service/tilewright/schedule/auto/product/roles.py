@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from tilewright.schedule.auto.product.microkernel import Microkernel, Scratch, best_microkernel
 from tilewright.schedule.auto.product.shape import Shape
-from tilewright.targets.machine import host
 
 # Cycles to move one vector through a transposition, or to add up its lanes.
 SHUFFLE_CYCLES = 6
@@ -46,11 +45,11 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
     (wide,) = holders
     sharing = [loop for loop in view.parallel_loops if loop not in view.loops_of(wide)]
     batches = [loop for loop in view.parallel_loops if loop not in (lane, *sharing)]
-    scratch = _scratch(shape)
+    room = shape.lanes, shape.target.vector_registers, _scratch(shape)
     choices: list[int | None] = [*sharing] or [None]
     for row in choices:
         rows = 1 if row is None else shape.sizes[row]
-        kernel = best_microkernel(rows, shape.sizes[lane], shape.depth, shape.lanes, scratch)
+        kernel = best_microkernel(rows, shape.sizes[lane], shape.depth, *room)
         cycles = kernel.cycles * math.prod(shape.sizes) / (rows * shape.sizes[lane])
         cycles += _rearranging_cycles(shape, lane, wide)
         yield Roles(lane, wide, row, sharing, batches, kernel, cycles)
@@ -59,7 +58,7 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
 def _scratch(shape: Shape) -> Scratch:
     if shape.dot_loop is None:
         return Scratch()
-    if not host().has_vnni:
+    if not shape.target.has_vnni:
         # Even and odd bytes are widened into registers of their own.
         return Scratch(per_vector=2, fixed=3)
     # Inputs of one signedness need a correction for each row, unless a sign is flipped.

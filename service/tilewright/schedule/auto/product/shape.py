@@ -9,7 +9,7 @@ from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, element_type, is_memref, is_tensor
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
 from tilewright.schedule.steps.vectorize.plan import stride_along
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 # What a size that is only known at run time is planned as.
 ASSUMED_SIZE = 1024
@@ -29,14 +29,15 @@ def is_product(view: Structured) -> bool:
 
 
 class Shape:
-    def __init__(self, view: Structured) -> None:
+    def __init__(self, view: Structured, target: Target) -> None:
         bounds = Bounds()
         self.view = view
+        self.target = target
         self.bound = [bounds.most(size) for size in view.sizes(bounds)]
         self.sizes = [max(ASSUMED_SIZE if size is None else size, 1) for size in self.bound]
         self.depth = self.count(view.carried_loops)
         # Narrower types are computed in 32 bits.
-        self.lanes = host().vector_bytes // max(element_bytes(view.outputs[0].type), 4)
+        self.lanes = target.vector_bytes // max(element_bytes(view.outputs[0].type), 4)
         self.dot_loop = self._dot_loop()
 
     @property
@@ -51,7 +52,7 @@ class Shape:
 
     @property
     def can_flip_sign(self) -> bool:
-        return host().has_vnni and self.extensions == {"arith.extsi"} and self.is_matmul
+        return self.target.has_vnni and self.extensions == {"arith.extsi"} and self.is_matmul
 
     def count(self, loops: Iterable[int]) -> int:
         return math.prod(self.sizes[loop] for loop in loops)

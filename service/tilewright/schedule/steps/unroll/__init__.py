@@ -14,6 +14,7 @@ from tilewright.schedule.steps.step_context import Site
 from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
 from tilewright.schedule.steps.unroll.trips import Factor, copy_count, trips_of
 from tilewright.strategy.steps import Unroll
+from tilewright.targets import Target
 
 
 def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
@@ -27,7 +28,7 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
     selected = [part for part in inside if site.selects(part) and not tag_of(part).chain]
     targets = {_loop_for(part, step.depth) for part in selected}
     loops = [part for part in inside if part in targets]
-    site.room.reserve(loop, *_needs(loop, set(loops), step.factor))
+    site.room.reserve(loop, *_needs(loop, set(loops), step.factor, site.target))
 
     for part in selected:
         retag(part, chain=True)
@@ -36,7 +37,7 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
     return [part for top in made for part in walk(top) if tag_of(part).chain]
 
 
-def unroll_marked_loops(module: ir.Module) -> int:
+def unroll_marked_loops(module: ir.Module, target: Target) -> int:
     """Fully unrolls each loop that has the attribute, and returns how many there were."""
     count, room = 0, Room(module)
     # Outermost first, since an inner loop's bounds may be constant only in the copies.
@@ -44,7 +45,7 @@ def unroll_marked_loops(module: ir.Module) -> int:
         count += len(marked)
         for loop in marked:
             try:
-                room.reserve(loop, *_needs(loop, {loop}, "full"))
+                room.reserve(loop, *_needs(loop, {loop}, "full", target))
             except Refusal as refusal:
                 message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
                 raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
@@ -83,7 +84,9 @@ def _loop_for(op: ir.Operation, depth: int) -> ir.Operation | None:
     return loops[depth - 1]
 
 
-def _needs(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tuple[int, int]:
+def _needs(
+    loop: ir.Operation, loops: set[ir.Operation], factor: Factor, target: Target
+) -> tuple[int, int]:
     """The ops that unrolling the `loops` adds, and all instructions. Refuses what cannot be."""
 
     def size_after(op: ir.Operation, size_of: Callable[[ir.Operation], int]) -> int:
@@ -92,4 +95,5 @@ def _needs(loop: ir.Operation, loops: set[ir.Operation], factor: Factor) -> tupl
         size = size_of(op) + sum(inner)
         return size * copy_count(trips_of(op), factor) if op in loops else size
 
-    return size_after(loop, lambda _: 1) - len(walk(loop)), size_after(loop, instructions)
+    added = size_after(loop, lambda _: 1) - len(walk(loop))
+    return added, size_after(loop, lambda op: instructions(op, target))

@@ -19,8 +19,8 @@ from tilewright.strategy.steps import Vectorize
 
 def vectorize(op: ir.Operation, step: Vectorize, site: Site) -> list[ir.Operation]:
     view = require_structured(op)
-    plan = plan_vectors(view, step.along, Bounds())
-    for remark in filter(None, (*plan.remarks, dot_product_remark(view, plan))):
+    plan = plan_vectors(view, step.along, Bounds(), site.target)
+    for remark in filter(None, (*plan.remarks, dot_product_remark(view, plan, site.target))):
         site.remark(remark)
     if forwarded := forward_copies(view):
         site.remark(f"operands {forwarded} are used in place: their buffers would serve only once")

@@ -13,9 +13,8 @@ from tilewright.ir.types import element_type, is_memref
 from tilewright.schedule.steps.vectorize.body import Body
 from tilewright.schedule.steps.vectorize.plan import Plan
 from tilewright.schedule.steps.vectorize.space import Lanes, Space
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
-DOT_PRODUCT_FEATURES = ("avx512vnni", "avxvnni", "avx2", "dotprod")
 BYTES_PER_DOT = 4
 
 
@@ -79,7 +78,7 @@ def emit_contraction(view: Structured, space: Space) -> ir.Operation:
     return op
 
 
-def dot_product_remark(view: Structured, plan: Plan) -> str | None:
+def dot_product_remark(view: Structured, plan: Plan, target: Target) -> str | None:
     """Why an i8 contraction gets no dot-product instructions; None if it does, or is none."""
     types = [str(element_type(value.type)) for value in (*view.inputs[:2], *view.outputs)]
     if types[:2] != ["i8", "i8"] or not view.carried_loops:
@@ -91,7 +90,7 @@ def dot_product_remark(view: Structured, plan: Plan) -> str | None:
         reason = "a reduction loop runs across the lanes"
     elif not any((plan.widths[loop] or 1) % BYTES_PER_DOT == 0 for loop in view.carried_loops):
         reason = f"its k tile is not a multiple of {BYTES_PER_DOT}"
-    elif not any(map(host().has, DOT_PRODUCT_FEATURES)):
+    elif not (target.has_byte_dot or target.has("avx2")):
         reason = "this CPU has none"
     else:
         return None

@@ -16,7 +16,7 @@ from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.schedule.steps.vectorize.body import DIVISIONS, LOOKUPS
 from tilewright.settings import limits
 from tilewright.strategy.steps import Tile
-from tilewright.targets.machine import host
+from tilewright.targets import Target
 
 ELEMENTWISE = ("arith.", "math.")
 OTHER_BODY_OPS = LOOKUPS | {"linalg.index", "linalg.yield", "affine.apply", "cf.assert"}
@@ -51,7 +51,7 @@ class Plan:
         return width is None or width > 1
 
 
-def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
+def plan_vectors(view: Structured, along: int | None, bounds: Bounds, target: Target) -> Plan:
     """Makes every check, and changes nothing."""
     _require_vector_body(view)
     require_independent(view, bounds)
@@ -61,14 +61,14 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds) -> Plan:
     _wrap_panels(view, plan)
     for results in view.maps:
         _wrap_irregular(plan, results)
-    plan.along = _lane_loop(view, plan, along)
+    plan.along = _lane_loop(view, plan, along, target)
     for results in view.maps:
         _wrap_windows(plan, results)
     others = [loop for loop in view.loops if loop != plan.along]
     if any(op.name in LOOKUPS for op in operations(view.body)):
         plan.wrap(others, "the body loads by index, one lane at a time")
-    _require_bounds(view, plan)
-    _fit_limit(view, plan)
+    _require_bounds(view, plan, target)
+    _fit_limit(view, plan, target)
     plan_tiling(view, Tile(sizes=plan.wrapped), bounds)
     return plan
 
@@ -134,11 +134,11 @@ def _wrap_windows(plan: Plan, results: Map) -> None:
             )
 
 
-def _lane_loop(view: Structured, plan: Plan, along: int | None) -> int | None:
+def _lane_loop(view: Structured, plan: Plan, along: int | None, target: Target) -> int | None:
     choices = [loop for loop in view.loops if plan.is_wide(loop)]
     if along is None:
         fallback = view.parallel_loops[-1] if view.parallel_loops else None
-        return min(reversed(choices), key=lambda n: _cost(view, plan, n), default=fallback)
+        return min(reversed(choices), key=lambda n: _cost(view, plan, n, target), default=fallback)
     if along >= view.loop_count:
         raise Refusal(
             f"`along` names loop {along}, but it has {view.loop_count} loops, numbered from 0",
@@ -154,14 +154,14 @@ def _lane_loop(view: Structured, plan: Plan, along: int | None) -> int | None:
     return along
 
 
-def _cost(view: Structured, plan: Plan, lane: int) -> float:
+def _cost(view: Structured, plan: Plan, lane: int, target: Target) -> float:
     """Roughly the instructions with this loop across the lanes."""
     widths = [width or 1 for width in plan.widths]
 
     def elements(results: Map) -> int:
         return math.prod(widths[loop] for loop in {n for result in results for n in result.loops})
 
-    lanes = host().vector_bytes // max(element_bytes(value.type) for value in view.outputs)
+    lanes = target.vector_bytes // max(element_bytes(value.type) for value in view.outputs)
     cost = math.prod(widths) / min(max(widths[lane], 1), lanes)
     for number, (operand, results) in enumerate(zip(view.operands, view.maps, strict=True)):
         is_output = number >= len(view.inputs)
@@ -189,17 +189,17 @@ def stride_along(view: Structured, operand: int, loop: int) -> int | None:
     return total
 
 
-def _require_bounds(view: Structured, plan: Plan) -> None:
+def _require_bounds(view: Structured, plan: Plan, target: Target) -> None:
     for loop, width in enumerate(plan.widths):
         if width is None:
             name = f" ({MATMUL_LOOPS[loop]})" if view.op.name == "linalg.matmul" else ""
             raise Refusal(
                 f"loop {loop}{name} has no constant bound, so the vector's size is unknown",
-                _tile_hint(view),
+                _tile_hint(view, target),
             )
 
 
-def _fit_limit(view: Structured, plan: Plan) -> None:
+def _fit_limit(view: Structured, plan: Plan, target: Target) -> None:
     """The code grows with the iteration space, which a reduction loop can stay outside of."""
     limit = limits().max_vector_elements
 
@@ -215,7 +215,7 @@ def _fit_limit(view: Structured, plan: Plan) -> None:
     if (size := max(largest, elements(set(view.loops)))) > limit:
         raise Refusal(
             f"it needs vectors of {size} elements, past {limits().describe('max_vector_elements')}",
-            _tile_hint(view),
+            _tile_hint(view, target),
         )
     names = [op.name for op in operations(view.body)[:-1]]
     work = sum(LONG_OP if name in DIVISIONS or name.startswith("math.") else 1 for name in names)
@@ -224,8 +224,8 @@ def _fit_limit(view: Structured, plan: Plan) -> None:
             plan.wrap([loop], "the whole tile would be too much code")
 
 
-def _tile_hint(view: Structured) -> str:
-    rows, columns = host().register_tile
+def _tile_hint(view: Structured, target: Target) -> str:
+    rows, columns = target.register_tile
     sizes = [1] * view.loop_count
     for loop, size in zip(
         reversed(view.parallel_loops or view.loops), (columns, rows), strict=False

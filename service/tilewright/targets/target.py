@@ -1,0 +1,81 @@
+"""A CPU, as the capabilities that code may use. Nothing but LLVM goes by its name."""
+
+from dataclasses import dataclass
+
+CACHE_LINE_BYTES = 64
+X86_64, AARCH64 = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+
+
+@dataclass(frozen=True)
+class Target:
+    """pydantic turns it into JSON and back."""
+
+    triple: str
+    # LLVM orders instructions for this CPU, and chooses them from `features` alone.
+    cpu: str
+    features: tuple[str, ...]
+    # The defaults are what most cores of the last decade have at least.
+    l1_bytes: int = 32 << 10
+    l2_bytes: int = 512 << 10
+    # A register is computed as two halves, so that half of one costs half as much.
+    is_double_pumped: bool = False
+
+    def has(self, feature: str) -> bool:
+        return feature in self.features
+
+    def can_run(self, other: "Target") -> bool:
+        return self.architecture == other.architecture and all(map(self.has, other.features))
+
+    @property
+    def architecture(self) -> str:
+        return self.triple.partition("-")[0].replace("arm64", "aarch64")
+
+    @property
+    def is_x86(self) -> bool:
+        return self.architecture == "x86_64"
+
+    @property
+    def vector_bytes(self) -> int:
+        if self.has("avx512f"):
+            return 64
+        return 32 if self.has("avx") else 16
+
+    @property
+    def vector_registers(self) -> int:
+        return 16 if self.is_x86 and not self.has("avx512f") else 32
+
+    @property
+    def lanes(self) -> int:
+        """f32 lanes in one vector register."""
+        return self.vector_bytes // 4
+
+    @property
+    def has_vnni(self) -> bool:
+        """Whether it has x86's dot product, of unsigned with signed bytes."""
+        return self.has("avx512vnni" if self.has("avx512f") else "avxvnni")
+
+    @property
+    def has_byte_dot(self) -> bool:
+        """Whether one instruction adds four products of bytes to each lane."""
+        return self.has_vnni or self.has("dotprod")
+
+    @property
+    def has_byte_matrix(self) -> bool:
+        """Whether it has Arm's products of byte matrices, and with them those of mixed signs."""
+        return self.has("i8mm")
+
+    @property
+    def converts_f16(self) -> bool:
+        return self.has("f16c") or self.has("neon")
+
+    @property
+    def register_tile(self) -> tuple[int, int]:
+        """The f32 accumulator that leaves registers for one row of B and a broadcast of A."""
+        vectors_per_row = 4 if self.vector_registers == 32 else 2
+        rows = (self.vector_registers - vectors_per_row - 1) // vectors_per_row
+        return min(rows, 6), vectors_per_row * self.lanes
+
+    @property
+    def byte_tile_rows(self) -> int:
+        """Its rows for i8 operands. Without dot products, the widened bytes need registers too."""
+        return self.register_tile[0] if self.has_byte_dot else 4
