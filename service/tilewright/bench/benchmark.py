@@ -66,7 +66,9 @@ class Bench:
         if call_s <= seconds / 2:
             timers["untransformed"] = self.timer(self.original.kernel)
         arrays = [buffer.array for buffer in self._arguments.buffers]
-        if self._work and (peer := numpy_peer(self.original.function, arrays)):
+        if self._work and (
+            peer := numpy_peer(self.original.function, arrays, self.original.weights)
+        ):
             timers["numpy"] = SteadyTimer(python_timer(peer), self._arguments)
             if self.threads > 1:
                 timers[NUMPY_ALONE] = on_one_thread(timers["numpy"])

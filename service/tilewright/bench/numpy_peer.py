@@ -12,7 +12,7 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Map
 from tilewright.ir.body import combiner, contraction, is_passthrough
-from tilewright.ir.constants import to_numpy
+from tilewright.ir.constants import NO_WEIGHTS, Weights, to_numpy
 from tilewright.ir.edit import body, defining_op, operations, users, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import dtype_of, is_float, shape_of
@@ -42,10 +42,10 @@ class NoEquivalentError(Exception):
 
 
 def numpy_peer(
-    function: ir.Operation, arguments: Sequence[Array]
+    function: ir.Operation, arguments: Sequence[Array], weights: Weights = NO_WEIGHTS
 ) -> Callable[[], list[Array]] | None:
     """None unless each op of the function is a few plain NumPy calls."""
-    translation = _Translation(dict(zip(body(function).arguments, arguments, strict=True)))
+    translation = _Translation(dict(zip(body(function).arguments, arguments, strict=True)), weights)
     *ops, terminator = operations(body(function))
     try:
         for op in _needed(ops, terminator):
@@ -73,7 +73,8 @@ def _needed(ops: list[ir.Operation], terminator: ir.Operation) -> list[ir.Operat
 
 
 class _Translation:
-    def __init__(self, values: dict[ir.Value, Array]) -> None:
+    def __init__(self, values: dict[ir.Value, Array], weights: Weights) -> None:
+        self._weights = weights
         self.calls: list[Callable[[], object]] = []
         self._values = values
 
@@ -85,7 +86,7 @@ class _Translation:
             result = np.empty_like(operands[1]) if op.results else operands[1]
             self._softmax(operands[0], ir.IntegerAttr(op.attributes["dimension"]).value, result)
         elif op.name != "memref.dealloc":
-            result = _make(op, operands)
+            result = _make(op, operands, self._weights)
         if op.results:
             self._values[op.result] = result
 
@@ -136,7 +137,7 @@ class _Translation:
         (yielded,) = view.yielded
         for op in operations(view.body)[:-1]:
             if op.name == "arith.constant":
-                self._values[op.result] = _make(op, [])
+                self._values[op.result] = _make(op, [], self._weights)
             elif op.name != "arith.cmpf":
                 ufunc, values = (
                     _maximum(op) if op.name == "arith.select" else (_ufunc(op), op.operands)
@@ -167,12 +168,12 @@ def _only_computes(op: ir.Operation) -> bool:
     return is_linalg_on_tensors or op.name.startswith(("tensor.", "arith."))
 
 
-def _make(op: ir.Operation, operands: list[Array]) -> Array:
+def _make(op: ir.Operation, operands: list[Array], weights: Weights) -> Array:
     """The result of an op that takes no time."""
     shape = shape_of(op.result.type) if len(op.results) == 1 else []
     match op.name:
         case "arith.constant" if isinstance(op.result.type, ir.ShapedType):
-            return to_numpy(op.attributes["value"])
+            return to_numpy(op.attributes["value"], weights)
         case "arith.constant":
             kind = ir.FloatAttr if is_float(op.result.type) else ir.IntegerAttr
             return np.asarray(kind(op.attributes["value"]).value).astype(dtype_of(op.result.type))

@@ -1,6 +1,8 @@
 """Constant tensors and vectors as NumPy arrays."""
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import ml_dtypes
@@ -8,51 +10,57 @@ import numpy as np
 from iree.compiler import ir
 from numpy.typing import NDArray
 
-from tilewright.errors import InputError
 from tilewright.ir.types import dtype_of
 
-# A resource's blob starts with its alignment.
-BLOB_HEADER_BYTES = 4
+# The data of each `dense_resource<NAME>`, which MLIR never holds.
+Weights = Mapping[str, NDArray[Any]]
+NO_WEIGHTS: Weights = MappingProxyType({})
+
 NUMBER = re.compile(r"[\w.+-]+")
+RESOURCE = re.compile(r'dense_resource<("[^"]*"|[^">]*)>')
 
 
-def is_resource(attribute: ir.Attribute) -> bool:
-    return ir.DenseResourceElementsAttr.isinstance(attribute)
+def resource_name(attribute: ir.Attribute) -> str | None:
+    """The weight that the attribute names, if it is a `dense_resource`."""
+    if not ir.DenseResourceElementsAttr.isinstance(attribute):
+        return None
+    found = RESOURCE.match(str(attribute))
+    assert found
+    if not found[1].startswith('"'):
+        return found[1]
+    return ir.StringAttr(ir.Attribute.parse(found[1], attribute.context)).value
 
 
-def to_numpy(attribute: ir.Attribute) -> NDArray[Any]:
-    """The elements of a `dense` or `dense_resource` attribute, in a new array of its shape."""
+def new_resource(name: str, type_: ir.Type) -> ir.Attribute:
+    """Names a weight. MLIR renames it if its context has seen the name: ask `resource_name`."""
+    key = ir.StringAttr.get(name, type_.context)
+    return ir.Attribute.parse(f"dense_resource<{key}> : {type_}", type_.context)
+
+
+def from_numpy(array: NDArray[Any], type_: ir.Type) -> ir.Attribute:
+    """A `dense` attribute of that shaped type."""
+    if array.size == 0:
+        literal = ""
+    elif array.dtype != np.bool_:
+        literal = f'"0x{array.tobytes().hex()}"'
+    elif array.all() or not array.any():
+        literal = "true" if array.all() else "false"
+    else:
+        literal = f'"0x{np.packbits(array, bitorder="little").tobytes().hex()}"'
+    return ir.Attribute.parse(f"dense<{literal}> : {type_}", type_.context)
+
+
+def to_numpy(attribute: ir.Attribute, weights: Weights = NO_WEIGHTS) -> NDArray[Any]:
+    """The elements of a `dense` attribute in a new array, or a view of the weight that it names."""
     shaped = ir.ShapedType(attribute.type)
-    if is_resource(attribute):
-        return _resource_elements(attribute, shaped)
+    if (name := resource_name(attribute)) is not None:
+        return weights[name].reshape(shaped.shape)
     if ir.BF16Type.isinstance(shaped.element_type):
         return _bf16_elements(attribute, shaped)
     dense, dtype = ir.DenseElementsAttr(attribute), dtype_of(shaped.element_type)
     if dtype == np.bool_ and dense.is_splat:  # The bindings read on past its one byte.
         return np.full(shaped.shape, ir.BoolAttr(dense.get_splat_value()).value)
     return np.array(dense, dtype, order="C").reshape(shaped.shape)
-
-
-def _resource_elements(attribute: ir.Attribute, shaped: ir.ShapedType) -> NDArray[Any]:
-    """The bindings give no access to a blob, but print it after a top-level op that uses it."""
-    location = ir.Location.unknown(attribute.context)
-    holder = ir.Operation.create(
-        "arith.constant", [shaped], attributes={"value": attribute}, loc=location, ip=False
-    )
-    blob = str(holder.get_asm()).partition('"0x')[2].partition('"')[0]
-    data = bytearray.fromhex(blob[2 * BLOB_HEADER_BYTES :])
-    dtype = dtype_of(shaped.element_type)
-    needed = int(np.prod(shaped.shape)) * dtype.itemsize
-    if len(data) != needed:
-        raise InputError.at(
-            "ir",
-            f"`{attribute}` needs {needed} bytes, but the file holds {len(data)} for it\n"
-            "export the program with its weights, or pass them as arguments",
-        )
-    elements = (
-        np.frombuffer(data, np.uint8) != 0 if dtype == np.bool_ else np.frombuffer(data, dtype)
-    )
-    return elements.reshape(shaped.shape)
 
 
 def _bf16_elements(attribute: ir.Attribute, shaped: ir.ShapedType) -> NDArray[Any]:

@@ -60,6 +60,7 @@ def export(request: CompileRequest, name: str) -> ExportResult:
             name,
             transformation.target,
             request.threads,
+            weights=transformation.weights,
         )
     verification = Verification(status="off")
     if request.verify:

@@ -2,7 +2,6 @@
 
 from iree.compiler import ir
 
-from tilewright import runtime
 from tilewright.errors import InputError, InternalError, VerificationError
 from tilewright.ir.context import clone_module
 from tilewright.pipeline.transformation import Transformation
@@ -35,9 +34,7 @@ def blame(
 def _is_wrong(module: ir.Module, verifier: Verifier, target: Target) -> bool:
     original = verifier.original
     try:
-        verifier.verify(
-            module, runtime.build(module, original.entry, original.threads, target=target)
-        )
+        verifier.verify(module, original.build(module, target))
     except VerificationError:
         return True
     except (InputError, InternalError):  # This stage cannot run by itself, so it shows nothing.

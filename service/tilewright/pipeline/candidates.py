@@ -12,6 +12,7 @@ from tilewright.bench.advice import advise
 from tilewright.bench.benchmark import Bench, Exclusive, Measurement, benchmark
 from tilewright.bench.gates import check_expectations
 from tilewright.errors import VerificationError
+from tilewright.ir.constants import Weights
 from tilewright.pipeline.blame import blame
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import (
@@ -31,8 +32,8 @@ from tilewright.verify.verifier import Verifier
 class Program:
     """What all kernels of one program share: the reference's results, and buffers for timing."""
 
-    def __init__(self, module: ir.Module, request: RunRequest) -> None:
-        original = Original(module, request.entry, request.threads)
+    def __init__(self, module: ir.Module, weights: Weights, request: RunRequest) -> None:
+        original = Original(module, request.entry, request.threads, weights)
         self.verifier = Verifier(original, request.inputs)
         self.target = targets.named(request.target)
         self.is_verified = request.verify
@@ -65,7 +66,7 @@ class Programs:
     def of(self, transformation: Transformation) -> Program:
         if transformation.program_key not in self._known:
             self._known[transformation.program_key] = Program(
-                transformation.original, self._request
+                transformation.original, transformation.weights, self._request
             )
         return self._known[transformation.program_key]
 

@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Self
 
-from tilewright import runtime, strategy, targets
-from tilewright.frontends.text import read
+from tilewright import frontends, runtime, strategy, targets
 from tilewright.ir.edit import symbol_name
 from tilewright.ir.entry import find_entry
 from tilewright.ir.printing import print_module
@@ -30,14 +29,16 @@ class Transformation:
                 threads=request.threads,
                 target=self.target,
             )
-            program = read(
+            program = frontends.load(
                 request.ir,
+                None,
                 loaded.params,
                 ops=loaded.ops_as_written,
                 ops_line=loaded.ops_line,
                 target=self.target,
             )
         self.module = program.module
+        self.weights = program.weights
         self.original = program.as_written()
         self.used_params = loaded.used_params | program.used_params
         self.program_params = {name: loaded.params[name] for name in sorted(program.used_params)}
@@ -83,7 +84,13 @@ class Transformation:
 
     def build(self) -> runtime.Kernel:
         with self.phase("compile"):
-            return runtime.build(self.module, self.entry, self.request.threads, target=self.target)
+            return runtime.build(
+                self.module,
+                self.entry,
+                self.request.threads,
+                target=self.target,
+                weights=self.weights,
+            )
 
     def result(self, kernel: runtime.Kernel | None) -> TransformResult:
         return TransformResult(

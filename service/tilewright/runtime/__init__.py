@@ -6,6 +6,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from tilewright.backends.cpu.threads import usable_threads
 from tilewright.backends.cpu.translation import translate
+from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.context import clone_module, new_context
 from tilewright.runtime.kernel import Kernel
 from tilewright.runtime.loading import Code
@@ -28,11 +29,18 @@ def build(
     *,
     target: Target | None = None,
     checked: bool = True,
+    weights: Weights = NO_WEIGHTS,
 ) -> Kernel:
     """Compiles a copy of the module. `checked=False` is for measuring what the checks cost."""
     threads = usable_threads(threads)
     unit, signature = translate(
-        module, entry, target or host(), threads=threads, checked=checked, exported=False
+        module,
+        entry,
+        target or host(),
+        threads=threads,
+        checked=checked,
+        exported=False,
+        weights=weights,
     )
     with global_compiler_lock, module.context:
         return Kernel(clone_module(module), Code(unit), signature)

@@ -48,7 +48,10 @@ class Code:
         self.faults = unit.faults
         self.strided_accesses = unit.strided_accesses
         self.output = Output(unit.formatters)
-        self._data = {name: _aligned(array) for name, array in unit.data.items()}
+        self._data = {
+            name: array if name in unit.borrowed else _aligned(array)
+            for name, array in unit.data.items()
+        }
         self._initial = {name: self._data[name].copy() for name in unit.variables}
         self.clock = Clock()
         pool = runtime_function("open_pool", POINTER)()

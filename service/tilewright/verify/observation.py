@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from iree.compiler import ir
 
+from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.edit import body
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import dtype_of, is_memref
@@ -79,6 +80,7 @@ def observe_reference(
     arguments: Sequence[Array],
     variant: int | None,
     sample: Sample,
+    weights: Weights = NO_WEIGHTS,
 ) -> Observation:
     parameters: list[ir.Value] = list(body(function).arguments)
     pairs = list(zip(arguments, parameters, strict=True))
@@ -87,7 +89,7 @@ def observe_reference(
     try:
         # More BLAS threads would go on spinning while the kernel is timed.
         with thread_pools().limit(limits=1, user_api="blas"):
-            run = reference.evaluate(module, function, arrays, variant, sample)
+            run = reference.evaluate(module, function, arrays, variant, sample, weights)
     except reference.ProgramError as fault:
         raise error_at(fault.op, str(fault)) from None
     values = _named(run.results, buffers, parameters)

@@ -12,9 +12,11 @@ from iree.compiler import ir
 
 from tilewright import runtime
 from tilewright.errors import InputError, UnverifiedError
+from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.edit import symbol_name, walk
 from tilewright.ir.entry import find_entry
 from tilewright.ir.types import dtype_of, is_float, shape_of
+from tilewright.targets import Target
 from tilewright.verify.observation import PRINTED, Observation, observe_kernel, observe_reference
 from tilewright.verify.reference import (
     NOT_SAMPLED,
@@ -37,8 +39,11 @@ UNTRANSFORMED_ROUNDINGS = 8
 
 
 class Original:
-    def __init__(self, module: ir.Module, entry: str | None, threads: int) -> None:
+    def __init__(
+        self, module: ir.Module, entry: str | None, threads: int, weights: Weights = NO_WEIGHTS
+    ) -> None:
         self.module = module
+        self.weights = weights
         self.function = find_entry(module, entry)
         self.entry = symbol_name(self.function)
         self.threads = threads
@@ -55,7 +60,11 @@ class Original:
     @functools.cached_property
     def kernel(self) -> runtime.Kernel:
         """Compiled with no step applied."""
-        return runtime.build(self.module, self.entry, self.threads)
+        return self.build(self.module)
+
+    def build(self, module: ir.Module, target: Target | None = None) -> runtime.Kernel:
+        """Compiles the program, or what steps have made of it."""
+        return runtime.build(module, self.entry, self.threads, target=target, weights=self.weights)
 
     def observe_untransformed(self, arguments: Sequence[Array]) -> Observation:
         kernel, start = self.kernel, time.perf_counter()
@@ -93,7 +102,7 @@ class Original:
     ) -> tuple[Observation, Sample]:
         """All of the program if NumPy can do that in time, and else as much as it can."""
         try:
-            return observe_reference(self.module, self.function, arguments, None, sample), sample
+            return self._observe(arguments, None, sample), sample
         except TooSlowError as error:
             if error.operations < SAMPLED_OPERATIONS or error.excess > excess / 2:
                 raise
@@ -104,7 +113,14 @@ class Original:
         for variant in range(MOST_VARIANTS):
             # Noise may trip an assertion or move an index out of bounds; such a run shows nothing.
             with contextlib.suppress(InputError, UnsupportedError):
-                yield observe_reference(self.module, self.function, arguments, variant, sample)
+                yield self._observe(arguments, variant, sample)
+
+    def _observe(
+        self, arguments: Sequence[Array], variant: int | None, sample: Sample
+    ) -> Observation:
+        return observe_reference(
+            self.module, self.function, arguments, variant, sample, self.weights
+        )
 
     def _shifted_runs(
         self, first: Observation, arguments: Sequence[Array]

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from iree.compiler import ir
 
-from tilewright import runtime
 from tilewright.errors import InputError, LimitError, UnverifiedError, VerificationError
 from tilewright.ir.tags import describe
 from tilewright.protocol import InputSpec, Verification
@@ -18,7 +17,7 @@ from tilewright.verify.original import Original
 from tilewright.verify.reference import NOT_SAMPLED, Array
 from tilewright.verify.reference.rounding import unit_roundoff
 from tilewright.verify.tolerance import Judgement
-from tilewright.verify.widening import widened
+from tilewright.verify.widening import widened, widened_weights
 
 # How many further cases may be drawn for values that rounding alone decided so far.
 FURTHER_CASES = 3
@@ -134,7 +133,7 @@ class Verifier:
         if twin is None or wide_module is None:
             return left_open
         try:
-            kernel = runtime.build(wide_module, self.original.entry, self.original.threads)
+            kernel = twin.original.build(wide_module)
             case = twin.cases.best
             judgement = twin._judge(kernel, case)
         except VerificationError as error:
@@ -150,7 +149,8 @@ class Verifier:
         module = widened(original.module)
         if module is None:
             return None
-        return Verifier(Original(module, original.entry, original.threads), self._specs)
+        weights = widened_weights(original.weights)
+        return Verifier(Original(module, original.entry, original.threads, weights), self._specs)
 
 
 def _always_open(judgements: list[Judgement]) -> dict[str, Array]:

@@ -111,31 +111,20 @@ def test_markers_are_printed_only_on_request():
     assert "no string" in fault(text.replace('"L2"', "2")).message
 
 
-def test_weights_survive_reading_and_printing():
-    weights = np.random.default_rng(0).standard_normal(100_000).astype(np.float32)
-    digits = weights.tobytes().hex()
-    constants = f'%a = arith.constant dense<"0x{digits}"> : tensor<100000xf32>\n'
-    constants += "%b = arith.constant dense_resource<w> : tensor<100000xf32>"
-    text = (
-        function(constants)
-        + f'{{-# dialect_resources: {{builtin: {{w: "0x04000000{digits}"}}}} #-}}'
-    )
-    module = read(printed(text), {}).module
-    values = [to_numpy(op.attributes["value"]) for op in ops_named(module, "arith.constant")]
-    np.testing.assert_array_equal(values, [weights, weights])
-
-
 @pytest.mark.parametrize("element", ["f32", "f64"])
 def test_a_long_list_of_floats_reads_as_mlir_reads_it(element):
     rows = [[f"{x:.12e}" for x in row] for row in np.random.default_rng(0).normal(size=(90, 100))]
     literal = str(rows).replace("'", "")
     text = function(f"%a = arith.constant dense<{literal}> : tensor<90x100x{element}>")
-    with new_context():
-        assert printed(text) == print_module(ir.Module.parse(text))
+    program = read(text, {})
+    (ours,) = ops_named(program.module, "arith.constant")
+    (theirs,) = ops_named(ir.Module.parse(text, new_context()), "arith.constant")
+    values = [to_numpy(op.attributes["value"], program.weights) for op in (ours, theirs)]
+    np.testing.assert_array_equal(*values)
     assert "shape" in fault(text.replace("90x100", "100x90")).message
 
 
 def test_elided_weights_are_refused_at_their_line():
     found = fault(example("pytorch/mlp_embedded_weights").partition("{-#")[0])
     assert found.line == 6
-    assert "export the program with its weights" in found.message
+    assert "is missing" in found.message

@@ -21,6 +21,7 @@ from tilewright.backends.cpu.lifetimes import Lifetimes
 from tilewright.backends.cpu.peeling import Peeling
 from tilewright.errors import InputError, Source
 from tilewright.ir.bounds import Bounds
+from tilewright.ir.constants import Weights
 from tilewright.ir.edit import operations, symbol_name
 from tilewright.ir.entry import functions_by_name
 from tilewright.ir.tags import position, written_name
@@ -48,9 +49,17 @@ class Fault:
 
 class Unit:
     def __init__(
-        self, source: ir.Module, target: Target, *, threads: int, checked: bool, exported: bool
+        self,
+        source: ir.Module,
+        target: Target,
+        weights: Weights,
+        *,
+        threads: int,
+        checked: bool,
+        exported: bool,
     ) -> None:
         self.target = target
+        self.weights = weights
         self.threads = threads
         self.checked = checked
         self.exported = exported
@@ -70,6 +79,8 @@ class Unit:
         self.data: dict[str, NDArray[Any]] = {}
         # The data that a run may change.
         self.variables: set[str] = set()
+        # The data that is used where it lies, and not copied.
+        self.borrowed: set[str] = set()
         # The LLVM function of each function that is called, and those still to be emitted.
         self.callees: dict[str, LLValue] = {}
         self.pending: list[str] = []
@@ -96,7 +107,12 @@ class Unit:
         return function
 
     def add_data(
-        self, key: object, make: Callable[[], NDArray[Any]], *, is_variable: bool = False
+        self,
+        key: object,
+        make: Callable[[], NDArray[Any]],
+        *,
+        is_variable: bool = False,
+        is_borrowed: bool = False,
     ) -> LLValue:
         """The address of memory that starts out as an array; the same for the same key."""
         if key not in self._symbols:
@@ -104,9 +120,11 @@ class Unit:
             self.data[name] = data = make()
             if is_variable:
                 self.variables.add(name)
+            if is_borrowed:
+                self.borrowed.add(name)
             byte_array = ll.ArrayType(I8, data.nbytes)
             symbol = ll.GlobalVariable(self.module, byte_array, name)
             # Never read-only: a write to a constant through an unknown alias must not crash.
-            symbol.align = 64
+            symbol.align = data.itemsize if is_borrowed and not self.exported else 64
             self._symbols[key] = address_of(symbol)
         return self._symbols[key]

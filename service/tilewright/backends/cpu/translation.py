@@ -24,6 +24,7 @@ from tilewright.backends.cpu.module_builder import Unit
 from tilewright.backends.cpu.signature import Signature
 from tilewright.ir.bufferization import bufferize
 from tilewright.ir.code_size import check_stretches
+from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import before, create, functions, replace, walk
 from tilewright.ir.entry import find_entry
@@ -47,6 +48,7 @@ def translate(
     threads: int,
     checked: bool,
     exported: bool,
+    weights: Weights = NO_WEIGHTS,
 ) -> tuple[Unit, Signature]:
     """The module itself stays as it is."""
     with module.context, ir.Location.unknown():
@@ -59,7 +61,7 @@ def translate(
         for op in walk(copy.operation):
             if op.name in PLAIN_ACCESSES:
                 _expand_access(op)
-        unit = Unit(copy, target, threads=threads, checked=checked, exported=exported)
+        unit = Unit(copy, target, weights, threads=threads, checked=checked, exported=exported)
         function = find_entry(copy, entry)
         try:
             return unit, emit_entry(unit, function)

@@ -1,12 +1,12 @@
 """From the user's text to a verified MLIR 22 module whose ops know where they were written."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.frontends.text import encodings, extras
+from tilewright.frontends.program import Program, names_of
+from tilewright.frontends.text import encodings, extras, locations, resources
 from tilewright.frontends.text.characters import check_characters, check_is_no_path, normalized
 from tilewright.frontends.text.defined_ops import available_definitions
 from tilewright.frontends.text.literals import Literals, strip_comments
@@ -17,28 +17,18 @@ from tilewright.frontends.text.parameters import blame_parameters, substitute_pa
 from tilewright.frontends.text.parsing import Position, parse, verify_as_input
 from tilewright.frontends.text.source import Source
 from tilewright.frontends.text.support import check_supported
-from tilewright.ir.context import clone_module, new_context
+from tilewright.ir.constants import NO_WEIGHTS, Weights
+from tilewright.ir.context import new_context
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
 from tilewright.targets import Target, host
-
-
-@dataclass(frozen=True)
-class Program:
-    module: ir.Module
-    remarks: list[str]
-    used_params: set[str]
-    without_encodings: ir.Module | None = None
-
-    def as_written(self) -> ir.Module:
-        """A copy of what the program means, to verify against. Take it before `module` changes."""
-        return clone_module(self.without_encodings or self.module)
 
 
 def read(
     text: str,
     params: Mapping[str, object],
     *,
+    weights: Weights = NO_WEIGHTS,
     ops: str | None = None,
     ops_line: int = 1,
     target: Target | None = None,
@@ -50,39 +40,50 @@ def read(
     uses = substitute_parameters(source, params)
     with new_context(), ir.Location.unknown():
         definitions = available_definitions(ops, ops_line)
-        written, script_lines = _rewrite(source, set(definitions))
+        literals = Literals(source)
+        _check_code(source, literals)
+        origins = locations.take(source, literals)
+        embedded = resources.take(source, literals)
+        script_lines = extras.drop_script_text(source)
+        upgrade = Upgrade(source, literals, set(definitions))
+        upgrade.run()
+        literals.restore()
         try:
             module = parse(source, definitions)
             script_lines += extras.drop_script_ops(module.operation)
             verify_as_input(module.operation)
         except InputError as error:
             raise blame_parameters(extras.blame_separators(error, separators), uses) from None
-        _tag(module, written)
+        _tag(module, upgrade.written)
         build_placeholders(module, definitions)
         rename_old_externals(module)
         extras.drop_tensor_deallocations(module)
+        named = resources.bind(module, embedded, weights)
         plain = encodings.without_encodings(module)
         check_supported(plain or module)
         if plain:
             encodings.materialize(module, target or host())
     remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
-    return Program(module, remarks, {use.name for use in uses}, plain)
+    return Program(
+        module,
+        remarks,
+        used_params={use.name for use in uses},
+        without_encodings=plain,
+        weights=named,
+        sources=locations.by_op(module, origins),
+        input_names=names_of(module, "arg_attrs"),
+        output_names=names_of(module, "res_attrs"),
+        texts=(text, ops or "", *(f"{use.name}={use.text}" for use in uses)),
+    )
 
 
-def _rewrite(source: Source, defined_ops: set[str]) -> tuple[dict[Position, str], list[int]]:
-    """Makes the text MLIR 22. Returns the rewritten ops' names and the lines of scripts."""
-    literals = Literals(source)
+def _check_code(source: Source, literals: Literals) -> None:
+    """Also hides the tensor literals."""
     check_nesting(source)
     literals.hide_tensors()
     check_characters(source)
     check_expressions(source)
     check_aliases(source)
-    extras.drop_locations(source)
-    script_lines = extras.drop_script_text(source)
-    upgrade = Upgrade(source, literals, defined_ops)
-    upgrade.run()
-    literals.restore()
-    return upgrade.written, script_lines
 
 
 def _tag(module: ir.Module, written: Mapping[Position, str]) -> None:

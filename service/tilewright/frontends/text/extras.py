@@ -1,7 +1,6 @@
-"""What files carry besides the program: debug locations and transform scripts."""
+"""What files carry besides the program: transform scripts."""
 
 import re
-from collections.abc import Iterator
 
 from iree.compiler import ir
 
@@ -11,25 +10,8 @@ from tilewright.frontends.text.source import Edit, Source
 from tilewright.ir.edit import erase, operations, users, walk
 from tilewright.ir.tags import position
 
-# After `=`, a location is an alias or an attribute, which places nothing by itself.
-LOCATION = re.compile(rf"(=\s*)?{WORD_START}loc\s*(?=\()")
 SCRIPT = re.compile(rf"{WORD_START}transform\.(?:named_sequence|sequence|with_pdl_patterns)\b")
 SCRIPT_HEAD = re.compile(r"[^({]*")
-
-
-def drop_locations(source: Source) -> None:
-    """Errors point into the text that we were given, not into the file that it was made from."""
-    source.apply(_location_edits(source))
-
-
-def _location_edits(source: Source) -> Iterator[Edit]:
-    offset = 0
-    while found := LOCATION.search(source.text, offset):
-        scanner = Scanner(source, found.end(), 'loc("file":line:column)')
-        scanner.group("(")
-        offset = scanner.offset
-        if not found[1]:
-            yield Edit(found.start(), offset, "")
 
 
 def drop_script_text(source: Source) -> list[int]:

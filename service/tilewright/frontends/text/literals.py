@@ -2,8 +2,8 @@
 
 import re
 
+from tilewright.frontends.text.float_lists import as_hex
 from tilewright.frontends.text.source import Source
-from tilewright.frontends.text.weights import as_hex
 
 # Megabytes of weights: this form scans ten times as fast as that of any string.
 HEX_DATA = r'"0x[0-9A-Fa-f]{8}[^"]*(?<!\\)"'
@@ -12,6 +12,7 @@ STRING = rf'{HEX_DATA}|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 COMMENT_OR_STRING = re.compile(rf"//[^\n]*|{STRING}")
 TENSOR = re.compile(r'dense<\s*\[[^<>"]*>')
 PLACEHOLDER = re.compile(r'"(\d+)"')
+ESCAPE = re.compile(rb"\\(?:([0-9A-Fa-f]{2})|(.))")
 MODULE_SEPARATOR = "// -----"
 
 
@@ -52,5 +53,16 @@ class Literals:
     def text_of(self, placeholder: str) -> str:
         return self._texts[int(placeholder.strip('"'))]
 
+    def value_of(self, placeholder: str) -> str:
+        """A string without its quotes and escapes."""
+        written = self.text_of(placeholder).removeprefix('"').removesuffix('"').encode()
+        return ESCAPE.sub(_unescaped, written).decode(errors="replace")
+
     def restore(self) -> None:
         self._source.substitute(PLACEHOLDER, lambda found: self.text_of(found[0]))
+
+
+def _unescaped(found: re.Match[bytes]) -> bytes:
+    if found[1]:
+        return bytes.fromhex(found[1].decode())
+    return {b"n": b"\n", b"t": b"\t"}.get(found[2], found[2])

@@ -8,7 +8,7 @@ from tilewright.errors import InputError, suggestion
 from tilewright.frontends.text.op_names import known_ops, lowering_hint
 from tilewright.ir.affine import NotAffineError
 from tilewright.ir.alias import own_accesses
-from tilewright.ir.constants import is_resource, to_numpy
+from tilewright.ir.constants import resource_name
 from tilewright.ir.edit import integers, users, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.externals import EXTERNALS
@@ -195,12 +195,7 @@ def _check_callee(call: ir.Operation, callee: ir.Operation) -> None:
 
 
 def _check_constant(op: ir.Operation, value: ir.Attribute) -> None:
-    if is_resource(value):
-        try:
-            to_numpy(value)
-        except InputError as error:
-            raise error_at(op, error.diagnostics[0].message) from None
-    elif not _is_plain(value):
+    if resource_name(value) is None and not _is_plain(value):
         raise error_at(op, f"`{op.name}` holds a sparse constant\nwrite it as `dense<...>`")
 
 

@@ -11,6 +11,7 @@ from tilewright.backends.cpu.entry import POOL
 from tilewright.backends.cpu.instructions import I64
 from tilewright.backends.cpu.module_builder import Fault, Unit
 from tilewright.backends.cpu.translation import translate
+from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.entry import find_entry
 from tilewright.runtime.export import guard
 from tilewright.runtime.export.functions import public_functions
@@ -32,10 +33,18 @@ class Exported:
 
 
 def export(
-    module: ir.Module, entry: str | None, name: str, target: Target, threads: int = 1
+    module: ir.Module,
+    entry: str | None,
+    name: str,
+    target: Target,
+    threads: int = 1,
+    *,
+    weights: Weights = NO_WEIGHTS,
 ) -> Exported:
     """`name` names the C function."""
-    unit, signature = translate(module, entry, target, threads=threads, checked=True, exported=True)
+    unit, signature = translate(
+        module, entry, target, threads=threads, checked=True, exported=True, weights=weights
+    )
     _define_data(unit)
     features, context = guard.required_features(target), binding.create_context()
     linked = codegen.parse(codegen.text_of(unit.module, target), target, context)

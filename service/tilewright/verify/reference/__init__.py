@@ -1,6 +1,6 @@
 """Evaluates a program as written, in NumPy. It imports nothing else of Tilewright."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,12 +54,13 @@ def evaluate(
     arguments: Sequence[Array],
     variant: int | None = None,
     sample: Sample = EVERYTHING,
+    weights: Mapping[str, Array] | None = None,
 ) -> Evaluation:
     """Runs `function`; memref arguments change in place.
 
     In a numbered `variant`, each rounding errs at random by as much as a correct kernel's might.
     """
-    interpreter = Interpreter(module, Rounding(variant), sample)
+    interpreter = Interpreter(module, Rounding(variant), sample, weights or {})
     with module.context, np.errstate(all="ignore"):
         try:
             results = interpreter.call(function, arguments)

@@ -181,10 +181,10 @@ def select(interpreter: Interpreter, _: Instruction, condition: Array, *choices:
 
 
 @evaluates("arith.constant", pointwise=True)
-def literal(_: Interpreter, op: Instruction) -> Array:
+def literal(interpreter: Interpreter, op: Instruction) -> Array:
     attribute, dtype = op.op.attributes["value"], op.dtype
     if isinstance(op.results[0].type, ir.ShapedType):
-        return constant(attribute)
+        return constant(attribute, interpreter.weights)
     if is_float(dtype):
         return np.asarray(ir.FloatAttr(attribute).value).astype(dtype)
     return wrap(np.asarray(ir.IntegerAttr(attribute).value), dtype)

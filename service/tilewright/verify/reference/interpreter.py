@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -112,7 +112,10 @@ def evaluates(
 
 
 class Interpreter:
-    def __init__(self, module: ir.Module, rounding: Rounding, sample: Sample) -> None:
+    def __init__(
+        self, module: ir.Module, rounding: Rounding, sample: Sample, weights: Mapping[str, Array]
+    ) -> None:
+        self.weights = weights
         self.symbols = symbols(module)
         self.rounding = rounding
         self.sample = sample

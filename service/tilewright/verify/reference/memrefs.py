@@ -103,7 +103,8 @@ def get_global(interpreter: Interpreter, op: Instruction) -> Array:
         if "initial_value" in attributes and not isinstance(
             attributes["initial_value"], ir.UnitAttr
         ):
-            interpreter.globals[name] = constant(attributes["initial_value"])
+            initial = constant(attributes["initial_value"], interpreter.weights)
+            interpreter.globals[name] = initial.copy()
         else:
             shape = ir.ShapedType(op.results[0].type).shape
             interpreter.globals[name] = allocate(interpreter, op, shape)

@@ -1,7 +1,7 @@
 """The reference's own reading of types and attributes, so that no misreading is shared."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import ml_dtypes
@@ -22,8 +22,6 @@ DTYPES: dict[str, DType] = {
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
 }
 ELEMENT = re.compile(r"[\w.+-]+")
-# A resource's data follows its alignment.
-ALIGNMENT_BYTES = 4
 
 
 def element_name(type_: ir.Type) -> str:
@@ -58,16 +56,17 @@ def symbols(module: ir.Module) -> dict[str, ir.Operation]:
     return {ir.StringAttr(op.attributes["sym_name"]).value: op for op in ops}
 
 
-def constant(attribute: ir.Attribute) -> Array:
-    """A shaped constant, from the text that MLIR prints for it."""
+def constant(attribute: ir.Attribute, weights: Mapping[str, Array]) -> Array:
+    """A shaped constant, from the text that MLIR prints for it. A weight is not copied."""
     shaped = ir.ShapedType(attribute.type)
     dtype, count = dtype_of(shaped), int(np.prod(shaped.shape))
     text = str(attribute)
-    literal = text[text.index("<") + 1 : text.index(">")]
     if text.startswith("dense_resource"):
-        data = np.frombuffer(_resource(attribute), np.uint8)
-        elements = data != 0 if dtype == np.bool_ else data.view(dtype)
-    elif literal.startswith('"0x'):
+        weight = weights[_weight_name(attribute)].reshape(shaped.shape)
+        weight.flags.writeable = False
+        return weight
+    literal = text[text.index("<") + 1 : text.index(">")]
+    if literal.startswith('"0x'):
         data = np.frombuffer(bytearray.fromhex(literal[3:-1]), np.uint8)
         if dtype == np.bool_:
             data = np.unpackbits(data, count=count, bitorder="little")
@@ -87,10 +86,7 @@ def _element(word: str, dtype: DType) -> Any:
     return int(word) if dtype.kind == "i" else float(word)
 
 
-def _resource(attribute: ir.Attribute) -> bytearray:
-    """MLIR prints a resource's data only at the end of a module that uses it."""
-    holder = ir.Module.create(ir.Location.unknown(attribute.context))
-    holder.operation.attributes["reference.data"] = attribute
-    digits = re.search('"0x([0-9A-F]*)"', str(holder))
-    assert digits
-    return bytearray.fromhex(digits[1])[ALIGNMENT_BYTES:]
+def _weight_name(attribute: ir.Attribute) -> str:
+    key = str(attribute).removeprefix("dense_resource<").removesuffix(f"> : {attribute.type}")
+    is_quoted = key.startswith('"')
+    return ir.StringAttr(ir.Attribute.parse(key, attribute.context)).value if is_quoted else key

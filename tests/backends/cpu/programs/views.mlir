@@ -3,7 +3,7 @@ func.func private @printMemrefF32(memref<*xf32>)
 func.func private @printMemrefI32(memref<*xi32>)
 memref.global constant @shape : memref<2xindex> = dense<[8, 3]>
 memref.global @counter : memref<i32> = dense<40>
-memref.global constant @weights : memref<3xi32> = dense_resource<blob>
+memref.global constant @weights : memref<3xi32> = dense<"0x010000000200000003000000">
 
 func.func @describe(%m: memref<*xf32>) {
   %c0 = arith.constant 0 : index
@@ -90,5 +90,3 @@ func.func @main() {
   call @run(%c2, %c4) : (index, index) -> ()
   return
 }
-
-{-# dialect_resources: { builtin: { blob: "0x04000000010000000200000003000000" } } #-}

@@ -12,7 +12,7 @@ from tilewright.backends.cpu import elements, layouts, vector
 from tilewright.backends.cpu.buffers import Buffer, dense_buffer
 from tilewright.backends.cpu.elements import Unsupported
 from tilewright.backends.cpu.emitter import Emitted, Emitter, emits
-from tilewright.ir.constants import to_numpy
+from tilewright.ir.constants import resource_name, to_numpy
 from tilewright.ir.types import DTYPES, dtype_of
 from tilewright.settings import limits
 
@@ -74,10 +74,11 @@ def _data(
         if initial is None:
             return np.zeros(byte_size, np.uint8)
         _check_array(type_)
-        return to_numpy(initial)
+        return to_numpy(initial, emitter.unit.weights)
 
     layouts.check_sizes(emitter, type_.shape)
-    address = emitter.unit.add_data(key, make, is_variable=not constant)
+    is_weight = constant and initial is not None and resource_name(initial) is not None
+    address = emitter.unit.add_data(key, make, is_variable=not constant, is_borrowed=is_weight)
     buffer = dense_buffer(emitter.math, type_.element_type, address, type_.shape)
     allocation = dataclasses.replace(buffer.allocation, constant=constant)
     return dataclasses.replace(buffer, allocation=allocation)

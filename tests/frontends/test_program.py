@@ -1,0 +1,29 @@
+from tilewright import frontends
+
+NAMED = """#file = loc("model.py":7:3)
+#relu = loc("/layer.0/Relu"(#file))
+func.func @f(%a: tensor<4xf32> {tilewright.name = "x"} loc(unknown))
+    -> (tensor<4xf32> {tilewright.name = "y"}) {
+  %e = tensor.empty() : tensor<4xf32> loc(#file)
+  %r = linalg.map ins(%a : tensor<4xf32>) outs(%e : tensor<4xf32>) (%x: f32, %y: f32) {
+    linalg.yield %x : f32
+  } loc(#relu)
+  %s = linalg.exp ins(%r : tensor<4xf32>)
+    outs(%e : tensor<4xf32>) -> tensor<4xf32> loc("caf\\C3\\A9")
+  return %s : tensor<4xf32> loc(unknown)
+}"""
+
+
+def test_locations_name_the_sources_of_lines():
+    assert frontends.load(NAMED).sources == {5: "model.py:7", 6: "/layer.0/Relu", 9: "café"}
+
+
+def test_inputs_and_outputs_have_the_names_that_the_text_gives_them():
+    program = frontends.load(NAMED)
+    assert (program.input_names, program.output_names) == (("x",), ("y",))
+    assert frontends.load("func.func @f(%a: f32) { return }").input_names == ()
+
+
+def test_a_file_is_read_as_its_text(tmp_path):
+    (path := tmp_path / "blob").write_text("\ufeff" + NAMED)
+    assert frontends.load(path).digest == frontends.load(NAMED).digest
