@@ -6,6 +6,7 @@ from tests.support.examples import example
 from tilewright.bench.numpy_peer import numpy_peer
 from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
+from tilewright.verify.draws import SIGNED
 from tilewright.verify.inputs import Inputs, Style
 
 SIZES = {"B": 2, "M": 5, "K": 6, "N": 7}
@@ -15,7 +16,8 @@ def prepare(name, params=SIZES):
     text = example(name)
     module = read(text, params).module
     function = find_entry(module, None)
-    arguments = Inputs(module, function, {}).make(Style())
+    inputs = Inputs(module, function, {})
+    arguments = inputs.make(Style(inputs.all_in(SIGNED)))
     return text, arguments, numpy_peer(function, arguments)
 
 

@@ -91,6 +91,7 @@ class Verifier:
             for case in cases
         ]
         for name, mask in _in_all(undefined).items():
+            self.original.observe_untransformed(best.arguments)  # A fault would say more.
             cause = observation.causes[int(observation.unknown[name][mask].max())]
             place = f" ({describe(cause.op)})" if cause.op else ""
             raise UnverifiedError.because(

@@ -225,7 +225,7 @@ def test_a_lane_that_is_on_and_out_of_bounds_faults(start, mask, inside):
 
 
 @pytest.mark.parametrize(
-    ("shape", "words"), [(["[4]"], "scalable vectors"), ([300, 300], "more than 65,536 elements")]
+    ("shape", "words"), [(["[4]"], "scalable vectors"), ([300, 300], "MAX_UNROLLED_INSTRUCTIONS")]
 )
 def test_vectors_past_the_limits_are_refused(shape, words):
     cases = Cases()
