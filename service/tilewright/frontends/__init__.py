@@ -1,20 +1,33 @@
 """From what users have to an MLIR module and its weights."""
 
+from __future__ import annotations
+
+import base64
+import dataclasses
+import importlib.util
+import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from tilewright.errors import InputError
 from tilewright.frontends import files
+from tilewright.frontends.importing import Imported, passes
 from tilewright.frontends.program import Program
 from tilewright.frontends.text import read
+from tilewright.frontends.weights import Snapshots
 from tilewright.frontends.weights import load as load_weights
+from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.targets import Target
 
-__all__ = ["Program", "load"]
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+__all__ = ["Program", "convert", "load"]
 
 
 def load(
-    source: str | Path,
+    source: str | Path | ExportedProgram,
     weights: Path | Mapping[str, Any] | None = None,
     params: Mapping[str, object] | None = None,
     *,
@@ -23,13 +36,73 @@ def load(
     target: Target | None = None,
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
+    params, given = params or {}, load_weights(weights)
+    found = _imported(source, params)
+    if found.source_check and given:
+        message = "this model holds its own weights\nleave `weights` out, or give it with MLIR"
+        raise InputError.at("request", message)
+    named = found.weights if found.source_check else given
+    program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target)
+    used = program.used_params | found.used_params
+    return dataclasses.replace(program, used_params=used, source_check=found.source_check)
+
+
+def convert(
+    source: str | Path | ExportedProgram, params: Mapping[str, object] | None = None
+) -> tuple[str, Weights]:
+    """MLIR text, and the weights that it names if the source is a model."""
+    found = _imported(source, params or {})
+    if found.source_check is None:
+        return found.text, NO_WEIGHTS
+    return found.text, read(found.text, {}, weights=found.weights).weights
+
+
+def _imported(source: object, params: Mapping[str, object]) -> Imported:
+    if isinstance(source, str):
+        return Imported(source, NO_WEIGHTS)
     if isinstance(source, Path):
-        source = files.decoded(files.mapped(source, "the program")[:])
-    return read(
-        source,
-        params or {},
-        weights=load_weights(weights),
-        ops=ops,
-        ops_line=ops_line,
-        target=target,
-    )
+        return _from_file(source, params)
+    if "torch" in sys.modules and isinstance(source, sys.modules["torch"].export.ExportedProgram):
+        return _from_torch(source)
+    hint = "give MLIR text, a `Path`, or what `torch.export.export` returns"
+    raise InputError.at("request", f"a {type(source).__name__} is no program\n{hint}")
+
+
+def _from_file(path: Path, params: Mapping[str, object]) -> Imported:
+    data = files.mapped(path, "the program")
+    match files.kind_of(data):
+        case "onnx":
+            _require("onnx", "an ONNX file")
+            from tilewright.frontends import onnx
+
+            return onnx.convert(data, path.parent, params)
+        case "pt2" if not files.are_the_callers_own:
+            cause = "a `.pt2` file can run code when it is loaded, so a server loads none"
+            raise InputError.at("ir", f"{cause}\n{files.CONVERT}")
+        case "pt2":
+            return _from_torch(path)
+        case "bytecode":
+            return Imported(_disassembled(data[:]), NO_WEIGHTS)
+    return Imported(files.decoded(data[:]), NO_WEIGHTS)
+
+
+def _from_torch(source: Any) -> Imported:
+    _require("torch", "a `.pt2` file")
+    from tilewright.frontends import torch
+
+    found = torch.convert(source)
+    return dataclasses.replace(found, weights=Snapshots(found.weights))
+
+
+def _disassembled(bytecode: bytes) -> str:
+    try:
+        return passes.run("", bytecode=base64.b64encode(bytecode).decode())
+    except passes.PassError as error:
+        hint = "print it as text with the release of MLIR that wrote it"
+        raise InputError.at("ir", f"this bytecode cannot be read: {error}\n{hint}") from None
+
+
+def _require(extra: str, what: str) -> None:
+    if importlib.util.find_spec(extra) is None:
+        hint = f"install it with `pip install 'tilewright[{extra}]'`"
+        raise InputError.at("request", f"{what} needs the `{extra}` extra\n{hint}")

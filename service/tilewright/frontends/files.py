@@ -2,11 +2,16 @@
 
 import mmap
 from pathlib import Path
+from typing import Literal
 
 from tilewright.errors import InputError
 
 LFS_POINTER = b"version https://git-lfs"
 GET_AGAIN = "download or save it again"
+CONVERT = "convert it with `tilewright import`, and send the two files that this writes"
+
+# A server sets this to False. It then unpickles no file, and opens none that a file names.
+are_the_callers_own = True
 
 
 def mapped(path: Path, role: str) -> mmap.mmap | bytes:
@@ -26,6 +31,15 @@ def mapped(path: Path, role: str) -> mmap.mmap | bytes:
         message = f"{role} is a Git LFS pointer, not the data\nfetch it with `git lfs pull`"
         raise InputError.at("request", message)
     return data
+
+
+def kind_of(data: mmap.mmap | bytes) -> Literal["text", "bytecode", "onnx", "pt2"]:
+    """By its first bytes. An ONNX model starts with the key of its first field, `ir_version`."""
+    if data[:4] == b"ML\xefR":
+        return "bytecode"
+    if data[:4] == b"PK\3\4":
+        return "pt2"
+    return "onnx" if data[:1] == b"\x08" else "text"
 
 
 def decoded(data: bytes) -> str:

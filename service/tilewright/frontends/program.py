@@ -3,11 +3,13 @@
 import functools
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from iree.compiler import ir
+from numpy.typing import NDArray
 
 from tilewright.ir.constants import Weights
 from tilewright.ir.context import clone_module
@@ -15,6 +17,8 @@ from tilewright.ir.edit import functions
 
 # On an argument or a result of a function: what the model calls it.
 NAME_ATTRIBUTE = "tilewright.name"
+
+SourceCheck = Callable[[Sequence[NDArray[Any]]], list[NDArray[Any]]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Program:
     output_names: tuple[str, ...]
     # All that decides the module: its text, the op definitions and the parameters' values.
     texts: tuple[str, ...]
+    # For an imported model: its outputs for these inputs, as its own framework computes them.
+    source_check: SourceCheck | None = None
 
     def as_written(self) -> ir.Module:
         """A copy of what the program means, to verify against. Take it before `module` changes."""

@@ -32,7 +32,7 @@ METADATA = "__metadata__"
 
 def load(source: Path | Mapping[str, Any] | None) -> Weights:
     """Each tensor is checked when it is asked for, so those that no program names do no harm."""
-    return _File(source) if isinstance(source, Path) else _Snapshots(source or {})
+    return _File(source) if isinstance(source, Path) else Snapshots(source or {})
 
 
 def save(weights: Weights, path: Path) -> None:
@@ -66,10 +66,16 @@ def view(
     array = np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
     if dtype == np.bool_ and array.view(np.uint8).max(initial=0) > 1:
         return np.asarray(array.view(np.uint8) != 0)
-    return array.copy() if array.ctypes.data % dtype.itemsize else array
+    if array.flags.aligned:
+        return array
+    copy = array.copy()
+    if isinstance(data, mmap.mmap):  # Else the file's pages would count against memory too.
+        lead = offset % mmap.PAGESIZE
+        data.madvise(mmap.MADV_DONTNEED, offset - lead, lead + array.nbytes)
+    return copy
 
 
-class _Snapshots(Mapping[str, NDArray[Any]]):
+class Snapshots(Mapping[str, NDArray[Any]]):
     """Copies of a caller's arrays: what is verified must not change when theirs do."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:

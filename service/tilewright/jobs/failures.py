@@ -18,7 +18,9 @@ from tilewright.settings import limits
 # What LLVM, C++, libgomp and OpenBLAS print before they abort for want of memory.
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "bad_alloc", "memory allocation", "memoryerror")
 # The innermost frame that faulthandler prints. MLIR's parser trusts some of what it reads.
-IN_THE_PARSER = re.compile(r'first\):\n  File ".*/text/rehearsal\.py", line \d+ in parse\n')
+IN_THE_PARSER = re.compile(
+    r'first\):\n  File ".*/text/rehearsal\.py", line \d+ in (parse|transform)\n'
+)
 
 # A process does these to itself. Any other signal was sent to it.
 _CRASHES = {

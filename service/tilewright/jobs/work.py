@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel
 
-from tilewright import cache, pipeline, protocol, strategy
+from tilewright import cache, frontends, pipeline, protocol, strategy
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
 from tilewright.jobs.failures import explain
@@ -31,9 +31,10 @@ def prepare(*kinds: str) -> None:
 def serve(channel: Channel) -> None:
     kind, request_json = channel.receive()
     if kind == "trial":
-        faults = rehearsal.faults_of(json.loads(request_json), new_context())
+        faults = rehearsal.answer(json.loads(request_json), new_context())
         channel.send("result", json.dumps(faults))
         return
+    frontends.files.are_the_callers_own = False
     trial.judge = functools.partial(_have_tried, channel) if kind.endswith(WITH_TRIALS) else None
     request = KINDS[kind.removesuffix(WITH_TRIALS)].request.model_validate_json(request_json)
     phases.watcher.set(functools.partial(channel.send, "phase"))
@@ -46,10 +47,9 @@ def serve(channel: Channel) -> None:
         channel.send("result", result)
 
 
-def _have_tried(channel: Channel, text: str) -> rehearsal.Faults:
-    channel.send("trial", json.dumps(text))
-    faults: rehearsal.Faults = json.loads(channel.receive()[1])
-    return faults
+def _have_tried(channel: Channel, job: rehearsal.Job) -> object:
+    channel.send("trial", json.dumps(job))
+    return json.loads(channel.receive()[1])
 
 
 def _perform(request: BaseModel, channel: Channel) -> BaseModel:

@@ -1,15 +1,18 @@
-"""Parses texts where a crash does no harm. As a program, it answers on its standard input.
+"""Parses texts, and runs passes on them, where a crash does no harm.
 
-It imports nothing of Tilewright, so that it starts quickly.
+As a program, it answers on its standard input. To start quickly, it imports nothing of ours.
 """
 
+import base64
 import contextlib
 import os
 import resource
 import signal
 from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 from iree.compiler import ir
+from iree.compiler.passmanager import PassManager
 
 # A line and a column in bytes.
 Place = tuple[int, int] | None
@@ -17,6 +20,8 @@ Place = tuple[int, int] | None
 Fault = list[tuple[str, Place]]
 # None: MLIR crashed.
 Faults = list[Fault] | None
+# A text to find the faults of, or the arguments of `transform`. Jobs and answers fit in JSON.
+Job = str | dict[str, str]
 
 
 def place_of(location: ir.Location) -> Place:
@@ -43,28 +48,44 @@ def faults_of(text: str, context: ir.Context) -> Faults:
     return faults
 
 
+def transform(
+    context: ir.Context, passes: str, text: str = "", bytecode: str = ""
+) -> dict[str, str]:
+    """The module's `text` after the passes, or their `fault`. `bytecode` is in base64."""
+    try:
+        module = ir.Module.parse(text or base64.b64decode(bytecode), context)
+        PassManager.parse(f"builtin.module({passes})", context).run(module.operation)
+    except ir.MLIRError as error:
+        return {"fault": next((fault.message for fault in error.error_diagnostics), "")}
+    return {"text": str(module.operation.get_asm(enable_debug_info=True))}
+
+
+def answer(job: Job, context: ir.Context) -> Any:
+    return faults_of(job, context) if isinstance(job, str) else transform(context, **job)
+
+
 def _serve(caller: Connection) -> None:
-    """Each text gets a fork of this process, which has no threads and stays as it is."""
+    """Each job gets a fork of this process, which has no threads and stays as it is."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     context = ir.Context()
     context.enable_multithreading(False)
     while True:
-        text, seconds = caller.recv()
+        job, seconds = caller.recv()
         receiver, sender = Pipe(duplex=False)
         if (child := os.fork()) == 0:
             try:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
                 signal.setitimer(signal.ITIMER_REAL, seconds)
-                sender.send(faults_of(text, context))
+                sender.send(answer(job, context))
             finally:
                 os._exit(0)
         sender.close()
         try:
-            faults = receiver.recv()
+            found = receiver.recv()
         except EOFError:
-            faults = None
+            found = None
         receiver.close()
-        caller.send(faults)
+        caller.send(found)
         os.waitpid(child, 0)
 
 

@@ -10,10 +10,11 @@ import sys
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 from tilewright.errors import InternalError
 from tilewright.frontends.text import rehearsal
-from tilewright.frontends.text.rehearsal import Faults
+from tilewright.frontends.text.rehearsal import Job
 from tilewright.settings import limits
 
 
@@ -26,20 +27,20 @@ class Helper:
         self._lock = threading.Lock()
         self._running: tuple[int, Connection] | None = None
 
-    def __call__(self, text: str) -> Faults:
+    def __call__(self, job: Job) -> Any:
         with self._lock:
-            # It may have been killed since the last text.
+            # It may have been killed since the last job.
             for _ in range(2):
                 with contextlib.suppress(EOFError, ConnectionError):
-                    return self._ask(text)
+                    return self._ask(job)
         raise InternalError(f"`{sys.executable} {rehearsal.__file__}` ended without an answer")
 
-    def _ask(self, text: str) -> Faults:
-        # Taken out meanwhile: after an interruption, its next answer would be to this text.
+    def _ask(self, job: Job) -> Any:
+        # Taken out meanwhile: after an interruption, its next answer would be to this job.
         (process, connection), self._running = self._running or _spawn(), None
         try:
-            connection.send((text, limits().timeout_s))
-            faults: Faults = connection.recv()
+            connection.send((job, limits().timeout_s))
+            answer = connection.recv()
         except BaseException:
             connection.close()
             with contextlib.suppress(ProcessLookupError, ChildProcessError):
@@ -48,7 +49,7 @@ class Helper:
                     os.waitpid(process, 0)
             raise
         self._running = process, connection
-        return faults
+        return answer
 
 
 def _spawn() -> tuple[int, Connection]:
@@ -68,5 +69,5 @@ def _spawn() -> tuple[int, Connection]:
     return process, ours
 
 
-# Says what is wrong with a text. A process whose crash does no harm may set it to None.
-judge: Callable[[str], Faults] | None = Helper()
+# Gives `rehearsal.answer`, or None after a crash. Where a crash does no harm it may be unset.
+judge: Callable[[Job], Any] | None = Helper()

@@ -1,0 +1,46 @@
+"""What the importers of models share: from the `torch` dialect to the text of plain linalg."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilewright.cache import workshop
+from tilewright.frontends.program import SourceCheck
+from tilewright.ir.constants import Weights
+
+# Passes need to see the tensors that are sizes, axes, scales or bounds.
+MOST_INLINE_INDICES = 256
+MOST_INLINE_NUMBERS = 16
+
+
+@dataclass(frozen=True)
+class Imported:
+    text: str
+    # At least those that the text names.
+    weights: Weights
+    used_params: set[str] = field(default_factory=set)
+    source_check: SourceCheck | None = None
+
+
+def is_weight(dtype: np.dtype[Any], size: int) -> bool:
+    return size > (MOST_INLINE_INDICES if dtype in (np.int32, np.int64) else MOST_INLINE_NUMBERS)
+
+
+def signless(array: NDArray[Any]) -> NDArray[Any]:
+    """In linalg the ops have the sign, and integers have none."""
+    return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
+
+
+def memoized(causes: Iterable[bytes], make: Callable[[], str]) -> str:
+    """The text that `make` gives, which must follow from `causes` alone."""
+    key = hashlib.sha256(b"".join(hashlib.sha256(cause).digest() for cause in causes))
+    if (known := workshop().recall(f"import {key.hexdigest()}")) is not None:
+        return known.decode()
+    workshop().progress(0, "importing the model")
+    text = make()
+    workshop().remember(f"import {key.hexdigest()}", text.encode())
+    return text

@@ -1,0 +1,78 @@
+"""Turns a lowered function's last arguments back into weights, and prints it."""
+
+import re
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.frontends.importing.lowering import node_of
+from tilewright.frontends.program import NAME_ATTRIBUTE
+from tilewright.ir.constants import new_resource
+from tilewright.ir.edit import attributes_of, body, functions, operations, users, walk
+
+ENTRY = "forward"
+ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*\))\n", re.MULTILINE)
+USE = re.compile(r" loc\((#loc\d*|unknown)\)")
+
+
+def finish(
+    module: ir.Module, inputs: Sequence[str], weights: Sequence[str], outputs: Sequence[str]
+) -> str:
+    """The function takes the inputs, then the weights. The passes never saw the latter's data."""
+    (function,) = functions(module)
+    with module.context, ir.Location.unknown():
+        _name_weights(function, len(inputs), weights)
+        results = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value).results
+        signature = ir.FunctionType.get(list(body(function).arguments.types), results)
+        for op in (module.operation, function):
+            for name in attributes_of(op):
+                del op.attributes[name]
+        function.attributes["sym_name"] = ir.StringAttr.get(ENTRY)
+        function.attributes["function_type"] = ir.TypeAttr.get(signature)
+        function.attributes["arg_attrs"] = _names(inputs)
+        function.attributes["res_attrs"] = _names(outputs)
+        _simplify_locations(module, function)
+        text = str(module.operation.get_asm(enable_debug_info=True))
+    # Only a name can hold this, and reading would take it for a parameter.
+    return _with_locations_inline(text).replace("${", "\\24{")
+
+
+def _name_weights(function: ir.Operation, first: int, names: Sequence[str]) -> None:
+    block = body(function)
+    for position, name in reversed(list(enumerate(names, first))):
+        argument = block.arguments[position]
+        if users(argument):
+            constant = ir.Operation.create(
+                "arith.constant",
+                [argument.type],
+                attributes={"value": new_resource(name, argument.type)},
+                ip=ir.InsertionPoint.at_block_begin(block),
+            )
+            argument.replace_all_uses_with(constant.result)
+        block.erase_argument(position)
+
+
+def _names(names: Sequence[str]) -> ir.Attribute:
+    return ir.ArrayAttr.get(
+        [ir.DictAttr.get({NAME_ATTRIBUTE: ir.StringAttr.get(name)}) for name in names]
+    )
+
+
+def _simplify_locations(module: ir.Module, function: ir.Operation) -> None:
+    """Each op of the function keeps its node's name, and nothing else has a location."""
+    nodes = [(op, node_of(op.location)) for op in operations(body(function))]
+    unknown = ir.Location.unknown()
+    for op in walk(module.operation):
+        op.location = unknown
+        for argument in (a for region in op.regions for b in region.blocks for a in b.arguments):
+            argument.set_location(unknown)
+    for op, node in nodes:
+        if node and op.name not in ("arith.constant", "tensor.empty"):
+            op.location = ir.Location.name(node)
+
+
+def _with_locations_inline(text: str) -> str:
+    aliases = {found[1]: found[2] for found in ALIAS.finditer(text) if found[2] != "loc(unknown)"}
+    return USE.sub(
+        lambda use: f" {aliases[use[1]]}" if use[1] in aliases else "", ALIAS.sub("", text)
+    )

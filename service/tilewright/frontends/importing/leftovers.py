@@ -1,0 +1,5 @@
+from iree.compiler import ir
+
+
+def expand(module: ir.Module) -> None:
+    pass

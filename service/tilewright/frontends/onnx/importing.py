@@ -1,0 +1,145 @@
+"""From an ONNX model without its weights to the text of plain linalg."""
+
+import contextlib
+import itertools
+from collections.abc import Collection, Iterator
+
+import onnx
+from iree.compiler import ir
+from iree.compiler.extras import onnx_importer
+from onnx import helper, inliner, numpy_helper, shape_inference, version_converter
+
+from tilewright.errors import InputError
+from tilewright.frontends.importing.finishing import finish
+from tilewright.frontends.importing.lowering import lower
+from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
+from tilewright.frontends.onnx.folding import fold, names_read, static_shape
+from tilewright.frontends.onnx.reading import subgraphs
+from tilewright.frontends.weights import DTYPES
+from tilewright.ir.constants import from_numpy
+from tilewright.ir.context import new_context
+
+# The passes know many ops only in their form since this opset.
+OLDEST_OPSET = 18
+TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
+ELEMENTS = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
+
+
+def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
+    model = _modernized(original)
+    inputs = [value.name for value in model.graph.input if value.name not in weights]
+    outputs = [value.name for value in model.graph.output]
+    while True:
+        try:
+            return finish(_lowered(model), inputs, list(weights), outputs)
+        except UnsupportedOpsError as error:
+            if (expanded := _expanded(model, error.obstacles)) is None:
+                raise
+            model = expanded
+
+
+def _modernized(original: onnx.ModelProto) -> onnx.ModelProto:
+    model = inliner.inline_local_functions(original)
+    _name_nodes(model.graph)
+    if _opset(model) < OLDEST_OPSET:
+        # It lacks a rule for some ops. The passes then get them as they are.
+        with contextlib.suppress(RuntimeError, version_converter.ConvertError):
+            return version_converter.convert_version(model, OLDEST_OPSET)
+    return model
+
+
+def _opset(model: onnx.ModelProto) -> int:
+    return next((opset.version for opset in model.opset_import if not opset.domain), OLDEST_OPSET)
+
+
+def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for inner in subgraphs(node):
+            yield from _nodes(inner)
+
+
+def _name_nodes(graph: onnx.GraphProto) -> None:
+    """A name is optional in ONNX, and need not be unique."""
+    taken = set()
+    for node in _nodes(graph):
+        stem = node.name or next(filter(None, node.output), node.op_type)
+        choices = itertools.chain([stem], (f"{stem}#{n}" for n in itertools.count(2)))
+        node.name = next(name for name in choices if name not in taken)
+        taken.add(node.name)
+
+
+def _expanded(model: onnx.ModelProto, obstacles: list[Obstacle]) -> onnx.ModelProto | None:
+    """The standard defines many ops by simpler ones. None if it does so for none of these."""
+    kinds = {op for op, _, _ in obstacles if onnx.defs.has(op, _opset(model))}
+    try:
+        expanded = inliner.inline_selected_functions(
+            model, [("", op) for op in sorted(kinds)], inline_schema_functions=True
+        )
+    except (RuntimeError, shape_inference.InferenceError, onnx.checker.ValidationError):
+        return None
+    before, after = ([node.op_type for node in _nodes(it.graph)] for it in (model, expanded))
+    return expanded if before != after else None
+
+
+def _lowered(model: onnx.ModelProto) -> ir.Module:
+    _name_nodes(model.graph)
+    fold(model)
+    if any(subgraphs(node) for node in model.graph.node) or not all(
+        static_shape(value.type) is not None for value in model.graph.value_info
+    ):
+        # This also follows named sizes through the arithmetic on shapes.
+        model = shape_inference.infer_shapes(model, data_prop=True)
+    _check_types(model.graph)
+    model.graph.name = "main"
+    config = onnx_importer.Config(function_expansion_allowlists_by_domain={})
+    info = onnx_importer.ModelInfo(model, config=config)
+    module = info.create_module(new_context())
+    try:
+        importer = onnx_importer.NodeImporter.define_function(
+            info.main_graph, module.operation, _Attributes(module.context)
+        )
+        importer.import_all()
+    except onnx_importer.OnnxImportError as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError.at("ir", f"the model cannot be imported: {cause}") from None
+    return lower(module, TO_TORCH, {node.name: node.op_type for node in _nodes(model.graph)})
+
+
+class _Attributes(onnx_importer.ContextCache):  # type: ignore[misc]
+    def tensor_proto_to_attr(self, tensor: onnx.TensorProto) -> ir.Attribute:
+        """The importer would make a resource, into which the passes cannot see."""
+        return from_numpy(numpy_helper.to_array(tensor), self.tensor_proto_to_builtin_type(tensor))
+
+
+def _check_types(graph: onnx.GraphProto) -> None:
+    types = {value.name: value.type for value in (*graph.input, *graph.value_info, *graph.output)}
+    types |= {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
+    local = {name for node in graph.node for name in node.output} | types.keys()
+    faulty = {name: fault for name in local if name and (fault := _fault(types.get(name)))}
+    obstacles = []
+    blamed: set[str] = set()
+    for node in graph.node:
+        read = [name for name in names_read(node) if name in faulty]
+        written = [name for name in node.output if name in faulty]
+        if node.domain or not onnx.defs.has(node.op_type):
+            obstacles.append(Obstacle(node.op_type, node.name, "it is no standard op of ONNX"))
+        elif (read or written) and not blamed.intersection(read):
+            obstacles.append(Obstacle(node.op_type, node.name, faulty[(read + written)[0]]))
+        blamed.update(written)
+    if obstacles:
+        raise refusal(obstacles)
+    for value in (*graph.input, *graph.output):
+        if value.name in faulty:
+            raise InputError.at("ir", f"`{value.name}` cannot be passed: {faulty[value.name]}")
+
+
+def _fault(type_: onnx.TypeProto | None) -> str | None:
+    if type_ is not None and type_.WhichOneof("value") not in ("tensor_type", None):
+        return "a value is no dense tensor"
+    if type_ is None or not type_.tensor_type.HasField("shape"):
+        return "the rank of a value is unknown"
+    if type_.tensor_type.elem_type not in ELEMENTS:
+        name = onnx.TensorProto.DataType.Name(type_.tensor_type.elem_type)
+        return f"it needs the type {name.lower()}"
+    return None

@@ -1,0 +1,173 @@
+"""From an ONNX file to a small model whose last inputs are the weights, and to their arrays."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from tilewright.errors import InputError
+from tilewright.frontends import files
+from tilewright.frontends.importing import is_weight
+from tilewright.frontends.onnx import wire
+from tilewright.frontends.weights import DTYPES, view
+
+Opener = Callable[[str, str], wire.Data]
+
+
+def read(data: wire.Data, folder: Path) -> tuple[onnx.ModelProto, dict[str, NDArray[Any]]]:
+    """External data is looked for in `folder`."""
+    try:
+        stripped, places = wire.without_raw_data(data)
+        model = onnx.ModelProto.FromString(stripped)
+    except wire.CutShortError:
+        raise InputError.at("ir", f"the ONNX file is cut short\n{files.GET_AGAIN}") from None
+    except (wire.DamagedError, DecodeError):
+        raise InputError.at("ir", f"the ONNX file is damaged\n{files.GET_AGAIN}") from None
+    graph, opened = model.graph, _opener(folder)
+    if not graph.output or not model.opset_import:
+        cause = "the ONNX file has no outputs or no opset, so it may be cut short"
+        raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}")
+    for tensor in _inner_tensors(graph):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            _embed(tensor, *_external(tensor, opened))
+    _lift_constants(graph)
+    weights, small = {}, []
+    places += [None] * (len(graph.initializer) - len(places))
+    for tensor, place in zip(graph.initializer, places, strict=True):
+        is_external = tensor.data_location == onnx.TensorProto.EXTERNAL
+        holder, place = _external(tensor, opened) if is_external else (data, place)
+        if (array := _weight(tensor, holder, place)) is not None:
+            weights[tensor.name] = array
+        else:
+            small.append(tensor if place is None else _embed(tensor, holder, place))
+    given = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in given]
+    replace(graph.input, [*inputs, *(_described(name, array) for name, array in weights.items())])
+    replace(graph.initializer, small)
+    return model, weights
+
+
+def replace(field: Any, items: list[Any]) -> None:
+    """Sets a repeated field."""
+    del field[:]
+    field.extend(items)
+
+
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> set[str]:
+    """Gives named sizes their values, and returns the names that the inputs use."""
+    used = {size.dim_param for value in graph.input for size in _sizes(value)} & params.keys()
+    for name in sorted(used):
+        if type(params[name]) is not int or not 0 <= params[name] < 2**31:  # type: ignore[operator]
+            cause = f"parameter `{name}` is `{params[name]}`, and it is a size of the model"
+            raise InputError.at("request", f"{cause}\ngive a whole number from 0, in digits")
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        for size in _sizes(value):
+            if size.dim_param in used:
+                size.dim_value = params[size.dim_param]
+            elif size.dim_value < 0:
+                size.ClearField("dim_value")
+    return used
+
+
+def _sizes(value: onnx.ValueInfoProto) -> Any:
+    return value.type.tensor_type.shape.dim
+
+
+def _described(name: str, array: NDArray[Any]) -> onnx.ValueInfoProto:
+    element = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, element, array.shape)
+
+
+def _inner_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    for node in graph.node:
+        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+        for inner in subgraphs(node):
+            yield from inner.initializer
+            yield from _inner_tensors(inner)
+
+
+def _lift_constants(graph: onnx.GraphProto) -> None:
+    """Some exporters write weights as `Constant` nodes."""
+    others = []
+    for node in graph.node:
+        if (
+            node.op_type == "Constant"
+            and node.output
+            and [a.name for a in node.attribute] == ["value"]
+        ):
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+        else:
+            others.append(node)
+    replace(graph.node, others)
+
+
+def _weight(tensor: onnx.TensorProto, data: wire.Data, place: range | None) -> NDArray[Any] | None:
+    """None for a tensor that stays in the model."""
+    try:
+        dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), list(tensor.dims)
+        if dtype not in DTYPES.values():
+            return None
+        if place is None:
+            array = np.array(numpy_helper.to_array(tensor))
+        elif (needed := math.prod(shape) * dtype.itemsize) == len(place):
+            array = view(data, place.start, dtype, shape)
+        else:
+            cause = f"the weight `{tensor.name}` needs {needed} bytes, and has {len(place)}"
+            raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}")
+    except (KeyError, TypeError, ValueError):
+        cause = f"the data of the weight `{tensor.name}` does not fit its shape and type"
+        raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}") from None
+    return array if is_weight(dtype, array.size) else None
+
+
+def _embed(tensor: onnx.TensorProto, data: wire.Data, place: range) -> onnx.TensorProto:
+    tensor.raw_data = data[place.start : place.stop]
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
+    return tensor
+
+
+def _external(tensor: onnx.TensorProto, opened: Opener) -> tuple[wire.Data, range]:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries.get("location", "")
+    data = opened(location, tensor.name)
+    numbers = entries.get("offset", "0"), entries.get("length", "0")
+    if not all(number.isdecimal() for number in numbers):
+        cause = f"the weight `{tensor.name}` has no valid place in `{location}`"
+        raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}")
+    start, length = map(int, numbers)
+    end = start + length if "length" in entries else max(len(data), start)
+    if end > len(data):
+        cause = f"`{tensor.name}` ends at byte {end}, and the file at {len(data)}"
+        raise InputError.at("ir", f"`{location}` is cut short: {cause}\n{files.GET_AGAIN}")
+    return data, range(start, end)
+
+
+def _opener(folder: Path) -> Opener:
+    mapped = functools.cache(files.mapped)
+
+    def opened(location: str, tensor: str) -> wire.Data:
+        where = f"the weight `{tensor}` is in the external file `{location}`"
+        if not files.are_the_callers_own:
+            raise InputError.at("ir", f"{where}, which was not sent\n{files.CONVERT}")
+        # Links are followed, since a model hub's cache is made of them.
+        if Path(location).is_absolute() or ".." in Path(location).parts:
+            hint = "save the model with its data beside it"
+            raise InputError.at("ir", f"{where}, outside the model's folder\n{hint}")
+        if "\0" in location or not (folder / location).is_file():
+            raise InputError.at("ir", f"{where}, which is missing\nput it beside the model")
+        return mapped(folder / location, f"`{location}`")
+
+    return opened

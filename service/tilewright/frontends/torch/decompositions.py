@@ -1,0 +1,69 @@
+"""The ops that PyTorch rewrites before the passes see them.
+
+All of its default rules together lead to ops that the passes lack, so these are chosen.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import get_decompositions
+
+aten = torch.ops.aten
+CHOSEN = (
+    aten._native_batch_norm_legit,
+    aten._scaled_dot_product_flash_attention_for_cpu,
+    aten.lift_fresh_copy,
+    aten.native_batch_norm,
+    aten.split,
+    aten.split_with_sizes,
+    aten.unbind,
+)
+
+
+def table() -> dict[Any, Callable[..., Any]]:
+    defaults = torch.export.default_decompositions()
+    key = torch.DispatchKey.CompositeImplicitAutograd
+    composite = {op: rule for op, rule in defaults.items() if op.has_kernel_for_dispatch_key(key)}
+    own = {
+        aten._native_batch_norm_legit_no_training.default: _batch_norm,
+        aten.batch_norm.default: _any_batch_norm,
+    }
+    return {**composite, **get_decompositions(CHOSEN), **own}
+
+
+def _any_batch_norm(
+    images: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    is_training: bool,
+    momentum: float,
+    epsilon: float,
+    *_: object,
+) -> Tensor:
+    operands = images, weight, bias, mean, variance
+    if is_training:
+        return aten.native_batch_norm(*operands, is_training, momentum, epsilon)[0]
+    return _batch_norm(*operands, momentum, epsilon)[0]
+
+
+def _batch_norm(
+    images: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    _momentum: float,
+    epsilon: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """As PyTorch's CPU kernel does it: one factor and one term for each channel."""
+    wide = torch.promote_types(images.dtype, torch.float32)
+    factor = torch.rsqrt(variance.to(wide) + epsilon)
+    factor = factor if weight is None else factor * weight
+    term = -mean * factor if bias is None else bias - mean * factor
+    by_channel = [-1] + [1] * (images.dim() - 2)
+    result = images * factor.view(by_channel) + term.view(by_channel)
+    return result.to(images.dtype), mean.new_empty(0), mean.new_empty(0)

@@ -1,0 +1,123 @@
+"""From an exported program to the text of plain linalg."""
+
+import warnings
+from typing import Any
+
+import torch
+from iree.compiler import ir
+from iree.compiler.extras import fx_importer
+from torch._decomp import decomposition_table
+from torch.export import ExportedProgram
+
+from tilewright.errors import InputError
+from tilewright.frontends.importing.finishing import finish
+from tilewright.frontends.importing.lowering import lower
+from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
+from tilewright.frontends.torch import decompositions
+from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs
+from tilewright.ir.constants import Weights, from_numpy
+from tilewright.ir.context import new_context
+from tilewright.ir.edit import body, functions
+
+TO_TORCH = "torchdynamo-export-to-torch-backend-pipeline"
+# They check what export has already established.
+CHECKS = (
+    torch.ops.aten._assert_tensor_metadata.default,
+    torch.ops.aten._assert_scalar.default,
+    torch.ops.aten.sym_constrain_range_for_size.default,
+)
+
+
+def to_linalg(program: ExportedProgram, small: Weights) -> str:
+    """`small` holds the stored tensors that are no weights."""
+    table = decompositions.table()
+    while True:
+        with warnings.catch_warnings(action="ignore"):
+            simple = program.run_decompositions(table)
+        try:
+            return _imported(simple, small)
+        except UnsupportedOpsError as error:
+            failing = {obstacle.op for obstacle in error.obstacles}
+            rules = {op: rule for op, rule in decomposition_table.items() if str(op) in failing}
+            if rules.keys() <= table.keys():
+                raise
+            table |= rules
+
+
+def _imported(program: ExportedProgram, small: Weights) -> str:
+    check_is_pure(program)
+    inputs, state = user_inputs(program), state_of(program)
+    graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
+    importer = fx_importer.FxImporter(context=new_context())
+    importer._cc = nodes = _Nodes(
+        importer.module.context, py_attr_tracker=importer._py_attr_tracker
+    )
+    try:
+        importer.import_stateless_graph(graph)
+    except Exception as error:  # The importer has no class of its own for what it lacks.
+        raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, str(error))]) from None
+    _inline(importer.module, len(inputs), stored, small)
+    lowered = lower(importer.module, TO_TORCH, nodes.ops)
+    count = len(graph.output_node().args[0])
+    outputs = ["output"] if count == 1 else [f"output_{n}" for n in range(count)]
+    return finish(lowered, inputs, stored, outputs)
+
+
+def _arranged(
+    program: ExportedProgram, inputs: list[str], names: dict[str, str]
+) -> tuple[torch.fx.Graph, list[str]]:
+    """A graph from the inputs and the stored tensors to tensors. Also returns the stored ones."""
+    graph = torch.fx.Graph(program.graph_module)
+    old = {node.name: node for node in program.graph.nodes}
+    copies = {old[name]: graph.node_copy(old[name]) for name in inputs}
+    stored: dict[str, torch.fx.Node] = {}
+    for placeholder, name in names.items():
+        if name not in stored:
+            stored[name] = graph.node_copy(old[placeholder])
+        copies[old[placeholder]] = stored[name]
+    for node in old.values():
+        if node.op == "output":
+            results = [it for it in node.args[0] if it is not None]
+            if not results or not all(map(_is_tensor, results)):
+                raise InputError.at("ir", "the model returns something else than tensors")
+            graph.output(tuple(copies[result] for result in results))
+        elif node.op != "placeholder" and node.target not in CHECKS:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+        elif node.op == "placeholder" and node not in copies and node.users:
+            raise InputError.at("ir", f"the input `{node.name}` is no tensor\npass it as one")
+    graph.eliminate_dead_code()
+    return graph, list(stored)
+
+
+def _is_tensor(result: object) -> bool:
+    return isinstance(result, torch.fx.Node) and isinstance(result.meta.get("val"), torch.Tensor)
+
+
+def _inline(module: ir.Module, first: int, stored: list[str], small: Weights) -> None:
+    """The arguments stay, without uses."""
+    block = body(functions(module)[0])
+    with module.context, ir.Location.unknown(), ir.InsertionPoint.at_block_begin(block):
+        for name, argument in zip(stored, block.arguments[first:], strict=True):
+            if name in small:
+                element = ir.Type.parse(str(argument.type).rpartition(",")[2].removesuffix(">"))
+                value = from_numpy(small[name], ir.RankedTensorType.get(small[name].shape, element))
+                literal = ir.Operation.create(
+                    "torch.vtensor.literal", [argument.type], attributes={"value": value}
+                )
+                argument.replace_all_uses_with(literal.result)
+
+
+class _Nodes(fx_importer.ContextCache):  # type: ignore[misc]
+    """Places each node in its module, where the importer would name a line of Python."""
+
+    def __init__(self, context: ir.Context, **options: Any) -> None:
+        super().__init__(context, **options)
+        self.ops: dict[str, str] = {}
+        self.latest = ""
+
+    def get_node_location(self, node: torch.fx.Node) -> ir.Location:
+        stack = list(node.meta.get("nn_module_stack", {}).values())
+        path = stack[-1][0] if stack else ""
+        self.latest = f"{path}/{node.name}" if path else node.name
+        self.ops[self.latest] = str(node.target)
+        return ir.Location.name(self.latest, context=self._c)
