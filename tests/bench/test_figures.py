@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_info
 
 from tests.support.examples import example
 from tilewright import pipeline
-from tilewright.backends.cpu import threads
 from tilewright.bench import benchmark, probes
 from tilewright.bench.numpy_peer import numpy_peer
 from tilewright.bench.timing import Samples
@@ -18,7 +17,7 @@ from tilewright.ir.entry import find_entry
 from tilewright.jobs.sandbox import fork_server
 from tilewright.protocol import CompileRequest
 from tilewright.runtime import Kernel
-from tilewright.targets import host
+from tilewright.targets import cores, host
 from tilewright.verify.inputs import Inputs, Style
 
 MATMUL = {"ir": example("kernels/matmul"), "params": {"M": 8, "K": 8, "N": 8}}
@@ -42,17 +41,17 @@ def test_the_kernel_pays_for_python_wherever_numpy_does(monkeypatch):
 
 
 def test_the_kernel_numpy_and_the_peaks_get_the_same_threads(monkeypatch):
-    monkeypatch.setattr(threads, "usable_cores", lambda: 1)
+    monkeypatch.setattr(cores, "usable_cores", lambda: 1)
     seen = set()
 
     def peer():
         seen.update(it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas")
 
     monkeypatch.setattr(benchmark, "numpy_peer", lambda *_: peer)
-    monkeypatch.setattr(probes, "gflops", lambda _, count: seen.add(count))
+    monkeypatch.setattr(probes, "gflops", lambda _, count, target: seen.add(count))
     result = run(**MATMUL, strategy="gemm-parallel", threads=8, emit=["llvm"])
     assert seen == {result.machine.threads} == {1}
-    assert "numba_parallel_for" not in result.llvm
+    assert "tilewright_parallel" not in result.llvm
 
 
 @pytest.mark.parametrize(

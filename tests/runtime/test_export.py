@@ -7,7 +7,7 @@ import pytest
 from tests.support.examples import example
 from tests.support.kernels import parse
 from tilewright import pipeline
-from tilewright.backends.cpu.instructions import I1
+from tilewright.backends.llvm.instructions import I1
 from tilewright.errors import InputError, VerificationError
 from tilewright.protocol import CompileRequest
 from tilewright.runtime.export import export, functions
@@ -77,9 +77,9 @@ def test_two_kernels_link_into_a_c_program(tmp_path):
     # `next` is also the name of a function inside the runtime.
     for name, threads in (("next", 2), ("other", 1)):
         header = write(tmp_path, name, SCALE, threads)
-        assert ("-fopenmp" in header) == (threads > 1)
+        assert ("-pthread" in header) == (threads > 1)
     (tmp_path / "main.c").write_text(PROGRAM)
-    command = "gcc -std=c99 -Wall -Wextra -Werror main.c next.o other.o -lm -fopenmp -o main"
+    command = "gcc -std=c99 -Wall -Wextra -Werror main.c next.o other.o -lm -pthread -o main"
     subprocess.run(command.split(), cwd=tmp_path, check=True)
 
     printed = subprocess.run([tmp_path / "main"], capture_output=True, text=True, check=True).stdout
@@ -147,5 +147,5 @@ def test_a_name_that_c_cannot_take_is_refused(name):
 
 def test_printing_is_refused():
     text = "func.func @f(%x: f32) {\n vector.print %x : f32\n return }"
-    with pytest.raises(InputError, match=r"ir:2:2: .* an exported kernel cannot print"):
+    with pytest.raises(InputError, match=r"ir:2:2: an exported kernel cannot print"):
         export(parse(text), None, "f", host())

@@ -2,8 +2,6 @@
 
 import gc
 import resource
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -195,20 +193,6 @@ def test_the_stages_of_compilation_can_be_read(matmul):
     assert "tilewright_entry:" in matmul.asm
 
 
-def test_a_fork_after_the_warm_up_can_use_threads():
-    script = """
-import os
-from tests.support.kernels import kernel_of
-from tilewright import runtime
-runtime.warm_up()
-if os.fork() == 0:
-    kernel_of("func.func @f() { scf.forall (%i) in (4) { } return }", threads=2)()
-    os._exit(7)
-assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
 def test_a_tensor_made_from_a_view_holds_the_views_elements():
     kernel = kernel_of("""
     !view = memref<2xf32, strided<[?], offset: 1>>
@@ -232,3 +216,19 @@ def test_python_threads_share_a_kernel():
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(8)))
+
+
+def test_the_function_is_a_numba_dispatcher():
+    function = kernel_of(DOUBLE).function
+    assert isinstance(function, numba.core.dispatcher.Dispatcher)
+    compiled = function.compile((numba.types.Tuple([numba.float32[::1]]),))
+    assert compiled((whole(3),)).tolist() == function(whole(3)).tolist() == (2 * whole(3)).tolist()
+    assert len(function.signatures) == 1
+
+
+def test_swapped_bytes_are_noticed_inside_numba_code():
+    double = kernel_of(DOUBLE).function
+    through = numba.njit(lambda x: double(double(x)), nogil=True)
+    assert through(read_only(whole(3))).tolist() == (4 * whole(3)).tolist()
+    with pytest.raises((InputError, numba.TypingError), match=r"bytes swapped|>f4|pyobject"):
+        through(read_only(whole(3).astype(">f4")))

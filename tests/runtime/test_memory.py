@@ -126,7 +126,7 @@ def is_gone(reference):
 
 def test_a_bound_kernel_is_freed_when_it_is_dropped():
     kernel = adding(1)
-    code, function = weakref.ref(kernel._code), kernel.function
+    code, function = weakref.ref(kernel.loaded), kernel.function
     del kernel
     assert not is_gone(code)
     assert function(1.0) == 2
@@ -136,7 +136,7 @@ def test_a_bound_kernel_is_freed_when_it_is_dropped():
 
 def test_compiled_callers_keep_the_kernel_for_as_long_as_they_live():
     kernel = adding(2)
-    code, names = weakref.ref(kernel._code), {"add": kernel.function}
+    code, names = weakref.ref(kernel.loaded), {"add": kernel.function}
     names["inner"] = numba.njit(eval("lambda x: add(x)", names))
     outer = numba.njit(eval("lambda x: inner(inner(x))", names))
     assert outer(1.0) == 5

@@ -1,7 +1,15 @@
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from tests.support.kernels import assert_faults, kernel_of
+from tests.support.kernels import assert_faults, kernel_of, parse
+from tilewright import runtime
+from tilewright.targets import host
 
 GRID = """
 func.func @grid(%out: memref<?x?xi64>, %rows: index, %by: i64) -> (i64, i64) {
@@ -58,7 +66,7 @@ def test_a_fault_in_the_last_thread_is_reported(grid):
 
 
 def test_only_the_outer_loop_is_launched():
-    assert kernel_of(GRID, threads=2).llvm.count("call void @numba_parallel_for") == 1
+    assert kernel_of(GRID, threads=2).llvm.count("call void @tilewright_parallel") == 1
 
 
 def test_recursion_through_a_parallel_loop_meets_the_depth_limit():
@@ -82,3 +90,63 @@ def test_recursion_through_a_parallel_loop_meets_the_depth_limit():
     kernel(50, leaves)
     assert leaves == 51
     assert_faults(text, lambda: kernel(-1, leaves), "TILEWRIGHT_MAX_CALL_DEPTH")
+
+
+COUNT = """func.func @count(%rounds: index, %counts: memref<?xi64>) {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1 : i64
+  %n = memref.dim %counts, %c0 : memref<?xi64>
+  affine.for %round = 0 to %rounds {
+    scf.forall (%i) in (%n) {
+      %old = memref.load %counts[%i] : memref<?xi64>
+      %new = arith.addi %old, %one : i64
+      memref.store %new, %counts[%i] : memref<?xi64>
+    }
+  }
+  return
+}"""
+
+
+@pytest.fixture(scope="module")
+def count():
+    """With more threads than a small machine has cores."""
+    return runtime.load(runtime.compile_object(parse(COUNT), None, host(), 5))
+
+
+def counts_right(count, rounds, length):
+    counts = np.zeros(length, np.int64)
+    count(rounds, counts)
+    return set(counts) == {rounds}
+
+
+def test_no_lane_is_lost_or_repeated_among_concurrent_callers(count):
+    with ThreadPoolExecutor(3) as pool:
+        lengths = [2, 3, 5, 64, 100_000] * 3
+        assert all(pool.map(lambda n: counts_right(count, 200 if n > 99 else 5000, n), lengths))
+
+
+def test_idle_workers_sleep_and_wake_again(count):
+    def running():
+        states = [task / "stat" for task in Path("/proc/self/task").iterdir()]
+        return sum(file.read_text().rpartition(") ")[2][0] == "R" for file in states)
+
+    for _ in range(3):
+        assert counts_right(count, 3, 1000)
+        deadline = time.monotonic() + 20
+        while running() > 1:
+            assert time.monotonic() < deadline
+            time.sleep(0.001)
+
+
+def test_a_forked_process_starts_workers_of_its_own():
+    script = """
+import ctypes, os
+from tests.runtime.test_threads import COUNT, counts_right, host, parse, runtime
+count = runtime.load(runtime.compile_object(parse(COUNT), None, host(), 3))
+assert counts_right(count, 10, 100)
+if os.fork() == 0:
+    is_right = counts_right(count, 10, 100)
+    ctypes.CDLL(None).exit(len(os.listdir("/proc/self/task")) * is_right)
+assert os.waitstatus_to_exitcode(os.wait()[1]) == 3
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)

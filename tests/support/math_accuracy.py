@@ -11,9 +11,9 @@ import numpy as np
 from llvmlite import ir as llvm
 
 from tests.support import cpus
-from tilewright.backends.cpu import codegen, registers
-from tilewright.backends.cpu import math as vector_math
-from tilewright.backends.cpu.instructions import I64, PTR, TargetModule, lane_type
+from tilewright.backends.llvm import codegen, registers
+from tilewright.backends.llvm import math as vector_math
+from tilewright.backends.llvm.instructions import I64, PTR, TargetModule, lane_type
 
 RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
 NOT_IN_NUMPY = {"erf", "erfc"}
@@ -37,8 +37,8 @@ def evaluate(name, *arrays, lanes=None, cpu="host"):
     signature = llvm.FunctionType(llvm.VoidType(), [PTR] * len(types))
     function = llvm.Function(module, signature, "run")
     _emit_loop(function, name, types, len(result), lanes)
-    compiled = codegen.parse(codegen.text_of(module, target), target)
-    library = codegen.load(compiled, target, {}, ["run"])
+    compiled = codegen.object_file(codegen.text_of(module, target), target)
+    library = codegen.load(compiled, {}, ["run"])
     run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(types))(library["run"])
     run(*(array.ctypes.data for array in (result, *arrays)))
     return result

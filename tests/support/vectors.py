@@ -8,9 +8,8 @@ import numpy as np
 
 from tests.support import cpus
 from tests.support.kernels import kernel_of, parse
-from tilewright.backends.cpu import codegen
-from tilewright.backends.cpu.translation import translate
 from tilewright.ir.types import DTYPES
+from tilewright.runtime import compile_object
 
 ELEMENTS = {dtype: name for name, dtype in DTYPES.items() if name != "index"}
 PROT_NONE = 0
@@ -135,7 +134,4 @@ class Cases:
 
 
 def assembly(text, cpu):
-    target = cpus.target(cpu)
-    unit, _ = translate(parse(text), None, target, threads=1, checked=True, exported=True)
-    module = codegen.parse(codegen.text_of(unit.module, target), target)
-    return codegen.machine(target).emit_assembly(codegen.optimize(module, target))
+    return compile_object(parse(text), None, cpus.target(cpu)).asm

@@ -8,7 +8,7 @@ from tests.support.checking import check
 from tests.support.commands import tilewright as command
 from tests.support.examples import example
 from tilewright import pipeline
-from tilewright.backends.cpu.emitter import ELEMENTWISE
+from tilewright.backends.llvm.emitter import ELEMENTWISE
 from tilewright.errors import InputError, UnverifiedError, VerificationError
 from tilewright.protocol import CompileRequest
 from tilewright.verify.reference import interpreter

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from tilewright.backends.cpu import codegen
+from tilewright.backends.llvm import codegen
 from tilewright.targets import CACHE_LINE_BYTES, Target
 
 TRIES = 8
@@ -177,5 +177,5 @@ def _probes(target: Target) -> tuple[dict[str, Probe], object]:
     """Also the library that holds their code."""
     signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
     names = {name: f"probe_{name}" for name in (*_updates(target), *MOVES)}
-    library = codegen.load(codegen.parse(_source(target), target), target, {}, names.values())
+    library = codegen.load(codegen.object_file(_source(target), target), {}, names.values())
     return {name: signature(library[symbol]) for name, symbol in names.items()}, library

@@ -1,18 +1,28 @@
-"""Compiles MLIR to machine code."""
+"""Loads machine code and calls it."""
 
 import numpy as np
 from iree.compiler import ir
-from numba.core.compiler_lock import global_compiler_lock
 
-from tilewright.backends.cpu.threads import usable_threads
-from tilewright.backends.cpu.translation import translate
 from tilewright.ir.constants import NO_WEIGHTS, Weights
-from tilewright.ir.context import clone_module, new_context
+from tilewright.ir.context import new_context
+from tilewright.runtime import native
+from tilewright.runtime.compiling import compile_object
 from tilewright.runtime.kernel import Kernel
-from tilewright.runtime.loading import Code
+from tilewright.runtime.loading import LoadedCode
+from tilewright.runtime.memory import Pool
 from tilewright.targets import Target, host
+from tilewright.targets.cores import usable_threads
 
-__all__ = ["Kernel", "build", "usable_threads", "warm_up"]
+__all__ = [
+    "Kernel",
+    "LoadedCode",
+    "Pool",
+    "build",
+    "compile_object",
+    "load",
+    "usable_threads",
+    "warm_up",
+]
 
 WARM_UP = """
 func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>) {
@@ -20,6 +30,9 @@ func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>)
   return
 }
 """
+
+# `load(code, weights, pool=...)`. `Kernel(load(...), module)` is called faster, through numba.
+load = LoadedCode
 
 
 def build(
@@ -31,22 +44,14 @@ def build(
     checked: bool = True,
     weights: Weights = NO_WEIGHTS,
 ) -> Kernel:
-    """Compiles a copy of the module. `checked=False` is for measuring what the checks cost."""
-    threads = usable_threads(threads)
-    unit, signature = translate(
-        module,
-        entry,
-        target or host(),
-        threads=threads,
-        checked=checked,
-        exported=False,
-        weights=weights,
-    )
-    with global_compiler_lock, module.context:
-        return Kernel(clone_module(module), Code(unit), signature)
+    """Compiles and loads, by default for this CPU. Threads are cut to those that it can run."""
+    code = compile_object(module, entry, target or host(), usable_threads(threads), checked=checked)
+    return Kernel(load(code, weights), module)
 
 
 def warm_up() -> None:
-    """Does what only a process's first kernel needs. Starts no threads, so a fork may follow."""
+    """Does what only a process's first kernel needs. Starts no threads."""
+    for name in native.PARTS:
+        native.address(name)
     kernel = build(ir.Module.parse(WARM_UP, new_context()))
     kernel(*np.zeros((3, 2, 2), np.float32))

@@ -1,96 +1,132 @@
-"""A unit's machine code in this process, with the data and the functions that it refers to."""
+"""Object code in this process, with the data and the functions that it refers to."""
 
+import contextlib
 import ctypes
-import functools
-import weakref
+import importlib
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import binding
-from numpy.typing import NDArray
 
-from tilewright.backends.cpu import blas, codegen
+from tilewright.backends.cpu import ObjectCode, blas
 from tilewright.backends.cpu.entry import ENTRY, POOL
-from tilewright.backends.cpu.module_builder import Unit
-from tilewright.backends.cpu.printing import Output
+from tilewright.backends.cpu.printing import PRINT
+from tilewright.backends.llvm import codegen, state
+from tilewright.errors import InputError
+from tilewright.ir.constants import NO_WEIGHTS, Weights
+from tilewright.runtime import arguments, memory, native
 from tilewright.runtime.clock import Clock
-from tilewright.targets import CACHE_LINE_BYTES, host, require_runnable
+from tilewright.runtime.memory import POINTER, Pool
+from tilewright.runtime.output import Output
+from tilewright.targets import require_runnable
 
-RUNTIME_FUNCTIONS = (
-    *("open_heap", "close_heap", "allocate", "release", "hand_over", "give_back"),
-    *("open_pool", "close_pool", "repeat", "last_generation", "release_since"),
-)
-POINTER = ctypes.c_void_p
+ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, POINTER, POINTER, POINTER)
 
 
-@functools.cache
-def _runtime() -> Any:
-    module = codegen.optimize(codegen.parse(codegen.runtime_text(), host()), host())
-    return codegen.load(module, host(), {}, [f"tilewright_{name}" for name in RUNTIME_FUNCTIONS])
+class LoadedCode:
+    """Called through ctypes, which compiles nothing. The code is unloaded when this is dropped."""
 
-
-def runtime_address(name: str) -> int:
-    return int(_runtime()[f"tilewright_{name}"])
-
-
-def runtime_function(name: str, result: Any, *parameters: Any) -> Any:
-    return ctypes.CFUNCTYPE(result, *parameters)(runtime_address(name))
-
-
-class Code:
-    """Holds nothing of MLIR, and all that must live for as long as the kernel can be called."""
-
-    def __init__(self, unit: Unit) -> None:
-        require_runnable(unit.target)
-        self.target = unit.target
-        self.text = codegen.text_of(unit.module, unit.target)
-        self.faults = unit.faults
-        self.strided_accesses = unit.strided_accesses
-        self.output = Output(unit.formatters)
-        self._data = {
-            name: array if name in unit.borrowed else _aligned(array)
-            for name, array in unit.data.items()
-        }
-        self._initial = {name: self._data[name].copy() for name in unit.variables}
-        self.clock = Clock()
-        pool = runtime_function("open_pool", POINTER)()
-        finalizer = weakref.finalize(self, runtime_function("close_pool", None, POINTER), pool)
-        finalizer.atexit = False
+    def __init__(
+        self,
+        code: ObjectCode,
+        weights: Weights = NO_WEIGHTS,
+        *,
+        pool: Pool | None = None,
+        symbols: Mapping[str, int] | None = None,
+    ) -> None:
+        """`symbols` are further addresses, such as other kernels'. The caller keeps them valid."""
+        require_runnable(code.target)
+        self.code = code
+        self.pool = pool or Pool()
+        self.output, self.clock = Output(code.printouts), Clock()
+        self._data, self._initial = {}, {}
+        for symbol, datum in code.data.items():
+            initial = memory.initial_bytes(datum, weights)
+            self._data[symbol] = memory.place(datum, initial)
+            if datum.is_variable:
+                self._initial[symbol] = initial
         imports = {
-            POOL: pool,
-            "tilewright_print": ctypes.cast(self.output.callback, POINTER).value,
-            "clock_gettime": ctypes.cast(self.clock.callback, POINTER).value,
-            **{name: array.ctypes.data for name, array in self._data.items()},
-            **{f"tilewright_{name}": runtime_address(name) for name in RUNTIME_FUNCTIONS},
-            **_libraries(unit),
+            POOL: self.pool.address,
+            PRINT: address_of(self.output.callback),
+            "clock_gettime": address_of(self.clock.callback),
+            **{symbol: array.ctypes.data for symbol, array in self._data.items()},
+            **{name: native.address(name) for name in code.imports if name in native.PARTS},
+            **blas_routines(code),
+            **(symbols or {}),
         }
-        self._library = codegen.load(self.optimized(), self.target, imports, [ENTRY])
+        self._library = codegen.load(code.object_file, imports, [ENTRY])
         self.address: int = self._library[ENTRY]
 
-    def optimized(self) -> Any:
-        return codegen.optimize(codegen.parse(self.text, self.target), self.target)
+    def __call__(self, *values: Any) -> Any:
+        """Returns None, the one result, or a tuple."""
+        signature = self.code.signature
+        words = arguments.to_words(signature, values)
+        results = np.zeros(signature.result_words, np.int64)
+        details = np.zeros(state.MAX_DETAILS, np.int64)
+        if status := ENTRY_TYPE(self.address)(
+            *(it.ctypes.data for it in (words, results, details))
+        ):
+            self.fail(status, *details.tolist())
+        return arguments.from_words(signature, results)
 
-    def reset_globals(self) -> None:
-        for name, initial in self._initial.items():
-            self._data[name][...] = initial
+    def timer(self, *values: Any) -> Callable[[int], float]:
+        """`timer(calls)` returns the seconds that so many calls take, made from compiled code.
+
+        Their results and what they print are dropped.
+        """
+        words = arguments.to_words(self.code.signature, values)
+        details = np.zeros(state.MAX_DETAILS, np.int64)
+        repeat = native.function(
+            "tilewright_repeat", ctypes.c_int32, *[POINTER] * 3, ctypes.c_int64
+        )
+        addresses = self.address, words.ctypes.data, details.ctypes.data
+
+        def timer(calls: int, _kept_alive: object = (words, values)) -> float:
+            self.output.is_muted = True
+            start = time.perf_counter()
+            status = repeat(*addresses, calls)
+            seconds = time.perf_counter() - start
+            self.output.is_muted = False
+            if status:
+                self.fail(status, *details.tolist())
+            return seconds
+
+        return timer
+
+    @contextlib.contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """For verification: the clock counts its readings, and globals start and end as new."""
+        self._reset_globals()
+        self.clock.readings = 0
+        try:
+            yield
+        finally:
+            self.clock.readings = None
+            self._reset_globals()
+
+    def take_output(self) -> str:
+        """What the kernel has printed since the last time."""
+        return self.output.take()
 
     def fail(self, status: int, *details: int) -> None:
-        raise self.faults[status - 1].error(details)
+        raise self.code.faults[status - 1].error(details)
+
+    def _reset_globals(self) -> None:
+        for symbol, initial in self._initial.items():
+            self._data[symbol][...] = initial
 
 
-def _libraries(unit: Unit) -> dict[str, int]:
-    used = unit.module.globals
-    found = {name: blas.address_in_numpy(name) for name in blas.ROUTINES.values() if name in used}
-    if "numba_parallel_for" in used:
-        # This starts numba's threading layer, after which the process must not fork.
-        numba.get_num_threads()
-        found["numba_parallel_for"] = binding.address_of_symbol("numba_parallel_for")
+def address_of(function: Any) -> int:
+    return ctypes.cast(function, POINTER).value or 0
+
+
+def blas_routines(code: ObjectCode) -> dict[str, int]:
+    """Those that it calls. NumPy's wheels hold an OpenBLAS, under names of its own."""
+    found = {}
+    for routine in set(code.imports).intersection(blas.ROUTINES.values()):
+        numpy = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
+        if not hasattr(numpy, name := f"scipy_{routine}64_"):
+            raise InputError.at("strategy", "`library_call` needs the OpenBLAS of NumPy's wheels")
+        found[routine] = address_of(numpy[name])
     return found
-
-
-def _aligned(array: NDArray[Any]) -> NDArray[np.uint8]:
-    memory = np.empty(array.nbytes + CACHE_LINE_BYTES, np.uint8)
-    aligned = memory[-memory.ctypes.data % CACHE_LINE_BYTES :]
-    aligned[: array.nbytes] = array.reshape(-1).view(np.uint8)
-    return aligned

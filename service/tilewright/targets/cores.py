@@ -21,6 +21,13 @@ def usable_cores() -> int:
     return max(allowed, 1)
 
 
+def usable_threads(wanted: int) -> int:
+    """What a kernel and all that it is compared with get."""
+    if wanted == 1:
+        return 1
+    return max(min(wanted, usable_cores(), int(os.environ.get("NUMBA_NUM_THREADS", wanted))), 1)
+
+
 def quota_files() -> Iterator[list[Path]]:
     """For this process's control group and each one above it, since all their quotas apply."""
     groups = _groups()

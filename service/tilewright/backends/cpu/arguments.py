@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from iree.compiler import ir
 
-from tilewright.backends.cpu import elements, heap, layouts
-from tilewright.backends.cpu.buffers import Allocation, Buffer
-from tilewright.backends.cpu.dialects.arith_casts import convert_float
-from tilewright.backends.cpu.emitter import Emitted, Emitter
-from tilewright.backends.cpu.indices import Index, emitted
-from tilewright.backends.cpu.instructions import F64, I8, I64, LLValue, load_word
 from tilewright.backends.cpu.signature import Slot
+from tilewright.backends.llvm import elements
+from tilewright.backends.llvm.dialects.arith_casts import convert_float
+from tilewright.backends.llvm.emitter import Emitted, Emitter
+from tilewright.backends.llvm.indices import Index, emitted
+from tilewright.backends.llvm.instructions import F64, I8, I64, LLValue, load_word
+from tilewright.backends.llvm.memory import heap, layouts
+from tilewright.backends.llvm.memory.buffers import Allocation, Buffer
 from tilewright.ir.bounds import MAX_EXTENT
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
@@ -40,7 +41,9 @@ def bind_arguments(
             values.append(_array(emitter, name, parameter.type, next(pointers), sizes, strides))
     _check_overlaps(emitter, values, slots)
     for parameter, value in zip(parameters, values, strict=True):
-        would_change = is_tensor(parameter) and emitter.unit.lifetimes.may_write(parameter)
+        would_change = is_tensor(parameter) and emitter.module_builder.lifetimes.may_write(
+            parameter
+        )
         emitter.bind([parameter], [heap.duplicate(emitter, value) if would_change else value])
 
 

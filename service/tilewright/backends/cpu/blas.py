@@ -1,29 +1,20 @@
 """`tilewright_gemm_f32` and `_f64`: c += a @ b for any strides, through CBLAS."""
 
-import ctypes
-import importlib
-
 from iree.compiler import ir
 
-from tilewright.backends.cpu import control, elements, heap
-from tilewright.backends.cpu.buffers import Buffer
-from tilewright.backends.cpu.emitter import Emitter
-from tilewright.backends.cpu.indices import Condition, Index, IndexMath, emitted
-from tilewright.backends.cpu.instructions import I32, I64, VOID, call, resize
-from tilewright.errors import InputError
+from tilewright.backends.llvm import elements
+from tilewright.backends.llvm.emitter import Emitter
+from tilewright.backends.llvm.flow import control
+from tilewright.backends.llvm.indices import Condition, Index, IndexMath, emitted
+from tilewright.backends.llvm.instructions import I32, VOID, call
+from tilewright.backends.llvm.memory import heap
+from tilewright.backends.llvm.memory.buffers import Buffer
 
 ROUTINES = {"tilewright_gemm_f32": "cblas_sgemm", "tilewright_gemm_f64": "cblas_dgemm"}
 ROW_MAJOR, COLUMN_MAJOR, AS_IT_IS, TRANSPOSED = 101, 102, 111, 112
-# What the usual CBLAS, which an exported kernel is linked with, can count.
+# Counts are passed as 64 bits, for NumPy's OpenBLAS. The usual CBLAS reads the lower half of the
+# same register or stack slot, so they must fit that.
 MAX_COUNT = (1 << 31) - 1
-
-
-def address_in_numpy(routine: str) -> int:
-    """NumPy's wheels hold an OpenBLAS with 64-bit integers, under names of its own."""
-    numpy = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
-    if not hasattr(numpy, name := f"scipy_{routine}64_"):
-        raise InputError.at("strategy", "`library_call` needs the OpenBLAS of NumPy's wheels")
-    return ctypes.cast(numpy[name], ctypes.c_void_p).value or 0
 
 
 def multiply(emitter: Emitter, name: str, *operands: ir.Value) -> None:
@@ -74,15 +65,12 @@ def _gemm(emitter: Emitter, routine: str, a: Buffer, b: Buffer, c: Buffer) -> No
         math.select(math.compare(o, "==", orders[2]), AS_IT_IS, TRANSPOSED) for o in orders[:2]
     ]
 
-    def count(number: Index) -> Index:
-        return resize(builder, emitted(number), I32 if emitter.unit.exported else I64, signed=True)
-
     def matrix(buffer: Buffer, order: Index) -> list[Index]:
         distance = math.select(math.compare(order, "==", ROW_MAJOR), *buffer.strides)
-        return [buffer.pointer, count(math.max(distance, 1))]
+        return [buffer.pointer, emitted(math.max(distance, 1))]
 
     one = elements.register_type(c.element)(1.0)
     options = [builder.trunc(emitted(option), I32) for option in (orders[2], *flips)]
-    sizes = map(count, (*c.sizes, a.sizes[1]))
+    sizes = map(emitted, (*c.sizes, a.sizes[1]))
     inputs = *matrix(a, orders[0]), *matrix(b, orders[1])
     call(builder, routine, VOID, *options, *sizes, one, *inputs, one, *matrix(c, orders[2]))

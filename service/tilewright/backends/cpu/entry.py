@@ -7,15 +7,16 @@ the caller, who gives them back to the pool. With null for `results` they are dr
 from iree.compiler import ir
 from llvmlite import ir as ll
 
-from tilewright.backends.cpu import access, control, heap, layouts, state
 from tilewright.backends.cpu.arguments import bind_arguments, first_words
-from tilewright.backends.cpu.blocks import blaming
-from tilewright.backends.cpu.buffers import Buffer, dense_buffer
-from tilewright.backends.cpu.dialects.func import emit_body, emit_callees, function_type
-from tilewright.backends.cpu.emitter import Emitted, Emitter
-from tilewright.backends.cpu.flattening import assemble
-from tilewright.backends.cpu.indices import emitted
-from tilewright.backends.cpu.instructions import (
+from tilewright.backends.cpu.signature import Signature, signature_of
+from tilewright.backends.llvm import state
+from tilewright.backends.llvm.dialects.func import emit_body, emit_callees, function_type
+from tilewright.backends.llvm.emitter import Emitted, Emitter
+from tilewright.backends.llvm.flattening import assemble
+from tilewright.backends.llvm.flow import control
+from tilewright.backends.llvm.flow.blocks import blaming
+from tilewright.backends.llvm.indices import emitted
+from tilewright.backends.llvm.instructions import (
     F64,
     I8,
     I32,
@@ -30,25 +31,28 @@ from tilewright.backends.cpu.instructions import (
     resize,
     store_word,
 )
-from tilewright.backends.cpu.module_builder import Unit
-from tilewright.backends.cpu.signature import Signature, signature_of
+from tilewright.backends.llvm.memory import access, heap, layouts
+from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
+from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.ir.edit import body, terminator
 
 ENTRY, POOL = "tilewright_entry", "tilewright_pool"
 
 
-def emit_entry(unit: Unit, function: ir.Operation) -> Signature:
-    signature = signature_of(function, unit.lifetimes)
-    main = _emit_main(unit, function, signature)
-    emit_callees(unit)
-    _emit_frame(unit, main, signature)
+def emit_entry(module_builder: ModuleBuilder, function: ir.Operation) -> Signature:
+    signature = signature_of(function, module_builder.lifetimes)
+    main = _emit_main(module_builder, function, signature)
+    emit_callees(module_builder)
+    _emit_frame(module_builder, main, signature)
     return signature
 
 
-def _emit_main(unit: Unit, function: ir.Operation, signature: Signature) -> LLValue:
+def _emit_main(
+    module_builder: ModuleBuilder, function: ir.Operation, signature: Signature
+) -> LLValue:
     """The arrays' addresses are parameters, which is how LLVM learns that they do not overlap."""
     arrays = sum(slot.rank is not None for slot in signature.parameters)
-    emitter = Emitter(unit, unit.add_function("main", [PTR] * (2 + arrays)))
+    emitter = Emitter(module_builder, module_builder.add_function("main", [PTR] * (2 + arrays)))
     emitter.function.attributes.add("noinline")
     _, arguments, results, *pointers = emitter.function.args
     for pointer in pointers:
@@ -104,9 +108,9 @@ def _own_block(emitter: Emitter, buffer: Buffer, earlier: list[Buffer]) -> Buffe
     return dense_buffer(math, buffer.element, base, buffer.sizes, generation)
 
 
-def _emit_frame(unit: Unit, main: LLValue, signature: Signature) -> None:
+def _emit_frame(module_builder: ModuleBuilder, main: LLValue, signature: Signature) -> None:
     """Sets up the state, and frees what is left however the call ends."""
-    entry = ll.Function(unit.module, ll.FunctionType(I32, [PTR] * 3), ENTRY)
+    entry = ll.Function(module_builder.module, ll.FunctionType(I32, [PTR] * 3), ENTRY)
     arguments, results, details = entry.args
     builder = ll.IRBuilder(entry.append_basic_block())
     words, ring = (
@@ -115,9 +119,9 @@ def _emit_frame(unit: Unit, main: LLValue, signature: Signature) -> None:
     )
     words.type = ring.type = PTR
     state.start(builder, words, ring)
-    allocates = any(name in unit.module.globals for name in heap.NEEDING_A_HEAP)
+    allocates = any(name in module_builder.module.globals for name in heap.NEEDING_A_HEAP)
     if allocates:
-        pool = address_of(ll.GlobalVariable(unit.module, I8, POOL))
+        pool = address_of(ll.GlobalVariable(module_builder.module, I8, POOL))
         call(builder, "tilewright_open_heap", VOID, ring, pool)
     starts = zip(first_words(signature.parameters), signature.parameters, strict=True)
     pointers = [

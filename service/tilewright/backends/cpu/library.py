@@ -5,9 +5,11 @@ import time
 from iree.compiler import ir
 
 from tilewright.backends.cpu import blas, printing
-from tilewright.backends.cpu.elements import Unsupported
-from tilewright.backends.cpu.emitter import Emitted, Emitter
-from tilewright.backends.cpu.instructions import F64, I32, LLValue, call, load_word
+from tilewright.backends.llvm.dialects.func import EXTERNAL_CALL
+from tilewright.backends.llvm.elements import Unsupported
+from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
+from tilewright.backends.llvm.instructions import F64, I32, LLValue, call, load_word
+from tilewright.backends.llvm.side_tables import Printout
 from tilewright.errors import suggestion
 from tilewright.ir.entry import callee_name
 from tilewright.ir.externals import EXTERNALS, MEMREF_PRINTERS
@@ -15,9 +17,10 @@ from tilewright.ir.externals import EXTERNALS, MEMREF_PRINTERS
 PUNCTUATION = {"printNewline": "\n", "printComma": ", ", "printOpen": "( ", "printClose": " )"}
 
 
-def emit_call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
+@emits(EXTERNAL_CALL)
+def _call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     name = callee_name(op)
-    declared = str(emitter.unit.functions[name].attributes["function_type"])
+    declared = str(emitter.module_builder.functions[name].attributes["function_type"])
     if name not in EXTERNALS:
         raise Unsupported(f"@{name} has no body\n{suggestion(name, EXTERNALS)}")
     if declared not in EXTERNALS[name]:
@@ -31,14 +34,11 @@ def emit_call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     elif name in MEMREF_PRINTERS:
         emitter.accessed(op.operands[0])
         printing.memref(emitter, emitter.value(op.operands[0]))
+    elif name == "printFlops":
+        printing.send(emitter, Printout("flops"), [emitter.value(op.operands[0])])
     else:
-        layout = _flops_text if name == "printFlops" else lambda one: printing.number_text(one[0])
-        printing.numbers(emitter, [emitter.value(op.operands[0])], op.operands[0].type, layout)
+        printing.numbers(emitter, op.operands[0])
     return []
-
-
-def _flops_text(one: list[float]) -> str:
-    return f"{one[0] / 1e9:f} GFLOPS\n"
 
 
 def _clock(emitter: Emitter) -> LLValue:

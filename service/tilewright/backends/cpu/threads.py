@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 from llvmlite import ir as ll
-from numba import config
-from numba.core import cgutils
 
-from tilewright.backends.cpu import control, state
-from tilewright.backends.cpu.blocks import blaming
-from tilewright.backends.cpu.control import Values
-from tilewright.backends.cpu.emitter import Emitter
-from tilewright.backends.cpu.indices import Index, emitted
-from tilewright.backends.cpu.instructions import (
+from tilewright.backends.llvm import state
+from tilewright.backends.llvm.emitter import Emitter
+from tilewright.backends.llvm.flow import control
+from tilewright.backends.llvm.flow.blocks import blaming
+from tilewright.backends.llvm.flow.control import Values
+from tilewright.backends.llvm.flow.outlining import Closure
+from tilewright.backends.llvm.indices import Index, emitted
+from tilewright.backends.llvm.instructions import (
     I8,
     I32,
     I64,
-    NULL,
     PTR,
     VOID,
     Builder,
@@ -28,14 +27,12 @@ from tilewright.backends.cpu.instructions import (
     slot,
     store_word,
 )
-from tilewright.backends.cpu.module_builder import Unit
-from tilewright.backends.cpu.outlining import Closure
-from tilewright.backends.cpu.value_blocks import Record
-from tilewright.targets.cores import usable_cores
+from tilewright.backends.llvm.word_layout import WordLayout
 
 # Each thread has a lane of words: its state, then these, then its share of the reductions.
 BODY, CAPTURED, NUMBER, STATUS, PARTIAL = range(state.WORDS, state.WORDS + 5)
 WORDS_PER_CACHE_LINE = 8
+PARALLEL = "tilewright_parallel"
 
 
 @dataclass(frozen=True)
@@ -47,22 +44,17 @@ class Work:
     combine: Callable[[Emitter, Values, Values], Values]
 
 
-def usable_threads(wanted: int) -> int:
-    """What a kernel and all that it is compared with get. numba's pool cannot grow."""
-    return wanted if wanted == 1 else min(wanted, usable_cores(), int(config.NUMBA_NUM_THREADS))
-
-
 def run(emitter: Emitter, op: ir.Operation, work: Work, initial: Values) -> Values:
     """Returns the reductions, whose parts are combined in the order of the iterations."""
     builder, math = emitter.builder, emitter.math
     closure = Closure(emitter, op, [work.total, *work.numbers])
-    partial = Record([value.type for value in initial])
+    partial = WordLayout([value.type for value in initial])
     body = _outline(emitter, op, work, closure, partial)
     lines = -(-(PARTIAL + partial.byte_size // 8) // WORDS_PER_CACHE_LINE)
     lane_words = lines * WORDS_PER_CACHE_LINE
     lanes = emitter.scratch(8 * lane_words * emitter.threads)
-    record = Record([part.type for part in closure.parts])
-    record.store(builder, captured := emitter.scratch(record.byte_size), closure.parts)
+    layout = WordLayout([part.type for part in closure.parts])
+    layout.store(builder, captured := emitter.scratch(layout.byte_size), closure.parts)
     count = math.min(work.total, emitter.threads)
 
     def lane_of(number: Index) -> LLValue:
@@ -88,14 +80,14 @@ def run(emitter: Emitter, op: ir.Operation, work: Work, initial: Values) -> Valu
 
 
 def _outline(
-    outer: Emitter, op: ir.Operation, work: Work, closure: Closure, partial: Record
+    outer: Emitter, op: ir.Operation, work: Work, closure: Closure, partial: WordLayout
 ) -> LLValue:
-    emitter = Emitter(outer.unit, outer.unit.add_function("parallel", []))
+    emitter = Emitter(outer.module_builder, outer.module_builder.add_function("parallel", []))
     emitter.threads = 1
     builder, math, lane = emitter.builder, emitter.math, emitter.state
     with blaming(emitter, op):
-        record = Record([part.type for part in closure.parts])
-        captured = record.load(builder, load_word(builder, lane, CAPTURED, PTR))
+        layout = WordLayout([part.type for part in closure.parts])
+        captured = layout.load(builder, load_word(builder, lane, CAPTURED, PTR))
         total, *numbers = closure.open(emitter, captured)
         number = load_word(builder, lane, NUMBER)
         share, extra = math.floordiv(total, outer.threads), math.mod(total, outer.threads)
@@ -119,22 +111,16 @@ def _outline(
 
 
 def _launch(emitter: Emitter, lanes: LLValue, lane_bytes: int, count: Index) -> None:
-    builder, math, unit = emitter.builder, emitter.math, emitter.unit
+    builder, math = emitter.builder, emitter.math
 
     def on_threads() -> Values:
-        if unit.exported:
-            job = emitter.words([lanes, lane_bytes, count, 0])
-            team = builder.trunc(emitted(count), I32)
-            call(builder, "GOMP_parallel", VOID, _openmp_worker(unit), job, team, I32(0))
-        else:
-            # What `prange` compiles to: a loop over one array, here that of the lanes.
-            arrays = (emitter.words([value]) for value in (lanes, count, lane_bytes))
-            shape = NULL, I64(0), I64(1), I32(emitter.threads)
-            call(builder, "numba_parallel_for", VOID, _numba_worker(unit), *arrays, *shape)
+        worker = _worker(builder.module)
+        call(builder, PARALLEL, VOID, worker, lanes, I64(lane_bytes), emitted(count))
         return []
 
     def here(number: Index, _: Values) -> Values:
-        _run_lane(builder, lanes, emitted(math.mul(number, lane_bytes)), is_worker=False)
+        offset = emitted(math.mul(number, lane_bytes))
+        _run_lane(builder, builder.gep(lanes, [offset], source_etype=I8))
         return []
 
     is_outermost = math.compare(load_word(builder, emitter.state, state.IS_WORKER), "==", 0)
@@ -144,45 +130,18 @@ def _launch(emitter: Emitter, lanes: LLValue, lane_bytes: int, count: Index) -> 
     )
 
 
-def _run_lane(builder: Builder, lanes: LLValue, offset: LLValue, *, is_worker: bool) -> None:
-    lane = builder.gep(lanes, [offset], source_etype=I8)
-    if is_worker:
-        state.enter_thread(builder, lane, is_worker=True)
+def _run_lane(builder: Builder, lane: LLValue) -> None:
     body = load_word(builder, lane, BODY, ll.FunctionType(I32, [PTR]).as_pointer())
     store_word(builder, builder.call(body, [lane]), lane, STATUS)
 
 
-def _worker(unit: Unit, parameters: int) -> tuple[LLValue, Builder]:
-    function = ll.Function(unit.module, ll.FunctionType(VOID, [PTR] * parameters), "worker")
-    function.linkage = "internal"
-    return function, ll.IRBuilder(function.append_basic_block())
-
-
-def _numba_worker(unit: Unit) -> LLValue:
-    """A generalized ufunc's loop: it gets the first lane, their number and their distance."""
-    if "worker" not in unit.module.globals:
-        function, builder = _worker(unit, 4)
-        first = builder.load(function.args[0], typ=PTR)
-        count, distance = (builder.load(argument, typ=I64) for argument in function.args[1:3])
-        with cgutils.for_range(builder, count) as loop:
-            _run_lane(builder, first, builder.mul(loop.index, distance), is_worker=True)
+def _worker(module: ll.Module) -> LLValue:
+    """What the runtime calls for each lane."""
+    if "worker" not in module.globals:
+        function = ll.Function(module, ll.FunctionType(VOID, [PTR]), "worker")
+        function.linkage = "internal"
+        builder = ll.IRBuilder(function.append_basic_block())
+        state.enter_thread(builder, function.args[0], is_worker=True)
+        _run_lane(builder, function.args[0])
         builder.ret_void()
-    return address_of(unit.module.globals["worker"])
-
-
-def _openmp_worker(unit: Unit) -> LLValue:
-    """Claims lanes until none is left, since OpenMP may start fewer threads than asked for."""
-    if "worker" not in unit.module.globals:
-        function, builder = _worker(unit, 1)
-        (job,) = function.args
-        first = load_word(builder, job, 0, PTR)
-        distance, count = load_word(builder, job, 1), load_word(builder, job, 2)
-        claim = builder.append_basic_block("claim")
-        builder.branch(claim)
-        builder.position_at_end(claim)
-        number = builder.atomic_rmw("add", slot(builder, job, 3), I64(1), "monotonic")
-        with builder.if_then(builder.icmp_signed("<", number, count)):
-            _run_lane(builder, first, builder.mul(number, distance), is_worker=True)
-            builder.branch(claim)
-        builder.ret_void()
-    return address_of(unit.module.globals["worker"])
+    return address_of(module.globals["worker"])

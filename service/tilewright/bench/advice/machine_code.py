@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tilewright.backends.cpu import vector
+from tilewright.backends.llvm import vector
 from tilewright.bench.advice.loops import is_innermost_loop
 from tilewright.ir.edit import body, defining_op, terminator
 from tilewright.ir.tags import position
@@ -47,7 +47,7 @@ def _accumulators(loop: ir.Operation, target: Target) -> int:
 
 
 def strided_accesses(kernel: Kernel) -> Iterator[Advice]:
-    for line, step in kernel.strided_accesses.items():
+    for line, step in kernel.code.strided_accesses:
         distance = "not known to be neighbours" if step is None else f"{abs(step):,} elements apart"
         yield Advice(
             kind="strided",

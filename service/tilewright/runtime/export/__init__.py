@@ -1,27 +1,30 @@
 """A kernel as an object file and a C header, which need no Python."""
 
+import dataclasses
 from dataclasses import dataclass
 
+import numpy as np
 from iree.compiler import ir
-from llvmlite import binding
-from llvmlite import ir as ll
 
-from tilewright.backends.cpu import codegen
+from tilewright.backends.cpu import ObjectCode
 from tilewright.backends.cpu.entry import POOL
-from tilewright.backends.cpu.instructions import I64
-from tilewright.backends.cpu.module_builder import Fault, Unit
-from tilewright.backends.cpu.translation import translate
+from tilewright.backends.llvm import codegen, elf
+from tilewright.backends.llvm.side_tables import Fault
+from tilewright.errors import InputError
 from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.entry import find_entry
+from tilewright.runtime import native
+from tilewright.runtime.compiling import compile_object
 from tilewright.runtime.export import guard
 from tilewright.runtime.export.functions import public_functions
 from tilewright.runtime.export.header import header_text
-from tilewright.runtime.export.interface import describe
+from tilewright.runtime.export.interface import Interface, describe
 from tilewright.runtime.export.loaded import LoadedObject
 from tilewright.runtime.export.names import check_name
+from tilewright.runtime.memory import initial_bytes
 from tilewright.targets import Target
 
-POOL_WORDS = 4 + 256  # %Pool in runtime.ll
+POOL_BYTES = 8 * (4 + 256)  # %Pool in native/memory.ll
 
 
 @dataclass(frozen=True)
@@ -42,34 +45,28 @@ def export(
     weights: Weights = NO_WEIGHTS,
 ) -> Exported:
     """`name` names the C function."""
-    unit, signature = translate(
-        module, entry, target, threads=threads, checked=True, exported=True, weights=weights
-    )
-    _define_data(unit)
-    features, context = guard.required_features(target), binding.create_context()
-    linked = codegen.parse(codegen.text_of(unit.module, target), target, context)
-    linked.link_in(codegen.parse(codegen.runtime_text(), target, context))
-    needed = {function.name for function in linked.functions if function.is_declaration}
+    code = compile_object(module, entry, target, threads)
     with module.context:
-        interface = describe(name, find_entry(module, entry), signature)
-    check_name(interface.symbols, needed)
-    lack = Fault("request", f"this CPU lacks one of {', '.join(features)}", 0, None, None)
-    faults = [*unit.faults, lack]
-    public = str(public_functions(interface, faults, target))
-    linked.link_in(codegen.parse(public, target, context))
-    for symbol in (*linked.functions, *linked.global_variables):
-        if not symbol.is_declaration and symbol.name not in interface.symbols:
-            symbol.linkage = "internal"
-    object_file = codegen.machine(target).emit_object(codegen.optimize(linked, target))
-    loaded = LoadedObject(object_file, interface, faults, needed, target)
-    return Exported(object_file, header_text(interface, target, needed, features), loaded)
+        interface = describe(name, find_entry(module, entry), code.signature)
+    return package(code, interface, weights)
 
 
-def _define_data(unit: Unit) -> None:
-    for name, array in unit.data.items():
-        symbol, content = unit.module.globals[name], array.tobytes()
-        escaped = 'c"\\' + content.hex("\\") + '"' if content.strip(b"\0") else "zeroinitializer"
-        symbol.initializer = ll.FormattedConstant(symbol.value_type, escaped)
-    if pool := unit.module.globals.get(POOL):
-        pool.value_type = ll.ArrayType(I64, POOL_WORDS)
-        pool.initializer, pool.align = pool.value_type(None), 64
+def package(code: ObjectCode, interface: Interface, weights: Weights) -> Exported:
+    """Joins the code, unchanged, with its data, the runtime and the public functions."""
+    for printout in code.printouts:
+        message = "an exported kernel cannot print\nremove the print, or choose an `entry`"
+        raise InputError.at("ir", message, printout.line, printout.column)
+    check_name(interface.symbols, code.imports)
+    features = guard.required_features(code.target)
+    faults = [*code.faults, Fault("request", f"this CPU lacks one of {', '.join(features)}")]
+    # The check of the CPU must run on all of them.
+    oldest = dataclasses.replace(code.target, features=code.target.features[:1])
+    public = codegen.text_of(public_functions(interface, faults, code.target), oldest)
+    parts = native.parts_for([*code.imports, "tilewright_give_back"])
+    objects = [code.object_file, codegen.object_file(public, oldest)]
+    objects += [native.object_file(part, oldest) for part in parts]
+    data = {symbol: initial_bytes(datum, weights) for symbol, datum in code.data.items()}
+    data[POOL] = np.zeros(POOL_BYTES, np.uint8)
+    object_file = elf.link(objects, data, interface.symbols)
+    loaded = LoadedObject(object_file, interface, faults, code)
+    return Exported(object_file, header_text(interface, code, features), loaded)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from llvmlite import ir as ll
 
-from tilewright.backends.cpu import state
-from tilewright.backends.cpu.buffers import row_major_strides
 from tilewright.backends.cpu.entry import ENTRY
-from tilewright.backends.cpu.indices import Index, IndexMath, emitted
-from tilewright.backends.cpu.instructions import (
+from tilewright.backends.cpu.signature import Slot
+from tilewright.backends.llvm import state
+from tilewright.backends.llvm.indices import Index, IndexMath, emitted
+from tilewright.backends.llvm.instructions import (
     F32,
     F64,
     I1,
@@ -28,8 +28,8 @@ from tilewright.backends.cpu.instructions import (
     resize,
     store_word,
 )
-from tilewright.backends.cpu.module_builder import Fault
-from tilewright.backends.cpu.signature import Slot
+from tilewright.backends.llvm.memory.buffers import row_major_strides
+from tilewright.backends.llvm.side_tables import Fault
 from tilewright.runtime.export.guard import cpu_fits
 from tilewright.runtime.export.interface import Interface, Item, open_numbers
 from tilewright.targets import Target
@@ -119,7 +119,7 @@ def _error(module: ll.Module, name: str, faults: Sequence[Fault]) -> None:
     builder, (status,) = _define(module, name, PTR, [I32])
     unknown = builder.append_basic_block()
     switch = builder.switch(status, unknown)
-    texts = ["no fault", *(str(fault.error(["?"] * fault.shown)) for fault in faults)]
+    texts = ["no fault", *(str(fault.error()) for fault in faults)]
     for number, text in enumerate(texts):
         switch.add_case(number, block := builder.append_basic_block())
         ll.IRBuilder(block).ret(_string(module, text))
@@ -130,5 +130,5 @@ def _string(module: ll.Module, text: str) -> LLValue:
     content = bytearray(text.encode() + b"\0")
     type_ = ll.ArrayType(I8, len(content))
     symbol = ll.GlobalVariable(module, type_, module.get_unique_name(".message"))
-    symbol.initializer, symbol.global_constant = type_(content), True
+    symbol.initializer, symbol.global_constant, symbol.linkage = type_(content), True, "private"
     return address_of(symbol)

@@ -2,7 +2,7 @@
 
 from llvmlite import ir as ll
 
-from tilewright.backends.cpu.instructions import I1, I32, Builder, LLValue, target_of
+from tilewright.backends.llvm.instructions import I1, I32, Builder, LLValue, target_of
 from tilewright.targets import Target
 
 EAX, EBX, ECX, EDX = range(4)
@@ -49,7 +49,7 @@ def cpu_fits(builder: Builder) -> LLValue:
     """Asks the CPU once, since under a hypervisor that takes microseconds."""
     if not (features := required_features(target_of(builder))):
         return I1(1)
-    answer = ll.GlobalVariable(builder.module, I32, "cpu_answer")
+    answer = ll.GlobalVariable(builder.module, I32, "tilewright_cpu_answer")
     answer.initializer = I32(UNKNOWN)
     known = builder.load_atomic(answer, "monotonic", 4)
     with builder.if_then(builder.icmp_unsigned("==", known, I32(UNKNOWN)), likely=False):

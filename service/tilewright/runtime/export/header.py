@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from tilewright.backends.cpu import blas
+from tilewright.backends.cpu import ObjectCode, blas
+from tilewright.backends.cpu.threads import PARALLEL
 from tilewright.runtime.export.interface import Interface, Item, open_numbers
-from tilewright.targets import Target
 
 C_TYPES = {
     "i1": "bool",
@@ -51,16 +51,11 @@ void {name}_free(void *result);
 """
 
 
-def header_text(
-    interface: Interface,
-    target: Target,
-    external_functions: Collection[str],
-    features: Collection[str],
-) -> str:
+def header_text(interface: Interface, code: ObjectCode, features: Collection[str]) -> str:
     libraries = ["-lm"]
-    if "GOMP_parallel" in external_functions:
-        libraries.append("-fopenmp")
-    if any(routine in external_functions for routine in blas.ROUTINES.values()):
+    if PARALLEL in code.imports:
+        libraries.append("-pthread")
+    if any(routine in code.imports for routine in blas.ROUTINES.values()):
         libraries.append("-lblas")
     items = interface.arguments + interface.results
     # A memory space may be any attribute, even a string that would end the comment.
@@ -68,7 +63,7 @@ def header_text(
     parameters = ",".join(f"\n    {parameter}" for parameter in _parameters(interface))
     return TEMPLATE.format(
         name=interface.name,
-        cpu=target.cpu,
+        cpu=code.target.cpu,
         features=" ".join(features) or "(none)",
         libraries=" ".join(libraries),
         types="".join(types),

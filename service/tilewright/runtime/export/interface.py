@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from tilewright.backends.cpu import layouts
-from tilewright.backends.cpu.dialects.func import function_type
 from tilewright.backends.cpu.signature import Signature, Slot
+from tilewright.backends.llvm.dialects.func import function_type
+from tilewright.backends.llvm.memory import layouts
 from tilewright.ir.types import shape_of
 
 

@@ -3,68 +3,54 @@
 import contextlib
 import ctypes
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, c_int32, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 
-from tilewright.backends.cpu import blas, codegen
-from tilewright.backends.cpu.module_builder import Fault
+from tilewright.backends.cpu import ObjectCode
 from tilewright.backends.cpu.signature import Slot
+from tilewright.backends.llvm import codegen
+from tilewright.backends.llvm.side_tables import Fault
 from tilewright.runtime.clock import Clock
 from tilewright.runtime.export.interface import Interface, Item
-from tilewright.targets import Target, require_runnable
+from tilewright.runtime.loading import address_of, blas_routines
+from tilewright.targets import require_runnable
 
-PARALLEL = CFUNCTYPE(None, CFUNCTYPE(None, c_void_p), c_void_p, c_int32, c_int32)
-
-
-def _parallel(worker: Any, job: int, threads: int, _flags: int) -> None:
-    """In place of OpenMP's library, which this machine need not have."""
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(worker, [job] * threads))
-
-
-def _gemm(routine: str) -> Any:
-    """CBLAS with 32-bit integers, by way of NumPy's, which has 64-bit ones."""
-
-    def prototype(count: Any) -> Any:
-        factor = ctypes.c_float if routine == "cblas_sgemm" else ctypes.c_double
-        matrix = c_void_p, count
-        return CFUNCTYPE(None, *[c_int32] * 3, *[count] * 3, factor, *matrix * 2, factor, *matrix)
-
-    wide = prototype(c_int64)(blas.address_in_numpy(routine))
-    return prototype(c_int32)(lambda *arguments: wide(*arguments))
+AT_EXIT = CFUNCTYPE(c_int32, CFUNCTYPE(None), c_void_p, c_void_p)
 
 
 class LoadedObject:
     def __init__(
-        self,
-        object_file: bytes,
-        interface: Interface,
-        faults: Sequence[Fault],
-        needed: set[str],
-        target: Target,
+        self, object_file: bytes, interface: Interface, faults: Sequence[Fault], code: ObjectCode
     ) -> None:
         self._object_file = object_file
         self._interface = interface
         self._faults = faults
-        self._target = target
+        self._code = code
         self._clock = Clock()
-        self._callbacks = {
-            "GOMP_parallel": PARALLEL(_parallel),
-            "clock_gettime": self._clock.callback,
-        }
-        self._callbacks |= {name: _gemm(name) for name in blas.ROUTINES.values() if name in needed}
 
     @contextlib.contextmanager
     def on_trial(self) -> Iterator[None]:
-        """Loads the object anew, and so its globals."""
-        require_runnable(self._target)
-        imports = {name: ctypes.cast(f, c_void_p).value or 0 for name, f in self._callbacks.items()}
-        self._library = codegen.load_object(self._object_file, imports, self._interface.symbols)
+        """Loads the object anew, and so its globals, and unloads it as `dlclose` would."""
+        require_runnable(self._code.target)
+        at_exit: list[Any] = []
+
+        def register(function: Any, *_: object) -> int:
+            at_exit.append(function)
+            return 0
+
+        callbacks = {"clock_gettime": self._clock.callback, "__cxa_atexit": AT_EXIT(register)}
+        imports = {name: address_of(callback) for name, callback in callbacks.items()}
+        imports |= blas_routines(self._code)
         self._clock.readings = 0
-        yield
+        self._library = codegen.load(self._object_file, imports, self._interface.symbols)
+        try:
+            yield
+        finally:
+            for function in at_exit:
+                function()
+            del self._library
 
     def take_output(self) -> str:
         return ""
@@ -76,8 +62,7 @@ class LoadedObject:
         given += [ctypes.pointer(value) for values in outputs for value in values]
         kernel, _, free = (self._library[symbol] for symbol in self._interface.symbols)
         if status := CFUNCTYPE(c_int32, *map(type, given))(kernel)(*given):
-            fault = self._faults[status - 1]
-            raise fault.error(["?"] * fault.shown)
+            raise self._faults[status - 1].error()
         results = []
         for item, (first, *sizes) in zip(self._interface.results, outputs, strict=True):
             results.append(first.value if item.slot.rank is None else _array(item, first, sizes))

@@ -16,8 +16,8 @@ from tilewright.protocol import StepReport
 from tilewright.schedule.cleanups import clean_up
 from tilewright.schedule.engine import filters
 from tilewright.schedule.engine.chain import chain_of, continue_on, set_chain
-from tilewright.schedule.steps.room import Room
 from tilewright.schedule.steps.table import PATTERNS
+from tilewright.schedule.steps.unroll_budget import UnrollBudget
 from tilewright.settings import limits
 from tilewright.strategy import Match, Step
 from tilewright.targets import Target
@@ -32,7 +32,7 @@ def state_of(op: ir.Operation) -> str:
 
 @dataclass
 class Application:
-    """It is also the `Site` that the pattern sees."""
+    """It is also the `StepContext` that the pattern sees."""
 
     module: ir.Module
     step: Step
@@ -63,8 +63,8 @@ class Application:
         return address(op) in self._selected and address(op) not in self._erased
 
     @functools.cached_property
-    def room(self) -> Room:
-        return Room(self.module)
+    def unroll_budget(self) -> UnrollBudget:
+        return UnrollBudget(self.module)
 
     def error(self, message: str) -> InputError:
         return InputError.at("strategy", f"{self.title} {message}", *self.step.position())

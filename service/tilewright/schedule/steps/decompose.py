@@ -5,11 +5,11 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.packing import decompose_packing
 from tilewright.ir.softmax import decompose_softmax
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import Decompose
 
 
-def decompose(op: ir.Operation, step: Decompose, site: Site) -> list[ir.Operation]:
+def decompose(op: ir.Operation, step: Decompose, context: StepContext) -> list[ir.Operation]:
     if op.name == "linalg.softmax":
         return decompose_softmax(op)
     if op.name in ("linalg.pack", "linalg.unpack"):

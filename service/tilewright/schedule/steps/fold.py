@@ -33,7 +33,7 @@ from tilewright.schedule.steps.producers import (
     require_same_inputs,
     sizeless_loops,
 )
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import Fold
 
 TAKE_MAPS = ("linalg.generic", "linalg.matmul", "linalg.batch_matmul", "linalg.contract")
@@ -48,8 +48,8 @@ class Folded:
     releases: list[ir.Operation] = field(default_factory=list)
 
 
-def fold(op: ir.Operation, step: Fold, site: Site) -> list[ir.Operation]:
-    folded = _plan(require_structured(op), step.operands, site)
+def fold(op: ir.Operation, step: Fold, context: StepContext) -> list[ir.Operation]:
+    folded = _plan(require_structured(op), step.operands, context)
     result = _rebuild(folded.view)
     for release in folded.releases:
         release.move_after(result)
@@ -58,7 +58,7 @@ def fold(op: ir.Operation, step: Fold, site: Site) -> list[ir.Operation]:
     return [result]
 
 
-def _plan(view: Structured, operands: list[int] | None, site: Site) -> Folded:
+def _plan(view: Structured, operands: list[int] | None, context: StepContext) -> Folded:
     inputs = range(len(view.inputs))
     if wrong := [number for number in operands or [] if number not in inputs]:
         raise Refusal(f"operand {wrong[0]} is none of its inputs", f"choose from {list(inputs)}")
@@ -66,7 +66,7 @@ def _plan(view: Structured, operands: list[int] | None, site: Site) -> Folded:
     obstacles = []
     for number in operands or inputs:
         try:
-            further = _fold_operand(folded, number, site)
+            further = _fold_operand(folded, number, context)
         except Refusal as refusal:
             if operands:
                 raise
@@ -81,17 +81,17 @@ def _plan(view: Structured, operands: list[int] | None, site: Site) -> Folded:
         hint = "match an op that reads the result of one"
         raise [*obstacles, Refusal("no transpose or broadcast makes any of its inputs", hint)][0]
     for obstacle in obstacles:
-        site.remark(f"one operand was not folded: {obstacle.reason}")
+        context.remark(f"one operand was not folded: {obstacle.reason}")
     return folded
 
 
-def _fold_operand(folded: Folded, number: int, site: Site) -> Folded | None:
+def _fold_operand(folded: Folded, number: int, context: StepContext) -> Folded | None:
     """Through all the producers in a row that can be folded. None if there is no such producer."""
-    further = _fold_once(folded, number, site)
+    further = _fold_once(folded, number, context)
     while further is not None:
         folded = further
         try:
-            further = _fold_once(folded, number, site)
+            further = _fold_once(folded, number, context)
         except Refusal:
             return folded
         if further is None:
@@ -99,10 +99,10 @@ def _fold_operand(folded: Folded, number: int, site: Site) -> Folded | None:
     return None
 
 
-def _fold_once(folded: Folded, number: int, site: Site) -> Folded | None:
+def _fold_once(folded: Folded, number: int, context: StepContext) -> Folded | None:
     view = folded.view
     value, element = before_unit_reshapes(view.inputs[number], view.maps[number])
-    producer = _producer(value, view.op, site)
+    producer = _producer(value, view.op, context)
     if producer is None:
         return None
     inputs, maps = list(view.inputs), list(view.maps)
@@ -125,13 +125,13 @@ def _fold_once(folded: Folded, number: int, site: Site) -> Folded | None:
     )
 
 
-def _producer(value: ir.Value, reader: ir.Operation, site: Site) -> Structured | None:
+def _producer(value: ir.Value, reader: ir.Operation, context: StepContext) -> Structured | None:
     if is_tensor(value):
         op = defining_op(value)
         return _as_rearrangement(op) if op else None
     if not is_memref(value):
         return None
-    for op in _possible_writers(value, site):
+    for op in _possible_writers(value, context):
         if op.block == reader.block and op.is_before_in_block(reader):
             view = _as_rearrangement(op)
             if view and _lasts_until(op, value, reader):
@@ -139,14 +139,14 @@ def _producer(value: ir.Value, reader: ir.Operation, site: Site) -> Structured |
     return None
 
 
-def _possible_writers(buffer: ir.Value, site: Site) -> list[ir.Operation]:
+def _possible_writers(buffer: ir.Value, context: StepContext) -> list[ir.Operation]:
     """The ops of two operands that have it as the second. Folding makes no new ones."""
-    if buffer in site.ruled_out:
+    if buffer in context.ruled_out:
         return []
     as_second = (use.owner.operation for use in buffer.uses if use.operand_number == 1)
     writers = [op for op in as_second if len(op.operands) == 2]
     if not writers:
-        site.ruled_out.add(buffer)
+        context.ruled_out.add(buffer)
     return writers
 
 

@@ -8,7 +8,7 @@ from tilewright.ir.affine import loop_index
 from tilewright.ir.edit import before, copy_attributes, replace
 from tilewright.ir.structured import Structured, body_of, make_generic, require_structured
 from tilewright.ir.tags import retag
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import Generalize
 
 # What a generic says by its maps and body. Any other attribute is the user's own.
@@ -25,10 +25,10 @@ INHERENT_ATTRIBUTES = frozenset(
 )
 
 
-def generalize(op: ir.Operation, step: Generalize, site: Site) -> list[ir.Operation]:
+def generalize(op: ir.Operation, step: Generalize, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
     if op.name == "linalg.generic":
-        site.remark("it is a linalg.generic already")
+        context.remark("it is a linalg.generic already")
         retag(op, written_name=None)
         return [op]
     return [replace_by_generic(view, view.loops)]

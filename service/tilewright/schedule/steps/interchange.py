@@ -10,15 +10,15 @@ from tilewright.ir.bounds import Bounds
 from tilewright.ir.structured import Structured, index_dimension, require_structured
 from tilewright.schedule.steps.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.generalize import replace_by_generic
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import Interchange
 
 
-def interchange(op: ir.Operation, step: Interchange, site: Site) -> list[ir.Operation]:
+def interchange(op: ir.Operation, step: Interchange, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
     require_loop_order(view, step.order, "order")
     if step.order == list(view.loops):
-        site.remark("its loops are in this order already")
+        context.remark("its loops are in this order already")
         return [op]
     generic = replace_by_generic(view, step.order)
     for index_op in require_structured(generic).index_ops():

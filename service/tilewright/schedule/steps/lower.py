@@ -16,12 +16,12 @@ from tilewright.ir.types import element_type, is_memref
 from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.interchange import require_loop_order
 from tilewright.schedule.steps.lower_to_library import lower_to_library
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, affine_stops, make_loops
 from tilewright.strategy.steps import Lower
 
 
-def lower(op: ir.Operation, step: Lower, site: Site) -> list[ir.Operation]:
+def lower(op: ir.Operation, step: Lower, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
     if step.to == "library_call":
         if step.interchange is not None:
@@ -37,7 +37,7 @@ def lower(op: ir.Operation, step: Lower, site: Site) -> list[ir.Operation]:
         _require_parallel(view)
         written, order = order, sorted(order, key=lambda loop: loop not in view.parallel_loops)
         if step.interchange and order != written:
-            site.remark("the reduction loops stay inside the parallel ones")
+            context.remark("the reduction loops stay inside the parallel ones")
     return _replace_by_loops(view, order, "for" if step.to == "loops" else step.to)
 
 

@@ -23,7 +23,7 @@ from tilewright.ir.structured import (
 from tilewright.ir.tags import retag
 from tilewright.ir.types import element_bytes, element_type, shape_of
 from tilewright.schedule.steps.dependence import require_independent
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.settings import limits
 from tilewright.strategy.steps import Pack
 
@@ -39,7 +39,7 @@ class Layout:
     tiles: list[int]
 
 
-def pack(op: ir.Operation, step: Pack, site: Site) -> list[ir.Operation]:
+def pack(op: ir.Operation, step: Pack, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
     layouts = _layouts(view, step.tiles)
     marks_in = _markers("copy_in_mark", step.copy_in_mark, 3)
@@ -55,7 +55,7 @@ def pack(op: ir.Operation, step: Pack, site: Site) -> list[ir.Operation]:
             copy = copy_packed(operand, target, layout.tiling, None, scratch)
             retag(copy, marker=marker)
             packed.append(written(copy))
-        product = _multiply(view, packed, site)
+        product = _multiply(view, packed, context)
         copy, result = copy_unpacked(written(product), view.outputs[0], layouts[2].tiling, scratch)
         retag(copy, marker=mark_out)
         scratch.release()
@@ -116,14 +116,14 @@ def _check_size(operand: ir.Value, layout: Layout) -> None:
         raise Refusal(f"a packed operand would have more bytes than {limit}", "use smaller tiles")
 
 
-def _multiply(view: Structured, packed: list[ir.Value], site: Site) -> ir.Operation:
+def _multiply(view: Structured, packed: list[ir.Value], context: StepContext) -> ir.Operation:
     batch = view.loop_count - 3
     name = "linalg.batch_mmt4d" if batch else "linalg.mmt4d"
     found = contraction(view)
     assert found is not None
     if all(len(casts) <= 1 and {c.name for c in casts} <= SIGNED_CASTS for casts in found.casts):
         return make_named(name, packed[:2], packed[2:])
-    site.remark(f"{name} has no such casts, so a linalg.generic with its loops stands for it")
+    context.remark(f"{name} has no such casts, so a linalg.generic with its loops stands for it")
     maps = [
         projection([*range(batch), *(batch + tile + axis for tile in (0, 3) for axis in axes)])
         for axes in AXES

@@ -24,7 +24,7 @@ from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import element_type, is_memref
 from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.slicing import loop_value
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import SplitReduction
 
 
@@ -52,7 +52,9 @@ class Piece:
         return product(self.length, self.width)
 
 
-def split_reduction(op: ir.Operation, step: SplitReduction, site: Site) -> list[ir.Operation]:
+def split_reduction(
+    op: ir.Operation, step: SplitReduction, context: StepContext
+) -> list[ir.Operation]:
     """Continues on the partial op, and on a second one for what the factor leaves over."""
     view, bounds = require_structured(op), Bounds()
     loop = _loop_to_split(view, step)
@@ -61,15 +63,15 @@ def split_reduction(op: ir.Operation, step: SplitReduction, site: Site) -> list[
     size = view.sizes(bounds)[loop]
     _require_affine_indices(view, loop, size)
     if size == 0:
-        site.remark(f"loop {loop} is empty, so there is nothing to split")
+        context.remark(f"loop {loop} is empty, so there is nothing to split")
         return [op]
     factor = min(step.factor, max(1, bounds.most(size) or step.factor))
     if factor < step.factor:
-        site.remark(f"loop {loop} has at most {factor} iterations, so the factor is {factor}")
+        context.remark(f"loop {loop} has at most {factor} iterations, so the factor is {factor}")
     pieces = [Piece(loop, Affine.of(0), size // factor, Affine.of(factor), step.inner)]
     if bounds.multiple_of(size) % factor:
         pieces.append(Piece(loop, size // factor * factor, Affine.of(1), size % factor, step.inner))
-        site.remark(f"a second partial op takes what {factor} leaves over of loop {loop}")
+        context.remark(f"a second partial op takes what {factor} leaves over of loop {loop}")
 
     assert_sizes_agree(op)
     scratch = storage.Scratch(on_tensors=False)

@@ -4,12 +4,12 @@ from typing import Protocol
 
 from iree.compiler import ir
 
-from tilewright.schedule.steps.room import Room
+from tilewright.schedule.steps.unroll_budget import UnrollBudget
 from tilewright.strategy.match import Match
 from tilewright.targets import Target
 
 
-class Site(Protocol):
+class StepContext(Protocol):
     @property
     def threads(self) -> int: ...
 
@@ -30,5 +30,5 @@ class Site(Protocol):
         """Whether the step is to apply to this op, too."""
 
     @property
-    def room(self) -> Room:
+    def unroll_budget(self) -> UnrollBudget:
         """How much more code the step may make."""

@@ -16,7 +16,7 @@ from tilewright.schedule.steps.lower import lower
 from tilewright.schedule.steps.pack import pack
 from tilewright.schedule.steps.promote import promote
 from tilewright.schedule.steps.split_reduction import split_reduction
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.tile import tile
 from tilewright.schedule.steps.unroll import unroll
 from tilewright.schedule.steps.vectorize import vectorize
@@ -25,7 +25,7 @@ from tilewright.schedule.steps.vectorize import vectorize
 @dataclass(frozen=True)
 class Pattern:
     # Checks, raises `Refusal` or rewrites, and returns the ops that the chain continues on.
-    rewrite: Callable[[ir.Operation, Any, Site], list[ir.Operation]]
+    rewrite: Callable[[ir.Operation, Any, StepContext], list[ir.Operation]]
     # It takes a structured op, and the op's function is put on buffers first.
     on_buffers: bool = False
     # It changes ops before the one that it is given, so the last op goes first.
@@ -34,7 +34,7 @@ class Pattern:
     any_op: bool = False
 
 
-def _select(op: ir.Operation, step: Any, site: Site) -> list[ir.Operation]:
+def _select(op: ir.Operation, step: Any, context: StepContext) -> list[ir.Operation]:
     return [op]
 
 

@@ -17,7 +17,7 @@ from tilewright.ir.tags import record_loops, tag_of
 from tilewright.schedule.steps.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.distribute import distribute_loops, require_grid_fits
 from tilewright.schedule.steps.slicing import Window, guard_against_empty, slice_op
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import Tile
 
 
@@ -36,16 +36,16 @@ class Tiled:
     window: Window
 
 
-def tile(op: ir.Operation, step: Tile, site: Site) -> list[ir.Operation]:
+def tile(op: ir.Operation, step: Tile, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
     tiling = plan_tiling(view, step, Bounds())
     if not tiling.tiles:
-        site.remark("no size is above 0, so no loop was made")
+        context.remark("no size is above 0, so no loop was made")
         return [op]
     if step.interchange and list(tiling.tiles) != [
         n for n in step.interchange if n in tiling.tiles
     ]:
-        site.remark(
+        context.remark(
             "the reduction loops stay inside the parallel ones, whatever `interchange` says"
         )
     tiled = apply_tiling(view, tiling)

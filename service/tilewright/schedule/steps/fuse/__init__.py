@@ -14,12 +14,12 @@ from tilewright.schedule.steps.fuse.buffers import last_writer, overwrites
 from tilewright.schedule.steps.fuse.emission import emit
 from tilewright.schedule.steps.fuse.group import find_group
 from tilewright.schedule.steps.fuse.nest import plan_nest
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, plan_tiling
 from tilewright.strategy.steps import Fuse
 
 
-def fuse(op: ir.Operation, step: Fuse, site: Site) -> list[ir.Operation]:
+def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operation]:
     view, bounds = require_structured(op), Bounds()
     tiling = plan_tiling(view, step, bounds)
     if not tiling.tiles:
@@ -27,21 +27,21 @@ def fuse(op: ir.Operation, step: Fuse, site: Site) -> list[ir.Operation]:
             "no size is above 0, so there is no loop to fuse into",
             "give one of its parallel loops a size, for example `sizes: [8]`",
         )
-    operands = _produced_operands(view, step, site, bounds)
+    operands = _produced_operands(view, step, context, bounds)
     if max(operands) >= len(view.inputs):
         tiling = _reductions_inside(view, tiling)
     if step.interchange and list(tiling.tiles) != [
         n for n in step.interchange if n in tiling.tiles
     ]:
-        site.remark("the reduction loops are tiled further inside, whatever `interchange` says")
+        context.remark("the reduction loops are tiled further inside, whatever `interchange` says")
     nest = plan_nest(view, tiling, len(step.distribute.grid) if step.distribute else 0, bounds)
-    accepts = functools.partial(site.accepts, step.producers) if step.producers else None
+    accepts = functools.partial(context.accepts, step.producers) if step.producers else None
     group = find_group(nest, operands, accepts, bounds)
     for producer, reason in group.stops:
-        site.remark(f"fusion stops at {describe(producer)}: {reason}")
+        context.remark(f"fusion stops at {describe(producer)}: {reason}")
     for member in reversed(group.producers):
         loops = [loop for level in nest.levels[: member.depth] for loop in level]
-        site.remark(f"{describe(member.view.op)} is fused into the loops {loops}")
+        context.remark(f"{describe(member.view.op)} is fused into the loops {loops}")
 
     tiled = emit(nest, group, step.producer_mark)
     if step.distribute:
@@ -49,7 +49,9 @@ def fuse(op: ir.Operation, step: Fuse, site: Site) -> list[ir.Operation]:
     return [tiled.op]
 
 
-def _produced_operands(view: Structured, step: Fuse, site: Site, bounds: Bounds) -> list[int]:
+def _produced_operands(
+    view: Structured, step: Fuse, context: StepContext, bounds: Bounds
+) -> list[int]:
     count = len(view.operands)
     if step.operands and max(step.operands) >= count:
         raise Refusal(
@@ -75,7 +77,7 @@ def _produced_operands(view: Structured, step: Fuse, site: Site, bounds: Bounds)
             f"use `operands: {produced}`",
         )
     for number in sorted(set(step.operands or ()) - set(chosen)):
-        site.remark(f"operand {number} has no producer in its block")
+        context.remark(f"operand {number} has no producer in its block")
     return chosen
 
 

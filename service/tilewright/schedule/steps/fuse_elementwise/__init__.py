@@ -10,26 +10,28 @@ from tilewright.schedule.steps.fuse_elementwise.on_buffers import fuse_on_buffer
 from tilewright.schedule.steps.fuse_elementwise.on_tensors import fuse_on_tensors
 from tilewright.schedule.steps.fuse_elementwise.results import drop_unused_results
 from tilewright.schedule.steps.producers import is_pointwise
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import FuseElementwise
 
 __all__ = ["drop_unused_results", "fuse_elementwise"]
 
 
-def fuse_elementwise(op: ir.Operation, step: FuseElementwise, site: Site) -> list[ir.Operation]:
+def fuse_elementwise(
+    op: ir.Operation, step: FuseElementwise, context: StepContext
+) -> list[ir.Operation]:
     view = require_structured(op)
     trimmed = drop_unused_results(view)
     if trimmed is None:
-        return _fuse(view, site)
-    site.remark("its unused results were dropped")
+        return _fuse(view, context)
+    context.remark("its unused results were dropped")
     try:
-        return _fuse(require_structured(trimmed), site)
+        return _fuse(require_structured(trimmed), context)
     except Refusal as refusal:
-        site.remark(f"it was not merged: {refusal.reason}")
+        context.remark(f"it was not merged: {refusal.reason}")
         return [trimmed]
 
 
-def _fuse(view: Structured, site: Site) -> list[ir.Operation]:
+def _fuse(view: Structured, context: StepContext) -> list[ir.Operation]:
     if not is_pointwise(view):
         raise Refusal(
             "it is not elementwise",
@@ -40,4 +42,4 @@ def _fuse(view: Structured, site: Site) -> list[ir.Operation]:
     nested = walk(view.op)[1:]
     if any(op.name == "vector.print" or own_accesses(op) for op in nested):
         raise Refusal("its body prints, calls or touches memory", "leave it out of `match`")
-    return fuse_on_tensors(view, site) if view.on_tensors else fuse_on_buffers(view)
+    return fuse_on_tensors(view, context) if view.on_tensors else fuse_on_buffers(view)

@@ -21,17 +21,17 @@ from tilewright.schedule.steps.producers import (
     erase_if_unused,
     is_unit_reshape,
 )
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 
 
-def fuse_on_tensors(producer: Structured, site: Site) -> list[ir.Operation]:
+def fuse_on_tensors(producer: Structured, context: StepContext) -> list[ir.Operation]:
     readers = _readers(producer.op.result)
     if not readers:
         raise Refusal("nothing reads its result", "leave it out of `match`")
     if len(readers) > 1:
         require_worth_repeating(producer)
     elif (reshape := next(iter(readers))).name in RESHAPES:
-        producer = _across(producer, reshape, site)
+        producer = _across(producer, reshape, context)
         readers = _readers(producer.op.result)
     consumers, obstacles = [], []
     for reader, operands in readers.items():
@@ -42,7 +42,7 @@ def fuse_on_tensors(producer: Structured, site: Site) -> list[ir.Operation]:
     if not consumers:
         raise obstacles[0]
     if obstacles:
-        site.remark(f"it also stays for another user: {obstacles[0].reason}")
+        context.remark(f"it also stays for another user: {obstacles[0].reason}")
     merged = [_merge_into(producer, consumer, readers[consumer.op]) for consumer in consumers]
     for user in users(producer.op.result):
         if user.name == "tensor.dim":
@@ -78,7 +78,7 @@ def _consumer(producer: Structured, reader: ir.Operation, operands: list[int]) -
     return consumer
 
 
-def _across(producer: Structured, reshape: ir.Operation, site: Site) -> Structured:
+def _across(producer: Structured, reshape: ir.Operation, context: StepContext) -> Structured:
     """Makes the producer and its only consumer agree on their loops."""
     uses = list(reshape.result.uses)
     if len(set(users(reshape.result))) != 1 or reshape.operands[0] != producer.op.result:
@@ -86,7 +86,7 @@ def _across(producer: Structured, reshape: ir.Operation, site: Site) -> Structur
     operands = [use.operand_number for use in uses]
     consumer = _consumer(producer, uses[0].owner.operation, operands)
     op = remove_reshape(producer, reshape, consumer, operands)
-    site.remark(f"the merged op has the loops of the collapsed shape {op.result.type}")
+    context.remark(f"the merged op has the loops of the collapsed shape {op.result.type}")
     return require_structured(op)
 
 

@@ -13,15 +13,15 @@ from tilewright.schedule.steps.promote.operands import Promoted, plan_operands
 from tilewright.schedule.steps.promote.padding import padding_for
 from tilewright.schedule.steps.promote.sign import flip_bits, flip_sign, signed_operand
 from tilewright.schedule.steps.slicing import rebuild
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.strategy.steps import Promote
 
 
-def promote(op: ir.Operation, step: Promote, site: Site) -> list[ir.Operation]:
+def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Operation]:
     view, bounds = require_structured(op), Bounds()
     chosen = plan_operands(view, step, bounds)
     flipped = signed_operand(view, chosen) if step.flip_sign else None
-    paddings, runs_on_full = padding_for(view, chosen, bounds, site)
+    paddings, runs_on_full = padding_for(view, chosen, bounds, context)
     assert_sizes_agree(op)
     operands, maps = view.operands, list(view.maps)
     with before(op):
@@ -33,7 +33,7 @@ def promote(op: ir.Operation, step: Promote, site: Site) -> list[ir.Operation]:
                 _copy_in(item, buffer, step, flips=item.number == flipped)
             operands[item.number] = buffer if runs_on_full else item.layout.real_part(buffer)
             maps[item.number] = item.layout.index(view.maps[item.number])
-        promoted = _rebuild(view, operands, maps, site)
+        promoted = _rebuild(view, operands, maps, context)
         for item, buffer in zip(chosen, buffers, strict=True):
             if item.is_output:
                 _copy_out(item, buffer, step)
@@ -88,7 +88,7 @@ def _helper(op: ir.Operation, marker: str | None) -> None:
 
 
 def _rebuild(
-    view: Structured, operands: list[ir.Value], maps: list[Map], site: Site
+    view: Structured, operands: list[ir.Value], maps: list[Map], context: StepContext
 ) -> ir.Operation:
     """linalg takes a loop's size from a dimension that only this loop indexes; a panel has none."""
     sized = {result.loop for results in maps for result in results}
@@ -99,5 +99,5 @@ def _rebuild(
             operands.insert(place, view.operands[number])
             maps.insert(place, view.maps[number])
             sized |= {result.loop for result in view.maps[number]}
-            site.remark(f"a new, unread input {place} gives loop {loop} its size")
+            context.remark(f"a new, unread input {place} gives loop {loop} its size")
     return rebuild(view, operands, maps)

@@ -6,12 +6,12 @@ from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.promote.operands import Promoted
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.vectorize.body import DIVISIONS
 
 
 def padding_for(
-    view: Structured, chosen: list[Promoted], bounds: Bounds, site: Site
+    view: Structured, chosen: list[Promoted], bounds: Bounds, context: StepContext
 ) -> tuple[dict[int, float], bool]:
     """The number to pad each operand with, and whether the op runs on the padded tiles."""
     padded = [item for item in chosen if item.full_tile and item.layout.has_padding]
@@ -28,7 +28,7 @@ def padding_for(
             obstacle or "an input that the reduction reads has no padding to hold its identity"
         )
     if obstacle:
-        site.remark(f"the op runs on the real part of the padded tiles, since {obstacle}")
+        context.remark(f"the op runs on the real part of the padded tiles, since {obstacle}")
     return {item.number: (neutral or {}).get(item.number, 0) for item in padded}, not obstacle
 
 

@@ -9,26 +9,26 @@ from tilewright.ir.code_size import instructions
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import LOOPS, ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
-from tilewright.schedule.steps.room import Room
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
 from tilewright.schedule.steps.unroll.trips import Factor, copy_count, trips_of
+from tilewright.schedule.steps.unroll_budget import UnrollBudget
 from tilewright.strategy.steps import Unroll
 from tilewright.targets import Target
 
 
-def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
+def unroll(op: ir.Operation, step: Unroll, context: StepContext) -> list[ir.Operation]:
     """A loop is unrolled once for all the selected ops in it. Their copies go on in the chain."""
     loop = _loop_for(op, step.depth)
     if loop is None:
-        site.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
+        context.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
         return [op]
-    site.room.recall(loop)
+    context.unroll_budget.recall(loop)
     inside = walk(loop)
-    selected = [part for part in inside if site.selects(part) and not tag_of(part).chain]
+    selected = [part for part in inside if context.selects(part) and not tag_of(part).chain]
     targets = {_loop_for(part, step.depth) for part in selected}
     loops = [part for part in inside if part in targets]
-    site.room.reserve(loop, *_needs(loop, set(loops), step.factor, site.target))
+    context.unroll_budget.reserve(loop, *_needs(loop, set(loops), step.factor, context.target))
 
     for part in selected:
         retag(part, chain=True)
@@ -39,13 +39,13 @@ def unroll(op: ir.Operation, step: Unroll, site: Site) -> list[ir.Operation]:
 
 def unroll_marked_loops(module: ir.Module, target: Target) -> int:
     """Fully unrolls each loop that has the attribute, and returns how many there were."""
-    count, room = 0, Room(module)
+    count, budget = 0, UnrollBudget(module)
     # Outermost first, since an inner loop's bounds may be constant only in the copies.
     while marked := _outermost_marked(module):
         count += len(marked)
         for loop in marked:
             try:
-                room.reserve(loop, *_needs(loop, {loop}, "full", target))
+                budget.reserve(loop, *_needs(loop, {loop}, "full", target))
             except Refusal as refusal:
                 message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
                 raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None

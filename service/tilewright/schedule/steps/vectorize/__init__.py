@@ -8,7 +8,7 @@ from tilewright.ir.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import require_structured
 from tilewright.ir.tags import Tag, set_tag, tag_of
 from tilewright.schedule.steps.slicing import guard_against_empty
-from tilewright.schedule.steps.step_context import Site
+from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.tile import tile_loops
 from tilewright.schedule.steps.vectorize.contract import dot_product_remark
 from tilewright.schedule.steps.vectorize.copies import forward_copies
@@ -17,13 +17,15 @@ from tilewright.schedule.steps.vectorize.plan import Plan, plan_vectors
 from tilewright.strategy.steps import Vectorize
 
 
-def vectorize(op: ir.Operation, step: Vectorize, site: Site) -> list[ir.Operation]:
+def vectorize(op: ir.Operation, step: Vectorize, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
-    plan = plan_vectors(view, step.along, Bounds(), site.target)
-    for remark in filter(None, (*plan.remarks, dot_product_remark(view, plan, site.target))):
-        site.remark(remark)
+    plan = plan_vectors(view, step.along, Bounds(), context.target)
+    for remark in filter(None, (*plan.remarks, dot_product_remark(view, plan, context.target))):
+        context.remark(remark)
     if forwarded := forward_copies(view):
-        site.remark(f"operands {forwarded} are used in place: their buffers would serve only once")
+        context.remark(
+            f"operands {forwarded} are used in place: their buffers would serve only once"
+        )
     return [apply_plan(op, plan)]
 
 

@@ -1,0 +1,99 @@
+"""Constants, globals and poison."""
+
+import dataclasses
+import math
+
+import numpy as np
+from iree.compiler import ir
+
+from tilewright.backends.llvm import elements, vector
+from tilewright.backends.llvm.elements import Unsupported
+from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
+from tilewright.backends.llvm.memory import layouts
+from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
+from tilewright.backends.llvm.side_tables import Datum
+from tilewright.ir.constants import resource_name, to_numpy
+from tilewright.ir.types import DTYPES, dtype_of
+from tilewright.settings import limits
+from tilewright.targets import CACHE_LINE_BYTES
+
+
+@emits("arith.constant")
+def _constant(emitter: Emitter, op: ir.Operation) -> Emitted:
+    type_, attribute = op.result.type, op.attributes["value"]
+    if isinstance(type_, ir.VectorType):
+        _check_array(type_)
+        return vector.constant(emitter, type_, to_numpy(attribute))
+    if isinstance(type_, ir.ShapedType):
+        return _data(emitter, attribute, type_, attribute, constant=True)
+    register = elements.register_type(type_)
+    if isinstance(type_, ir.FloatType):
+        return register(ir.FloatAttr(attribute).value)
+    if register.width == 1:
+        return bool(ir.IntegerAttr(attribute).value)
+    # The bindings read 64 bits at most.
+    is_wide = register.width > 64
+    return register(int(str(attribute).split()[0]) if is_wide else ir.IntegerAttr(attribute).value)
+
+
+@emits("ub.poison")
+def _poison(emitter: Emitter, op: ir.Operation) -> Emitted:
+    """Zero, since real poison could slip through a check."""
+    type_ = op.result.type
+    if isinstance(type_, ir.VectorType):
+        _check_array(type_)
+        return vector.constant(emitter, type_, np.zeros(type_.shape, dtype_of(type_)))
+    return elements.register_type(type_)(0.0 if isinstance(type_, ir.FloatType) else 0)
+
+
+@emits("memref.get_global")
+def _global(emitter: Emitter, op: ir.Operation) -> Buffer:
+    module_builder, name = emitter.module_builder, ir.FlatSymbolRefAttr(op.attributes["name"]).value
+    attributes, type_ = module_builder.globals[name].attributes, ir.ShapedType(op.result.type)
+    if "initial_value" not in attributes:
+        raise Unsupported(f"@{name} is only declared\ngive it a value, or `uninitialized`")
+    if not layouts.is_row_major(op.result.type):
+        raise Unsupported(f"@{name} has a layout\nmake it row-major")
+    initial = attributes["initial_value"]
+    given = None if isinstance(initial, ir.UnitAttr) else initial
+    return _data(emitter, name, type_, given, constant="constant" in attributes)
+
+
+def _data(
+    emitter: Emitter,
+    key: object,
+    type_: ir.ShapedType,
+    initial: ir.Attribute | None,
+    *,
+    constant: bool,
+) -> Buffer:
+    weight = None if initial is None else resource_name(initial)
+    element_bytes = elements.storage_bytes(type_.element_type)
+
+    def describe() -> Datum:
+        byte_size = element_bytes * math.prod(type_.shape)
+        if byte_size > limits().max_buffer_bytes:
+            most = limits().describe("max_buffer_bytes")
+            raise Unsupported(f"its data has {byte_size} bytes, more than {most}")
+        if initial is None or byte_size == 0:
+            return Datum(byte_size, not constant)
+        _check_array(type_)
+        if weight is not None:
+            return Datum(byte_size, not constant, weight=weight, element=str(type_.element_type))
+        bits = to_numpy(initial).reshape(-1).view(f"u{element_bytes}")
+        pattern = bits[:1] if (bits == bits[0]).all() else bits
+        return Datum(byte_size, not constant, pattern.tobytes())
+
+    layouts.check_sizes(emitter, type_.shape)
+    # A constant weight is used where it lies in its file.
+    alignment = element_bytes if constant and weight is not None else CACHE_LINE_BYTES
+    address = emitter.module_builder.add_data(key, describe, alignment)
+    buffer = dense_buffer(emitter.math, type_.element_type, address, type_.shape)
+    allocation = dataclasses.replace(buffer.allocation, constant=constant)
+    return dataclasses.replace(buffer, allocation=allocation)
+
+
+def _check_array(type_: ir.ShapedType) -> None:
+    if str(type_.element_type) not in DTYPES:
+        choices = ", ".join(DTYPES)
+        raise Unsupported(f"constants of {type_} are not supported\nuse one of {choices}")

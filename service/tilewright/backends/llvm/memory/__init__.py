@@ -1,0 +1,1 @@
+"""Buffers: their layouts, their lives and the checks on their use."""

@@ -1,0 +1,134 @@
+"""MLIR's combining kinds, and trees that reduce registers with them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from tilewright.backends.llvm import elements, registers
+from tilewright.backends.llvm.instructions import Builder, LLValue, intrinsic
+from tilewright.backends.llvm.vector import layout
+from tilewright.backends.llvm.vector.layout import Group
+
+INTEGER_INSTRUCTIONS = {"add": "add", "mul": "mul", "and": "and_", "or": "or_", "xor": "xor"}
+INTRINSICS = {
+    "maxsi": "smax",
+    "minsi": "smin",
+    "maxui": "umax",
+    "minui": "umin",
+    "maximumf": "maximum",
+    "minimumf": "minimum",
+    "maxnumf": "maxnum",
+    "minnumf": "minnum",
+}
+FLOAT_IDENTITIES = {
+    "add": -0.0,
+    "mul": 1.0,
+    "maximumf": -math.inf,
+    "minimumf": math.inf,
+    "maxnumf": math.nan,
+    "minnumf": math.nan,
+}
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """f16 and bf16 are combined in f32; `finish` rounds them."""
+
+    builder: Builder
+    kind: str
+    element: ir.Type
+
+    @staticmethod
+    def of(builder: Builder, op: ir.Operation, element: ir.Type) -> "Combiner":
+        """The combiner that the op's `kind` names, by default the sum."""
+        attribute = str(op.attributes["kind"]) if "kind" in op.attributes else "<add>"
+        return Combiner(builder, attribute.partition("<")[2].removesuffix(">"), element)
+
+    @property
+    def is_float(self) -> bool:
+        return isinstance(self.element, ir.FloatType)
+
+    def __call__(self, left: LLValue, right: LLValue) -> LLValue:
+        if self.kind in INTRINSICS:
+            return intrinsic(self.builder, INTRINSICS[self.kind], left, right)
+        if self.is_float:
+            return getattr(self.builder, f"f{self.kind}")(left, right, flags=["contract"])
+        return getattr(self.builder, INTEGER_INSTRUCTIONS[self.kind])(left, right)
+
+    def finish(self, value: LLValue) -> LLValue:
+        return elements.rounded(self.builder, value, self.element)
+
+    def identity(self, lanes: int) -> LLValue:
+        if self.is_float:
+            number = FLOAT_IDENTITIES[self.kind]
+        else:
+            sign = 1 << (layout.bits_of(self.element) - 1)
+            special = {"mul": 1, "and": -1, "minui": -1, "maxsi": -sign, "minsi": sign - 1}
+            number = special.get(self.kind, 0)
+        return registers.constant(elements.register_type(self.element), [number] * lanes)
+
+    def padded(self, value: LLValue, lanes: int) -> LLValue:
+        """The value with further lanes that change no result."""
+        present = registers.width(value)
+        if present == lanes:
+            return value
+        order = [lane if lane < present else lanes for lane in range(lanes)]
+        wide = registers.widen(self.builder, value, lanes)
+        return registers.shuffle(self.builder, wide, self.identity(lanes), order)
+
+
+class Tree:
+    """Combines registers as they come, in a balanced tree that keeps few of them alive."""
+
+    def __init__(self, combine: Combiner) -> None:
+        self._combine = combine
+        self._pending: list[LLValue] = []
+        self._count = 0
+
+    def add(self, value: LLValue) -> None:
+        self._count += 1
+        count = self._count
+        while count % 2 == 0:
+            value, count = self._combine(self._pending.pop(), value), count // 2
+        self._pending.append(value)
+
+    def total(self) -> LLValue:
+        total = self._pending[-1]
+        for value in reversed(self._pending[:-1]):
+            total = self._combine(value, total)
+        return total
+
+
+def across_lanes(combine: Combiner, rows: Sequence[LLValue]) -> dict[Group, LLValue]:
+    """Reduces each register, of one width that is a power of two. Row n's total is element n.
+
+    Pairs of registers fold into one, so that many rows share each instruction.
+    """
+    lanes = registers.width(rows[0])
+    totals = {}
+    for first in range(0, len(rows), lanes):
+        batch = list(rows[first : first + lanes])
+        totals[tuple(range(first, first + len(batch)))] = _fold(combine, batch)
+    return totals
+
+
+def _fold(combine: Combiner, rows: list[LLValue]) -> LLValue:
+    builder, count = combine.builder, len(rows)
+    # Each register holds whole rows, of `length` lanes each.
+    length = registers.width(rows[0])
+    rows += [combine.identity(length)] * (registers.power_of_two_above(count) - count)
+    while length > 1:
+        pairs = list(zip(rows[::2], rows[1::2], strict=False)) or [(rows[0], None)]
+        lanes = registers.width(rows[0]) * min(len(rows), 2)
+        length //= 2
+        halves = [[at for at in range(lanes) if at // length % 2 == half] for half in (0, 1)]
+        rows = [combine(*(_lanes(builder, pair, half) for half in halves)) for pair in pairs]
+    return registers.resize(builder, rows[0], count)
+
+
+def _lanes(builder: Builder, pair: tuple[LLValue, LLValue | None], order: list[int]) -> LLValue:
+    if len(order) == 1:
+        return registers.lane(builder, pair[0], order[0])
+    return registers.shuffle(builder, *pair, order)

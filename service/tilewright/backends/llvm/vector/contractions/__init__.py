@@ -1,0 +1,1 @@
+"""The one lowering of `vector.contract` and its kin to registers."""

@@ -1,0 +1,197 @@
+"""Sums of products of bytes on the CPU's dot-product instructions, exact for any signedness.
+
+Each 32-bit lane of an operand holds a quad: four bytes, whose products are summed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from llvmlite import ir as ll
+
+from tilewright.backends.llvm import registers
+from tilewright.backends.llvm.instructions import (
+    I8,
+    I16,
+    I32,
+    LLValue,
+    call,
+    constant,
+    mangled,
+    target_of,
+)
+from tilewright.backends.llvm.vector.contractions.products import Products, Step, in_turn
+from tilewright.backends.llvm.vector.elementwise import Extended
+from tilewright.backends.llvm.vector.layout import Group
+from tilewright.backends.llvm.vector.shuffles import Register
+from tilewright.backends.llvm.vector.values import POSITION, Vector
+
+QUAD = 4
+SIGN_BITS = -0x7F7F7F80  # 0x80 in each byte
+SMALLEST_REGISTER_LANES = 4
+
+
+@dataclass(frozen=True)
+class Bytes:
+    vector: Vector
+    signed: bool
+
+
+def byte_products(products: Products) -> Products | None:
+    """The same products on dot-product instructions, if they are of bytes and the CPU has any."""
+    combine, cpu = products.combine, target_of(products.builder)
+    left, right = map(_bytes, products.operands)
+    is_plain_sum = combine.kind == "add" and str(combine.element) == "i32" and not products.mask
+    if not (left and right and is_plain_sum):
+        return None
+    if cpu.has_byte_dot:
+        return QuadProducts(products, left, right)
+    if cpu.has({16: "avx512bw", 8: "avx2", 4: "sse2"}[cpu.lanes]):
+        return PairProducts(products, left, right)
+    return None
+
+
+def _bytes(vector: Vector) -> Bytes | None:
+    source = vector.source
+    if isinstance(source, Extended) and str(source.narrow.element) == "i8":
+        # Indexing only what is not broadcast keeps the broadcasts visible in the strides.
+        compact = vector.ids[tuple(slice(None if step else 1) for step in vector.ids.strides)]
+        narrow = source.narrow.view(source.narrow.ids.ravel()[compact & POSITION])
+        return Bytes(narrow.broadcast(vector.shape), source.signed)
+    return Bytes(vector, signed=True) if str(vector.element) == "i8" else None
+
+
+class ByteProducts(Products):
+    def __init__(self, products: Products, left: Bytes, right: Bytes) -> None:
+        super().__init__(products.combine, left.vector, right.vector)
+        self.signed = (left.signed, right.signed)
+        self.broadcasts: set[Register] = set()
+
+    def accumulate(self, starts: Sequence[LLValue], steps: Sequence[Step]) -> list[LLValue]:
+        widths = [_register_lanes(registers.width(start)) for start in starts]
+        totals = list(map(partial(registers.resize, self.builder), starts, widths))
+        lefts, rights = (self._quads(vector, steps, widths) for vector in self.operands)
+        self.add_quads(totals, [number for number, _ in steps], lefts, rights)
+        originals = map(registers.width, starts)
+        return list(map(partial(registers.resize, self.builder), totals, originals))
+
+    def add_quads(
+        self,
+        totals: list[LLValue],
+        numbers: list[int],
+        lefts: list[Register],
+        rights: list[Register],
+    ) -> None:
+        raise NotImplementedError
+
+    def _quads(self, vector: Vector, steps: Sequence[Step], widths: list[int]) -> list[Register]:
+        """A quad that all lanes share is fetched alone, and broadcast as one 32-bit number."""
+        groups = [vector.ids_at(group) for _, group in steps]
+        fetched: list[Group] = [
+            group[:QUAD] if group == group[:QUAD] * (len(group) // QUAD) else group
+            for group in groups
+        ]
+        made = cache(lambda *key: Register(partial(self._words, *key)))
+        quads = []
+        for turn, register in enumerate(vector.take(fetched)):
+            quads.append(made(register, len(groups[turn]) // QUAD, widths[steps[turn][0]]))
+            if fetched[turn] != groups[turn]:
+                self.broadcasts.add(quads[-1])
+        return quads
+
+    def _words(self, register: Register, used: int, lanes: int) -> LLValue:
+        value = register.get()
+        if isinstance(value, registers.Unspecified):
+            return registers.Unspecified(ll.VectorType(I32, lanes))
+        if registers.is_zero(value):
+            return ll.VectorType(I32, lanes)(None)
+        count = registers.width(value) // QUAD
+        words = self.builder.bitcast(value, registers.type_of(I32, count))
+        if count == 1:
+            words = registers.splat(self.builder, words, used)
+        return registers.resize(self.builder, words, lanes)
+
+
+class QuadProducts(ByteProducts):
+    """x86's VNNI multiplies unsigned by signed bytes; Arm's dot products, bytes of one kind.
+
+    Other pairs flip the sign bits of one operand. That adds or subtracts 128, which is the byte
+    0x80 as the flipped operand is then read, so the products of 0x80 are subtracted in the end.
+    """
+
+    def add_quads(
+        self,
+        totals: list[LLValue],
+        numbers: list[int],
+        lefts: list[Register],
+        rights: list[Register],
+    ) -> None:
+        signed, cpu = list(self.signed), target_of(self.builder)
+        # LLVM 22 never finishes with an xor of a broadcast quad, so the other operand is flipped.
+        if self.broadcasts.intersection(rights):
+            lefts, rights, signed = rights, lefts, signed[::-1]
+        if cpu.has("dotprod"):
+            flips = signed[0] != signed[1] and not cpu.has_byte_matrix
+        else:
+            flips = signed[0] == signed[1]
+        signed[1] ^= flips
+        dot = partial(self._dot, (signed[0], signed[1]))
+        flipped = cache(lambda right: self.builder.xor(right, constant(right.type, SIGN_BITS)))
+
+        @cache
+        def with_excess(excess: LLValue, left: LLValue) -> LLValue:
+            return dot(excess or left.type(None), left, constant(left.type, SIGN_BITS))
+
+        excesses: dict[int, LLValue] = {}
+        for turn in in_turn(self.builder, lefts, rights, totals):
+            number, left, right = numbers[turn], lefts[turn].get(), rights[turn].get()
+            if self.adds_nothing(left, right):
+                continue
+            totals[number] = dot(totals[number], left, flipped(right) if flips else right)
+            if flips:
+                excesses[number] = with_excess(excesses.get(number), left)
+        for number, excess in excesses.items():
+            totals[number] = self.builder.sub(totals[number], excess)
+
+    def _dot(self, signed: tuple[bool, bool], total: LLValue, *quads: LLValue) -> LLValue:
+        bytes_ = ll.VectorType(I8, QUAD * total.type.count)
+        unsigned_first = quads[::-1] if signed[0] else quads
+        operands = [self.builder.bitcast(words, bytes_) for words in unsigned_first]
+        if target_of(self.builder).has("dotprod"):
+            kind = ("udot", "usdot", "sdot")[sum(signed)]
+            name = f"llvm.aarch64.neon.{kind}.{mangled(total.type)}.{mangled(bytes_)}"
+        else:
+            name = f"llvm.x86.avx512.vpdpbusd.{32 * total.type.count}"
+        return call(self.builder, name, total.type, total, *operands)
+
+
+class PairProducts(ByteProducts):
+    """Widens the even and then the odd bytes to 16 bits for `pmaddwd`, which cannot saturate."""
+
+    def add_quads(
+        self,
+        totals: list[LLValue],
+        numbers: list[int],
+        lefts: list[Register],
+        rights: list[Register],
+    ) -> None:
+        pairs = cache(self._pairs)
+        for turn in in_turn(self.builder, lefts, rights, totals):
+            number, quads = numbers[turn], (lefts[turn].get(), rights[turn].get())
+            for odd in () if self.adds_nothing(*quads) else (False, True):
+                operands = map(pairs, quads, self.signed, (odd, odd))
+                totals[number] = self._multiply_add(totals[number], *operands)
+
+    def _pairs(self, words: LLValue, signed: bool, odd: bool) -> LLValue:
+        builder, halves = self.builder, ll.VectorType(I16, 2 * words.type.count)
+        value, eight = builder.bitcast(words, halves), constant(halves, 8)
+        high = value if odd else builder.shl(value, eight)
+        return builder.ashr(high, eight) if signed else builder.lshr(high, eight)
+
+    def _multiply_add(self, total: LLValue, *pairs: LLValue) -> LLValue:
+        name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[total.type.count]
+        return self.builder.add(total, call(self.builder, f"llvm.x86.{name}", total.type, *pairs))
+
+
+def _register_lanes(lanes: int) -> int:
+    return max(SMALLEST_REGISTER_LANES, registers.power_of_two_above(lanes))

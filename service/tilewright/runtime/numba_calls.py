@@ -1,0 +1,182 @@
+"""Calls a kernel's C function from numba.
+
+The wrapper depends on the signature alone, so kernels that share one share its compilation.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir as ll
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import NumbaError
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+from numba.np.numpy_support import as_dtype
+
+from tilewright.backends.cpu.signature import Signature, Slot
+from tilewright.backends.llvm import state
+from tilewright.backends.llvm.instructions import F64, I8, I32, I64, LLValue
+from tilewright.errors import InputError
+from tilewright.runtime import native
+from tilewright.runtime.arguments import check
+from tilewright.runtime.loading import LoadedCode
+
+# numba's own IR still has typed pointers.
+BYTES, WORDS = I8.as_pointer(), I64.as_pointer()
+ENTRY_TYPE = ll.FunctionType(I32, [WORDS] * 3)
+MANAGE_MEMORY = 2  # its position in numba's NRT_api_functions
+
+
+class Caller:
+    """`handle` is the address of two words: the C function, and an object that raises a fault."""
+
+    def __init__(self, loaded: LoadedCode) -> None:
+        self.signature = loaded.code.signature
+        # It also keeps the code loaded.
+        self._fail = loaded.fail
+        self._words = np.array([loaded.address, id(self._fail)], np.int64)
+        self.handle: int = self._words.ctypes.data
+        self._dispatcher = _dispatcher(self.signature)
+
+    def call(self, *values: Any) -> Any:
+        for value in values:
+            if isinstance(value, np.ndarray) and not value.dtype.isnative:
+                check(self.signature, values)
+        try:
+            return self._dispatcher(self.handle, *values)
+        except (InputError, NumbaError, NotImplementedError, OverflowError, ValueError):
+            check(self.signature, values)
+            raise
+
+
+@functools.cache
+def _dispatcher(signature: Signature) -> Any:
+    call = _intrinsic(signature)
+    return numba.njit(lambda handle, *arguments: call(handle, arguments), nogil=True)
+
+
+def _intrinsic(signature: Signature) -> Any:
+    def emit(context: Any, builder: Any, typed: Any, operands: Any) -> LLValue:
+        values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
+        return emit_call(signature, context, builder, operands[0], typed.args[1], values)
+
+    def call(typing_context: Any, handle: Any, arguments: Any) -> Any:
+        check_types(signature, list(arguments))
+        return result_type(signature.results)(types.int64, arguments), emit
+
+    return intrinsic(call)
+
+
+def check_types(signature: Signature, given: Sequence[Any]) -> None:
+    check(signature, [_example(types.unliteral(type_)) for type_ in given])
+
+
+def _example(type_: Any) -> Any:
+    """A Python value of a numba type."""
+    if isinstance(type_, types.Array):
+        array = np.empty([0] * type_.ndim, as_dtype(type_.dtype))
+        array.flags.writeable = type_.mutable
+        return array
+    if isinstance(type_, types.Number | types.Boolean):
+        return as_dtype(type_).type()
+    return [] if isinstance(type_, types.List) else type_
+
+
+def _type_of(slot: Slot) -> Any:
+    if slot.rank is not None:
+        return types.Array(numba.from_dtype(slot.carrier), slot.rank, "C")
+    if slot.is_float:
+        return types.float64
+    return types.boolean if slot.element == "i1" else types.int64
+
+
+def result_type(slots: Sequence[Slot]) -> Any:
+    if len(slots) < 2:
+        return _type_of(slots[0]) if slots else types.none
+    return types.BaseTuple.from_types([_type_of(slot) for slot in slots])
+
+
+def emit_call(
+    signature: Signature,
+    context: Any,
+    builder: Any,
+    address: LLValue,
+    given: Sequence[Any],
+    values: Sequence[LLValue],
+) -> LLValue:
+    # Declaring an address of this process makes numba refuse to cache the function on disk.
+    context.add_dynamic_addr(builder, native.address("tilewright_give_back"), "tilewright")
+    handle = builder.inttoptr(address, WORDS)
+    words = [
+        word
+        for slot, type_, value in zip(signature.parameters, given, values, strict=True)
+        for word in _argument_words(context, builder, slot, type_, value)
+    ]
+    lengths = len(words), signature.result_words, state.MAX_DETAILS
+    arguments, results, details = (cgutils.alloca_once(builder, I64, n + 1) for n in lengths)
+    for position, word in enumerate(words):
+        builder.store(word, builder.gep(arguments, [I64(position)]))
+    entry = builder.inttoptr(builder.load(handle), ENTRY_TYPE.as_pointer())
+    status = builder.call(entry, [arguments, results, details])
+    with cgutils.if_unlikely(builder, builder.icmp_signed("!=", status, I32(0))):
+        numbers = [builder.zext(status, I64), *_load(builder, details, state.MAX_DETAILS)]
+        _raise(context, builder, _load(builder, handle, 2)[1], numbers)
+    returned = iter(_load(builder, results, signature.result_words))
+    parts = [_result(context, builder, slot, returned) for slot in signature.results]
+    if len(parts) < 2:
+        return parts[0] if parts else context.get_dummy_value()
+    return context.make_tuple(builder, result_type(signature.results), parts)
+
+
+def _load(builder: Any, words: LLValue, count: int) -> list[LLValue]:
+    return [builder.load(builder.gep(words, [I64(position)])) for position in range(count)]
+
+
+def _argument_words(
+    context: Any, builder: Any, slot: Slot, type_: Any, value: LLValue
+) -> list[LLValue]:
+    if slot.rank is None:
+        wide = types.float64 if slot.is_float else types.int64
+        return [builder.bitcast(context.cast(builder, value, type_, wide), I64)]
+    array = context.make_array(type_)(context, builder, value)
+    sizes, strides = (cgutils.unpack_tuple(builder, part) for part in (array.shape, array.strides))
+    return [builder.ptrtoint(array.data, I64), *sizes, *strides]
+
+
+def _raise(context: Any, builder: Any, fail: LLValue, numbers: list[LLValue]) -> None:
+    """Lets Python word the fault, and leaves with the exception that it raised."""
+    python = context.get_python_api(builder)
+    lock = python.gil_ensure()
+    objects = [python.long_from_longlong(number) for number in numbers]
+    python.call_function_objargs(builder.inttoptr(fail, python.pyobj), objects)
+    for number in objects:
+        python.decref(number)
+    python.gil_release(lock)
+    context.call_conv.return_exc(builder)
+
+
+def _result(context: Any, builder: Any, slot: Slot, words: Any) -> LLValue:
+    type_, first = _type_of(slot), next(words)
+    if slot.rank is None:
+        return (
+            builder.bitcast(first, F64)
+            if slot.is_float
+            else context.cast(builder, first, types.int64, type_)
+        )
+    sizes = [next(words) for _ in range(slot.rank)]
+    strides = [I64(slot.dtype.itemsize)]
+    for size in reversed(sizes):
+        strides.insert(0, builder.mul(strides[0], size))
+    # numba gives the block back to the pool when the last view of the array is gone.
+    manage_type = ll.FunctionType(BYTES, [I64, I64]).as_pointer()
+    functions = builder.bitcast(context.nrt.get_nrt_api(builder), manage_type.as_pointer())
+    manage = builder.load(builder.gep(functions, [I64(MANAGE_MEMORY)]))
+    owner = builder.call(manage, [first, I64(native.address("tilewright_give_back"))])
+    array = context.make_array(type_)(context, builder)
+    data = builder.inttoptr(first, array.data.type)
+    populate_array(array, data, sizes, strides[1:], slot.dtype.itemsize, owner)
+    return array._getvalue()
