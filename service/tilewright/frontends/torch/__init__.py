@@ -52,7 +52,8 @@ def _array(name: str, tensor: torch.Tensor) -> NDArray[Any]:
     """It shares the tensor's memory."""
     try:
         if tensor.dtype == torch.bfloat16:
-            return _array(name, tensor.detach().view(torch.int16)).view(ml_dtypes.bfloat16)
+            bits = _array(name, tensor.detach().view(torch.int16))
+            return np.asarray(bits.view(ml_dtypes.bfloat16))
         if (array := tensor.numpy(force=True)).dtype in DTYPES.values():
             return np.asarray(array)
     except (TypeError, RuntimeError):
