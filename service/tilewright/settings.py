@@ -24,6 +24,8 @@ class Limits(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     max_body_bytes: PositiveInt = 16 * MIB
+    max_file_bytes: PositiveInt = 4 * GIB
+    max_storage_bytes: PositiveInt = 16 * GIB
     max_strategy_bytes: PositiveInt = 1 * MIB
     max_strategy_nodes: PositiveInt = 100_000
     max_nesting: PositiveInt = 64
@@ -35,7 +37,7 @@ class Limits(BaseSettings):
     max_result_bytes: PositiveInt = 128 * MIB
     max_call_depth: PositiveInt = 1_000
     max_memory_bytes: PositiveInt = 4 * GIB
-    timeout_s: PositiveFloat = 120
+    timeout_s: PositiveFloat = 300
     max_budget_s: PositiveFloat = 600
     max_queue: PositiveInt = 64
 
@@ -78,6 +80,8 @@ class Settings(CacheSettings):
     max_attempts: PositiveInt = 3
     worker_timeout_s: PositiveFloat = 15
     retention_s: PositiveFloat = 7 * 24 * 3600
+    blob_url: str | None = None
+    blob_retention_s: PositiveFloat = 7 * 24 * 3600
     drain_s: PositiveInt = 25
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 

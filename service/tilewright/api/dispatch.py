@@ -12,6 +12,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 
 from tilewright.errors import InputError, suggestion
+from tilewright.jobs.queue.blobs import Blobs
 from tilewright.jobs.queue.roster import Roster
 from tilewright.jobs.queue.store import Store, StoredJob, Submission, queue_name
 from tilewright.jobs.worker import Worker
@@ -28,6 +29,7 @@ _NO_WORKER = "no worker is alive to run this\nstart one with `tilewright worker`
 class Dispatcher:
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self.store = Store(engine)
+        self.blobs = Blobs(engine, settings, self.store.blobs_in_use)
         self.roster = Roster(engine)
         self.worker: Worker | None = None
         self._settings = settings

@@ -10,15 +10,15 @@ from pathlib import PurePosixPath
 
 import pydantic_core
 from pydantic import BaseModel
-from starlette.datastructures import FormData, UploadFile
 
+from tilewright.api.uploads import Upload
 from tilewright.errors import InputError
+from tilewright.protocol import files
 from tilewright.settings import limits
 from tilewright.strategy.values import quote
 
-_TEXT_FIELDS = ("ir", "strategy", "entry", "cpu")
+_TEXT_FIELDS = (*files.FILE_FIELDS, "strategy", "entry", "kernel", "cpu")
 _LIST_FIELDS = ("emit", "flags")
-_MLIR_BYTECODE_MAGIC = b"ML\xefR"
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -28,19 +28,29 @@ class _Part:
     file_name: str | None
 
 
-async def to_fields(form: FormData, model: type[BaseModel]) -> dict[str, object]:
-    parts = {name: [await _read(name, item) for item in form.getlist(name)] for name in form}
+def to_fields(form: list[Upload], model: type[BaseModel]) -> tuple[object, list[Upload]]:
+    """The fields, and the files that they name as blobs."""
+    parts: dict[str, list[_Part]] = {}
+    blobs = []
+    for upload in form:
+        file_name = None if upload.file_name == "-" else upload.file_name  # curl's name for stdin.
+        if _is_blob(upload):
+            blobs.append(upload)
+            text = files.BLOB_PREFIX + upload.checksum.hexdigest()
+        else:
+            text = decode(upload.read(), quote(upload.name))
+        parts.setdefault(upload.name, []).append(_Part(text, file_name))
     fields = {name: _value(name, given, model) for name, given in parts.items()}
     if "names" in model.model_fields:
         file_names = {
             name: parts[name][0].file_name for name in ("ir", "strategy") if name in parts
         }
         fields.setdefault("names", {name: file for name, file in file_names.items() if file})
-    return fields
+    return fields, blobs
 
 
 def decode(data: bytes, subject: str) -> str:
-    if data.startswith(_MLIR_BYTECODE_MAGIC):
+    if data.startswith(files.MLIR_BYTECODE_MAGIC):
         raise InputError.at("request", f"{subject} is MLIR bytecode\nprint it with mlir-opt")
     if data.startswith(GZIP_MAGIC):
         raise InputError.at("request", f"{subject} is compressed with gzip\nsend it uncompressed")
@@ -84,11 +94,16 @@ def _refuse_repeated_keys(text: str, subject: str) -> None:
     json.loads(text, object_pairs_hook=check)
 
 
-async def _read(name: str, item: str | UploadFile) -> _Part:
-    if isinstance(item, str):
-        return _Part(item, None)
-    file_name = None if item.filename == "-" else item.filename  # curl's name for stdin.
-    return _Part(decode(await item.read(), quote(name)), file_name)
+def _is_blob(upload: Upload) -> bool:
+    """A program's text stays in the request if it fits there."""
+    if not upload.may_be_large:
+        return False
+    if upload.name != "ir":
+        return True
+    start = upload.read(len(files.ZIP_MAGIC))
+    files.refuse_archive(start)
+    is_binary = files.is_binary_program(start, upload.file_name or "")
+    return is_binary or upload.size > limits().max_body_bytes
 
 
 def _value(name: str, parts: list[_Part], model: type[BaseModel]) -> object:
@@ -99,12 +114,24 @@ def _value(name: str, parts: list[_Part], model: type[BaseModel]) -> object:
         return [part.text for part in parts]
     if name == "strategies" and (len(parts) > 1 or not first.text.lstrip().startswith("{")):
         return _named_strategies(parts)
+    if name == "external_data" and all(part.file_name for part in parts):
+        return _by_file_name(parts)
     if len(parts) > 1:
         raise InputError.at("request", f"the form has {quote(name)} more than once")
     if name in _TEXT_FIELDS:
         return first.text
     hint = "in a form, each field but the texts holds JSON, as in -F 'params={\"M\": 24}'"
     return parse_json(first.text, quote(name), hint)
+
+
+def _by_file_name(parts: list[_Part]) -> dict[str | None, str]:
+    blobs = {part.file_name: part.text for part in parts}
+    if len(blobs) < len(parts):
+        hint = (
+            "give each the name that the model has for it: -F 'external_data=@FILE;filename=NAME'"
+        )
+        raise InputError.at("request", f"two files of `external_data` have one name\n{hint}")
+    return blobs
 
 
 def _named_strategies(parts: list[_Part]) -> dict[str, str]:

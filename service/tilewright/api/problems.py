@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from tilewright.errors import Diagnostic, InputError, InternalError
 from tilewright.jobs.kinds import Reply
 from tilewright.jobs.queue import faults
+from tilewright.jobs.queue.blobs import GRACE_S, BlobStoreError, StorageFullError
 from tilewright.jobs.queue.store import QueueFullError
 from tilewright.protocol import Problem, request_error
 from tilewright.protocol.problem import PROBLEM_TYPE_PREFIX
@@ -24,7 +25,7 @@ MEDIA_TYPE = "application/problem+json"
 _RETRY_AFTER_S = 2
 # Spelled out, since Python renames some of these phrases from one release to the next.
 _TITLES = {413: "Too large", 429: "Queue full"}
-_EXPECTED = (HTTPException, InputError, QueueFullError, RequestValidationError)
+_EXPECTED = (HTTPException, InputError, QueueFullError, StorageFullError, RequestValidationError)
 
 
 def add_handlers(app: FastAPI) -> None:
@@ -66,13 +67,20 @@ def _describe(error: Exception) -> Problem:
         case QueueFullError():
             limit = limits().describe("max_queue")
             return _plain(429, f"the jobs that are waiting have reached {limit}\ntry again soon")
+        case StorageFullError():
+            limit = limits().describe("max_storage_bytes")
+            hint = f"try again once its jobs have ended and {GRACE_S} s have passed"
+            return _plain(413, f"the files that this key is using would pass {limit}\n{hint}")
+        case BlobStoreError():
+            logger.warning("the store of blobs failed", extra={"error": str(error.__cause__)})
+            return _plain(503, str(error))
         case sa.exc.DataError() | sa.exc.IntegrityError():
             pass  # The database is sound, and refuses what we gave it.
         case sa.exc.DBAPIError() | sa.exc.TimeoutError():
             return _plain(503, database_fault(error))
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             logger.error("the disk is full", extra={"error": str(error)})
-            return _plain(503, "the disk of the server's temporary folder is full\nfree some space")
+            return _plain(503, "the disk of the server's data folder is full\nfree some space")
     logger.error("request failed", exc_info=error)
     return Problem.of(InternalError("the server failed; its log has this request's X-Request-ID"))
 

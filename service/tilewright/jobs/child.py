@@ -4,15 +4,19 @@ import asyncio
 import atexit
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from tilewright.cache.keys import LOCAL_OWNER, code_digest
+from tilewright.cache.store import Store
 from tilewright.errors import InputError, InternalError
 from tilewright.jobs.failures import IN_THE_PARSER, explain
-from tilewright.jobs.kinds import Reply, Task
+from tilewright.jobs.files import Files
+from tilewright.jobs.kinds import Reply, Task, program_of
 from tilewright.jobs.sandbox.channel import WITH_TRIALS
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.supervision import (
@@ -22,6 +26,7 @@ from tilewright.jobs.sandbox.supervision import (
     supervise,
 )
 from tilewright.jobs.sandbox.timing_lock import TimingLock
+from tilewright.jobs.workshop import Foreman
 from tilewright.protocol import Problem, Progress, ValidateRequest
 from tilewright.settings import Settings, limits
 
@@ -38,6 +43,11 @@ def run(
     """The result model of `kind`, or a `Problem`. Ctrl-C kills the child."""
     try:
         task = Task.of(kind, request)
+        server = _local_server(kind)
+        # While the fork server starts.
+        files = Files.named_by(program_of(request))
+        files.scope()
+        code_digest()
     except InputError as error:
         return Problem.of(error)
 
@@ -46,7 +56,7 @@ def run(
             progress(Progress.model_validate_json(text))
 
     lock = TimingLock(Settings().lock_dir, on_long_wait)
-    reply = asyncio.run(perform(task, _local_server(kind), lock, report))
+    reply = asyncio.run(perform(task, server, lock, report, files))
     return reply.parse(kind)
 
 
@@ -57,18 +67,37 @@ def start_fork_server(*kinds: str) -> ForkServer:
 def require_working_children(server: ForkServer, lock_dir: Path) -> None:
     """A worker whose every job would fail must not start, and count as healthy."""
     task = Task.of("validate", ValidateRequest(strategy="steps: []"))
-    outcome = asyncio.run(perform(task, server, TimingLock(lock_dir), logger.debug)).parse(
-        task.kind
-    )
+    reply = asyncio.run(perform(task, server, TimingLock(lock_dir), logger.debug, Files()))
+    outcome = reply.parse(task.kind)
     if isinstance(outcome, Problem) and outcome.status >= 500:
         raise InternalError(f"this worker cannot run jobs: {outcome.detail}")
 
 
 async def perform(
-    task: Task, server: ForkServer, lock: TimingLock, on_progress: Callable[[str], None]
+    task: Task,
+    server: ForkServer,
+    lock: TimingLock,
+    on_progress: Callable[[str], None],
+    files: Files,
+    owner: str = LOCAL_OWNER,
 ) -> Reply:
+    """`owner` says whose entries of the cache the child gets."""
+    beside = {f"./{name}": path for name, path in files.external_data.items()}
+
+    async def attempt(kind: str) -> tuple[str, str]:
+        with closing(Foreman(server, lock, Store.configured(), owner, files)) as foreman:
+            return await supervise(
+                server,
+                (kind, task.request_json),
+                seconds=limits().timeout_s + task.budget_s,
+                lock=lock,
+                on_progress=on_progress,
+                files={**files.by_field, **beside},
+                services=foreman.services(),
+            )
+
     try:
-        word, body = await _supervise_twice(task, server, lock, on_progress)
+        word, body = await _attempt_twice(task.kind, attempt)
     except (ChildTimeoutError, ReplyTooLargeError, ChildDiedError, InternalError) as error:
         if isinstance(error, ChildDiedError):
             logger.info("a child died", extra={"stderr": error.stderr})
@@ -76,27 +105,20 @@ async def perform(
     return Reply(200, body) if word == "result" else Reply.of(Problem.model_validate_json(body))
 
 
-async def _supervise_twice(
-    task: Task, server: ForkServer, lock: TimingLock, on_progress: Callable[[str], None]
+async def _attempt_twice(
+    kind: str, attempt: Callable[[str], Awaitable[tuple[str, str]]]
 ) -> tuple[str, str]:
     """A fork server takes its children with it, which is no fault of theirs.
 
     A text that crashes MLIR's parser is read again, with trials that find the op.
     """
-    attempt = functools.partial(
-        supervise,
-        server,
-        seconds=limits().timeout_s + task.budget_s,
-        lock=lock,
-        on_progress=on_progress,
-    )
     try:
-        return await attempt((task.kind, task.request_json))
+        return await attempt(kind)
     except ChildDiedError as death:
         in_the_parser = IN_THE_PARSER.search(death.stderr)
         if death.exit_code is not None and not in_the_parser:
             raise
-    return await attempt((task.kind + (WITH_TRIALS if in_the_parser else ""), task.request_json))
+    return await attempt(kind + (WITH_TRIALS if in_the_parser else ""))
 
 
 @functools.cache

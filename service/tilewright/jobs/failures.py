@@ -43,10 +43,10 @@ _ADDRESS_SPACE, _ = resource.getrlimit(resource.RLIMIT_AS)
 
 
 def explain(error: Exception, names: dict[str, str] | None = None) -> Problem:
-    return Problem.of(_blame(error), names)
+    return Problem.of(blame(error), names)
 
 
-def _blame(error: Exception) -> InputError | InternalError:
+def blame(error: Exception) -> InputError | InternalError:
     match error:
         case InputError() | InternalError():
             return error

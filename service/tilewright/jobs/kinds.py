@@ -14,6 +14,11 @@ class ExportRequest(BaseModel):
     name: str
 
 
+def program_of(request: BaseModel) -> protocol.ProgramRequest | None:
+    inner = request.request if isinstance(request, ExportRequest) else request
+    return inner if isinstance(inner, protocol.ProgramRequest) else None
+
+
 @dataclass(frozen=True)
 class Kind:
     request: type[BaseModel]

@@ -12,10 +12,12 @@ from tilewright import cache, frontends, pipeline, protocol, strategy
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
 from tilewright.jobs.failures import explain
-from tilewright.jobs.kinds import KINDS, ExportRequest
-from tilewright.jobs.sandbox.channel import WITH_TRIALS, Channel
+from tilewright.jobs.kinds import KINDS, ExportRequest, program_of
+from tilewright.jobs.sandbox.channel import TASK, WITH_TRIALS, Channel
 from tilewright.jobs.validation import validate
+from tilewright.jobs.workshop_client import WorkshopClient, serve_task
 from tilewright.pipeline import phases
+from tilewright.protocol.files import FILE_FIELDS
 
 
 def prepare(*kinds: str) -> None:
@@ -36,20 +38,28 @@ def serve(channel: Channel) -> None:
         return
     frontends.files.are_the_callers_own = False
     trial.judge = functools.partial(_have_tried, channel) if kind.endswith(WITH_TRIALS) else None
+    if kind == TASK:
+        serve_task(channel, request_json)
+        return
     request = KINDS[kind.removesuffix(WITH_TRIALS)].request.model_validate_json(request_json)
+    if program := program_of(request):
+        for field in channel.files.keys() & FILE_FIELDS:
+            setattr(program, field, channel.files[field])
     phases.watcher.set(functools.partial(channel.send, "phase"))
+    # These report their own progress.
+    is_search = isinstance(request, protocol.TuneRequest | protocol.CompareRequest)
     try:
-        with cache.using(cache.Workshop()):
+        with cache.using(WorkshopClient(channel, tells_progress=not is_search)):
             result = _perform(request, channel).model_dump_json()
     except Exception as error:
-        channel.send("problem", explain(error, _names(request)).model_dump_json())
+        names = program.names.model_dump() if program else None
+        channel.send("problem", explain(error, names).model_dump_json())
     else:
         channel.send("result", result)
 
 
 def _have_tried(channel: Channel, job: rehearsal.Job) -> object:
-    channel.send("trial", json.dumps(job))
-    return json.loads(channel.receive()[1])
+    return json.loads(channel.ask("trial", json.dumps(job))[1])
 
 
 def _perform(request: BaseModel, channel: Channel) -> BaseModel:
@@ -80,9 +90,3 @@ def _search(request: protocol.TuneRequest | protocol.CompareRequest, channel: Ch
     if isinstance(request, protocol.TuneRequest):
         return tune(request, exclusive=timing, progress=report)
     return compare(request, exclusive=timing, progress=report)
-
-
-def _names(request: BaseModel) -> dict[str, str] | None:
-    if isinstance(request, ExportRequest):
-        request = request.request
-    return request.names.model_dump() if isinstance(request, protocol.ProgramRequest) else None

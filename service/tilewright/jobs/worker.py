@@ -12,12 +12,15 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from dbos import error as dbos_error
 
+from tilewright.cache.keys import code_digest
 from tilewright.jobs import child, startup
 from tilewright.jobs.kinds import KINDS
 from tilewright.jobs.queue import internals, workflow
+from tilewright.jobs.queue.blobs import Blobs
 from tilewright.jobs.queue.database import APPLICATION, APPLICATION_VERSION, connect, open_database
 from tilewright.jobs.queue.roster import worker_identity
-from tilewright.jobs.queue.store import queue_name
+from tilewright.jobs.queue.staging import Staging
+from tilewright.jobs.queue.store import Store, queue_name
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import Settings
@@ -67,9 +70,12 @@ def running(
 
         DBOS(config=_config(engine, worker_id))
         DBOS.listen_queues(queues)
-        running_here = workflow.register(server, settings, on_end)
+        blobs = Blobs(engine, settings, Store(engine).blobs_in_use)
+        staging = Staging(blobs, settings.data_dir / f"files-{worker_id}")
+        running_here = workflow.register(server, staging, settings, on_end)
         _register_queues(engine, queues)
         internals.set_own_concurrency(settings.concurrency)
+        code_digest()  # Of the code that the fork server is loading, whatever is installed later.
         server.wait_until_ready()
         child.require_working_children(server, settings.lock_dir)
 
@@ -79,6 +85,7 @@ def running(
         stack.callback(stopped.set)
         DBOS.launch()
         threading.Thread(target=upkeep.run_until, args=[stopped, running_here], daemon=True).start()
+        threading.Thread(target=upkeep.expire_until, args=[stopped, blobs], daemon=True).start()
         _announce(worker_id, cpu)
         try:
             yield worker

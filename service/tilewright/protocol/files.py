@@ -7,10 +7,29 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
+from tilewright.errors import InputError
+
+FILE_FIELDS = ("ir", "weights", "data")
 BLOB_PREFIX = "blob:"
 SHA256 = "[0-9a-f]{64}"
 _BLOB = f"^{BLOB_PREFIX}({SHA256})$"
 _LONGEST_FILE_NAME = 255
+MLIR_BYTECODE_MAGIC, ZIP_MAGIC = b"ML\xefR", b"PK\x03\x04"
+# The tag of `ir_version`, which is a model's first field.
+_ONNX_START = b"\x08"
+
+
+def is_binary_program(start: bytes, file_name: str) -> bool:
+    is_known = start.startswith((MLIR_BYTECODE_MAGIC, ZIP_MAGIC, _ONNX_START))
+    return is_known or file_name.endswith(".onnx")
+
+
+def refuse_archive(start: bytes) -> None:
+    """A `.pt2` file holds pickles, and to read a pickle is to run it."""
+    if start.startswith(ZIP_MAGIC):
+        message = "the program is a zip archive, as `.pt2` files are, and a server opens none"
+        hint = "send it with `tilewright compile --server`, or convert it with `tilewright import`"
+        raise InputError.at("request", f"{message}\n{hint}")
 
 
 def blob_digest(value: object) -> str | None:
@@ -53,7 +72,7 @@ def _check_weights(value: object) -> object:
     return value
 
 
-def _check_location(name: str) -> str:
+def check_location(name: str) -> str:
     path = PurePosixPath(_check_unicode(name))
     is_too_long = any(len(part.encode()) > _LONGEST_FILE_NAME for part in path.parts)
     if path.is_absolute() or not path.parts or ".." in path.parts or "\0" in name or is_too_long:
@@ -85,4 +104,4 @@ ArraysFile = Annotated[
     _BLOB_SCHEMA,
 ]
 Blob = Annotated[str, PlainValidator(check_blob), _BLOB_SCHEMA]
-Location = Annotated[str, AfterValidator(_check_location)]
+Location = Annotated[str, AfterValidator(check_location)]

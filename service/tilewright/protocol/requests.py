@@ -20,7 +20,14 @@ from pydantic import (
 from pydantic_core import PydanticSerializationError, to_json
 
 from tilewright.errors import InputError
-from tilewright.protocol.files import ArraysFile, Blob, Location, ProgramFile
+from tilewright.protocol.files import (
+    FILE_FIELDS,
+    ArraysFile,
+    Blob,
+    Location,
+    ProgramFile,
+    blob_digest,
+)
 from tilewright.strategy import Strategy
 from tilewright.strategy.document import Document
 from tilewright.strategy.faults import explain
@@ -151,6 +158,11 @@ class ProgramRequest(Closed):
     cpu: Label | None = Field(None, description="Run only on a worker with this CPU.")
     emit: list[Emit] = Field([], description="More to return: the IR after each step, LLVM, asm.")
     names: Names = Field(Names(), description="File names for messages.")
+
+    def blobs(self) -> set[str]:
+        """The digests of the files that it names."""
+        files = [value for name, value in self if name in FILE_FIELDS]
+        return set(filter(None, map(blob_digest, [*files, *self.external_data.values()])))
 
     def program_source(self) -> str | Path | object:
         """MLIR text, a file or an `ExportedProgram`. A worker has made each blob a file by now."""

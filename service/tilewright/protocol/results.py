@@ -162,7 +162,7 @@ class BestSoFar(BaseModel):
 
 
 class Progress(BaseModel):
-    """How far a comparison or a search has come."""
+    """How far a compilation, a comparison or a search has come."""
 
     fraction: float = Field(0, description="From 0 to 1.")
     message: str = ""
@@ -184,6 +184,11 @@ class Job(BaseModel):
         None, union_mode="left_to_right"
     )
     error: Problem | None = None
+
+
+class StoredBlob(BaseModel):
+    blob: str = Field(description="How a request names it: `blob:SHA256`.")
+    size: int = Field(description="In bytes.")
 
 
 class LibraryEntry(BaseModel):

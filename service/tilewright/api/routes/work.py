@@ -1,5 +1,6 @@
 """The POSTs. Each becomes a job, whether its client waits for the result or not."""
 
+import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,12 +12,12 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.background import BackgroundTask
 
 from tilewright import protocol
-from tilewright.api import bodies, openapi, problems
+from tilewright.api import attachments, bodies, openapi, problems
 from tilewright.api.access import Owner
 from tilewright.api.dispatch import Dispatcher, Dispatching
 from tilewright.api.observation import current_request_id
 from tilewright.api.routes.jobs import describe
-from tilewright.jobs.kinds import KINDS, Task
+from tilewright.jobs.kinds import KINDS, Task, program_of
 from tilewright.jobs.queue.store import StoredJob, Submission
 
 router = APIRouter(prefix="/v1", tags=["work"])
@@ -43,8 +44,13 @@ class Post:
 
     async def _submit(self, kind: str, body: bodies.Body) -> tuple[StoredJob, str | None]:
         """The request's texts end with this call: from here on, only the database holds them."""
-        request = await body.read(KINDS[kind].request)
-        cpu = request.cpu if isinstance(request, protocol.ProgramRequest) else None
+        request, files = body.read(KINDS[kind].request)
+        if attachments.names_blobs(request):
+            body.end_turn()  # Storing a file takes long, but no memory.
+            blobs = self.dispatcher.blobs
+            request = await asyncio.to_thread(attachments.attach, request, files, blobs, self.owner)
+        program = program_of(request)
+        cpu = program.cpu if program else None
         submission = Submission(
             Task.of(kind, request),
             cpu,
@@ -52,6 +58,7 @@ class Post:
             current_request_id(),
             self.idempotency_key,
             self.client_waits,
+            program.blobs() if program else (),
         )
         return await run_in_threadpool(self.dispatcher.submit, submission), cpu
 

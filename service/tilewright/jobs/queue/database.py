@@ -31,6 +31,16 @@ workers_table = sa.Table(
     sa.Column("cpu", sa.Text, nullable=False),
     sa.Column("alive_until", sa.Double, nullable=False),
 )
+blobs_table = sa.Table(
+    "tilewright_blobs",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False, index=True),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("is_whole", sa.Boolean, nullable=False),
+    sa.Column("used_at", sa.Double, nullable=False),
+)
 
 
 def open_database(settings: Settings) -> sa.Engine:

@@ -6,6 +6,7 @@ import json
 import secrets
 import threading
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -45,6 +46,7 @@ class Submission:
     request_id: str
     idempotency_key: str | None = None
     client_waits: bool = False
+    blobs: Collection[str] = ()
 
     def new_job_id(self) -> str:
         if self.idempotency_key is None:
@@ -99,7 +101,11 @@ class Store:
             "queue_name": queue_name(task.kind, submission.cpu),
             "app_version": APPLICATION_VERSION,
             "authenticated_user": submission.owner,
-            "attributes": {"kind": task.kind, "fingerprint": fingerprint},
+            "attributes": {
+                "kind": task.kind,
+                "fingerprint": fingerprint,
+                "blobs": sorted(submission.blobs),
+            },
         }
         with self._admission:
             if len(self._waiting(options["queue_name"])) >= limits().max_queue:
@@ -126,10 +132,21 @@ class Store:
         self._client.delete_workflow(job_id)
 
     def count_unfinished(self) -> Counter[JobStatus]:
+        return Counter(_UNFINISHED[it.status] for it in self._unfinished())
+
+    def blobs_in_use(self) -> set[tuple[str, str]]:
+        """The owner and the digest of each."""
+        return {
+            (job.authenticated_user or "", digest)
+            for job in self._unfinished()
+            for digest in (job.attributes or {}).get("blobs", ())
+        }
+
+    def _unfinished(self) -> list[WorkflowStatus]:
         found = self._client.list_workflows(
             status=list(_UNFINISHED), load_input=False, load_output=False
         )
-        return Counter(_UNFINISHED[it.status] for it in found if it.workflow_id != _PROBE)
+        return [it for it in found if it.workflow_id != _PROBE]
 
     def _has_task(self, job: StoredJob, task: Task) -> bool:
         if job.fingerprint == _fingerprint(task):

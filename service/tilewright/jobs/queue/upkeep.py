@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from dbos import DBOS, WorkflowStatus
 
 from tilewright.jobs.queue import faults, internals
+from tilewright.jobs.queue.blobs import Blobs
 from tilewright.jobs.queue.database import clock, connect, give_back_space
 from tilewright.jobs.queue.roster import Roster
 from tilewright.jobs.queue.store import TRANSIENT
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _BEATS_PER_LEASE = 5
 _DELETED_PER_BEAT = 500
+_LONGEST_BLOB_PAUSE_S = 60
 # A waiting server gives up after two leases, so by now it has the result or is gone.
 _LEASES_FOR_A_RESULT = 4
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
@@ -55,6 +57,12 @@ class Upkeep:
             # Apart: on a full disk either can fail while the other works, or makes room.
             with _surviving(stopped):
                 give_back_space(self._engine)
+
+    def expire_until(self, stopped: threading.Event, blobs: Blobs) -> None:
+        """Apart from the beats, which a slow store must not hold up."""
+        while not stopped.wait(min(self._settings.blob_retention_s, _LONGEST_BLOB_PAUSE_S)):
+            with _surviving(stopped):
+                blobs.expire()
 
     def leave(self) -> None:
         """Queues our unfinished jobs again. An orderly stop counts as no failed attempt."""

@@ -10,12 +10,15 @@ from typing import Any
 import sqlalchemy as sa
 from dbos import DBOS
 
+from tilewright.errors import InputError, InternalError
 from tilewright.jobs import child, logs
 from tilewright.jobs.kinds import Reply, Task
 from tilewright.jobs.queue import faults
+from tilewright.jobs.queue.staging import Staging
 from tilewright.jobs.queue.store import PROGRESS_EVENT, WORKFLOW, queue_name
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.timing_lock import TimingLock
+from tilewright.protocol import Problem
 from tilewright.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -24,7 +27,7 @@ _PROGRESS_INTERVAL_S = 0.2
 
 
 def register(
-    server: ForkServer, settings: Settings, on_end: Callable[[str, str], None]
+    server: ForkServer, staging: Staging, settings: Settings, on_end: Callable[[str, str], None]
 ) -> Container[str]:
     """Returns the ids of the jobs that are running here, kept up to date.
 
@@ -34,7 +37,7 @@ def register(
 
     @DBOS.step(name="perform", preemptible=True)
     async def perform(stored_task: dict[str, Any]) -> dict[str, Any]:
-        reply = await _perform(Task(**stored_task), server, settings)
+        reply = await _perform(Task(**stored_task), server, staging, settings)
         return dataclasses.asdict(reply)
 
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=settings.max_attempts - 1)
@@ -51,13 +54,18 @@ def register(
     return running
 
 
-async def _perform(task: Task, server: ForkServer, settings: Settings) -> Reply:
+async def _perform(task: Task, server: ForkServer, staging: Staging, settings: Settings) -> Reply:
     logger.info("job started", extra={"kind": task.kind})
     started = time.monotonic()
     progress = _ProgressPublisher()
     try:
         lock = TimingLock(settings.lock_dir, logger.warning)
-        reply = await child.perform(task, server, lock, progress.offer)
+        owner = DBOS.authenticated_user
+        assert owner is not None
+        async with staging.files_of(task, owner) as files:
+            reply = await child.perform(task, server, lock, progress.offer, files, owner)
+    except (InputError, InternalError) as error:
+        reply = Reply.of(Problem.of(error))
     finally:
         await progress.close()
     facts = {"kind": task.kind, "status": reply.status, "seconds": time.monotonic() - started}

@@ -1,18 +1,24 @@
 """What a child and its worker say to each other: lines of a word and a JSON text.
 
-The worker sends the kind of work and the request. The child sends any number of `progress`,
-`phase` and `lock` lines, then one `result` or `problem`. A `lock` is answered once it is held.
+The worker sends the `files` that the child may read, then the kind of work and the request. The
+child sends any number of `progress`, `phase` and `lock` lines and of those that its workshop needs,
+then one `result` or `problem`. A `lock` is answered once it is held.
 
 After a crash of MLIR's parser, the kind is sent again with `WITH_TRIALS`. That child sends each
 text as a `trial` first, and gets back what another child, of the kind `trial`, finds in it.
 """
 
 import fcntl
+import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 WITH_TRIALS = "+trials"
+# The kind of a child that does one task of another child's workshop.
+TASK = "task"
 EXIT_CODE_MARK = b"\nexit code: "
 # The child's handles, after those of its standard streams.
 CHANNEL_FD, LOCK_FD = 3, 4
@@ -33,19 +39,29 @@ class Channel:
     def __init__(self, handle: int) -> None:
         self._incoming = os.fdopen(handle, "rb")
         self._outgoing = os.fdopen(handle, "wb", closefd=False)
+        self._turn = threading.RLock()
+        self.files: dict[str, Path] = {}
+
+    def receive_files(self) -> None:
+        self.files = {name: Path(path) for name, path in json.loads(self.receive()[1]).items()}
 
     def receive(self) -> tuple[str, str]:
         return decode(self._incoming.readline())
 
     def send(self, word: str, text: str = "") -> None:
-        self._outgoing.write(encode(word, text))
-        self._outgoing.flush()
+        with self._turn:
+            self._outgoing.write(encode(word, text))
+            self._outgoing.flush()
+
+    def ask(self, word: str, text: str = "") -> tuple[str, str]:
+        with self._turn:
+            self.send(word, text)
+            return self.receive()
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """While inside, nothing else is being timed on this machine."""
-        self.send("lock")
-        self.receive()
+        self.ask("lock")
         try:
             yield
         finally:

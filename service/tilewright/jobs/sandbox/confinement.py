@@ -3,6 +3,7 @@
 import os
 import resource
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 import tilewright
@@ -27,21 +28,23 @@ _SYSTEM_PATHS = (
 )
 
 
-def confine() -> None:
+def confine(files: Collection[Path]) -> None:
+    """`files` are those of the request."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if not linux.IS_LINUX:
         return
     linux.die_with_parent()
-    _limit_memory()
+    files = [file for file in files if file.is_file()]  # A folder would open all that is in it.
+    _limit_memory(sum(file.stat().st_size for file in files))
     if linux.has_landlock():
-        linux.restrict_reading(_code_and_machine_facts())
+        linux.restrict_reading([*_code_and_machine_facts(), *files])
     syscalls.restrict()
 
 
-def _limit_memory() -> None:
-    """The limit counts what the request adds to the libraries that are mapped already."""
+def _limit_memory(file_bytes: int) -> None:
+    """The limit counts what the request adds to the libraries and to its files, once mapped."""
     mapped_pages = int(Path("/proc/self/statm").read_text().split()[0])
-    most = mapped_pages * resource.getpagesize() + limits().max_memory_bytes
+    most = mapped_pages * resource.getpagesize() + file_bytes + limits().max_memory_bytes
     inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
     if inherited != resource.RLIM_INFINITY:
         most = min(most, inherited)

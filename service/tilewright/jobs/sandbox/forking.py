@@ -67,8 +67,10 @@ class Forker:
                 os.dup2(handle, place)
             os.closerange(CHANNEL_FD + len(own), os.sysconf("SC_OPEN_MAX"))
             faulthandler.enable(all_threads=False)
-            confine()
-            self._serve(Channel(CHANNEL_FD))
+            channel = Channel(CHANNEL_FD)
+            channel.receive_files()
+            confine(channel.files.values())
+            self._serve(channel)
         except BaseException:
             traceback.print_exc()
             os._exit(1)

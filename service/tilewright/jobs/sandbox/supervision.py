@@ -1,9 +1,13 @@
 """The worker's side of one child: its request, its clock, its lock, and how it ended."""
 
 import asyncio
-from collections.abc import Callable
+import json
+import os
+import socket
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from tilewright.jobs.sandbox import linux
 from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, WITH_TRIALS, decode, encode
@@ -13,6 +17,9 @@ from tilewright.settings import KIB, limits
 
 _KEPT_STDERR_BYTES = 16 * KIB
 _TICK_S = 0.25
+
+# Is given the text of a line from the child, and may return the word and text of an answer.
+Service = Callable[[str], Awaitable[tuple[str, str] | None]]
 
 
 class ReplyTooLargeError(Exception):
@@ -60,6 +67,8 @@ async def supervise(
     seconds: float,
     lock: TimingLock,
     on_progress: Callable[[str], None],
+    files: Mapping[str, Path] = {},
+    services: Mapping[str, Service] = {},
 ) -> tuple[str, str]:
     """The child's last message. Times out after `seconds`, not counting lock waits.
 
@@ -68,7 +77,7 @@ async def supervise(
     watch, kills_before = _Watch(seconds), linux.out_of_memory_kills()
     with ExitStack() as stack:
         stack.callback(lock.close)
-        channel, leash = await asyncio.to_thread(server.fork, *lock.share())
+        channel, leash = await _fork(server, lock)
         longest = limits().max_result_bytes
         replies, requests = await asyncio.open_connection(sock=channel, limit=longest)
         stack.callback(requests.close)
@@ -79,7 +88,7 @@ async def supervise(
         try:
             async with asyncio.timeout(None) as deadline:
                 stack.callback(asyncio.create_task(watch.run_out(deadline)).cancel)
-                requests.write(encode(*message))
+                requests.write(encode("files", json.dumps(files, default=str)) + encode(*message))
                 while reply := await _receive(replies):
                     match reply:
                         case "progress", text:
@@ -94,12 +103,38 @@ async def supervise(
                             await lock.acquire()
                             watch.is_paused = False
                             requests.write(encode("locked"))
+                        case word, text if word in services:
+                            if answer := await services[word](text):
+                                requests.write(encode(*answer))
                         case _:
                             return reply
                 exit_code, words = _ending(await last_words)
         except TimeoutError:
             raise ChildTimeoutError(watch.phase) from None
     raise ChildDiedError(exit_code, words, watch.phase, linux.out_of_memory_kills() > kills_before)
+
+
+async def _fork(server: ForkServer, lock: TimingLock) -> tuple[socket.socket, socket.socket]:
+    """The thread has handles of its own, since it goes on after we are cancelled."""
+    handles = [os.dup(handle) for handle in lock.share()]
+
+    def fork() -> tuple[socket.socket, socket.socket]:
+        try:
+            return server.fork(*handles)
+        finally:
+            for handle in handles:
+                os.close(handle)
+
+    def let_go(forked: asyncio.Future[tuple[socket.socket, socket.socket]]) -> None:
+        for end in () if forked.cancelled() or forked.exception() else forked.result():
+            end.close()
+
+    forking = asyncio.get_running_loop().run_in_executor(None, fork)
+    try:
+        return await asyncio.shield(forking)
+    except asyncio.CancelledError:
+        forking.add_done_callback(let_go)
+        raise
 
 
 async def _try(server: ForkServer, text: str, seconds: float, lock: TimingLock) -> str:

@@ -5,13 +5,16 @@ import fcntl
 import itertools
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tilewright.errors import InternalError
 
 _RETRY_S = 0.005
 _QUIET_WAIT_S = 2
+_WATCH_S = 0.02
+# A search times one kernel after another, with short pauses.
+_LOOKS_AFTER_A_BENCHMARK = 50
 
 
 class TimingLock:
@@ -40,6 +43,25 @@ class TimingLock:
             if attempt == round(_QUIET_WAIT_S / _RETRY_S):
                 self._on_long_wait(f"waiting for another benchmark, which has locked {self.folder}")
             await asyncio.sleep(_RETRY_S)
+
+    async def wait_until_taken(self) -> None:
+        while not self._is_taken():
+            await asyncio.sleep(_WATCH_S)
+
+    async def wait_until_quiet(self) -> None:
+        looks_left = 1
+        while looks_left := _LOOKS_AFTER_A_BENCHMARK if self._is_taken() else looks_left - 1:
+            await asyncio.sleep(_WATCH_S)
+
+    def _is_taken(self) -> bool:
+        """By anyone, our own child included."""
+        with closing(TimingLock(self.folder)) as probe:
+            try:
+                for handle in probe.share():
+                    fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def close(self) -> None:
         if self._handle is not None:
