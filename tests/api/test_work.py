@@ -159,7 +159,7 @@ def test_bad_json_is_explained(client, body, message):
         ([("ir", IR), ("stratgy", "auto")], "did you mean `strategy`?"),
         ([("ir", IR), ("strategy", "gemm.yaml")], "-F strategy=@FILE"),
         ([("ir", "a.mlir", b"//\n// caf\xe9")], "not UTF-8 text, from line 2 on"),
-        ([("ir", "a.mlirbc", b"ML\xefR\x00")], "MLIR bytecode"),
+        ([("ir", "a.mlirbc", b"ML\xefR\x00")], "a.mlirbc"),
     ],
 )
 def test_a_bad_form_is_explained(client, fields, message):

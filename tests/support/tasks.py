@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 from tilewright.errors import LimitError, VerificationError
 
@@ -20,6 +21,9 @@ def perform(task):
             os.kill(os.getpid(), signal.SIGKILL) if argument == "kill" else os.abort()
         case "sleep":
             time.sleep(float(argument.split()[0]))
+        case "await":
+            while Path(argument.split()[0]).exists():
+                time.sleep(0.01)
     return f"{os.getpid()} {time.monotonic_ns()} ".encode() + task
 
 

@@ -15,6 +15,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _BLOCK_BYTES = 4 * KIB
 # The share of the limit that may be written between two evictions.
 _SLACK = 0.1
+_PROBE = "00probe"
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,15 @@ class Store:
                 status = path.stat()
                 found.append(Entry(status.st_mtime_ns, _on_disk(status.st_size), path))
         return found
+
+    def fault(self) -> str | None:
+        """Why no entry can be written, if none can."""
+        try:
+            self._write(_PROBE, b"")
+            self._path(_PROBE).unlink(missing_ok=True)
+        except OSError as error:
+            return error.strerror
+        return None
 
     def clear(self) -> None:
         """What another process writes meanwhile may stay."""

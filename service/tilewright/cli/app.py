@@ -37,6 +37,11 @@ class Shown(StrEnum):
     STRATEGY = "strategy"
 
 
+class CacheAction(StrEnum):
+    INFO = "info"
+    CLEAR = "clear"
+
+
 def command(
     name: str, panel: str, *, settings_first: bool = True
 ) -> Callable[[Callable[..., Status]], None]:
@@ -192,6 +197,17 @@ def _validate(choice: Choice, where: Where, params: Params = None, as_json: Json
     from tilewright.cli import commands
 
     return commands.validate(choice, where, params, as_json)
+
+
+@command("cache", "Service")
+def _cache(
+    action: Annotated[CacheAction, Argument(metavar="info|clear")],
+    as_json: Annotated[bool, Option("--json", help="Print the facts of `info` as JSON.")] = False,
+) -> Status:
+    """Show or empty the cache of compiled kernels, under TILEWRIGHT_CACHE_DIR."""
+    from tilewright.cli import caching
+
+    return caching.info(as_json) if action == CacheAction.INFO else caching.clear()
 
 
 @command("serve", "Service")

@@ -11,9 +11,8 @@ from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Checking, Choice, Program, Run, Where
 from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
-from tilewright.cli.running import failure, result_of, send
+from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
-from tilewright.jobs import child
 from tilewright.jobs.kinds import ExportRequest
 from tilewright.protocol import build_request
 
@@ -84,9 +83,8 @@ def export(program: Program, choice: Choice, checking: Checking, output: Path) -
     outputs.check([object_file, header], fields.input_files(program, choice))
     given = fields.program_fields(program, choice) | fields.checking_fields(checking)
     request = build_request(protocol.CompileRequest, **given)
-    exported = child.run("export", ExportRequest(request=request, name=fields.label(stem)))
-    if isinstance(exported, protocol.Problem):
-        raise failure(exported, request)
+    exporting = ExportRequest(request=request, name=fields.label(stem))
+    exported = result_of("export", request, send("export", exporting, Where()), as_json=False)
     outputs.write({object_file: exported.object_file, header: exported.header})
     summary.print_verification(exported.verification)
     terminal.say(f"wrote {object_file.path} and {header.path}")

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from tilewright.cli import programs
 from tilewright.cli.options import Checking, Choice, Program, Run
 from tilewright.errors import InputError
 from tilewright.strategy.document import read_yaml
-from tilewright.strategy.files import read_file, read_stream
+from tilewright.strategy.files import read_file
 from tilewright.strategy.values import quote
 
 Fields = dict[str, Any]
@@ -20,14 +21,14 @@ LONGEST_NAME = 200
 
 def program_fields(program: Program, choice: Choice) -> Fields:
     fields = choice_fields(choice)
-    if program.file == "-":
-        ir, names = read_stream(sys.stdin.buffer, "standard input"), {"ir": "<stdin>"}
-    else:
-        ir, names = read_file(Path(program.file)), {"ir": label(program.file)}
+    ir = programs.program(program_file(program.file))
+    names = {"ir": "<stdin>" if program.file == "-" else label(program.file)}
     if choice.strategy:
         names["strategy"] = strategy_label(choice.strategy)
     return fields | {
         "ir": ir,
+        "weights": program.weights and programs.file(program.weights),
+        "kernel": program.kernel,
         "names": names,
         "params": assignments("--param", program.params),
         "entry": program.entry,
@@ -35,10 +36,14 @@ def program_fields(program: Program, choice: Choice) -> Fields:
     }
 
 
+def program_file(given: str) -> Path:
+    return programs.saved(sys.stdin.buffer, "standard input") if given == "-" else Path(given)
+
+
 def input_files(program: Program, choice: Choice) -> list[Path]:
-    program_file = Path("/dev/stdin" if program.file == "-" else program.file)
+    source = Path("/dev/stdin" if program.file == "-" else program.file)
     strategy = strategy_file(choice.strategy) if choice.strategy else None
-    return [program_file, strategy] if strategy else [program_file]
+    return [path for path in (source, program.weights, strategy) if path]
 
 
 def choice_fields(choice: Choice) -> Fields:

@@ -3,6 +3,7 @@
 from tilewright.protocol import Expectation
 
 TIME_UNITS = ((1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+BYTE_UNITS = ((1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB"))
 MISSING = "-"
 
 
@@ -18,6 +19,11 @@ def duration(seconds: float | None) -> str:
         return MISSING
     size, unit = next((entry for entry in TIME_UNITS if seconds >= entry[0]), TIME_UNITS[-1])
     return f"{number(seconds / size)} {unit}"
+
+
+def byte_size(size: int) -> str:
+    unit, name = next((entry for entry in BYTE_UNITS if size >= entry[0]), (1, "bytes"))
+    return f"{number(size / unit) if unit > 1 else size} {name}"
 
 
 def ratio(value: float | None, interval: tuple[float, float] | None = None) -> str:

@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -28,13 +29,25 @@ Emit = Annotated[
     list[str] | None,
     Option(metavar="steps|llvm|asm", help="Also print the IR after each step, LLVM IR, assembly."),
 ]
+File = Annotated[
+    str,
+    Argument(metavar="FILE", help="MLIR text or bytecode, ONNX or .pt2; - for standard input."),
+]
+Weights = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A safetensors file with the data of each dense_resource<NAME>."),
+]
 Json = Annotated[bool, Option("--json", help="Print the HTTP body, and nothing else.")]
 
 
 @dataclass(frozen=True)
 class Program:
-    file: Annotated[str, Argument(metavar="FILE", help="MLIR text, or - for standard input.")]
+    file: File
+    weights: Weights = None
     params: Params = None
+    kernel: Annotated[
+        str | None, Option(metavar="NAME", help="Work on this kernel of the program alone.")
+    ] = None
     entry: Annotated[
         str | None, Option(metavar="NAME", help="The function to run, if there are several.")
     ] = None

@@ -12,9 +12,10 @@ from pydantic_core import to_json
 
 from tilewright.cli import terminal
 from tilewright.cli.failures import CommandError
+from tilewright.cli.uploading import upload
 from tilewright.errors import InputError
 from tilewright.jobs.kinds import Reply
-from tilewright.protocol import Job, Problem, Progress
+from tilewright.protocol import Job, Problem, ProgramRequest, Progress
 from tilewright.strategy.values import quote
 
 ROUTES = {"validate": "/v1/strategies/validate"}
@@ -33,15 +34,13 @@ class Server:
         )
 
     def run(
-        self, kind: str, request: BaseModel, progress: Callable[[Progress], None] | None
+        self, kind: str, request: BaseModel, progress: Callable[[Progress], None], is_long: bool
     ) -> Reply:
-        """With `progress`, as a job that is polled, and that Ctrl-C or SIGTERM cancels."""
+        """Long work, and any on files, is a job that is polled. Ctrl-C or SIGTERM cancels it."""
         try:
             with self._client:
-                response = (
-                    self._submit(kind, request) if progress else self._post(kind, request, {})
-                )
-                if progress is not None and response.status_code == httpx.codes.ACCEPTED:
+                response = self._start(kind, request, progress, is_long)
+                if response.status_code == httpx.codes.ACCEPTED:
                     reply = self._follow(Job.model_validate_json(response.text), progress)
                 else:
                     reply = Reply(response.status_code, response.text)
@@ -54,6 +53,16 @@ class Server:
             message = f"{self._address} answered {answer}, but not as Tilewright does"
             raise self._failure(f"{message}\n  check --server") from None
         return reply
+
+    def _start(
+        self, kind: str, request: BaseModel, progress: Callable[[Progress], None], is_long: bool
+    ) -> httpx.Response:
+        if isinstance(request, ProgramRequest):
+            uploaded = upload(self._client, request, progress)
+            if isinstance(uploaded, httpx.Response):
+                return uploaded
+            request, is_long = uploaded, is_long or bool(uploaded.blobs())
+        return self._submit(kind, request) if is_long else self._post(kind, request, {})
 
     def _submit(self, kind: str, request: BaseModel) -> httpx.Response:
         headers = {"Prefer": "respond-async", "Idempotency-Key": secrets.token_hex(16)}

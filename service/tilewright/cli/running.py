@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from tilewright.cli import terminal
 from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Where
+from tilewright.cli.progress import ProgressDisplay
 from tilewright.errors import InputError
 from tilewright.jobs import child
 from tilewright.jobs.kinds import Reply
@@ -19,10 +20,20 @@ OnProgress = Callable[[Progress], None]
 
 
 def send(kind: str, request: BaseModel, where: Where, progress: OnProgress | None = None) -> Reply:
+    """Without `progress`, a long compilation shows its own."""
+    if progress is None:
+        with ProgressDisplay(is_search=False) as display:
+            return _send(kind, request, where, display.update, is_long=False)
+    return _send(kind, request, where, progress, is_long=True)
+
+
+def _send(
+    kind: str, request: BaseModel, where: Where, progress: OnProgress, is_long: bool
+) -> Reply:
     if where.server is not None:
         from tilewright.cli.remote import Server  # Deferred: local commands need no httpx.
 
-        return Server(where.server, where.api_key).run(kind, request, progress)
+        return Server(where.server, where.api_key).run(kind, request, progress, is_long)
     if isinstance(request, ProgramRequest) and request.cpu not in (None, host().cpu):
         message = f"this machine's CPU is `{host().cpu}`, not {quote(request.cpu)}"
         raise InputError.at("request", f"{message}\nname a --server that has such a worker")

@@ -1,10 +1,11 @@
 """Results as a few lines for a person."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rich.text import Text
 
-from tilewright.cli import terminal
+from tilewright.cli import kernels, terminal
 from tilewright.cli.figures import count, describe_expectation, duration, number, ratio
 from tilewright.cli.terminal import BAD, GOOD, QUIET, text
 from tilewright.protocol import (
@@ -18,17 +19,30 @@ from tilewright.protocol import (
 )
 
 Row = tuple[str, str | Text]
+MOST_REMARKS = 5
 
 
 def remarks(result: TransformResult) -> Iterator[str]:
     yield from result.remarks
-    for position, report in enumerate(result.steps, 1):
-        yield from (f"step {position} ({report.step}): {remark}" for remark in report.remarks)
+    of_steps = [f"{name}: {remark}" for name, it in _named_steps(result) for remark in it.remarks]
+    shown = MOST_REMARKS if len(result.kernels) > 1 else len(of_steps)
+    yield from of_steps[:shown]
+    if of_steps[shown:]:
+        yield f"{count(len(of_steps) - shown, 'more remark')} on steps, which --json lists"
+
+
+def _named_steps(result: TransformResult) -> Iterator[tuple[str, StepReport]]:
+    """Each kernel's steps are counted from 1, as they are in its strategy."""
+    positions: Counter[str | None] = Counter()
+    for report in result.steps:
+        positions[report.kernel] += 1
+        kernel = f" of {report.kernel}" if report.kernel and len(result.kernels) > 1 else ""
+        yield f"step {positions[report.kernel]} ({report.step}){kernel}", report
 
 
 def print_emitted(result: TransformResult, *, stderr: bool = False) -> None:
     sections = [("before the first step", result.input_ir)]
-    sections += [(f"after step {n} ({it.step})", it.ir) for n, it in enumerate(result.steps, 1)]
+    sections += [(f"after {name}", report.ir) for name, report in _named_steps(result)]
     for title, body in [*sections, ("LLVM IR", result.llvm), ("assembly", result.asm)]:
         if body is not None:
             print_section(title, body, stderr=stderr)
@@ -43,7 +57,13 @@ def print_compiled(result: CompileResult) -> None:
     print_emitted(result)
     if result.stdout:
         print_section("the program printed", result.stdout)
-    rows: list[Row] = [("steps", ", ".join(map(_step, result.steps)) or "none")]
+    has_several = len(result.kernels) > 1
+    rows: list[Row] = [("kernels", kernels.describe(result.kernels))] if has_several else []
+    # The steps of many kernels would fill screens.
+    if steps := [it for it in result.steps if it.kernel is None or not has_several]:
+        rows.append(("steps", ", ".join(map(_step, steps))))
+    elif not has_several:
+        rows.append(("steps", "none"))
     rows += [("remark", remark) for remark in remarks(result)]
     rows.append(("verified", _verification(result.verification)))
     if result.benchmark is not None:
@@ -55,6 +75,8 @@ def print_compiled(result: CompileResult) -> None:
         verdict, style = ("passed", GOOD) if expectation.passed else ("FAILED", BAD)
         rows.append(("expect", text(f"{verdict} {describe_expectation(expectation)}", style)))
     terminal.print_table((text(label, QUIET), value) for label, value in rows)
+    if has_several:
+        kernels.print_slowest(result.kernels)
 
 
 def _step(report: StepReport) -> str:

@@ -43,9 +43,11 @@ def run(
     """The result model of `kind`, or a `Problem`. Ctrl-C kills the child."""
     try:
         task = Task.of(kind, request)
+        if (program := program_of(request)) and program.blobs():
+            raise InputError.at("request", "only a server has blobs\nname the file, or a --server")
         server = _local_server(kind)
         # While the fork server starts.
-        files = Files.named_by(program_of(request))
+        files = Files.named_by(program)
         files.scope()
         code_digest()
     except InputError as error:

@@ -50,12 +50,25 @@ def serve(channel: Channel) -> None:
     is_search = isinstance(request, protocol.TuneRequest | protocol.CompareRequest)
     try:
         with cache.using(WorkshopClient(channel, tells_progress=not is_search)):
-            result = _perform(request, channel).model_dump_json()
+            outcome = _perform(request, channel)
+        if program and isinstance(outcome, protocol.TransformResult):
+            outcome.remarks = [*outcome.remarks, *_on_weights(outcome, program)]
+        result = outcome.model_dump_json()
     except Exception as error:
         names = program.names.model_dump() if program else None
         channel.send("problem", explain(error, names).model_dump_json())
     else:
         channel.send("result", result)
+
+
+def _on_weights(result: protocol.TransformResult, request: protocol.ProgramRequest) -> list[str]:
+    """The reply has no room for weights, and its reader may have no file of them."""
+    if not result.weights or request.weights is not None:
+        return []
+    return [
+        "the returned IR names large constants and leaves out their data: `tilewright import "
+        "FILE -o NAME.mlir` writes it to NAME.safetensors, which `--weights` (`weights`) takes"
+    ]
 
 
 def _have_tried(channel: Channel, job: rehearsal.Job) -> object:

@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, ValidationError
 
+from tilewright.cli import programs
 from tilewright.cli.failures import CommandError
 from tilewright.cli.fields import label, strategy_file, strategy_label
 from tilewright.errors import InputError
 from tilewright.protocol import CompileRequest, Expect, Problem, StrategySource, build_request
+from tilewright.protocol.files import blob_digest
 from tilewright.protocol.requests import Label
 from tilewright.strategy.document import Document, KeyPath, read_yaml
 from tilewright.strategy.faults import explain
@@ -42,6 +44,7 @@ class Baseline(Closed):
 class Defaults(CompileRequest):
     ir: str = ""
     file: Label | None = None
+    weights: Label | None = None
     sweep: Annotated[Product | Sets, one_or_many(Product, Sets)] = Field({})
     baseline: Baseline | None = None
 
@@ -108,8 +111,11 @@ class _Reader:
         fields: dict[str, Any] = {key: getattr(case, key) for key in CompileRequest.model_fields}
         fields |= {"benchmark": case.benchmark or False, "cpu": self.cpu or case.cpu, "names": {}}
         if case.file is not None:
-            fields["ir"] = self._read((*path, "file"), self.folder / case.file)
+            fields["ir"] = self._read((*path, "file"), self.folder / case.file, programs.program)
             fields["names"]["ir"] = case.file
+        if case.weights is not None and not blob_digest(case.weights):
+            weights = self.folder / case.weights
+            fields["weights"] = self._read((*path, "weights"), weights, programs.file)
         if isinstance(case.strategy, str):
             fields["names"]["strategy"] = strategy_label(case.strategy)
         fields["strategy"] = self._strategy(case.strategy, path)
@@ -141,13 +147,13 @@ class _Reader:
 
     def _strategy(self, given: object, path: KeyPath) -> object:
         file = strategy_file(given, self.folder) if isinstance(given, str) else None
-        return given if file is None else self._read((*path, "strategy"), file)
+        return given if file is None else self._read((*path, "strategy"), file, read_file)
 
-    def _read(self, path: KeyPath, file: Path) -> str:
+    def _read(self, path: KeyPath, file: Path, read: Callable[[Path], object]) -> object:
         """Reports a file that cannot be read at the place that names it."""
         self.on_read(file)
         try:
-            return read_file(file)
+            return read(file)
         except InputError as error:
             place = path if path in self.document.values else ("defaults", *path[2:])
             raise self.document.error(place, error.diagnostics[0].message) from None
