@@ -27,7 +27,9 @@ SEARCH = "search: {m: [1, 2, 3, 4, 5, 6, 7, 8], n: [1, 2, 4, 8, 16]}\n" + (
         (["compile", "missing.mlir"], "cannot read missing.mlir: No such file"),
         (["compile", "."], "cannot read .: Is a directory"),
         (["compile", "utf16.mlir"], "line 1 of utf16.mlir is not UTF-8 text"),
-        (["compile", "huge.mlir"], "TILEWRIGHT_MAX_BODY_BYTES"),
+        (["compile", "huge"], "huge starts with nothing but zero bytes"),
+        (["compile", "/dev/zero"], "starts with nothing but zero bytes"),
+        (["compile", *MATMUL, "-s", "huge"], "TILEWRIGHT_MAX_BODY_BYTES"),
         (["compile", *MATMUL, "-s", "gem.yaml"], "cannot read gem.yaml"),
         (["transform", *MATMUL, "-s", "gem"], "did you mean `gemm`?"),
         (["compile", *MATMUL, "-s", "gemm", "--flags", "vectorize"], "not both"),
@@ -45,7 +47,7 @@ SEARCH = "search: {m: [1, 2, 3, 4, 5, 6, 7, 8], n: [1, 2, 4, 8, 16]}\n" + (
 )
 def test_bad_input(arguments, message):
     Path("utf16.mlir").write_text("module {}", encoding="utf-16")
-    with Path("huge.mlir").open("wb") as huge:
+    with Path("huge").open("wb") as huge:
         huge.truncate(2**30)
     result = tilewright(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")

@@ -101,7 +101,6 @@ def _is_blob(upload: Upload) -> bool:
     if upload.name != "ir":
         return True
     start = upload.read(len(files.ZIP_MAGIC))
-    files.refuse_archive(start)
     is_binary = files.is_binary_program(start, upload.file_name or "")
     return is_binary or upload.size > limits().max_body_bytes
 

@@ -14,10 +14,12 @@ from tilewright.cli.options import (
     Checking,
     Choice,
     Emit,
+    File,
     Json,
     Params,
     Program,
     Run,
+    Weights,
     Where,
     with_groups,
 )
@@ -179,6 +181,22 @@ def _export(
     from tilewright.cli import commands
 
     return commands.export(program, choice, checking, output)
+
+
+@command("import", "Programs")
+def _import(
+    file: File,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="NAME.mlir", help="NAME.safetensors goes beside it."),
+    ],
+    weights: Weights = None,
+    params: Params = None,
+) -> Status:
+    """Write a model as plain linalg, and its weights as a safetensors file."""
+    from tilewright.cli.converting import import_model
+
+    return import_model(file, weights, params, output)
 
 
 @command("strategies", "Strategies")

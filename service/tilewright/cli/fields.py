@@ -33,6 +33,7 @@ def program_fields(program: Program, choice: Choice) -> Fields:
         "params": assignments("--param", program.params),
         "entry": program.entry,
         "threads": program.threads,
+        "target": program.target,
     }
 
 

@@ -52,6 +52,9 @@ class Program:
         str | None, Option(metavar="NAME", help="The function to run, if there are several.")
     ] = None
     threads: Annotated[int, Option(metavar="N", help="Threads for parallel loops.")] = 1
+    target: Annotated[
+        str | None, Option(metavar="NAME", help="The CPU that code is made for. Default: host.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Files that a command writes. It replaces only what an earlier run of it wrote."""
 
+import io
 import os
 import re
 import secrets
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
+from typing import BinaryIO
 
 from tilewright.errors import InputError
 
@@ -63,17 +65,17 @@ def discard(output: Output, inputs: Iterable[Path]) -> None:
             _place(output).unlink()
 
 
-def write(contents: Mapping[Output, str | bytes]) -> None:
-    """No file is replaced until all the new ones are whole on the disk."""
+def write(contents: Mapping[Output, str | bytes | Path]) -> None:
+    """No file is replaced until all the new ones are whole on the disk. A path is copied."""
     drafts: dict[Output, Path] = {}
     with ExitStack() as stack:
         for output, content in contents.items():
-            data = content.encode() if isinstance(content, str) else content
+            data = stack.enter_context(_opened(content))
             with _writing(output):
                 _check_place(output)  # Again, as a search may have taken minutes.
                 if output.is_stream:
                     with output.path.open("ab") as stream:
-                        stream.write(data)
+                        shutil.copyfileobj(data, stream)
                 else:
                     drafts[output] = stack.enter_context(_draft(_place(output), data))
         for output, draft in drafts.items():
@@ -81,12 +83,18 @@ def write(contents: Mapping[Output, str | bytes]) -> None:
                 draft.replace(_place(output))
 
 
+def _opened(content: str | bytes | Path) -> BinaryIO:
+    if isinstance(content, Path):
+        return content.open("rb")
+    return io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+
 @contextmanager
-def _draft(place: Path, data: bytes) -> Iterator[Path]:
+def _draft(place: Path, data: BinaryIO) -> Iterator[Path]:
     draft = place.with_name(f".tilewright-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
-            file.write(data)
+            shutil.copyfileobj(data, file)
             file.flush()
             os.fsync(file.fileno())
         if place.exists():

@@ -11,6 +11,8 @@ from tilewright.protocol.files import ZIP_MAGIC, is_binary_program
 from tilewright.settings import MIB, limits
 from tilewright.strategy.files import read_file
 
+_TELLING_BYTES = 4096
+
 
 def program(path: Path) -> str | Path:
     """A text that is in the request gets excerpts in messages."""
@@ -26,6 +28,7 @@ def file(path: Path) -> Path:
         with path.open("rb") as stream:
             if not path.is_file():
                 return saved(stream, str(path))
+            _refuse_zeros(stream.read(_TELLING_BYTES), str(path))
     except OSError as error:
         raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
     # /dev/stdin and /dev/fd/N would be other files in the child.
@@ -36,13 +39,19 @@ def saved(stream: BinaryIO, name: str) -> Path:
     path = scratch_folder() / Path(name).name
     with path.open("wb") as copy:
         while chunk := stream.read(MIB):
-            if copy.tell() == 0 and not any(chunk):
-                raise InputError.at("request", f"{name} starts with nothing but zero bytes")
+            if copy.tell() == 0:
+                _refuse_zeros(chunk[:_TELLING_BYTES], name)
             if copy.tell() + len(chunk) > limits().max_file_bytes:
                 limit = limits().describe("max_file_bytes")
                 raise InputError.at("request", f"{name} has more bytes than {limit}")
             copy.write(chunk)
     return path
+
+
+def _refuse_zeros(start: bytes, name: str) -> None:
+    if start and not any(start):
+        message = f"{name} starts with nothing but zero bytes\ndownload or save it again"
+        raise InputError.at("request", message)
 
 
 def start_of(path: Path) -> bytes:

@@ -6,12 +6,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from tilewright.cli import terminal
+from tilewright.cli.converting import without_pickles
 from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Where
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.errors import InputError
 from tilewright.jobs import child
-from tilewright.jobs.kinds import Reply
+from tilewright.jobs.kinds import ExportRequest, Reply
 from tilewright.protocol import Problem, ProgramRequest, Progress
 from tilewright.strategy.values import quote
 from tilewright.targets import host
@@ -21,6 +22,10 @@ OnProgress = Callable[[Progress], None]
 
 def send(kind: str, request: BaseModel, where: Where, progress: OnProgress | None = None) -> Reply:
     """Without `progress`, a long compilation shows its own."""
+    if isinstance(request, ProgramRequest):
+        request = without_pickles(request)
+    elif isinstance(request, ExportRequest):
+        request = request.model_copy(update={"request": without_pickles(request.request)})
     if progress is None:
         with ProgressDisplay(is_search=False) as display:
             return _send(kind, request, where, display.update, is_long=False)

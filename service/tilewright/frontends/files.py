@@ -10,8 +10,10 @@ LFS_POINTER = b"version https://git-lfs"
 GET_AGAIN = "download or save it again"
 CONVERT = "convert it with `tilewright import`, and send the two files that this writes"
 
-# A server sets this to False. It then unpickles no file, and opens none that a file names.
+# A server sets this to False. It then unpickles no file, and of those that a file names it
+# opens only the ones that were `sent`.
 are_the_callers_own = True
+sent: set[Path] = set()
 
 
 def mapped(path: Path, role: str) -> mmap.mmap | bytes:

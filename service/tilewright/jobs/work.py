@@ -5,10 +5,12 @@ import importlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from tilewright import cache, frontends, pipeline, protocol, strategy
+from tilewright.frontends.files import kind_of, mapped
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
 from tilewright.jobs.failures import explain
@@ -37,6 +39,7 @@ def serve(channel: Channel) -> None:
         channel.send("result", json.dumps(faults))
         return
     frontends.files.are_the_callers_own = False
+    frontends.files.sent = set(channel.files.values())
     trial.judge = functools.partial(_have_tried, channel) if kind.endswith(WITH_TRIALS) else None
     if kind == TASK:
         serve_task(channel, request_json)
@@ -64,6 +67,9 @@ def serve(channel: Channel) -> None:
 def _on_weights(result: protocol.TransformResult, request: protocol.ProgramRequest) -> list[str]:
     """The reply has no room for weights, and its reader may have no file of them."""
     if not result.weights or request.weights is not None:
+        return []
+    is_model = isinstance(request.ir, Path) and kind_of(mapped(request.ir, "")) == "onnx"
+    if is_model and isinstance(result, protocol.CompileResult):  # Nothing was taken out of it.
         return []
     return [
         "the returned IR names large constants and leaves out their data: `tilewright import "

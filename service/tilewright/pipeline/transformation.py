@@ -30,8 +30,8 @@ class Transformation:
                 target=self.target,
             )
             program = frontends.load(
-                request.ir,
-                None,
+                request.program_source(),
+                request.weights_source(),
                 loaded.params,
                 ops=loaded.ops_as_written,
                 ops_line=loaded.ops_line,

@@ -7,8 +7,6 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
-from tilewright.errors import InputError
-
 FILE_FIELDS = ("ir", "weights", "data")
 BLOB_PREFIX = "blob:"
 SHA256 = "[0-9a-f]{64}"
@@ -22,14 +20,6 @@ _ONNX_START = b"\x08"
 def is_binary_program(start: bytes, file_name: str) -> bool:
     is_known = start.startswith((MLIR_BYTECODE_MAGIC, ZIP_MAGIC, _ONNX_START))
     return is_known or file_name.endswith(".onnx")
-
-
-def refuse_archive(start: bytes) -> None:
-    """A `.pt2` file holds pickles, and to read a pickle is to run it."""
-    if start.startswith(ZIP_MAGIC):
-        message = "the program is a zip archive, as `.pt2` files are, and a server opens none"
-        hint = "send it with `tilewright compile --server`, or convert it with `tilewright import`"
-        raise InputError.at("request", f"{message}\n{hint}")
 
 
 def blob_digest(value: object) -> str | None:

@@ -160,12 +160,13 @@ def _opener(folder: Path) -> Opener:
 
     def opened(location: str, tensor: str) -> wire.Data:
         where = f"the weight `{tensor}` is in the external file `{location}`"
-        if not files.are_the_callers_own:
-            raise InputError.at("ir", f"{where}, which was not sent\n{files.CONVERT}")
         # Links are followed, since a model hub's cache is made of them.
         if Path(location).is_absolute() or ".." in Path(location).parts:
             hint = "save the model with its data beside it"
             raise InputError.at("ir", f"{where}, outside the model's folder\n{hint}")
+        if not files.are_the_callers_own and folder / location not in files.sent:
+            hint = "put it beside the model; over HTTP, send it as `external_data`"
+            raise InputError.at("ir", f"{where}, which is missing\n{hint}")
         if "\0" in location or not (folder / location).is_file():
             raise InputError.at("ir", f"{where}, which is missing\nput it beside the model")
         return mapped(folder / location, f"`{location}`")

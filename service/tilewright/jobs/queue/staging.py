@@ -5,14 +5,14 @@ import secrets
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tilewright.errors import InputError
 from tilewright.jobs.files import Files
 from tilewright.jobs.kinds import KINDS, Task, program_of
 from tilewright.jobs.queue.blobs import Blobs, BlobStoreError
 from tilewright.protocol import ProgramRequest
-from tilewright.protocol.files import FILE_FIELDS, blob_digest, refuse_archive
+from tilewright.protocol.files import FILE_FIELDS, blob_digest
 
 
 class Staging:
@@ -44,8 +44,7 @@ class Staging:
         }
         by_field = {name: folder / name for name in named}
         if "ir" in named:
-            suffix = ".onnx" if PurePosixPath(request.names.ir).suffix == ".onnx" else ""
-            by_field["ir"] = folder / "model" / f"{named['ir']}{suffix}"
+            by_field["ir"] = folder / "model" / named["ir"]
         beside = {name: folder / "model" / name for name in request.external_data}
         wanted = {by_field[name]: digest for name, digest in named.items()}
         wanted |= {
@@ -59,9 +58,6 @@ class Staging:
             if files.digests[path] != digest:
                 self._blobs.discard(owner, digest)
                 raise BlobStoreError(f"the blob {digest} was damaged in the store\nupload it again")
-        if "ir" in named:
-            with by_field["ir"].open("rb") as program:
-                refuse_archive(program.read(4))
         return files
 
 

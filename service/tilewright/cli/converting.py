@@ -1,0 +1,102 @@
+"""Turns a model into MLIR and weights in this process: `tilewright import`, and `.pt2` files."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tilewright import cache, strategy
+from tilewright.cli import fields, outputs, programs, terminal
+from tilewright.cli.failures import CommandError
+from tilewright.cli.figures import byte_size, count
+from tilewright.cli.outputs import Output
+from tilewright.cli.status import Status
+from tilewright.errors import InputError
+from tilewright.jobs.files import external_data, sha256_of
+from tilewright.protocol import Problem, ProgramRequest, TransformRequest, build_request
+from tilewright.protocol.files import ZIP_MAGIC
+
+HEADING = "// Made by tilewright import, with the weights "
+_ANYTHING, _NOTHING = b"", rb"(?!)"
+
+
+def without_pickles(request: ProgramRequest) -> ProgramRequest:
+    """To read a `.pt2` file is to run it, which only its owner may do: no child, and no server."""
+    if not _is_archive(request.ir):
+        return request
+    if request.weights is not None:
+        raise InputError.at("request", "this model holds its own weights\nleave --weights out")
+    key, weights = f"pt2 {sha256_of(request.ir)}", programs.scratch_folder() / "weights"
+    text, data = (cache.workshop().recall(f"{key} {part}") for part in ("text", "weights"))
+    if text is not None and data is not None:
+        weights.write_bytes(data)
+    else:
+        terminal.notify(f"converting {request.names.ir}")
+        text = _convert(request, weights)[0].encode()
+        cache.workshop().remember(f"{key} text", text)
+        cache.workshop().remember(f"{key} weights", weights.read_bytes())
+    program = weights.with_name("program")
+    program.write_bytes(text)
+    return request.model_copy(update={"ir": program, "weights": weights})
+
+
+def import_model(file: str, weights: Path | None, params: list[str] | None, path: Path) -> Status:
+    source = fields.program_file(file)
+    request = build_request(
+        TransformRequest,
+        ir=programs.program(source),
+        weights=weights and programs.file(weights),
+        params=fields.assignments("--param", params),
+        names={"ir": fields.label(file)},
+    )
+    stem = path.name.removesuffix(".mlir")
+    ir_file = Output(path.parent / f"{stem}.mlir", "--output", re.escape(HEADING.encode()))
+    weights_path = path.parent / f"{stem}.safetensors"
+    is_ours = _were_written_with(weights_path, ir_file.path)
+    weights_file = Output(weights_path, "--output", _ANYTHING if is_ours else _NOTHING)
+    inputs = [source, *external_data(source).values(), *filter(None, [weights])]
+    outputs.check([ir_file, weights_file], inputs)
+    saved = programs.scratch_folder() / "weights"
+    text, amount = _convert(request, saved)
+    outputs.write({weights_file: saved, ir_file: f"{HEADING}{sha256_of(saved)}\n{text}"})
+    held = f"{count(amount, 'weight')}, {byte_size(saved.stat().st_size)}"
+    terminal.say(f"wrote {ir_file.path} and {weights_file.path} ({held})")
+    return Status.OK
+
+
+def _convert(request: ProgramRequest, weights_path: Path) -> tuple[str, int]:
+    """Saves the weights. Returns the text, and how many they are."""
+    from tilewright.frontends.weights import save  # Deferred: MLIR loads slowly.
+
+    try:
+        text, weights = _as_linalg(request)
+    except InputError as error:
+        names = request.names.model_dump()
+        raise CommandError(Problem.of(error, names), names) from None
+    save(weights, weights_path)
+    return text, len(weights)
+
+
+def _as_linalg(request: ProgramRequest) -> tuple[str, Mapping[str, Any]]:
+    from tilewright import frontends
+    from tilewright.ir.printing import print_module
+
+    if _is_archive(request.ir):
+        return frontends.convert(request.ir)
+    program = frontends.load(request.ir, request.weights_source(), request.params)
+    strategy.check_params_used(request.params, program.used_params)
+    if program.source_check is not None:  # This text also tells each op's node.
+        return frontends.convert(request.ir, request.params)
+    return print_module(program.as_written(), keep_markers=True), program.weights
+
+
+def _is_archive(program: object) -> bool:
+    return isinstance(program, Path) and programs.start_of(program) == ZIP_MAGIC
+
+
+def _were_written_with(weights: Path, ir_file: Path) -> bool:
+    """A model often has a safetensors file of the same name, and that one must stay."""
+    if not (weights.is_file() and ir_file.is_file()):
+        return False
+    heading = (HEADING + sha256_of(weights)).encode()
+    return Output(ir_file, "--output", re.escape(heading)).is_earlier_output()
