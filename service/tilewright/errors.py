@@ -44,7 +44,7 @@ class InputError(Exception):
 
 
 class LimitError(InputError):
-    """A run needs more than the operator allows."""
+    """The input, or a run of it, needs more than the operator allows."""
 
 
 class UnverifiedError(InputError):
@@ -59,6 +59,9 @@ class UnverifiedError(InputError):
 class Refusal(Exception):
     """A step cannot apply to an op. Raised before the IR changes; the engine adds the places."""
 
+    # What it becomes if the step is not optional.
+    kind: type[InputError] = InputError
+
     def __init__(self, reason: str, hint: str) -> None:
         super().__init__(reason, hint)
         self.reason = reason
@@ -66,6 +69,12 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return f"{self.reason}\n{self.hint}"
+
+
+class LimitRefusal(Refusal):
+    """The step would make more than the operator allows."""
+
+    kind = LimitError
 
 
 class InternalError(Exception):

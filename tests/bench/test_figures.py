@@ -18,6 +18,7 @@ from tilewright.jobs.sandbox import fork_server
 from tilewright.protocol import CompileRequest
 from tilewright.runtime import Kernel
 from tilewright.targets import cores, host
+from tilewright.verify.draws import SIGNED
 from tilewright.verify.inputs import Inputs, Style
 
 MATMUL = {"ir": example("kernels/matmul"), "params": {"M": 8, "K": 8, "N": 8}}
@@ -95,7 +96,8 @@ def prepared(signature, code):
     aliases = "!M = memref<100xf32>\n!T = tensor<100xf32>\n!S = memref<10xf32, strided<[1]>>\n"
     module = read(f"{aliases}func.func @f{signature} {{\n{code}\n}}", {}).module
     function = find_entry(module, None)
-    yield function, Inputs(module, function, {}).make(Style())
+    inputs = Inputs(module, function, {})
+    yield function, inputs.make(Style(inputs.all_in(SIGNED)))
 
 
 FILL = "%x = arith.constant 1.0 : f32\n"

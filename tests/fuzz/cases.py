@@ -14,12 +14,11 @@ from tests.fuzz.statements import draw_program
 from tests.fuzz.strategies import draw_strategy
 from tests.support import oracle
 from tests.support.oracle_main import Harness
-from tilewright import InputError, pipeline
-from tilewright.errors import UnverifiedError
+from tilewright import pipeline
+from tilewright.errors import LimitError, UnverifiedError
 from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
 from tilewright.protocol import CompileRequest
-from tilewright.settings import PREFIX
 from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
 from tilewright.verify.reference import Sample
 
@@ -69,9 +68,9 @@ def check(case, *, with_mlir=False):
             events.append(_compare_by_mlir(case, result))
     except UnverifiedError:
         return Outcome(events=("cannot be verified",))
+    except LimitError:
+        return Outcome(events=("past a limit",))
     except Exception as error:
-        if isinstance(error, InputError) and PREFIX in str(error):
-            return Outcome(events=("past a limit",))
         frame = traceback.extract_tb(error.__traceback__)[-1]
         kind = f"{type(error).__name__} in {frame.name}"
         return Outcome(kind, "".join(traceback.format_exception(error, limit=-3, chain=False)))

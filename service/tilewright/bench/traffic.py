@@ -9,17 +9,15 @@ from tilewright.bench.advice.loops import trips_around
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, operations
 from tilewright.ir.structured import structured
+from tilewright.ir.traits import CONDITIONALS, SCALAR_ACCESSES, SIZE_QUERIES, SLICES
 from tilewright.ir.types import is_tensor, shape_of
 from tilewright.verify.reference import Array
 
-SLICES = ("memref.subview", "tensor.extract_slice")
 RESHAPES = tuple(
     f"{dialect}.{name}"
     for dialect in ("memref", "tensor")
     for name in ("cast", "expand_shape", "collapse_shape")
 )
-ELEMENT_ACCESSES = ("memref.load", "memref.store", "affine.load", "affine.store", "tensor.extract")
-SHAPE_QUERIES = ("memref.dim", "tensor.dim")
 
 
 def bytes_moved(
@@ -41,7 +39,7 @@ def _touched(value: ir.Value, bounds: Bounds) -> float:
 
 
 def _touched_by(op: ir.Operation, operand: int, bounds: Bounds) -> float:
-    if op.name in SHAPE_QUERIES:
+    if op.name in SIZE_QUERIES:
         return 0
     if op.name in RESHAPES:
         return _touched(op.result, bounds)
@@ -49,7 +47,7 @@ def _touched_by(op: ir.Operation, operand: int, bounds: Bounds) -> float:
         return min(
             _touched(op.result, bounds), _runs(op, bounds) * _count(shape_of(op.result.type))
         )
-    if op.name in ELEMENT_ACCESSES:
+    if op.name in (*SCALAR_ACCESSES, "tensor.extract"):
         return _runs(op, bounds)
     if op.name == "linalg.softmax" and operand == 1 and op.results:
         return 0
@@ -71,7 +69,7 @@ def _runs(op: ir.Operation, bounds: Bounds) -> float:
             runs *= _count(view.static_sizes())
         elif outer.name == "func.func":
             break
-        elif outer.name not in ("scf.if", "affine.if") and not _is_counted(outer, bounds):
+        elif outer.name not in CONDITIONALS and not _is_counted(outer, bounds):
             return math.inf
     is_straight = len(outer.regions[0].blocks) == 1
     return runs if is_straight else math.inf

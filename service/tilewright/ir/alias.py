@@ -16,31 +16,27 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.entry import callee_name
-from tilewright.ir.origins import SAME_INDICES, VIEWS, Origin, origins, root
+from tilewright.ir.origins import Origin, origins, root
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.traits import (
+    ALLOCATIONS,
+    CARRYING,
+    DESCRIBING,
+    READERS,
+    SAME_INDICES,
+    VIEWS,
+    WRITERS,
+)
 from tilewright.ir.types import is_memref, is_tensor, shape_of
 from tilewright.ir.views import Slice, slice_of
 
-READ, WRITE = "vector.transfer_read", "vector.transfer_write"
-ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca"})
-READERS = frozenset(
-    {
-        *("memref.load", "affine.load", "affine.vector_load", "vector.transfer_read"),
-        *("vector.load", "vector.maskedload", "vector.gather", "vector.expandload"),
-    }
+TOUCH_NOTHING = (
+    (VIEWS - {"bufferization.to_tensor", "memref.reshape"})
+    | DESCRIBING
+    | CARRYING
+    | {"arith.select"}
 )
-WRITERS = frozenset(
-    {
-        *("memref.store", "affine.store", "affine.vector_store", "vector.transfer_write"),
-        *("vector.store", "vector.maskedstore", "vector.scatter", "vector.compressstore"),
-        "memref.dealloc",
-    }
-)
-TOUCH_NOTHING = (VIEWS - {"bufferization.to_tensor", "memref.reshape"}) | {
-    *("memref.dim", "memref.rank", "memref.prefetch", "arith.select"),
-    *("scf.for", "scf.while", "scf.yield", "scf.condition", "affine.for", "affine.yield"),
-}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir.edit import defining_op, operations, users
 from tilewright.ir.structured import Structured
+from tilewright.ir.traits import CASTS
 from tilewright.ir.types import is_float
 
 # The associative and commutative ops, with their names in the vector dialect.
@@ -27,13 +28,6 @@ COMBINING_KINDS = {
     "arith.maxui": "maxui",
     "arith.minui": "minui",
 }
-CASTS = frozenset(
-    f"arith.{name}"
-    for name in (
-        *("extf", "extsi", "extui", "truncf", "trunci", "index_cast", "index_castui"),
-        *("sitofp", "uitofp", "fptosi", "fptoui"),
-    )
-)
 
 
 @dataclass(frozen=True)

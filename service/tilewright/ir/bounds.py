@@ -20,6 +20,7 @@ from tilewright.ir.affine import (
 )
 from tilewright.ir.edit import body, defining_op, operand_groups, owner_op
 from tilewright.ir.maps import dividends, product, read_map
+from tilewright.ir.traits import AFFINE_EXTREMES, ALLOCATIONS, SAME_INDICES, SLICES
 from tilewright.ir.types import shape_of
 from tilewright.ir.views import Mixed, ranges_of, slice_of
 
@@ -30,18 +31,6 @@ MAX_MAGNITUDE = 1 << 62
 MAX_ELIMINATIONS = 500
 MAX_DEFINITION_DEPTH = 40
 MAX_VALUES = 16
-SHAPE_KEEPERS = frozenset(
-    {
-        "memref.cast",
-        "memref.memory_space_cast",
-        "memref.assume_alignment",
-        "tensor.cast",
-        "bufferization.to_buffer",
-        "bufferization.to_tensor",
-    }
-)
-SLICES = frozenset({"memref.subview", "memref.reinterpret_cast", "tensor.extract_slice"})
-ALLOCATIONS = frozenset({"memref.alloc", "memref.alloca", "tensor.empty"})
 
 
 @dataclass
@@ -91,13 +80,14 @@ class Bounds:
         op = defining_op(shaped)
         # Dropped unit dimensions are static, so dynamic sizes line up with their operands.
         nth_dynamic = shape[:dimension].count(None)
-        if op and op.name in SLICES:
+        if op and op.name in (*SLICES, "memref.reinterpret_cast"):
             sizes = [size for size in slice_of(op).sizes if not isinstance(size, int)]
             if len(sizes) == shape.count(None):
                 return self.of(sizes[nth_dynamic])
-        if op and op.name in ALLOCATIONS:
+        if op and op.name in (*ALLOCATIONS, "tensor.empty"):
             return self.of(op.operands[nth_dynamic])
-        if op and op.name in SHAPE_KEEPERS and ir.ShapedType(op.operands[0].type).has_rank:
+        keeps_shape = op and op.name in (*SAME_INDICES, "tensor.cast")
+        if op and keeps_shape and ir.ShapedType(op.operands[0].type).has_rank:
             return self.size(op.operands[0], dimension)
         return Affine.of(Extent(shaped, dimension))
 
@@ -261,7 +251,7 @@ class Bounds:
         return Facts([start], last, multiple_of=math.gcd(step, self.multiple_of(start)))
 
     def _extremum_facts(self, op: ir.Operation) -> Facts:
-        if op.name in ("affine.min", "affine.max"):
+        if op.name in AFFINE_EXTREMES:
             results = self._results(op.attributes["map"], list(op.operands))
         elif op.name in ("arith.minsi", "arith.maxsi") and isinstance(op.result.type, ir.IndexType):
             results = [self.of(operand) for operand in op.operands]

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import LOOPS, operations
-from tilewright.ir.maps import read_map
+from tilewright.errors import LimitError
+from tilewright.ir.contraction import vector_contraction
+from tilewright.ir.edit import operations
 from tilewright.ir.tags import error_at
+from tilewright.ir.traits import CHOOSING, HANDING_ON, LOOPS, TRANSFERS, is_long
 from tilewright.ir.types import element_bytes
 from tilewright.settings import limits
 from tilewright.targets import Target
 
 # What a `math` op or an integer division costs to compile, in ordinary ops.
 LONG_OP = 8
-LONG_OPS = ("math.", "arith.divs", "arith.divu", "arith.rem", "arith.ceildiv", "arith.floordiv")
-SHORT_MATH = ("math.abs", "math.fma", "math.sqrt", "math.floor", "math.ceil", "math.copysign")
-HANDING_ON = ("scf.", "affine.for", "affine.if", "affine.yield", "cf.", "func.", "arith.constant")
-TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
+FREE = HANDING_ON | CHOOSING | {"func.call", "arith.constant"}
 # A masked row takes its address, its mask, a check and the access itself.
 MASKED_ROW = 4
 
@@ -37,6 +36,7 @@ def check_stretches(holder: ir.Operation, target: Target) -> None:
                 f"the vector ops up to this `{op.name}` unroll to about {size} instructions, "
                 f"more than {limits().describe('max_unrolled_instructions')}\n"
                 "loop over smaller vectors, or unroll less",
+                LimitError,
             )
 
 
@@ -52,7 +52,7 @@ def instructions(op: ir.Operation, target: Target) -> int:
     """Without the ops inside it."""
     types = [*op.results.types, *(operand.type for operand in op.operands)]
     vectors = [type_ for type_ in types if isinstance(type_, ir.VectorType)]
-    if not vectors or op.name.startswith(HANDING_ON):
+    if not vectors or op.name in FREE:
         return 1
     if op.name == "vector.contract":
         return _products(op, target)
@@ -63,8 +63,7 @@ def instructions(op: ir.Operation, target: Target) -> int:
     count = max((_registers(vector, target) for vector in vectors), default=1)
     if op.name in TRANSFERS and len(vectors) > 1:
         return count * MASKED_ROW
-    is_long = op.name.startswith(LONG_OPS) and not op.name.startswith(SHORT_MATH)
-    return count * LONG_OP if is_long else count
+    return count * LONG_OP if is_long(op.name) else count
 
 
 def _registers(vector: ir.VectorType, target: Target) -> int:
@@ -73,10 +72,6 @@ def _registers(vector: ir.VectorType, target: Target) -> int:
 
 
 def _products(contract: ir.Operation, target: Target) -> int:
-    sizes: dict[int | None, int] = {}
-    maps = ir.ArrayAttr(contract.attributes["indexing_maps"])
-    for attribute, operand in zip(maps, list(contract.operands)[:2], strict=False):
-        loops = (result.loop for result in read_map(attribute))
-        sizes.update(zip(loops, ir.VectorType(operand.type).shape, strict=True))
+    sizes = vector_contraction(contract).sizes
     lanes = target.vector_bytes // element_bytes(contract.result.type)
-    return math.ceil(math.prod(sizes.values()) / min(lanes, max(sizes.values(), default=1)))
+    return math.ceil(math.prod(sizes) / min(lanes, max(sizes, default=1)))

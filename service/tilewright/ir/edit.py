@@ -11,10 +11,6 @@ from iree.compiler import ir
 from tilewright.errors import InternalError
 from tilewright.ir.tags import source_location
 
-SERIAL_LOOPS = frozenset({"scf.for", "affine.for"})
-PARALLEL_LOOPS = frozenset({"scf.parallel", "scf.forall", "affine.parallel"})
-LOOPS = SERIAL_LOOPS | PARALLEL_LOOPS | {"scf.while"}
-
 _erased: ContextVar[set[int] | None] = ContextVar("erased", default=None)
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

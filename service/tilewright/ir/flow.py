@@ -3,9 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.ir.edit import body, defining_op, integers, operand_groups, owner_op, terminator
-
-CARRYING_LOOPS = ("scf.for", "affine.for")
-CHOOSING = ("scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope")
+from tilewright.ir.traits import CHOOSING, SERIAL_LOOPS
 
 
 def choices(value: ir.Value) -> list[ir.Value] | None:
@@ -15,7 +13,7 @@ def choices(value: ir.Value) -> list[ir.Value] | None:
     number = ir.OpResult(value).result_number
     if op.name == "arith.select" and not isinstance(op.operands[0].type, ir.ShapedType):
         return list(op.operands)[1:]
-    if op.name in CARRYING_LOOPS:
+    if op.name in SERIAL_LOOPS:
         return _carried(op, number)
     if op.name == "scf.while":
         return [terminator(body(op)).operands[1 + number]]
@@ -39,7 +37,7 @@ def _argument_choices(argument: ir.BlockArgument) -> list[ir.Value] | None:
     if block != blocks[0]:
         edges = (edge for other in blocks for edge in edges_of(terminator(other)))
         return [operands[number] for target, operands in edges if target == block]
-    if op.name in CARRYING_LOOPS and number > 0:
+    if op.name in SERIAL_LOOPS and number > 0:
         return _carried(op, number - 1)
     if op.name != "scf.while":
         return None

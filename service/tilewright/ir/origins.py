@@ -7,28 +7,9 @@ from iree.compiler import ir
 from tilewright.ir import flow
 from tilewright.ir.edit import body, defining_op, enclosing_function
 from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import is_tensor
 
-SAME_INDICES = frozenset(
-    {
-        "memref.cast",
-        "memref.memory_space_cast",
-        "memref.assume_alignment",
-        "bufferization.to_buffer",
-        "bufferization.to_tensor",
-    }
-)
-VIEWS = SAME_INDICES | {
-    "memref.subview",
-    "memref.reinterpret_cast",
-    "memref.expand_shape",
-    "memref.collapse_shape",
-    "memref.reshape",
-    "memref.transpose",
-    "memref.view",
-    "memref.extract_strided_metadata",
-    "vector.type_cast",
-}
 # Past these, a call's result is an origin of its own, about which nothing is known.
 MAX_ORIGINS, MAX_CALL_DEPTH = 64, 16
 

@@ -109,8 +109,8 @@ def describe(op: ir.Operation) -> str:
     return f"{name} at ir:{line}:{column}" if line else name
 
 
-def error_at(op: ir.Operation, message: str) -> InputError:
-    return InputError.at("ir", message, *position(op))
+def error_at(op: ir.Operation, message: str, kind: type[InputError] = InputError) -> InputError:
+    return kind.at("ir", message, *position(op))
 
 
 def file_position(location: ir.Location) -> tuple[int, int] | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ruamel.yaml import events
 
-from tilewright.errors import InputError, Source
+from tilewright.errors import InputError, LimitError, Source
 from tilewright.settings import limits
 from tilewright.strategy.syntax import parse
 from tilewright.strategy.values import Position, quote
@@ -70,7 +70,7 @@ class Document:
 def read_yaml(text: str, source: Source = "strategy") -> Document:
     if len(text.encode(errors="replace")) > limits().max_strategy_bytes:
         limit = limits().describe("max_strategy_bytes")
-        raise InputError.at(source, f"the YAML has more bytes than {limit}")
+        raise LimitError.at(source, f"the YAML has more bytes than {limit}")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     return _Builder(text, source).build()
 
@@ -90,7 +90,7 @@ def read_object(data: Mapping[str, Any]) -> Document:
         ):
             if amount > getattr(limits(), limit):
                 message = f"the strategy {what} than {limits().describe(limit)}"
-                raise InputError.at("strategy", message)
+                raise LimitError.at("strategy", message)
         if isinstance(value, Mapping):
             value = [*value, *value.values()]
         if isinstance(value, list | tuple):
@@ -151,18 +151,18 @@ class _Builder:
         if self.nodes > limits().max_strategy_nodes:
             limit = limits().describe("max_strategy_nodes")
             raise self._error(
-                written, f"with aliases expanded, the YAML has more values than {limit}"
+                written, f"with aliases expanded, the YAML has more values than {limit}", LimitError
             )
         if self.characters > limits().max_strategy_bytes:
             limit = limits().describe("max_strategy_bytes")
             raise self._error(
-                written, f"with aliases expanded, the YAML has more bytes than {limit}"
+                written, f"with aliases expanded, the YAML has more bytes than {limit}", LimitError
             )
 
     def _value(self, event: Any, path: KeyPath, depth: int = 0) -> Any:
         if depth > limits().max_nesting:
             limit = limits().describe("max_nesting")
-            raise self._error(event, f"the YAML is nested deeper than {limit}")
+            raise self._error(event, f"the YAML is nested deeper than {limit}", LimitError)
         if event.tag not in (None, STRING_TAG):
             hint = "write a plain value; a Python function cannot come from text"
             raise self._error(event, f"the YAML tag {quote(event.tag)} is not supported\n{hint}")
@@ -231,5 +231,5 @@ class _Builder:
         text = next(body, "")
         return first_line + 1, len(text) - len(text.lstrip(" ")) + 1
 
-    def _error(self, event: Any, message: str) -> InputError:
-        return InputError.at(self.document.source, message, *_start(event))
+    def _error(self, event: Any, message: str, kind: type[InputError] = InputError) -> InputError:
+        return kind.at(self.document.source, message, *_start(event))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from tilewright.errors import InputError
+from tilewright.errors import InputError, LimitError
 from tilewright.settings import limits
 
 
@@ -19,7 +19,7 @@ def read_stream(stream: BinaryIO, name: str) -> str:
     data = stream.read(limits().max_body_bytes + 1)
     if len(data) > limits().max_body_bytes:
         limit = limits().describe("max_body_bytes")
-        raise InputError.at("request", f"{name} has more bytes than {limit}")
+        raise LimitError.at("request", f"{name} has more bytes than {limit}")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

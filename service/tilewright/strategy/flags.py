@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tilewright.errors import InputError, suggestion
+from tilewright.errors import InputError, LimitError, suggestion
 from tilewright.settings import limits
 from tilewright.strategy.values import quote
 
@@ -51,7 +51,7 @@ def read_flags(flags: Sequence[str]) -> dict[str, Any]:
     """A mapping and not text, so that no message names a line that the user did not write."""
     if sum(len(text) + 1 for text in flags) > limits().max_strategy_bytes:
         limit = limits().describe("max_strategy_bytes")
-        raise InputError.at("request", f"the flags have more bytes than {limit}")
+        raise LimitError.at("request", f"the flags have more bytes than {limit}")
     steps: list[dict[str, Any]] = []
     lowering: dict[str, Any] = {}
     for text in flags:

@@ -9,7 +9,9 @@ from iree.compiler import ir
 from tilewright.bench.benchmark import Exclusive
 from tilewright.bench.timing import Timer, in_turns, uninterrupted
 from tilewright.errors import InputError, InternalError
+from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import walk
+from tilewright.ir.traits import TRANSFERS, is_arithmetic
 from tilewright.pipeline.candidates import Candidate, Programs
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import CompileRequest, Trial, TuneRequest
@@ -119,8 +121,8 @@ def _vector_instructions(module: ir.Module, target: Target) -> int:
     for op in walk(module.operation):
         types = (value.type for value in (*op.operands, *op.results))
         sizes = [math.prod(type_.shape) for type_ in types if isinstance(type_, ir.VectorType)]
-        if op.name == "vector.contract":  # Each loop of a product indexes two of its operands.
-            elements += math.sqrt(math.prod(sizes[:3]))
-        elif op.name.startswith(("vector.transfer", "arith.", "math.")):
+        if op.name == "vector.contract":
+            elements += math.prod(vector_contraction(op).sizes)
+        elif op.name in TRANSFERS or is_arithmetic(op.name):
             elements += max(sizes, default=0)
     return round(elements / target.lanes)

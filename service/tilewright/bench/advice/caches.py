@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.bench.advice.loops import is_innermost_loop, trips_around
-from tilewright.ir import alias, origins
+from tilewright.ir import origins
 from tilewright.ir.bounds import Bounds
+from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import defining_op, operand_groups, users
-from tilewright.ir.maps import read_map
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import position, tag_of
+from tilewright.ir.traits import ALLOCATIONS, EXTENSIONS
 from tilewright.ir.types import DTYPES, element_bytes, is_memref, shape_of
 from tilewright.protocol import Advice
 from tilewright.targets import Target
@@ -72,19 +73,11 @@ def _reread_bytes(read: ir.Operation, bounds: Bounds, target: Target) -> float:
 def _products_per_element(vector: ir.Value) -> int:
     """In the contraction that takes the vector, extended or not; 1 if there is none."""
     for user in users(vector):
-        if user.name.startswith("arith.ext"):
+        if user.name in EXTENSIONS:
             return _products_per_element(user.result)
         if user.name == "vector.contract":
-            sizes = {
-                result.loop: size
-                for attribute, operand in zip(
-                    ir.ArrayAttr(user.attributes["indexing_maps"]), user.operands, strict=True
-                )
-                for result, size in zip(read_map(attribute), shape_of(operand.type), strict=True)
-            }
-            return math.prod(filter(None, sizes.values())) // math.prod(
-                ir.VectorType(vector.type).shape
-            )
+            products = math.prod(vector_contraction(user).sizes)
+            return products // math.prod(ir.VectorType(vector.type).shape)
     return 1
 
 
@@ -93,7 +86,7 @@ def _inputs(values: list[ir.Value]) -> set[ir.Value]:
     found, pending = set(values), list(values)
     while pending:
         op = defining_op(pending.pop())
-        if op is not None and op.name not in alias.ALLOCATIONS:
+        if op is not None and op.name not in ALLOCATIONS:
             new = set(op.operands) - found
             found |= new
             pending += new

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.ir.tags import position
+from tilewright.ir.traits import PRODUCTS, is_long
 from tilewright.ir.types import element_type
 from tilewright.protocol import Advice, Benchmark
 
@@ -13,18 +14,8 @@ from tilewright.protocol import Advice, Benchmark
 CLOSE = 0.6
 # Checking the arguments and entering the loops takes a good part of a call this short.
 SHORT_CALL_S = 2e-7
-CHEAP_MATH = ("math.fma", "math.absf", "math.absi", "math.copysign", "math.floor", "math.ceil")
-_DIVISIONS = ("divf", "divsi", "divui", "remf", "remsi", "remui")
 # These two take extra instructions to pass NaN on.
-COSTLY_ARITH = ("arith.maximumf", "arith.minimumf", *(f"arith.{name}" for name in _DIVISIONS))
-PRODUCTS = (
-    "vector.contract",
-    "vector.outerproduct",
-    "vector.fma",
-    "math.fma",
-    "arith.mulf",
-    "arith.muli",
-)
+SLOW_INSTRUCTIONS = ("arith.maximumf", "arith.minimumf", "arith.divf", "math.sqrt")
 
 
 def limit(benchmark: Benchmark | None) -> Iterator[Advice]:
@@ -89,7 +80,7 @@ def _is_data(type_: ir.Type) -> bool:
 
 
 def _is_costly(op: ir.Operation) -> bool:
-    return op.name in COSTLY_ARITH or (op.name.startswith("math.") and op.name not in CHEAP_MATH)
+    return op.name in SLOW_INSTRUCTIONS or is_long(op.name)
 
 
 def _shares(benchmark: Benchmark) -> tuple[float, float]:

@@ -5,7 +5,8 @@ import math
 from iree.compiler import ir
 
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import LOOPS, ancestors, body, walk
+from tilewright.ir.edit import ancestors, body, walk
+from tilewright.ir.traits import LOOPS
 
 
 def trips_around(op: ir.Operation, bounds: Bounds) -> dict[ir.Value, float]:

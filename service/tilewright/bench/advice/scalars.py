@@ -10,12 +10,12 @@ from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import position, tag_of, written_name
+from tilewright.ir.traits import SCALAR_ACCESSES
 from tilewright.ir.types import shape_of
 from tilewright.protocol import Advice
 
 # Fewer elements take about a microsecond however they are computed.
 FEW_ELEMENTS = 1024
-SCALAR_ACCESSES = ("memref.load", "memref.store", "affine.load", "affine.store")
 WHOLE_TENSOR_OPS = ("linalg.softmax",)
 
 

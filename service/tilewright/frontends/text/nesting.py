@@ -5,6 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from tilewright.errors import LimitError
 from tilewright.frontends.text.literals import Literals
 from tilewright.frontends.text.source import Source
 from tilewright.settings import limits
@@ -39,6 +40,7 @@ def check_nesting(source: Source) -> None:
             int(too_deep[0]),
             f"brackets nest deeper than {limits().describe('max_nesting')}\n"
             "move the inner part into a function of its own",
+            LimitError,
         )
 
 
@@ -57,7 +59,9 @@ def check_aliases(source: Source) -> None:
         ):
             if used and amount > getattr(limits(), limit):
                 message = f"written out, `{name}` {fault} than {limits().describe(limit)}"
-                raise source.error(found.start(), f"{message}\nbuild it from fewer aliases")
+                raise source.error(
+                    found.start(), f"{message}\nbuild it from fewer aliases", LimitError
+                )
 
 
 def check_snippet(text: str) -> None:

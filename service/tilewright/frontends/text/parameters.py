@@ -68,7 +68,7 @@ def blame_parameters(error: InputError, uses: Sequence[Use]) -> InputError:
             return fault
         return replace(fault, message=f"{fault.message}\nhere {', '.join(values[:MOST_NAMED])}")
 
-    return InputError(map(with_values, error.diagnostics))
+    return type(error)(map(with_values, error.diagnostics))
 
 
 def _is_size(found: re.Match[str]) -> bool:

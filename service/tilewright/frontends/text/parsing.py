@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from iree.compiler import ir
 
-from tilewright.errors import Diagnostic, InputError
+from tilewright.errors import Diagnostic, InputError, LimitError
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.frontends.text.culprits import find_culprit, hint_for
 from tilewright.frontends.text.op_names import known_ops, lowering_hint
@@ -123,7 +123,7 @@ def _relocate(module: ir.Module, places: _Places) -> None:
         place = places.of(place_of(op.location)) or place
         if count > limits().max_ops:
             message = f"the program has more ops than {limits().describe('max_ops')}"
-            raise InputError.at("ir", f"{message}\nsend its functions separately", *place)
+            raise LimitError.at("ir", f"{message}\nsend its functions separately", *place)
         op.location = ir.Location.file("ir", *place)
 
 

@@ -70,5 +70,5 @@ class Source:
         line = bisect.bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
 
-    def error(self, offset: int, message: str) -> InputError:
-        return InputError.at("ir", message, *self.position(offset))
+    def error(self, offset: int, message: str, kind: type[InputError] = InputError) -> InputError:
+        return kind.at("ir", message, *self.position(offset))

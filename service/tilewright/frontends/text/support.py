@@ -4,7 +4,7 @@ import math
 
 from iree.compiler import ir
 
-from tilewright.errors import InputError, suggestion
+from tilewright.errors import InputError, LimitError, suggestion
 from tilewright.frontends.text.op_names import known_ops, lowering_hint
 from tilewright.ir.affine import NotAffineError
 from tilewright.ir.alias import own_accesses
@@ -12,9 +12,9 @@ from tilewright.ir.constants import resource_name
 from tilewright.ir.edit import integers, users, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.externals import EXTERNALS
-from tilewright.ir.origins import VIEWS
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import error_at, written_name
+from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import DTYPES, DYNAMIC, element_bytes, is_float, is_tensor, shape_of
 from tilewright.settings import limits
 
@@ -46,6 +46,8 @@ def check_supported(module: ir.Module) -> None:
         for type_ in _types(op):
             if type_ not in seen and (fault := _fault(type_)):
                 raise error_at(op, f"`{written_name(op)}` uses {type_}: {fault}")
+            if type_ not in seen and (fault := _size_fault(type_)):
+                raise error_at(op, f"`{written_name(op)}` uses {type_}: {fault}", LimitError)
             seen.add(type_)
         _check_details(op, declared)
     for top in module.body.operations:
@@ -95,7 +97,7 @@ def _fault(type_: ir.Type) -> str | None:
         return f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}"
     if isinstance(type_.element_type, ir.ShapedType):
         return "elements must be scalars\nadd the element's dimensions to the shape"
-    return _fault(type_.element_type) or _layout_fault(type_) or _size_fault(type_)
+    return _fault(type_.element_type) or _layout_fault(type_)
 
 
 def _layout_fault(type_: ir.ShapedType) -> str | None:
@@ -112,8 +114,8 @@ def _layout_fault(type_: ir.ShapedType) -> str | None:
     return None
 
 
-def _size_fault(type_: ir.ShapedType) -> str | None:
-    if not type_.has_rank:
+def _size_fault(type_: ir.Type) -> str | None:
+    if not isinstance(type_, ir.ShapedType) or not type_.has_rank:
         return None
     if type_.rank > MAX_RANK:
         return f"it has more dimensions than the limit of {MAX_RANK}\ncollapse some"

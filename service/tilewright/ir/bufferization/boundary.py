@@ -6,11 +6,12 @@ from tilewright.ir import storage
 from tilewright.ir.bufferization.copies import fresh_copy
 from tilewright.ir.edit import before, create, defining_op, erase, replace, users, walk
 from tilewright.ir.tags import error_at
+from tilewright.ir.traits import MEMREF_RESHAPES
 from tilewright.ir.types import is_tensor
 
 TO_BUFFER, TO_TENSOR = "bufferization.to_buffer", "bufferization.to_tensor"
 # Views and conversions that show the whole of their operand.
-WHOLE_VIEWS = (TO_BUFFER, TO_TENSOR, "memref.cast", "memref.expand_shape", "memref.collapse_shape")
+WHOLE_VIEWS = MEMREF_RESHAPES | {TO_BUFFER, TO_TENSOR, "memref.cast"}
 
 
 def touches_tensors(op: ir.Operation) -> bool:

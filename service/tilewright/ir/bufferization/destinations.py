@@ -11,12 +11,12 @@ from tilewright.ir.bufferization.boundary import TO_TENSOR
 from tilewright.ir.bufferization.separation import destination_of
 from tilewright.ir.edit import ancestors, attributes_of, before, create, defining_op, replace
 from tilewright.ir.tags import error_at
+from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.ir.types import is_tensor
 from tilewright.ir.views import kept_dimensions, slice_of
 
 MATERIALIZE = "bufferization.materialize_in_destination"
-RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.reshape")
-VIEWS = ("tensor.extract_slice", *RESHAPES)
+RESHAPES = TENSOR_RESHAPES | {"tensor.reshape"}
 HINT = "materialize in the memref itself: `... in writable %memref`"
 
 # The results of the ops that make a view, from the first to the last.
@@ -54,7 +54,7 @@ def _place_of(op: ir.Operation) -> tuple[ir.Value, Views] | None:
         maker = defining_op(tensor)
         if maker and maker.name == TO_TENSOR and "writable" in maker.attributes:
             places.add((maker.operands[0], views))
-        elif maker and maker.name in VIEWS:
+        elif maker and maker.name in (*RESHAPES, "tensor.extract_slice"):
             pending.append((maker.operands[0], (tensor, *views)))
         elif earlier := _updated(tensor):
             pending += [(value, views) for value in earlier]

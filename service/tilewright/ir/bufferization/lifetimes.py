@@ -22,9 +22,8 @@ from tilewright.ir.edit import (
 )
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import tag_of
+from tilewright.ir.traits import YIELDS
 from tilewright.ir.types import is_memref, is_tensor, shape_of
-
-YIELDS = ("scf.yield", "scf.condition", "affine.yield", "memref.alloca_scope.return")
 
 
 @dataclass

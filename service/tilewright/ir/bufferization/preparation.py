@@ -25,6 +25,7 @@ from tilewright.ir.softmax import decompose_softmax
 from tilewright.ir.storage import helper
 from tilewright.ir.structured import make_fill, make_generic
 from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.traits import is_arithmetic
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
 DECOMPOSITIONS = {
@@ -59,7 +60,7 @@ def prepare(function: ir.Operation) -> None:
     on_tensors = {op.name for op in walk(function) if any(map(is_tensor, op.results))}
     if any(name.startswith("affine.") for name in on_tensors):
         run_passes(function, "lower-affine")
-    if any(name.startswith(("arith.", "math.")) for name in on_tensors - {"arith.constant"}):
+    if any(is_arithmetic(name) for name in on_tensors - {"arith.constant"}):
         run_passes(function, "convert-elementwise-to-linalg")
 
 

@@ -8,9 +8,10 @@ from typing import Any, Protocol
 from iree.compiler import ir
 
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import PARALLEL_LOOPS, ancestors, walk
+from tilewright.ir.edit import ancestors, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import markers_of, retag, tag_of
+from tilewright.ir.traits import PARALLEL_LOOPS
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Mark, Tile
 from tilewright.targets import Target

@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import READ, WRITE, Access, accesses
+from tilewright.ir.alias import Access, accesses
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import SERIAL_LOOPS, ancestors, body, is_defined_inside
+from tilewright.ir.edit import ancestors, body, is_defined_inside
+from tilewright.ir.traits import READ, SERIAL_LOOPS, WRITE
 from tilewright.schedule.cleanups.loops import carry, runs_at_least_once
 from tilewright.schedule.cleanups.speculation import guard_if_idle
 from tilewright.schedule.cleanups.transfers import transfer

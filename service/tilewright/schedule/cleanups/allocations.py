@@ -2,13 +2,11 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import ALLOCATIONS, WRITE, all_users, is_local
-from tilewright.ir.edit import SERIAL_LOOPS, erase, is_defined_inside, users
-from tilewright.ir.origins import VIEWS, root
+from tilewright.ir.alias import all_users, is_local
+from tilewright.ir.edit import erase, is_defined_inside, users
+from tilewright.ir.origins import root
+from tilewright.ir.traits import ALLOCATIONS, HANDING_ON, SERIAL_LOOPS, VIEWS, WRITE
 from tilewright.ir.types import is_memref
-
-# Through these a buffer may outlive the trip that made it.
-HANDS_ON = ("scf.", "affine.yield", "affine.for", "func.return", "cf.", "bufferization.to_tensor")
 
 
 def hoist_allocations(ops: list[ir.Operation]) -> bool:
@@ -60,7 +58,7 @@ def _releases(allocation: ir.Operation) -> list[ir.Operation]:
 
 def _hands_on(op: ir.Operation) -> bool:
     makes_alias = op.name not in VIEWS and any(map(is_memref, op.results))
-    return makes_alias or op.name.startswith(HANDS_ON)
+    return makes_alias or op.name in HANDING_ON or op.name == "bufferization.to_tensor"
 
 
 def drop_unread_buffers(ops: list[ir.Operation]) -> bool:

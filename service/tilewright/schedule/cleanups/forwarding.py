@@ -2,9 +2,10 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import READ, WRITE, accesses
+from tilewright.ir.alias import accesses
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import erase, operations, replace
+from tilewright.ir.traits import READ, WRITE
 from tilewright.schedule.cleanups.transfers import Transfer, transfer
 
 # Looking further back costs time, and a vector would not stay in registers that long.

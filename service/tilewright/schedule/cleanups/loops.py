@@ -6,7 +6,6 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, NotAffineError
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
-    SERIAL_LOOPS,
     add_block,
     attributes_of,
     before,
@@ -20,6 +19,7 @@ from tilewright.ir.edit import (
 )
 from tilewright.ir.maps import read_map
 from tilewright.ir.tags import set_tag, tag_of
+from tilewright.ir.traits import AFFINE_EXTREMES, SERIAL_LOOPS
 
 
 def fold_minima(ops: list[ir.Operation]) -> bool:
@@ -28,7 +28,7 @@ def fold_minima(ops: list[ir.Operation]) -> bool:
     winners = [
         (op, winner)
         for op in ops
-        if op.name in ("affine.min", "affine.max") and (winner := _winner(op, bounds)) is not None
+        if op.name in AFFINE_EXTREMES and (winner := _winner(op, bounds)) is not None
     ]
     # Last first: a winner may mention the result of an earlier op, whose uses are then replaced.
     for op, winner in reversed(winners):

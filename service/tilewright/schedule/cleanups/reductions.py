@@ -6,16 +6,9 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.body import COMBINING_KINDS, identity
-from tilewright.ir.edit import (
-    SERIAL_LOOPS,
-    before,
-    body,
-    owner_op,
-    remap_operands,
-    terminator,
-    users,
-)
+from tilewright.ir.edit import before, body, owner_op, remap_operands, terminator, users
 from tilewright.ir.tags import UNTAGGED, set_tag, tag_of
+from tilewright.ir.traits import SERIAL_LOOPS
 from tilewright.ir.types import element_type, is_float, shape_of
 from tilewright.schedule.cleanups.loops import carry, initial_values
 

@@ -9,28 +9,17 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.alias import ALLOCATIONS
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import (
-    SERIAL_LOOPS,
-    add_block,
-    before,
-    body,
-    create,
-    inside,
-    operations,
-    walk,
-)
+from tilewright.ir.edit import add_block, before, body, create, inside, operations, walk
 from tilewright.ir.maps import is_affine
-from tilewright.ir.origins import VIEWS
 from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.traits import AFFINE_MAPS, ALLOCATIONS, SERIAL_LOOPS, VIEWS
 from tilewright.ir.types import is_tensor, shape_of
 from tilewright.schedule.cleanups.loops import initial_values
 
 # MLIR knows that the other divisions may fault.
-DIVISIONS = frozenset({"arith.remsi", "arith.remui", "arith.floordivsi", "math.ipowi"})
+MOVABLE_DIVISIONS = frozenset({"arith.remsi", "arith.remui", "arith.floordivsi", "math.ipowi"})
 CHECKED = VIEWS | {"tensor.extract", "tensor.extract_slice", "tensor.cast"}
-MAPS = ("affine.apply", "affine.min", "affine.max")
 COUNTED_LOOPS = SERIAL_LOOPS | {"scf.parallel", "scf.forall"}
 
 
@@ -63,7 +52,9 @@ def may_hoist(function: ir.Operation) -> bool:
 
 
 def _divides(op: ir.Operation) -> bool:
-    return op.name in DIVISIONS or (op.name in MAPS and not is_affine(op.attributes["map"]))
+    return op.name in MOVABLE_DIVISIONS or (
+        op.name in AFFINE_MAPS and not is_affine(op.attributes["map"])
+    )
 
 
 def _is_checked(op: ir.Operation) -> bool:

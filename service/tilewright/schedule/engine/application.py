@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from iree.compiler import ir
 
-from tilewright.errors import InputError, Refusal
+from tilewright.errors import InputError, LimitError, Refusal
 from tilewright.ir.bufferization import bufferize, needs_bufferizing
 from tilewright.ir.context import verify
 from tilewright.ir.edit import address, enclosing_function, recording_erasures, walk
@@ -66,8 +66,8 @@ class Application:
     def unroll_budget(self) -> UnrollBudget:
         return UnrollBudget(self.module)
 
-    def error(self, message: str) -> InputError:
-        return InputError.at("strategy", f"{self.title} {message}", *self.step.position())
+    def error(self, message: str, kind: type[InputError] = InputError) -> InputError:
+        return kind.at("strategy", f"{self.title} {message}", *self.step.position())
 
     def run(self, ops: list[ir.Operation]) -> int:
         """Leaves the chain on what the step produced, and returns how many ops it rewrote."""
@@ -141,12 +141,12 @@ class Application:
 
     def _refuse(self, subject: str, refusal: Refusal) -> None:
         if not self.step.optional:
-            raise self.error(f"cannot apply to {subject}\n{refusal}")
+            raise self.error(f"cannot apply to {subject}\n{refusal}", refusal.kind)
         self.report.remarks.append(f"{subject} was left as it is: {refusal.reason}")
 
     def _clean_up(self) -> None:
         if len(walk(self.module.operation)) > limits().max_ops:
-            raise self.error(f"makes more ops than {limits().describe('max_ops')}")
+            raise self.error(f"makes more ops than {limits().describe('max_ops')}", LimitError)
         verify(self.module)
         chain = chain_of(self.module)
         for function in dict.fromkeys(map(enclosing_function, chain)):

@@ -8,20 +8,14 @@ from iree.compiler.dialects import linalg
 
 from tilewright.ir.affine import Map
 from tilewright.ir.body import contraction, is_passthrough, updater
-from tilewright.ir.edit import LOOPS, ancestors, operations, symbol_name, walk
+from tilewright.ir.edit import ancestors, operations, symbol_name, walk
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.tags import tag_of
+from tilewright.ir.traits import LOOPS, PARTS
 from tilewright.schedule.engine.values import has_attribute, has_type
 from tilewright.strategy.match import ANY_MARKER, Body, Match
 
 OTHER_TILING_OPS = frozenset({"linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad"})
-# Parts of other ops, which a wildcard such as `linalg.*` is not meant for.
-PARTS = frozenset(
-    {
-        *("builtin.module", "func.return", "linalg.index", "linalg.yield", "tensor.yield"),
-        *("affine.yield", "scf.yield", "scf.condition", "scf.reduce", "scf.forall.in_parallel"),
-    }
-)
 
 
 def select(module: ir.Module, match: Match, *, any_op: bool) -> list[ir.Operation]:

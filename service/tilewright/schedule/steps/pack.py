@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from tilewright.errors import Refusal
+from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine, projection
 from tilewright.ir.body import contraction
 from tilewright.ir.bounds import Bounds
@@ -113,7 +113,9 @@ def _check_size(operand: ir.Value, layout: Layout) -> None:
     needed = math.prod(size.offset for size in sizes) * element_bytes(operand.type)
     if needed > limits().max_buffer_bytes:
         limit = limits().describe("max_buffer_bytes")
-        raise Refusal(f"a packed operand would have more bytes than {limit}", "use smaller tiles")
+        raise LimitRefusal(
+            f"a packed operand would have more bytes than {limit}", "use smaller tiles"
+        )
 
 
 def _multiply(view: Structured, packed: list[ir.Value], context: StepContext) -> ir.Operation:

@@ -11,9 +11,8 @@ from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import defining_op, erase, ops_between, users
 from tilewright.ir.origins import root
 from tilewright.ir.structured import Structured
+from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.ir.types import is_memref, shape_of
-
-RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape")
 
 
 def is_pointwise(view: Structured) -> bool:
@@ -46,7 +45,7 @@ def groups_of(reshape: ir.Operation) -> list[list[int]]:
 
 def is_unit_reshape(op: ir.Operation) -> bool:
     """Whether the op only adds or drops dimensions of size 1."""
-    if op.name not in RESHAPES:
+    if op.name not in TENSOR_RESHAPES:
         return False
     shape = _wide_shape(op)
     return all(sum(shape[d] != 1 for d in group) <= 1 for group in groups_of(op))
@@ -73,7 +72,7 @@ def before_unit_reshapes(value: ir.Value, element: Map) -> tuple[ir.Value, Map]:
 def erase_if_unused(op: ir.Operation) -> None:
     """Erases an op on tensors that only unused reshapes still use."""
     for user in dict.fromkeys(user for result in op.results for user in users(result)):
-        if user.name in RESHAPES:
+        if user.name in TENSOR_RESHAPES:
             erase_if_unused(user)
     if not any(map(users, op.results)):
         erase(op)

@@ -4,8 +4,9 @@ from collections import Counter
 
 from iree.compiler import ir
 
-from tilewright.errors import Refusal
-from tilewright.ir.edit import LOOPS, address, ancestors, walk
+from tilewright.errors import LimitRefusal, Refusal
+from tilewright.ir.edit import address, ancestors, walk
+from tilewright.ir.traits import LOOPS
 from tilewright.settings import limits
 
 HINT = "use a smaller `factor`, or smaller tiles"
@@ -22,7 +23,7 @@ class UnrollBudget:
     def recall(self, loop: ir.Operation) -> None:
         """Refuses a loop again without counting, since each selected op in it asks."""
         if refusal := self._refusals.get(address(loop)):
-            raise Refusal(refusal.reason, refusal.hint)
+            raise LimitRefusal(refusal.reason, refusal.hint)
 
     def reserve(self, loop: ir.Operation, ops: int, instructions: int) -> None:
         """For a loop that is to gain so many ops, and then hold so many instructions."""
@@ -36,13 +37,13 @@ class UnrollBudget:
         ops += self._ops
         if ops > limits().max_ops:
             limit = limits().describe("max_ops")
-            raise Refusal(f"unrolling would give {ops} ops, more than {limit}", HINT)
+            raise LimitRefusal(f"unrolling would give {ops} ops, more than {limit}", HINT)
         nests = [address(outer) for outer in ancestors(loop) if outer.name in LOOPS]
         instructions += self._instructions[nests[-1]] if nests else 0
         if instructions > limits().max_unrolled_instructions:
             limit = limits().describe("max_unrolled_instructions")
             cause = f"unrolling would give its loop nest about {instructions} instructions"
-            raise Refusal(f"{cause}, more than {limit}", HINT)
+            raise LimitRefusal(f"{cause}, more than {limit}", HINT)
         self._ops = ops
         if nests:
             self._instructions[nests[-1]] = instructions

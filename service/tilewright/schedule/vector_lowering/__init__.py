@@ -1,14 +1,14 @@
 """Late vector lowering: what a strategy's `lowering` asks for, once, after its steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from iree.compiler import ir
 
-from tilewright.errors import InputError, Refusal
-from tilewright.ir.alias import READ, WRITE
+from tilewright.errors import LimitError, Refusal
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import describe
+from tilewright.ir.traits import TRANSFERS
 from tilewright.schedule.vector_lowering.contractions import lower_contraction
 from tilewright.schedule.vector_lowering.rows import lower_to_rows
 from tilewright.schedule.vector_lowering.splitting import split_transfer
@@ -22,7 +22,7 @@ Rewrite = Callable[[ir.Operation], int]
 def lower_vectors(module: ir.Module, lowering: Lowering) -> tuple[int, list[str]]:
     """Returns how many ops were rewritten, and remarks on what was left as it is."""
     form, way, unrolled = lowering.contraction, lowering.transfer_split, lowering.unroll_transfers
-    stages: dict[str, tuple[tuple[str, ...], Rewrite, str]] = {}
+    stages: dict[str, tuple[Container[str], Rewrite, str]] = {}
     if form is not None:
         stages["contraction"] = (
             ("vector.contract",),
@@ -31,13 +31,13 @@ def lower_vectors(module: ir.Module, lowering: Lowering) -> tuple[int, list[str]
         )
     if way not in (None, "none"):
         stages["transfer_split"] = (
-            (READ, WRITE),
+            TRANSFERS,
             lambda op: split_transfer(op, by_linalg=way == "linalg_copy"),
             "no transfer can cross an edge",
         )
     if unrolled is not None:
         stages["unroll_transfers"] = (
-            (READ, WRITE),
+            TRANSFERS,
             lambda op: lower_to_rows(op, unrolled=unrolled),
             "no transfer has more than one dimension",
         )
@@ -52,7 +52,7 @@ def lower_vectors(module: ir.Module, lowering: Lowering) -> tuple[int, list[str]
 
 
 def _rewrite_all(
-    module: ir.Module, names: tuple[str, ...], rewrite: Rewrite, lowering: Lowering, key: str
+    module: ir.Module, names: Container[str], rewrite: Rewrite, lowering: Lowering, key: str
 ) -> tuple[int, list[str]]:
     ops = walk(module.operation)
     count, op_count, left = 0, len(ops), []
@@ -67,5 +67,5 @@ def _rewrite_all(
         if op_count > limits().max_ops:
             message = f"`{key}` makes more ops than {limits().describe('max_ops')}"
             hint = "vectorize smaller tiles, or leave it out"
-            raise InputError.at("strategy", f"{message}\n{hint}", *lowering.position(key))
+            raise LimitError.at("strategy", f"{message}\n{hint}", *lowering.position(key))
     return count, left

@@ -1,4 +1,7 @@
-"""Rewrites a `vector.contract` as outer products, dot products or LLVM's matrix intrinsic."""
+"""Spells a `vector.contract` as outer products, dot products or LLVM's matrix intrinsic.
+
+This only shapes the returned IR. The back end lowers each spelling in one and the same way.
+"""
 
 import itertools
 import math
@@ -8,8 +11,8 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build
+from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import before, create, replace
-from tilewright.ir.maps import read_map
 from tilewright.ir.types import element_type, is_float
 from tilewright.schedule.vector_lowering.vectors import (
     extract,
@@ -29,7 +32,7 @@ class Operand:
     # The loop of each dimension.
     loops: Loops
 
-    def as_matrices(self, groups: list[Loops], sizes: dict[int, int]) -> ir.Value:
+    def as_matrices(self, groups: list[Loops], sizes: list[int]) -> ir.Value:
         """One dimension for each group of loops."""
         order = [self.loops.index(loop) for group in groups for loop in group]
         shape = [math.prod(sizes[loop] for loop in group) for group in groups]
@@ -38,16 +41,9 @@ class Operand:
 
 def lower_contraction(op: ir.Operation, form: str) -> int:
     """Any contraction is a batch of matrix products, once its loops are grouped by their roles."""
-    maps = ir.ArrayAttr(op.attributes["indexing_maps"])
-    left, right, total = operands = [
-        Operand(value, [result.loop or 0 for result in read_map(attribute)])
-        for value, attribute in zip(op.operands, maps, strict=True)
-    ]
-    sizes = {
-        loop: size
-        for operand in operands
-        for loop, size in zip(operand.loops, sizes_of(operand.value), strict=True)
-    }
+    view = vector_contraction(op)
+    left, right, total = map(Operand, op.operands, view.loops)
+    sizes = view.sizes
     if total.loops and total.loops[-1] not in right.loops:
         left, right = right, left
     kind = op.attributes["kind"]

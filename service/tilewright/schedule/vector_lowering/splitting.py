@@ -7,10 +7,10 @@ from iree.compiler import ir
 
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
-from tilewright.ir.alias import READ
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, defining_op, replace
 from tilewright.ir.structured import make_copy, make_fill
+from tilewright.ir.traits import READ
 from tilewright.ir.types import element_type
 from tilewright.schedule.vector_lowering.transfers import (
     Transfer,

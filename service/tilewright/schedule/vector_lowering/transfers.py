@@ -9,10 +9,8 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, loop_index
-from tilewright.ir.alias import READ, WRITE
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
-    PARALLEL_LOOPS,
     add_block,
     ancestors,
     body,
@@ -24,6 +22,7 @@ from tilewright.ir.edit import (
     segments,
 )
 from tilewright.ir.maps import read_map, write_map
+from tilewright.ir.traits import PARALLEL_LOOPS, READ, WRITE
 from tilewright.ir.types import element_type, is_memref
 
 # The ops whose bodies get their own stack: a function, and what runs on threads.

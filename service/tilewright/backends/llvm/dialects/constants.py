@@ -12,7 +12,9 @@ from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
 from tilewright.backends.llvm.memory import layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
 from tilewright.backends.llvm.side_tables import Datum
+from tilewright.errors import LimitError
 from tilewright.ir.constants import resource_name, to_numpy
+from tilewright.ir.tags import error_at
 from tilewright.ir.types import DTYPES, dtype_of
 from tilewright.settings import limits
 from tilewright.targets import CACHE_LINE_BYTES
@@ -74,7 +76,8 @@ def _data(
         byte_size = element_bytes * math.prod(type_.shape)
         if byte_size > limits().max_buffer_bytes:
             most = limits().describe("max_buffer_bytes")
-            raise Unsupported(f"its data has {byte_size} bytes, more than {most}")
+            message = f"{emitter.op.name} has {byte_size} bytes of data, more than {most}"
+            raise error_at(emitter.op, message, LimitError)
         if initial is None or byte_size == 0:
             return Datum(byte_size, not constant)
         _check_array(type_)

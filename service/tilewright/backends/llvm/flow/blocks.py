@@ -15,8 +15,9 @@ from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.flow.outlining import Closure
 from tilewright.backends.llvm.instructions import I32
 from tilewright.backends.llvm.memory import heap
-from tilewright.ir.edit import LOOPS, ancestors, operations, walk
+from tilewright.ir.edit import ancestors, operations, walk
 from tilewright.ir.tags import error_at
+from tilewright.ir.traits import LOOPS
 
 Finish = Callable[[ir.Operation], Values]
 # LLVM's time grows faster than a function's size, so the loops of a longer block become functions.

@@ -7,7 +7,7 @@ from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.control import Body, Values
 from tilewright.backends.llvm.indices import Index, emitted
 from tilewright.backends.llvm.memory import sweeping
-from tilewright.ir.edit import SERIAL_LOOPS
+from tilewright.ir.traits import SERIAL_LOOPS
 
 
 def emit_loop(

@@ -11,24 +11,19 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, NotAffineError
 from tilewright.ir.bounds import Bounds
-from tilewright.ir.edit import LOOPS, body, operations, users, walk
+from tilewright.ir.edit import body, operations, users, walk
 from tilewright.ir.maps import read_map
+from tilewright.ir.traits import AFFINE_MAPS, ALLOCATIONS, LOOPS, TRANSFERS
 
 # Every copy costs compile time.
 MAX_VARIANTS = 8
 MAX_COPIED_OPS = 4_000
-PASSING_SIZES_ON = frozenset(
-    {
-        *(
-            "affine.apply",
-            "affine.min",
-            "affine.max",
-            "memref.subview",
-            "memref.cast",
-            "memref.dim",
-        ),
+PASSING_SIZES_ON = (
+    AFFINE_MAPS
+    | ALLOCATIONS
+    | {
+        *("memref.subview", "memref.cast", "memref.dim", "memref.view"),
         *("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi"),
-        *("memref.alloc", "memref.alloca", "memref.view"),
     }
 )
 
@@ -123,5 +118,4 @@ def _keeps_size(op: ir.Operation) -> bool:
 
 
 def _masks_itself(op: ir.Operation) -> bool:
-    is_transfer = op.name in ("vector.transfer_read", "vector.transfer_write")
-    return is_transfer and "false" in str(op.attributes["in_bounds"])
+    return op.name in TRANSFERS and "false" in str(op.attributes["in_bounds"])

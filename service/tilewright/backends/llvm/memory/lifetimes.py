@@ -6,25 +6,18 @@ from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
 
-from tilewright.ir import alias, origins
 from tilewright.ir.edit import address, ancestors, body, defining_op, symbol_name, users, walk
 from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.traits import DESCRIBING, FREEING, HANDING_ON, LOOKUPS, READERS, VIEWS
 from tilewright.ir.types import is_memref, is_tensor
 
-# Ops that hand a buffer on to a place that is not one of their results.
-HANDING_ON = frozenset(
-    {
-        *("func.return", "cf.br", "cf.cond_br", "cf.switch", "memref.alloca_scope.return"),
-        *("scf.for", "scf.while", "scf.yield", "scf.condition", "scf.parallel", "scf.reduce"),
-        *("scf.reduce.return", "affine.for", "affine.yield"),
-    }
+NOT_WRITING = (
+    VIEWS
+    | READERS
+    | DESCRIBING
+    | LOOKUPS
+    | {"tensor.cast", "arith.select", "func.return", "bufferization.clone"}
 )
-FREEING = frozenset({"memref.dealloc", "memref.realloc"})
-NOT_WRITING = origins.VIEWS | alias.READERS | {
-    *("memref.dim", "memref.rank", "memref.prefetch", "tensor.dim", "tensor.cast"),
-    "tensor.extract",
-    *("arith.select", "func.return", "bufferization.clone"),
-}  # fmt: skip
 
 
 class Lifetimes:

@@ -13,9 +13,8 @@ from tilewright.backends.llvm.vector.layout import Group
 from tilewright.backends.llvm.vector.laziness import finished, is_used_late, operand
 from tilewright.backends.llvm.vector.shuffles import Place, Register
 from tilewright.backends.llvm.vector.values import Source, Vector, places
+from tilewright.ir.traits import EXTENSIONS
 from tilewright.ir.types import element_type
-
-EXTENSIONS = ("arith.extsi", "arith.extui", "arith.extf")
 
 
 def apply(emitter: Emitter, op: ir.Operation) -> list[Emitted]:

@@ -12,14 +12,14 @@ from iree.compiler import ir
 
 from tilewright.backends.llvm.emitter import HANDLERS, Emitted, Emitter, Function, Handler
 from tilewright.backends.llvm.vector.values import Vector
-from tilewright.ir import alias, origins
 from tilewright.ir.edit import operations, users
+from tilewright.ir.traits import DESCRIBING, READERS, VIEWS, WRITERS
 from tilewright.ir.types import element_type
 
 # Longer chains are emitted at once, which bounds the recursion.
 MAX_DEPTH = 24
 PURE_DIALECTS = ("arith.", "math.", "ub.", "vector.", "llvm.intr.matrix.")
-HARMLESS = alias.READERS | origins.VIEWS | {"affine.apply", "memref.dim", "memref.prefetch"}
+HARMLESS = READERS | VIEWS | DESCRIBING | {"affine.apply"}
 
 _stretches: WeakKeyDictionary[Emitter, dict[ir.Operation, int]] = WeakKeyDictionary()
 
@@ -74,5 +74,5 @@ def _cut(block: ir.Block, stretches: dict[ir.Operation, int]) -> None:
         alone = len(op.regions) > 0 or len(op.successors) > 0
         stretches[op] = -len(stretches) - 1 if alone else stretch
         harmless = name in HARMLESS or name.startswith(PURE_DIALECTS)
-        if alone or name in alias.WRITERS or not harmless:
+        if alone or name in WRITERS or not harmless:
             stretch = len(stretches)

@@ -7,22 +7,14 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
-from tilewright.ir.alias import (
-    READERS,
-    WRITERS,
-    all_users,
-    box,
-    is_local,
-    may_overlap,
-    own_accesses,
-)
+from tilewright.ir.alias import all_users, box, is_local, may_overlap, own_accesses
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, defining_op, owner_op, terminator
-from tilewright.ir.origins import VIEWS, root
+from tilewright.ir.origins import root
 from tilewright.ir.structured import Structured, is_structured, structured
+from tilewright.ir.traits import MEMREF_RESHAPES, READERS, VIEWS, WRITERS
 from tilewright.ir.types import shape_of
 
-RESHAPES = ("memref.expand_shape", "memref.collapse_shape")
 DESCRIBERS = (VIEWS - {"bufferization.to_tensor"}) | {"memref.dim", "memref.dealloc"}
 ACCESSORS = READERS | WRITERS | {"memref.copy"}
 
@@ -37,7 +29,9 @@ class Place:
 
 
 def place_of(view: ir.Value, bounds: Bounds) -> Place:
-    while (op := defining_op(view)) and op.name in RESHAPES and _moves_only_units(op, bounds):
+    while (
+        (op := defining_op(view)) and op.name in MEMREF_RESHAPES and _moves_only_units(op, bounds)
+    ):
         view = op.operands[0]
     found = box(view, bounds)
     return Place(found.base, tuple(found.offsets), tuple(found.sizes))

@@ -7,6 +7,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.edit import users
 from tilewright.ir.structured import Structured, require_structured, structured
+from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.schedule.steps.fuse_elementwise.merging import merge
 from tilewright.schedule.steps.fuse_elementwise.policy import (
     USE_FUSE,
@@ -16,7 +17,6 @@ from tilewright.schedule.steps.fuse_elementwise.policy import (
 from tilewright.schedule.steps.fuse_elementwise.reshapes import remove_reshape
 from tilewright.schedule.steps.fuse_elementwise.results import drop_unused_results
 from tilewright.schedule.steps.producers import (
-    RESHAPES,
     before_unit_reshapes,
     erase_if_unused,
     is_unit_reshape,
@@ -30,7 +30,7 @@ def fuse_on_tensors(producer: Structured, context: StepContext) -> list[ir.Opera
         raise Refusal("nothing reads its result", "leave it out of `match`")
     if len(readers) > 1:
         require_worth_repeating(producer)
-    elif (reshape := next(iter(readers))).name in RESHAPES:
+    elif (reshape := next(iter(readers))).name in TENSOR_RESHAPES:
         producer = _across(producer, reshape, context)
         readers = _readers(producer.op.result)
     consumers, obstacles = [], []

@@ -5,9 +5,8 @@ from iree.compiler import ir
 from tilewright.ir.edit import before, clone, defining_op, erase, operations, users, walk
 from tilewright.ir.structured import Structured, make_generic
 from tilewright.ir.tags import set_tag, tag_of
+from tilewright.ir.traits import is_arithmetic
 from tilewright.schedule.steps.producers import sizeless_loops
-
-PURE_DIALECTS = ("arith.", "math.", "linalg.index", "affine.apply")
 
 
 def drop_unused_results(view: Structured) -> ir.Operation | None:
@@ -44,7 +43,7 @@ def drop_unused_results(view: Structured) -> ir.Operation | None:
 
 
 def _is_pure(op: ir.Operation) -> bool:
-    return op.name.startswith(PURE_DIALECTS)
+    return is_arithmetic(op.name) or op.name in ("linalg.index", "affine.apply")
 
 
 def _needed_values(view: Structured, used: list[int]) -> set[ir.Value]:

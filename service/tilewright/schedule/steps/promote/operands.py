@@ -7,7 +7,7 @@ from typing import Any
 
 from iree.compiler import ir
 
-from tilewright.errors import Refusal
+from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.structured import Structured
@@ -145,7 +145,7 @@ def _check_buffer(item: Promoted, step: Promote) -> None:
             "use smaller tiles, or `allocation: heap`",
         )
     if size > limits().max_buffer_bytes:
-        raise Refusal(
+        raise LimitRefusal(
             f"operand {item.number} takes {size} bytes, "
             f"past {limits().describe('max_buffer_bytes')}",
             "use smaller tiles or panels",

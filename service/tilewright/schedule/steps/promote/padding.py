@@ -4,10 +4,10 @@ from tilewright.ir.body import combiner, contraction, identity
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
+from tilewright.ir.traits import DIVISIONS
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.promote.operands import Promoted
 from tilewright.schedule.steps.step_context import StepContext
-from tilewright.schedule.steps.vectorize.body import DIVISIONS
 
 
 def padding_for(

@@ -7,8 +7,9 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.code_size import instructions
 from tilewright.ir.context import run_passes
-from tilewright.ir.edit import LOOPS, ancestors, operations, walk
+from tilewright.ir.edit import ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
+from tilewright.ir.traits import LOOPS
 from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
 from tilewright.schedule.steps.unroll.trips import Factor, copy_count, trips_of
@@ -48,7 +49,8 @@ def unroll_marked_loops(module: ir.Module, target: Target) -> int:
                 budget.reserve(loop, *_needs(loop, {loop}, "full", target))
             except Refusal as refusal:
                 message = f"`{ALWAYS_UNROLL}` cannot apply to {loop.name}\n{refusal.reason}"
-                raise error_at(loop, f"{message}\nremove it, and use the `unroll` step") from None
+                hint = "remove it, and use the `unroll` step"
+                raise error_at(loop, f"{message}\n{hint}", refusal.kind) from None
             unroll_loop(loop, "full")
     if count:
         run_passes(module.operation, "canonicalize,cse")

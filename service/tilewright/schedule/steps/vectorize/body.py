@@ -10,16 +10,8 @@ from tilewright.ir.affine import Affine, Atom, Loop, Quotient, Remainder
 from tilewright.ir.edit import attributes_of, clone, create
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
+from tilewright.ir.traits import DIVISIONS, LOOKUPS
 from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space, extract
-
-LOOKUPS = frozenset({"memref.load", "memref.dim", "tensor.extract", "tensor.dim"})
-# These fault on some second operands, which the lanes past the edge may hold.
-DIVISIONS = frozenset(
-    {
-        *("arith.divsi", "arith.divui", "arith.remsi", "arith.remui", "math.ipowi"),
-        *("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"),
-    }
-)
 
 
 @dataclass

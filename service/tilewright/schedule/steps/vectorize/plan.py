@@ -3,22 +3,21 @@
 import math
 from dataclasses import dataclass, field
 
-from tilewright.errors import Refusal
+from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
 from tilewright.ir.body import contraction, is_reorderable
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations
 from tilewright.ir.maps import is_affine
 from tilewright.ir.structured import Structured
+from tilewright.ir.traits import DIVISIONS, LOOKUPS, is_arithmetic
 from tilewright.ir.types import element_bytes, is_memref, layout_of
 from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.tile import plan_tiling
-from tilewright.schedule.steps.vectorize.body import DIVISIONS, LOOKUPS
 from tilewright.settings import limits
 from tilewright.strategy.steps import Tile
 from tilewright.targets import Target
 
-ELEMENTWISE = ("arith.", "math.")
 OTHER_BODY_OPS = LOOKUPS | {"linalg.index", "linalg.yield", "affine.apply", "cf.assert"}
 # A tile of the largest size may have a body this long; a longer body needs a smaller tile.
 OPS_PER_ELEMENT = 4
@@ -38,12 +37,15 @@ class Plan:
     # For each loop, the most iterations that the vector ops cover. None if it has no bound.
     widths: list[int | None]
     remarks: list[str] = field(default_factory=list)
+    # Why a loop stays one.
+    reasons: dict[int, str] = field(default_factory=dict)
 
     def wrap(self, loops: list[int], reason: str, step: int = 1) -> None:
         wide = [loop for loop in loops if (self.widths[loop] or math.inf) > step]
         for loop in wide:
             self.wrapped[loop] = self.widths[loop] = step
         if wide and reason:
+            self.reasons.update(dict.fromkeys(wide, reason))
             self.remarks.append(f"loops {wide} stay loops around the vector ops, since {reason}")
 
     def is_wide(self, loop: int) -> bool:
@@ -77,7 +79,7 @@ def _require_vector_body(view: Structured) -> None:
     if not view.outputs:
         raise Refusal("it has no output to write vectors to", "use `lower`")
     for op in operations(view.body):
-        if not op.name.startswith(ELEMENTWISE) and op.name not in OTHER_BODY_OPS:
+        if not is_arithmetic(op.name) and op.name not in OTHER_BODY_OPS:
             raise Refusal(
                 f"its body has a {op.name}, which has no vector form",
                 "keep to `arith` and `math` ops (`arith.select` for a branch), or use `lower`",
@@ -145,10 +147,9 @@ def _lane_loop(view: Structured, plan: Plan, along: int | None, target: Target) 
             f"choose from {choices}, or leave `along` out",
         )
     if plan.wrapped[along] == 1:
+        reason = f": {plan.reasons[along]}" if along in plan.reasons else ""
         raise Refusal(
-            f"loop {along} cannot run across the lanes: {plan.remarks[-1].partition('since ')[2]}"
-            if plan.remarks
-            else f"loop {along} cannot run across the lanes",
+            f"loop {along} cannot run across the lanes{reason}",
             f"choose from {choices}, or leave `along` out" if choices else "leave `along` out",
         )
     return along
@@ -213,7 +214,7 @@ def _fit_limit(view: Structured, plan: Plan, target: Target) -> None:
         if largest <= limit < elements(set(view.loops)) and loop != plan.along:
             plan.wrap([loop], "the whole tile would be too much code")
     if (size := max(largest, elements(set(view.loops)))) > limit:
-        raise Refusal(
+        raise LimitRefusal(
             f"it needs vectors of {size} elements, past {limits().describe('max_vector_elements')}",
             _tile_hint(view, target),
         )

@@ -14,7 +14,7 @@ from tilewright.backends.llvm.vector.contractions.contraction import (
 )
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Vector
-from tilewright.ir.maps import read_map
+from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.types import element_type
 
 
@@ -28,10 +28,7 @@ def _fma(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
 @vector_op("vector.contract")
 def vector_contract(emitter: Emitter, op: ir.Operation, mask: Vector | None = None) -> Vector:
     vectors = [operand(emitter, value) for value in op.operands]
-    maps = [
-        [result.loop or 0 for result in read_map(attribute)]
-        for attribute in ir.ArrayAttr(op.attributes["indexing_maps"])
-    ]
+    maps = vector_contraction(op).loops
     return _contract(Combiner.of(emitter.builder, op, vectors[2].element), vectors, maps, mask)
 
 
