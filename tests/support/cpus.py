@@ -1,6 +1,4 @@
-"""A target for each path through the back end."""
-
-import pytest
+"""A target for each path through the back end. What this machine cannot run is emulated."""
 
 from tilewright import targets
 
@@ -14,14 +12,11 @@ NAMES = {
     "zen": "znver4",
     "fp16": "sapphirerapids",
     "neon": "neoverse-n1",
+    "i8mm": "neoverse-v2",
 }
+# One for each way to cut vectors into registers.
+WIDTHS = ["sse2", "avx2", "avx512", "neon"]
 
 
 def target(cpu):
     return targets.named(NAMES[cpu])
-
-
-def runnable(cpu):
-    if not targets.runs_here(target(cpu)):
-        pytest.skip(f"this machine cannot run {cpu} code")
-    return target(cpu)

@@ -17,7 +17,7 @@ def parse(text):
 
 
 def kernel_of(text, entry=None, threads=1, cpu="host"):
-    return runtime.build(parse(text), entry, threads, target=cpus.runnable(cpu))
+    return runtime.build(parse(text), entry, threads, target=cpus.target(cpu))
 
 
 def printed_by(text):

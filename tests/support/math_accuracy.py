@@ -11,9 +11,11 @@ import numpy as np
 from llvmlite import ir as llvm
 
 from tests.support import cpus
+from tilewright.backends.cpu.emulation import retargeted
 from tilewright.backends.llvm import codegen, registers
 from tilewright.backends.llvm import math as vector_math
 from tilewright.backends.llvm.instructions import I64, PTR, TargetModule, lane_type
+from tilewright.targets import host, runs_here
 
 RENAMED = {"powf": np.power, "rsqrt": lambda x: 1 / np.sqrt(x)}
 NOT_IN_NUMPY = {"erf", "erfc"}
@@ -29,7 +31,7 @@ def llvm_type(dtype):
 
 def evaluate(name, *arrays, lanes=None, cpu="host"):
     """The op's results on arrays whose length is a multiple of the lanes."""
-    target = cpus.runnable(cpu)
+    target = cpus.target(cpu)
     lanes = lanes or target.vector_bytes // arrays[0].itemsize
     result = np.empty_like(arrays[0])
     types = [registers.type_of(llvm_type(a.dtype), lanes) for a in (result, *arrays)]
@@ -37,7 +39,8 @@ def evaluate(name, *arrays, lanes=None, cpu="host"):
     signature = llvm.FunctionType(llvm.VoidType(), [PTR] * len(types))
     function = llvm.Function(module, signature, "run")
     _emit_loop(function, name, types, len(result), lanes)
-    compiled = codegen.object_file(codegen.text_of(module, target), target)
+    source, runner = codegen.text_of(module, target), target if runs_here(target) else host()
+    compiled = codegen.object_file(retargeted(source, target, runner), runner)
     library = codegen.load(compiled, {}, ["run"])
     run = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(types))(library["run"])
     run(*(array.ctypes.data for array in (result, *arrays)))

@@ -3,12 +3,13 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from tests.support.checking import check
+from tests.support.kernels import parse
 from tests.support.transforming import matmul, transformed
-from tilewright import InputError, targets
+from tilewright import InputError, runtime, targets
 from tilewright.targets import Target
 
 
@@ -52,10 +53,14 @@ def test_auto_follows_each_target_in_one_process():
     assert tile("x86-64") != tile("cortex-a72")
 
 
-def test_code_for_another_cpu_is_not_run():
+def test_code_for_another_cpu_is_emulated_and_never_timed():
     other = "neoverse-n1" if targets.host().is_x86 else "x86-64"
-    with pytest.raises(InputError, match=f"code for `{other}` cannot run on this machine"):
-        check(matmul(4, 4, 4), "auto", target=other)
+    kernel = runtime.build(parse(matmul(2, 2, 2)), target=targets.named(other))
+    a, b, c = np.ones((3, 2, 2), np.float32)
+    kernel(a, b, c)
+    assert set(c.flat) == {3}
+    with pytest.raises(InputError, match=f"code for `{other}` cannot be timed on this machine"):
+        kernel.timer(a, b, c)
 
 
 @pytest.mark.skipif(not targets.host().is_x86, reason="the features are x86's")

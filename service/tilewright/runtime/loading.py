@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.backends.cpu import ObjectCode, blas
+from tilewright.backends.cpu.emulation import emulated
 from tilewright.backends.cpu.entry import ENTRY, POOL
 from tilewright.backends.cpu.printing import PRINT
 from tilewright.backends.llvm import codegen, state
@@ -19,7 +20,7 @@ from tilewright.runtime import arguments, memory, native
 from tilewright.runtime.clock import Clock
 from tilewright.runtime.memory import POINTER, Pool
 from tilewright.runtime.output import Output
-from tilewright.targets import require_runnable
+from tilewright.targets import host, require_timeable, runs_here
 
 ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int32, POINTER, POINTER, POINTER)
 
@@ -36,7 +37,6 @@ class LoadedCode:
         symbols: Mapping[str, int] | None = None,
     ) -> None:
         """`symbols` are further addresses, such as other kernels'. The caller keeps them valid."""
-        require_runnable(code.target)
         self.code = code
         self.pool = pool or Pool()
         self.output, self.clock = Output(code.printouts), Clock()
@@ -55,7 +55,7 @@ class LoadedCode:
             **blas_routines(code),
             **(symbols or {}),
         }
-        self._library = codegen.load(code.object_file, imports, [ENTRY])
+        self._library = codegen.load(runnable(code).object_file, imports, [ENTRY])
         self.address: int = self._library[ENTRY]
 
     def __call__(self, *values: Any) -> Any:
@@ -73,8 +73,9 @@ class LoadedCode:
     def timer(self, *values: Any) -> Callable[[int], float]:
         """`timer(calls)` returns the seconds that so many calls take, made from compiled code.
 
-        Their results and what they print are dropped.
+        Their results and what they print are dropped. Emulated code is never timed.
         """
+        require_timeable(self.code.target)
         words = arguments.to_words(self.code.signature, values)
         details = np.zeros(state.MAX_DETAILS, np.int64)
         repeat = native.function(
@@ -115,6 +116,11 @@ class LoadedCode:
     def _reset_globals(self) -> None:
         for symbol, initial in self._initial.items():
             self._data[symbol][...] = initial
+
+
+def runnable(code: ObjectCode) -> ObjectCode:
+    """Itself, or else its emulation."""
+    return code if runs_here(code.target) else emulated(code, host())
 
 
 def address_of(function: Any) -> int:

@@ -1,6 +1,6 @@
 """What code is made for."""
 
-from tilewright.targets.catalog import HOST, named, require_runnable, runs_here
+from tilewright.targets.catalog import HOST, named, require_timeable, runs_here
 from tilewright.targets.cpus import NAMED
 from tilewright.targets.detection import host
 from tilewright.targets.target import CACHE_LINE_BYTES, Target
@@ -12,6 +12,6 @@ __all__ = [
     "Target",
     "host",
     "named",
-    "require_runnable",
+    "require_timeable",
     "runs_here",
 ]

@@ -21,12 +21,13 @@ def runs_here(target: Target) -> bool:
     return host().can_run(target)
 
 
-def require_runnable(target: Target) -> None:
+def require_timeable(target: Target) -> None:
+    """Code that cannot run here is emulated, and the time of that would mean nothing."""
     if runs_here(target):
         return
     lacking = ", ".join(name for name in target.features if not host().has(name))
     is_alike = target.architecture == host().architecture
     reason = f"lacks {lacking}" if is_alike else f"is {host().architecture}"
-    hint = "use `transform` for its assembly, or `export` with `--no-verify`"
-    message = f"code for `{target.cpu}` cannot run on this machine, which {reason}"
+    hint = "leave `target` out, or send the work to a machine with that CPU"
+    message = f"code for `{target.cpu}` cannot be timed on this machine, which {reason}"
     raise InputError.at("request", f"{message}\n{hint}")

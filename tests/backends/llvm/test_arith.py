@@ -111,7 +111,14 @@ FLOAT_OPS = {
 
 @pytest.mark.parametrize(
     ("element", "cpu"),
-    [("f64", "host"), ("f32", "host"), ("bf16", "host"), ("f16", "host"), ("f16", "sse2")],
+    [
+        ("f64", "host"),
+        ("f32", "host"),
+        ("bf16", "host"),
+        ("f16", "host"),
+        ("f16", "sse2"),
+        ("f16", "fp16"),
+    ],
 )
 def test_floats_round_once_and_keep_nan_and_infinity(element, cpu):
     dtype = DTYPES[element]
@@ -129,7 +136,7 @@ def test_floats_round_once_and_keep_nan_and_infinity(element, cpu):
         np.testing.assert_array_equal(output.astype(np.float64), expected, name)
 
 
-@pytest.mark.parametrize("cpu", ["host", "sse2"])
+@pytest.mark.parametrize("cpu", ["sse2", "avx2", "fp16"])
 def test_narrowing_a_double_rounds_once(cpu):
     # Just above a tie of the narrow type, by less than f32 can hold.
     values = np.array([1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40, 65519.9, 65520, 2**-25, -3e-8])

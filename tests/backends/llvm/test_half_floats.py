@@ -26,7 +26,7 @@ def test_every_value_is_classified_by_its_own_type(name, exponent):
     assert np.array_equal(normal, ~np.isin(EVERY & exponent, [0, exponent]))
 
 
-@pytest.mark.parametrize("cpu", ["host", "sse2"])
+@pytest.mark.parametrize("cpu", ["sse2", "avx2", "fp16"])
 @pytest.mark.parametrize(("name", "quiet"), [("f16", 0x200), ("bf16", 0)])
 def test_a_nan_keeps_its_sign_and_payload(name, quiet, cpu):
     body = f"%n = arith.negf %a : {name}\n%r = arith.bitcast %n : {name} to i16"

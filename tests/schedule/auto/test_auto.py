@@ -4,7 +4,6 @@ import pytest
 
 from tests.support import oracle
 from tests.support.checking import check
-from tests.support.cpus import runnable
 from tests.support.examples import example
 from tests.support.transforming import matmul, remarks, transformed
 
@@ -35,7 +34,7 @@ def test_it_is_right_and_its_strategy_gives_the_same_ir_again(name):
 
 @pytest.mark.parametrize("name", ["bytes", "dense", "softmax"])
 def test_two_threads_on_a_narrower_cpu(name):
-    result = check(CASES[name], "auto", threads=2, target=runnable("avx2").cpu)
+    result = check(CASES[name], "auto", threads=2, target="x86-64-v3")
     oracle.assert_accepted(result.ir)
     assert ("scf.parallel" in result.ir) == (name != "bytes")
 
@@ -107,7 +106,7 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
       return
     }"""
     # Whether the columns come first, which stops the fusion, depends on registers and caches.
-    result = check(program, "auto", target=runnable("avx2").cpu)
+    result = check(program, "auto", target="x86-64-v3")
     again = transformed(program, result.strategy, target="x86-64-v3")
     assert again.ir == result.ir
     assert "fusion stops" in remarks(again)

@@ -21,8 +21,9 @@ from tilewright.runtime.export.header import header_text
 from tilewright.runtime.export.interface import Interface, describe
 from tilewright.runtime.export.loaded import LoadedObject
 from tilewright.runtime.export.names import check_name
+from tilewright.runtime.loading import runnable
 from tilewright.runtime.memory import initial_bytes
-from tilewright.targets import Target
+from tilewright.targets import Target, runs_here
 
 POOL_BYTES = 8 * (4 + 256)  # %Pool in native/memory.ll
 
@@ -31,7 +32,7 @@ POOL_BYTES = 8 * (4 + 256)  # %Pool in native/memory.ll
 class Exported:
     object_file: bytes
     header: str
-    # The same bytes, ready to be called.
+    # The same bytes, ready to be called; for a CPU that this one is not, their emulation.
     loaded: LoadedObject
 
 
@@ -48,7 +49,10 @@ def export(
     code = compile_object(module, entry, target, threads)
     with module.context:
         interface = describe(name, find_entry(module, entry), code.signature)
-    return package(code, interface, weights)
+    made = package(code, interface, weights)
+    if runs_here(target):
+        return made
+    return dataclasses.replace(made, loaded=package(runnable(code), interface, weights).loaded)
 
 
 def package(code: ObjectCode, interface: Interface, weights: Weights) -> Exported:

@@ -15,7 +15,6 @@ from tilewright.backends.llvm.side_tables import Fault
 from tilewright.runtime.clock import Clock
 from tilewright.runtime.export.interface import Interface, Item
 from tilewright.runtime.loading import address_of, blas_routines
-from tilewright.targets import require_runnable
 
 AT_EXIT = CFUNCTYPE(c_int32, CFUNCTYPE(None), c_void_p, c_void_p)
 
@@ -33,7 +32,6 @@ class LoadedObject:
     @contextlib.contextmanager
     def on_trial(self) -> Iterator[None]:
         """Loads the object anew, and so its globals, and unloads it as `dlclose` would."""
-        require_runnable(self._code.target)
         at_exit: list[Any] = []
 
         def register(function: Any, *_: object) -> int:

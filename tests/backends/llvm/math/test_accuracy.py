@@ -14,7 +14,7 @@ def test_every_op_of_the_dialect_has_a_formula():
     assert set(filter(None, ops)) == NAMES
 
 
-@pytest.mark.parametrize("cpu", ["host", "sse2"])
+@pytest.mark.parametrize("cpu", ["sse2", "avx2", "avx512"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", APPROXIMATED)
 def test_error_is_within_the_promise_edges_included(name, dtype, cpu):

@@ -4,10 +4,10 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.support.cpus import WIDTHS
 from tests.support.vectors import ELEMENTS, Cases, shaped, vector_type
 from tilewright.errors import InputError
 
-CPUS = ["host", "avx2", "sse2"]
 FLOAT_KINDS = {
     "add": np.add,
     "maximumf": np.maximum,
@@ -76,7 +76,7 @@ def add_contraction(cases, formula, sizes, dtypes, extensions=(None, None)):
     cases.expect(name, np.add(arrays[2], products), scalar=not terms[2])
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", WIDTHS)
 def test_contractions_in_any_dimension_order(cpu):
     cases = Cases()
     others = itertools.cycle(
@@ -88,7 +88,7 @@ def test_contractions_in_any_dimension_order(cpu):
     cases.check(cpu)
 
 
-@pytest.mark.parametrize("cpu", ["host", "avx512", "avx2", "sse2"])
+@pytest.mark.parametrize("cpu", [*WIDTHS, "avxvnni", "vnni", "i8mm"])
 def test_products_of_bytes_are_exact_for_any_signedness(cpu):
     cases = Cases()
     signs = [*itertools.product(["extsi", "extui"], repeat=2), (None, None)]
@@ -139,7 +139,7 @@ def test_masked_and_max_contractions_outer_products_and_the_matrix_intrinsic():
     cases.check()
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", WIDTHS)
 def test_reductions_of_every_kind_along_any_dimensions(cpu):
     cases = Cases()
     forms = [

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.support.cpus import WIDTHS
 from tests.support.vectors import Cases, shaped, vector_type
 from tilewright.errors import InputError
 
@@ -10,7 +11,7 @@ def add_cast(cases, name, array, wanted, extra="", held=False):
     cases.expect(cases.op(f"vector.{name} {cases.vector(array, held)}{extra} : {types}"), wanted)
 
 
-@pytest.mark.parametrize("cpu", ["host", "avx2"])
+@pytest.mark.parametrize("cpu", WIDTHS)
 def test_transposes_of_memory_and_of_registers(cpu):
     cases = Cases()
     for shape, order, dtype in [
@@ -115,7 +116,7 @@ def indexed_operands(cases, data, *vectors):
     return memref, f"{memref}[{cases.indices([1, 2])}]{indices}, {names} : {types}"
 
 
-@pytest.mark.parametrize("cpu", ["host", "avx2"])
+@pytest.mark.parametrize("cpu", WIDTHS)
 def test_gather_scatter_expand_and_compress(cpu):
     cases = Cases()
     data, values, flags = cases.numbers((3, 21)), cases.numbers(19), cases.numbers(19, bool)

@@ -110,7 +110,7 @@ def add_write(cases):
     cases.expect_memory(transfer.memref, transfer.whole)
 
 
-@pytest.mark.parametrize(("cpu", "seed"), [("host", 0), ("host", 1), ("avx2", 2), ("sse2", 3)])
+@pytest.mark.parametrize(("cpu", "seed"), [("avx512", 0), ("neon", 1), ("avx2", 2), ("sse2", 3)])
 @pytest.mark.parametrize("add", [add_read, add_write])
 def test_random_transfers_touch_exactly_the_lanes_that_are_on(add, cpu, seed):
     cases = Cases(seed)
