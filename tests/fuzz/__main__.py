@@ -25,13 +25,16 @@ def main():
     parser.add_argument(
         "--mlir", type=int, default=0, metavar="N", help="every Nth case also runs in MLIR's runner"
     )
+    parser.add_argument("--target", default="host", help="emulated if it cannot run here")
     options = parser.parse_args()
     pipeline.warm_up()
     trial.judge = None  # Each case has a process of its own.
     seeds = range(options.seed, options.seed + options.cases)
     events, faults = Counter(dict.fromkeys(STEP_TYPES, 0)), 0
     with ProcessPoolExecutor(options.jobs, FORK) as pool:
-        for happened, report in pool.map(functools.partial(run, options.mlir), seeds):
+        for happened, report in pool.map(
+            functools.partial(run, options.mlir, options.target), seeds
+        ):
             events.update(happened)
             if report:
                 faults += 1
@@ -42,13 +45,15 @@ def main():
     return 1 if faults else 0
 
 
-def run(mlir_period, seed):
+def run(mlir_period, target, seed):
     """Returns what happened, and a report if the case failed."""
     case = in_child(draw_case, seed)
     if isinstance(case, Outcome):
         return (), f"=== seed {seed}: {case.kind} while its strategy was drawn\n"
     with_mlir = bool(mlir_period) and seed % mlir_period == 0
-    checked = functools.partial(in_child, functools.partial(check, with_mlir=with_mlir))
+    checked = functools.partial(
+        in_child, functools.partial(check, with_mlir=with_mlir, target=target)
+    )
     outcome = checked(case)
     if outcome.kind is None:
         return outcome.events, None

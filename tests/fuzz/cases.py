@@ -57,12 +57,12 @@ def draw_case(seed):
     return Case(program, draw_strategy(random, program.write()[0], threads), threads)
 
 
-def check(case, *, with_mlir=False):
+def check(case, *, with_mlir=False, target="host"):
     """Every step is optional and every program is valid, so any error but a limit is a fault."""
     text, inputs = case.program.write()
     fields = {"strategy": case.strategy, "threads": case.threads, "inputs": inputs}
     try:
-        result = pipeline.compile(CompileRequest(ir=text, benchmark=False, **fields))
+        result = pipeline.compile(CompileRequest(ir=text, benchmark=False, target=target, **fields))
         events = [f"verification {result.verification.status}", *_events(case, result)]
         if with_mlir:
             events.append(_compare_by_mlir(case, result))

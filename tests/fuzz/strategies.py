@@ -13,6 +13,7 @@ from tilewright.schedule.engine.chain import chain_of
 from tilewright.schedule.engine.driver import Driver
 from tilewright.schedule.engine.filters import select
 from tilewright.strategy import Match
+from tilewright.targets import host
 
 ALL_LINALG = "linalg.*"
 TILE_SIZES = [0, 0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32]
@@ -23,7 +24,7 @@ LARGEST_VECTOR = 600
 def draw_strategy(random, text, threads):
     steps = []
     module = read(text, {}).module
-    driver = Driver(module, threads, lambda report: None)
+    driver = Driver(module, host(), threads, lambda report: None)
     with module.context, ir.Location.unknown():
         for number in range(random.choice([1, 2, 3, 3, 4, 4, 5, 6, 8])):
             if (step := _draw_step(random, module, is_first=not steps)) is None:

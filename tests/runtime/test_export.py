@@ -1,11 +1,10 @@
-import os
-import shutil
 import subprocess
 
 import pytest
 
 from tests.support.examples import example
 from tests.support.kernels import parse
+from tests.support.qemu import require
 from tilewright import pipeline
 from tilewright.backends.llvm.instructions import I1
 from tilewright.errors import InputError, VerificationError
@@ -58,11 +57,6 @@ int main(void) {
     return 0;
 }
 """
-
-
-def require(program):
-    if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
 
 
 def write(folder, name, text, threads=1):

@@ -11,7 +11,7 @@ from tilewright.api.dispatch import Dispatcher
 from tilewright.api.head import HeadAsGet
 from tilewright.api.observation import ObservationMiddleware
 from tilewright.api.playground import add_playground
-from tilewright.api.routes import blobs, jobs, operation, strategies, work
+from tilewright.api.routes import blobs, jobs, operation, strategies, targets, work
 from tilewright.settings import Settings
 
 
@@ -26,7 +26,7 @@ def create_app(settings: Settings, dispatcher: Dispatcher) -> FastAPI:
     app.state.settings = settings
     app.state.dispatcher = dispatcher
     app.state.large_body_turn = asyncio.Lock()
-    for router in (work.router, jobs.router, blobs.router, strategies.router):
+    for router in (work.router, jobs.router, blobs.router, strategies.router, targets.router):
         app.include_router(
             router, dependencies=[Depends(access.identify)], responses=openapi.PROBLEMS
         )

@@ -209,6 +209,14 @@ def _strategies(
     return commands.strategies(name)
 
 
+@command("targets", "Strategies")
+def _targets() -> Status:
+    """List the CPUs that code can be made for, and say which can run here."""
+    from tilewright.cli import commands
+
+    return commands.targets()
+
+
 @command("validate", "Strategies")
 def _validate(choice: Choice, where: Where, params: Params = None, as_json: Json = False) -> Status:
     """Check a strategy without a program, and print it as it was understood."""

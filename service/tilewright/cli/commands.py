@@ -100,6 +100,16 @@ def strategies(name: str | None) -> Status:
     return Status.OK
 
 
+def targets() -> Status:
+    def described(target: protocol.TargetInfo) -> str:
+        kind = target.architecture if target.name == target.cpu else target.cpu
+        registers = f"{target.vector_registers} registers of {target.lanes} f32"
+        return f"{kind}, {registers}, {'runs here' if target.runs_here else 'emulated here'}"
+
+    terminal.print_table((target.name, described(target)) for target in protocol.known_targets())
+    return Status.OK
+
+
 def validate(choice: Choice, where: Where, params: list[str] | None, as_json: bool) -> Status:
     given = fields.choice_fields(choice) | {"params": fields.assignments("--param", params)}
     request = build_request(protocol.ValidateRequest, **given)

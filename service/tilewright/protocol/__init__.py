@@ -41,6 +41,7 @@ from tilewright.protocol.results import (
     ValidateResult,
     Verification,
 )
+from tilewright.protocol.targets import TargetInfo, known_targets
 
 __all__ = [
     "Advice",
@@ -70,6 +71,7 @@ __all__ = [
     "StepReport",
     "StoredBlob",
     "StrategySource",
+    "TargetInfo",
     "TransformRequest",
     "TransformResult",
     "Trial",
@@ -79,5 +81,6 @@ __all__ = [
     "ValidateResult",
     "Verification",
     "build_request",
+    "known_targets",
     "request_error",
 ]

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from tilewright import strategy
+from tilewright import strategy, targets
 from tilewright.errors import InputError, InternalError
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import CompareRequest
@@ -75,7 +75,8 @@ class Rivals:
         """The program's values that another strategy declares, and this one does not."""
         declared: Parameters = {}
         with contextlib.suppress(InputError):
-            declared = strategy.load(self._request.strategies[name], self._params_of(name)).params
+            source, target = self._request.strategies[name], targets.named(self._request.target)
+            declared = strategy.load(source, self._params_of(name), target=target).params
         return {key: value for key, value in self.program_params.items() if key not in declared}
 
 

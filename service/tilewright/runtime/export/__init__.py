@@ -1,6 +1,7 @@
 """A kernel as an object file and a C header, which need no Python."""
 
 import dataclasses
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,14 +64,24 @@ def package(code: ObjectCode, interface: Interface, weights: Weights) -> Exporte
     check_name(interface.symbols, code.imports)
     features = guard.required_features(code.target)
     faults = [*code.faults, Fault("request", f"this CPU lacks one of {', '.join(features)}")]
-    # The check of the CPU must run on all of them.
-    oldest = dataclasses.replace(code.target, features=code.target.features[:1])
-    public = codegen.text_of(public_functions(interface, faults, code.target), oldest)
-    parts = native.parts_for([*code.imports, "tilewright_give_back"])
-    objects = [code.object_file, codegen.object_file(public, oldest)]
-    objects += [native.object_file(part, oldest) for part in parts]
-    data = {symbol: initial_bytes(datum, weights) for symbol, datum in code.data.items()}
-    data[POOL] = np.zeros(POOL_BYTES, np.uint8)
-    object_file = elf.link(objects, data, interface.symbols)
+    public = codegen.text_of(public_functions(interface, faults, code.target), _oldest(code.target))
+    objects = [codegen.object_file(public, _oldest(code.target))]
+    object_file = standalone(code, weights, objects, interface.symbols)
     loaded = LoadedObject(object_file, interface, faults, code)
     return Exported(object_file, header_text(interface, code, features), loaded)
+
+
+def standalone(
+    code: ObjectCode, weights: Weights, callers: Sequence[bytes], public: Collection[str]
+) -> bytes:
+    """An object file that needs only the C library. `callers` are further object files."""
+    parts = native.parts_for([*code.imports, "tilewright_give_back"])
+    runtime = [native.object_file(part, _oldest(code.target)) for part in parts]
+    data = {symbol: initial_bytes(datum, weights) for symbol, datum in code.data.items()}
+    data[POOL] = np.zeros(POOL_BYTES, np.uint8)
+    return elf.link([code.object_file, *callers, *runtime], data, public)
+
+
+def _oldest(target: Target) -> Target:
+    """For the code that checks the CPU, which must run on all of them."""
+    return dataclasses.replace(target, features=target.features[:1])
