@@ -1,4 +1,9 @@
-from tilewright import frontends
+import pytest
+from iree.compiler import ir
+
+from tilewright import InputError, frontends
+from tilewright.ir.context import new_context
+from tilewright.ir.printing import print_module
 
 NAMED = """#file = loc("model.py":7:3)
 #relu = loc("/layer.0/Relu"(#file))
@@ -27,3 +32,14 @@ def test_inputs_and_outputs_have_the_names_that_the_text_gives_them():
 def test_a_file_is_read_as_its_text(tmp_path):
     (path := tmp_path / "blob").write_text("\ufeff" + NAMED)
     assert frontends.load(path).digest == frontends.load(NAMED).digest
+
+
+def test_bytecode_is_read_as_its_text(tmp_path):
+    with (path := tmp_path / "blob").open("wb") as stream:
+        ir.Module.parse(NAMED, new_context()).operation.write_bytecode(stream)
+    program = frontends.load(path)
+    assert print_module(program.module) == print_module(frontends.load(NAMED).module)
+    assert "/layer.0/Relu" in program.sources.values()
+    path.write_bytes(path.read_bytes()[:60])
+    with pytest.raises(InputError, match="this bytecode cannot be read"):
+        frontends.load(path)

@@ -71,7 +71,7 @@ def _combined(
     rank = len(shape_of(values.type))
 
     def combine(elements: Sequence[ir.Value]) -> list[ir.Value]:
-        indices = [
+        indices: list[ir.Value] = [
             create("linalg.index", [], [distance.type], dim=build.integer_attribute(loop)).result
             for loop in range(rank)
         ]
@@ -85,25 +85,30 @@ def _combined(
 
 
 def _scatter(op: ir.Operation) -> None:
-    """In order, since indices may repeat. The passes make each update one element."""
+    """Element by element and in order, since indices may repeat."""
     updates, indices, original = op.operands
-    rank, dimensions = len(shape_of(original.type)), integers(op, "dimension_map")
-    sizes = shape_of(updates.type)
-    if any(size != 1 for size in sizes[1:]):
-        return
+    rank, sizes = len(shape_of(original.type)), shape_of(updates.type)
 
-    def update(row: ir.Value, tensor: ir.Value) -> ir.Value:
-        zero = build.index(0)
-        place = [zero] * rank
-        for column, dimension in enumerate(dimensions):
+    def update(point: list[ir.Value], tensor: ir.Value) -> ir.Value:
+        row, *within = point
+        place = [build.index(0)] * (rank - len(within)) + within
+        for column, dimension in enumerate(integers(op, "dimension_map")):
             number = _extract(indices, [row, build.index(column)])
-            place[dimension] = create("arith.index_cast", [number], [row.type]).result
-        given = _extract(updates, [row, *[zero] * len(sizes[1:])])
-        element = _apply(op, given, _extract(tensor, place))
+            start = create("arith.index_cast", [number], [row.type]).result
+            place[dimension] = build.binary("arith.addi", start, place[dimension])
+        element = _apply(op, _extract(updates, point), _extract(tensor, place))
         return create("tensor.insert", [element, tensor, *place], [tensor.type]).result
 
-    count = Affine.of(Extent(updates, 0)) if sizes[0] is None else sizes[0]
-    replace(op, [_loop(build.index(count), original, update)])
+    def nest(point: list[ir.Value], tensor: ir.Value) -> ir.Value:
+        if len(point) == len(sizes):
+            return update(point, tensor)
+        size = sizes[len(point)]
+        if size == 1:
+            return nest([*point, build.index(0)], tensor)
+        trips = build.index(Affine.of(Extent(updates, len(point))) if size is None else size)
+        return _loop(trips, tensor, lambda index, carried: nest([*point, index], carried))
+
+    replace(op, [nest([], original)])
 
 
 def _loop(

@@ -1,7 +1,6 @@
 """Gives every value its type, and works out what follows from sizes and small constants alone."""
 
 import math
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -11,13 +10,13 @@ from onnx import helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
 from tilewright.frontends.importing.refusals import Obstacle, refusal
+from tilewright.frontends.onnx import quantization, rewrites  # noqa: F401 - they register rules
+from tilewright.frontends.onnx.nodes import Node, rewritten
 from tilewright.frontends.onnx.reading import replace, subgraphs
 
 # Larger results are left to the compiled program's `init`, which keeps the text short.
 MOST_FOLDED_ELEMENTS = 1024
 RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
-# The passes recognize quantized products by these.
-KEPT = ("DequantizeLinear",)
 
 
 def fold(model: onnx.ModelProto) -> None:
@@ -29,7 +28,11 @@ def fold(model: onnx.ModelProto) -> None:
             pending.extendleft(reversed(folder.taken_branch(node)))
             continue
         folder.infer(node)
-        if not folder.evaluate(node):
+        if folder.evaluate(node):
+            continue
+        if folder.knows_ranks(node) and (nodes := rewritten(Node(node, folder.types))):
+            pending.extendleft(reversed(nodes))
+        else:
             kept.append(node)
     needed = {value.name for value in graph.output}
     replace(graph.node, _alive(kept, needed))
@@ -82,6 +85,10 @@ class _Folder:
         copies = [helper.make_node("Identity", [a.name], [b], node.name) for a, b in pairs]
         return [*branch.node, *copies]
 
+    def knows_ranks(self, node: onnx.NodeProto) -> bool:
+        types = [self.types.get(name) for name in (*node.input, *node.output) if name]
+        return not node.domain and all(it and it.tensor_type.HasField("shape") for it in types)
+
     def infer(self, node: onnx.NodeProto) -> None:
         inferred = {}
         version = self._opsets.get(node.domain, 0)
@@ -105,7 +112,7 @@ class _Folder:
         """Makes the node's results constants, if that can be done."""
         outputs = [name for name in node.output if name]
         shapes = [static_shape(self.types.get(name)) for name in outputs]
-        if node.domain or node.op_type.startswith(RANDOM + KEPT) or subgraphs(node):
+        if node.domain or node.op_type.startswith(RANDOM) or subgraphs(node):
             return False
         is_small = all(it is not None and math.prod(it) <= MOST_FOLDED_ELEMENTS for it in shapes)
         if not is_small and node.op_type != "Constant":
@@ -114,8 +121,7 @@ class _Folder:
         if any(value is None for value in feeds.values()):
             return False
         try:
-            with warnings.catch_warnings(action="ignore"):
-                results = ReferenceEvaluator(node, opsets=self._opsets).run(outputs, feeds)
+            results = ReferenceEvaluator(node, opsets=self._opsets).run(outputs, feeds)
         except Exception:  # Each op fails in its own way. The passes will say what is wrong.
             return False
         for name, result in zip(outputs, results, strict=True):

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import warnings
 from collections.abc import Collection, Iterator
 
 import onnx
@@ -14,14 +15,19 @@ from tilewright.frontends.importing.finishing import finish
 from tilewright.frontends.importing.lowering import lower
 from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
 from tilewright.frontends.onnx.folding import fold, names_read, static_shape
+from tilewright.frontends.onnx.nodes import Node
+from tilewright.frontends.onnx.pitfalls import pitfall
 from tilewright.frontends.onnx.reading import subgraphs
 from tilewright.frontends.weights import DTYPES
 from tilewright.ir.constants import from_numpy
 from tilewright.ir.context import new_context
+from tilewright.ir.edit import before, create, replace, walk
 
 # The passes know many ops only in their form since this opset.
 OLDEST_OPSET = 18
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
+# Newer than the passes, which know the same op of PyTorch.
+IN_TORCH = {"onnx.Expm1": "torch.aten.expm1", "onnx.Log1p": "torch.aten.log1p"}
 ELEMENTS = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
 
 
@@ -30,8 +36,10 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
     inputs = [value.name for value in model.graph.input if value.name not in weights]
     outputs = [value.name for value in model.graph.output]
     while True:
+        _name_nodes(model.graph)
         try:
-            return finish(_lowered(model), inputs, list(weights), outputs)
+            with warnings.catch_warnings(action="ignore"):
+                return finish(_lowered(model), inputs, list(weights), outputs)
         except UnsupportedOpsError as error:
             if (expanded := _expanded(model, error.obstacles)) is None:
                 raise
@@ -71,10 +79,11 @@ def _name_nodes(graph: onnx.GraphProto) -> None:
 
 def _expanded(model: onnx.ModelProto, obstacles: list[Obstacle]) -> onnx.ModelProto | None:
     """The standard defines many ops by simpler ones. None if it does so for none of these."""
-    kinds = {op for op, _, _ in obstacles if onnx.defs.has(op, _opset(model))}
+    failing = {obstacle.node for obstacle in obstacles}
+    kinds = {(it.domain, it.op_type) for it in _nodes(model.graph) if it.name in failing}
     try:
         expanded = inliner.inline_selected_functions(
-            model, [("", op) for op in sorted(kinds)], inline_schema_functions=True
+            model, sorted(kinds), inline_schema_functions=True
         )
     except (RuntimeError, shape_inference.InferenceError, onnx.checker.ValidationError):
         return None
@@ -83,14 +92,14 @@ def _expanded(model: onnx.ModelProto, obstacles: list[Obstacle]) -> onnx.ModelPr
 
 
 def _lowered(model: onnx.ModelProto) -> ir.Module:
-    _name_nodes(model.graph)
+    ops_by_node = {node.name: node.op_type for node in _nodes(model.graph)}
     fold(model)
     if any(subgraphs(node) for node in model.graph.node) or not all(
         static_shape(value.type) is not None for value in model.graph.value_info
     ):
         # This also follows named sizes through the arithmetic on shapes.
         model = shape_inference.infer_shapes(model, data_prop=True)
-    _check_types(model.graph)
+    _check_nodes(model.graph)
     model.graph.name = "main"
     config = onnx_importer.Config(function_expansion_allowlists_by_domain={})
     info = onnx_importer.ModelInfo(model, config=config)
@@ -103,7 +112,15 @@ def _lowered(model: onnx.ModelProto) -> ir.Module:
     except onnx_importer.OnnxImportError as error:
         cause = str(error).partition("\n")[0]
         raise InputError.at("ir", f"the model cannot be imported: {cause}") from None
-    return lower(module, TO_TORCH, {node.name: node.op_type for node in _nodes(model.graph)})
+    _use_torch_ops(module)
+    return lower(module, TO_TORCH, ops_by_node)
+
+
+def _use_torch_ops(module: ir.Module) -> None:
+    for op in [op for op in walk(module.operation) if op.name == "torch.operator"]:
+        if name := IN_TORCH.get(ir.StringAttr(op.attributes["name"]).value):
+            with module.context, before(op):
+                replace(op, [create(name, list(op.operands), [op.result.type]).result])
 
 
 class _Attributes(onnx_importer.ContextCache):  # type: ignore[misc]
@@ -112,7 +129,7 @@ class _Attributes(onnx_importer.ContextCache):  # type: ignore[misc]
         return from_numpy(numpy_helper.to_array(tensor), self.tensor_proto_to_builtin_type(tensor))
 
 
-def _check_types(graph: onnx.GraphProto) -> None:
+def _check_nodes(graph: onnx.GraphProto) -> None:
     types = {value.name: value.type for value in (*graph.input, *graph.value_info, *graph.output)}
     types |= {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
     local = {name for node in graph.node for name in node.output} | types.keys()
@@ -123,7 +140,9 @@ def _check_types(graph: onnx.GraphProto) -> None:
         read = [name for name in names_read(node) if name in faulty]
         written = [name for name in node.output if name in faulty]
         if node.domain or not onnx.defs.has(node.op_type):
-            obstacles.append(Obstacle(node.op_type, node.name, "it is no standard op of ONNX"))
+            obstacles.append(Obstacle(node.op_type, node.name, "it is not in ONNX's main domain"))
+        elif cause := pitfall(Node(node, types)):
+            obstacles.append(Obstacle(node.op_type, node.name, cause))
         elif (read or written) and not blamed.intersection(read):
             obstacles.append(Obstacle(node.op_type, node.name, faulty[(read + written)[0]]))
         blamed.update(written)

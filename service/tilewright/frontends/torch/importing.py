@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from iree.compiler import ir
 from iree.compiler.extras import fx_importer
-from torch._decomp import decomposition_table
 from torch.export import ExportedProgram
 
 from tilewright.errors import InputError
@@ -38,7 +37,8 @@ def to_linalg(program: ExportedProgram, small: Weights) -> str:
             return _imported(simple, small)
         except UnsupportedOpsError as error:
             failing = {obstacle.op for obstacle in error.obstacles}
-            rules = {op: rule for op, rule in decomposition_table.items() if str(op) in failing}
+            defaults = torch.export.default_decompositions().items()
+            rules = {op: rule for op, rule in defaults if str(op) in failing}
             if rules.keys() <= table.keys():
                 raise
             table |= rules

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from tests.support.importing import assert_matches_source, random, refusal
+from tilewright import frontends, runtime
+from tilewright.frontends import files
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def exported(module, x, **options):
+    module = module if isinstance(module, nn.Module) else Function(module)
+    return torch.export.export(module, (torch.tensor(x),), **options)
+
+
+def network():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 20, 3), nn.BatchNorm2d(20), nn.ReLU(), nn.Flatten(), nn.Linear(80, 4)
+    layers[1].running_mean.normal_()
+    layers[1].running_var.uniform_(0.5, 2)
+    return nn.Sequential(*layers).eval()
+
+
+def test_a_saved_network_keeps_its_names_and_computes_what_it_did(tmp_path):
+    module, x = network(), random(2, 3, 4, 4)
+    torch.export.save(exported(module, x), tmp_path / "model.pt2")
+    program = frontends.load((tmp_path / "model.pt2").rename(tmp_path / "blob"))
+    assert {"0.weight", "1.running_mean", "4.weight"} <= program.weights.keys()
+    assert (program.input_names, program.output_names) == (("input",), ("output",))
+    assert "0/convolution" in program.sources.values()
+    assert "cf.assert" not in program.texts[0]
+    expected = module(torch.tensor(x)).detach().numpy()
+    kernel = runtime.build(program.module, weights=program.weights)
+    np.testing.assert_allclose(kernel(x), expected, atol=1e-5)
+    np.testing.assert_array_equal(program.source_check([x])[0], expected)
+
+
+def test_tied_weights_are_one_and_later_training_changes_nothing():
+    module = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8))
+    module[1].weight = module[0].weight
+    program = frontends.load(exported(module, random(2, 8)))
+    assert_matches_source(program, random(2, 8))
+    (weight,) = program.weights.values()
+    module[0].weight.data.zero_()
+    assert weight.any()
+
+
+def test_small_parameters_are_not_remembered_with_the_graph():
+    for seed in range(2):
+        torch.manual_seed(seed)
+        assert_matches_source(frontends.load(exported(nn.Linear(2, 2), random(3, 2))), random(3, 2))
+
+
+FUNCTIONS = {
+    "attention": lambda x: functional.scaled_dot_product_attention(x, x, x, is_causal=True),
+    "scan": lambda x: (x.cumsum(2), (x > 0).cumsum(-1)),
+    "split": lambda x: x.chunk(2, -1)[1] * torch.tensor([1.0, 2.0]),
+    "write": lambda x: x.clone().index_put_((torch.tensor([0]),), torch.tensor(2.0)).add_(1),
+    "one over zero": lambda x: x.relu().reciprocal(),
+    "a rule of PyTorch's": lambda x: torch.sinc(x),
+    "any": lambda x: (x > 1).any(-1),
+    "bf16": lambda x: x.bfloat16() * torch.arange(24).bfloat16().view(2, 3, 4),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_an_op_computes_what_pytorch_does(name):
+    x = random(1, 2, 3, 4)
+    assert_matches_source(frontends.load(exported(FUNCTIONS[name], x)), x)
+
+
+def test_a_dynamic_size_stays_dynamic():
+    shapes = [{0: torch.export.Dim("batch")}]
+    program = frontends.load(exported(network(), random(2, 3, 4, 4), dynamic_shapes=shapes))
+    assert_matches_source(program, random(5, 3, 4, 4))
+
+
+def test_each_op_that_cannot_be_lowered_is_named_with_its_module():
+    module = nn.Sequential(Function(lambda x: x.sort().values), Function(torch.special.i0e))
+    message = refusal(exported(module, random(4)))
+    assert "aten.sort.default at `0/sort`" in message
+    assert "aten.special_i0e.default at `1/special_i0e`" in message
+
+
+def test_a_model_in_training_is_refused():
+    message = refusal(exported(network().train(), random(2, 3, 4, 4)))
+    assert "changes `1.running_mean`" in message
+    assert "`eval()`" in message
+
+
+def test_a_server_unpickles_nothing_and_a_damaged_file_is_refused(tmp_path, monkeypatch):
+    torch.export.save(exported(torch.exp, random(4)), path := tmp_path / "model.pt2")
+    path.write_bytes(path.read_bytes()[:500])
+    assert "cut short" in refusal(path)
+    monkeypatch.setattr(files, "are_the_callers_own", False)
+    assert "a server loads none\nconvert it" in refusal(path)
+
+
+def test_a_module_that_was_not_exported_is_no_program():
+    assert "what `torch.export.export` returns" in refusal(nn.ReLU())
