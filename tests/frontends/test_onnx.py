@@ -186,7 +186,7 @@ def test_faults_of_external_data_name_the_tensor(tmp_path, monkeypatch):
     path, data = onnx_file(tmp_path, LAYER, WEIGHTS, **EXTERNAL), tmp_path / "data.bin"
     with monkeypatch.context() as server:
         server.setattr(files, "are_the_callers_own", False)
-        assert "was not sent\nconvert it" in refusal(path)
+        assert "send it as `external_data`" in refusal(path)
     data.write_bytes(data.read_bytes()[:100])
     assert "`data.bin` is cut short: `layer/w:0` ends at" in refusal(path)
     data.unlink()

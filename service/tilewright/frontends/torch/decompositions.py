@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import get_decompositions
+from torch._decomp import decomposition_table, get_decompositions
 
 aten = torch.ops.aten
 CHOSEN = (
@@ -31,6 +31,11 @@ def table() -> dict[Any, Callable[..., Any]]:
         aten.batch_norm.default: _any_batch_norm,
     }
     return {**composite, **get_decompositions(CHOSEN), **own}
+
+
+def rules_for(names: set[str]) -> dict[Any, Callable[..., Any]]:
+    rules = {**decomposition_table, **dict(torch.export.default_decompositions().items())}
+    return {op: rule for op, rule in rules.items() if str(op) in names}
 
 
 def _any_batch_norm(

@@ -29,7 +29,7 @@ CHECKS = (
 
 def to_linalg(program: ExportedProgram, small: Weights) -> str:
     """`small` holds the stored tensors that are no weights."""
-    table = decompositions.table()
+    table, earlier = decompositions.table(), None
     while True:
         with warnings.catch_warnings(action="ignore"):
             simple = program.run_decompositions(table)
@@ -37,11 +37,12 @@ def to_linalg(program: ExportedProgram, small: Weights) -> str:
             return _imported(simple, small)
         except UnsupportedOpsError as error:
             failing = {obstacle.op for obstacle in error.obstacles}
-            defaults = torch.export.default_decompositions().items()
-            rules = {op: rule for op, rule in defaults if str(op) in failing}
-            if rules.keys() <= table.keys():
+            # The user would not know their op by the primitive that a rule has made of it.
+            if earlier and any(op.startswith("prims.") for op in failing):
+                raise earlier from None
+            if (rules := decompositions.rules_for(failing)).keys() <= table.keys():
                 raise
-            table |= rules
+            table, earlier = table | rules, error
 
 
 def _imported(program: ExportedProgram, small: Weights) -> str:
