@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tilewright.errors import InputError
 
 if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
     from tilewright.protocol import TransformRequest, TransformResult
     from tilewright.runtime import Kernel
     from tilewright.strategy import Strategy
@@ -22,39 +24,47 @@ Request = TypeVar("Request", bound="TransformRequest")
 
 
 def transform(
-    ir: str | Path,
+    ir: str | Path | ExportedProgram,
     strategy: str | Path | Mapping[str, Any] | Strategy | None = None,
     params: Mapping[str, bool | int | float | str] | None = None,
     *,
+    weights: Path | Mapping[str, Any] | None = None,
+    kernel: str | None = None,
     flags: Sequence[str] | None = None,
     entry: str | None = None,
     threads: int = 1,
+    target: str | None = None,
     emit: Sequence[str] = (),
 ) -> TransformResult:
     """Applies the strategy, by default `auto`, and runs nothing. The module is in `.ir`."""
     from tilewright import pipeline, protocol
 
-    fields = {"params": params, "flags": flags, "entry": entry, "threads": threads, "emit": emit}
-    return pipeline.transform(_request(protocol.TransformRequest, ir, strategy, fields))
+    program = {"params": params, "weights": weights, "kernel": kernel, "entry": entry}
+    options = {"flags": flags, "threads": threads, "target": target, "emit": emit}
+    return pipeline.transform(_request(protocol.TransformRequest, ir, strategy, program | options))
 
 
 def compile(
-    ir: str | Path,
+    ir: str | Path | ExportedProgram,
     strategy: str | Path | Mapping[str, Any] | Strategy | None = None,
     params: Mapping[str, bool | int | float | str] | None = None,
     *,
+    weights: Path | Mapping[str, Any] | None = None,
+    kernel: str | None = None,
     flags: Sequence[str] | None = None,
     entry: str | None = None,
     threads: int = 1,
+    target: str | None = None,
     inputs: Mapping[int, Mapping[str, Any]] | None = None,
     verify: bool = True,
 ) -> Kernel:
     """Applies the strategy, by default `auto`. Returns a verified kernel for NumPy arrays."""
     from tilewright import pipeline, protocol
 
-    fields = {"params": params, "flags": flags, "entry": entry, "threads": threads}
-    checking = {"inputs": inputs, "verify": verify}
-    return pipeline.build_kernel(_request(protocol.CompileRequest, ir, strategy, fields | checking))
+    program = {"params": params, "weights": weights, "kernel": kernel, "entry": entry}
+    options = {"flags": flags, "threads": threads, "target": target}
+    fields = program | options | {"inputs": inputs, "verify": verify}
+    return pipeline.build_kernel(_request(protocol.CompileRequest, ir, strategy, fields))
 
 
 def _request(
@@ -64,9 +74,9 @@ def _request(
     from tilewright.strategy.files import read_file
 
     texts = {"ir": ir, "strategy": strategy}
-    paths = {key: text for key, text in texts.items() if isinstance(text, Path)}
-    texts |= {key: read_file(path) for key, path in paths.items()}
-    names = {key: path.name for key, path in paths.items()}
+    names = {key: path.name for key, path in texts.items() if isinstance(path, Path)}
+    if isinstance(strategy, Path):
+        texts["strategy"] = read_file(strategy)
     return build_request(kind, names=names, **texts, **fields)
 
 

@@ -20,7 +20,7 @@ def tile(*sizes):
 def advice_on(sizes, *steps):
     """Without running the kernel, so that the sizes can be large."""
     made = Transformation.of(TransformRequest(ir=matmul(*sizes), strategy={"steps": list(steps)}))
-    return {advice.kind: advice for advice in advise(made.module, made.build(), None)}
+    return {advice.kind: advice for advice in advise(made.schedule.module, made.build().code, None)}
 
 
 def test_the_result_names_an_op_left_scalar_and_its_line():

@@ -32,7 +32,7 @@ def pretend(monkeypatch):
     """Makes a kernel's time a function of its tile's rows and of how often it has been timed."""
 
     def install(seconds):
-        def timer(_, kernel):
+        def timer(_, kernel, profile=None):
             rows = next((n for n in (8, 4, 2) if f"vector<{n}x16xf32>" in kernel.ir), None)
             made[rows] = attempt = made.get(rows, 0) + 1
             return lambda calls: calls * seconds(rows, attempt) if rows else calls * 1e-2

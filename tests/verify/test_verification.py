@@ -122,7 +122,7 @@ def test_a_gathers_indices_span_its_table():
       return %r : tensor<200xf32>
     }"""
     verifier = verifier_of(text)
-    assert np.array_equal(np.unique(verifier.typical()[0][1]), range(11))
+    assert np.array_equal(np.unique(verifier.cases.best.arguments[1]), range(11))
     assert verify(verifier, text).reason is None
 
 

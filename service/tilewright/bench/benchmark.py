@@ -1,6 +1,7 @@
 """Times verified kernels in turns with their baselines, and relates them to the machine's peaks."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from tilewright.bench.numpy_peer import numpy_peer
 from tilewright.bench.peaks import Peaks, watching
+from tilewright.bench.profile import Profile
 from tilewright.bench.restoring_timer import Arguments, SteadyTimer
 from tilewright.bench.timing import Samples, Timer, in_turns, on_one_thread, python_timer
 from tilewright.bench.traffic import bytes_moved
@@ -41,19 +43,22 @@ class Bench:
         self.target = target
         self.original = verifier.original
         self.threads = usable_threads(self.original.threads)
-        self._values, outcome = verifier.typical()
+        workload = verifier.workload
+        self._values = verifier.inputs.make(workload.style)
         self._arguments = Arguments(self.original.function, self._values)
-        self._work = outcome.work if outcome and not self.original.obstacle else None
-        values = outcome.values.items() if outcome else ()
-        results = [a for name, a in values if name.startswith("result")]
-        self._bytes = bytes_moved(self.original.function, self._values, results)
+        self._work = None if workload.operations is None else Counter(workload.operations)
+        weights = sum(array.nbytes for array in self.original.weights.values())
+        self._bytes = (
+            bytes_moved(self.original.function, self._values) + workload.result_bytes + weights
+        )
 
-    def timer(self, kernel: Kernel) -> Timer:
-        return SteadyTimer(kernel.timer(*self._arguments.for_call), self._arguments)
+    def timer(self, kernel: Kernel, profile: Profile | None = None) -> Timer:
+        timer = kernel.timer(*self._arguments.for_call)
+        return SteadyTimer(profile.timer(timer) if profile else timer, self._arguments)
 
     def timer_from_python(self, kernel: Kernel) -> Timer | None:
         """Pays for a call as NumPy does. None where that is too little to show."""
-        if self._work and max(self._work.operations.total(), self._bytes) > DWARFS_A_CALL:
+        if self._work is not None and max(self._work.total(), self._bytes) > DWARFS_A_CALL:
             return None
         call = functools.partial(kernel, *self._arguments.for_call)
         return SteadyTimer(python_timer(call), self._arguments)
@@ -61,12 +66,12 @@ class Bench:
     def baselines(self, seconds: float) -> dict[str, Timer]:
         timers: dict[str, Timer] = {}
         call_s = self.original.untransformed_s
-        if self._work:
-            call_s = max(self._work.operations.total(), self._bytes) / SCALAR_OPERATIONS_PER_S
+        if self._work is not None:
+            call_s = max(self._work.total(), self._bytes) / SCALAR_OPERATIONS_PER_S
         if call_s <= seconds / 2:
             timers["untransformed"] = self.timer(self.original.kernel)
         arrays = [buffer.array for buffer in self._arguments.buffers]
-        if self._work and (
+        if self._work is not None and (
             peer := numpy_peer(self.original.function, arrays, self.original.weights)
         ):
             timers["numpy"] = SteadyTimer(python_timer(peer), self._arguments)
@@ -75,13 +80,13 @@ class Bench:
         return timers
 
     def new_peaks(self) -> Peaks:
-        counts = self._work.operations.most_common(1) if self._work else []
+        counts = self._work.most_common(1) if self._work else []
         return Peaks(counts[0][0] if counts else None, self._bytes, self.threads, self.target)
 
     def figures(
         self, samples: Samples, from_python: Samples, baselines: dict[str, Samples], peak: Peaks
     ) -> Benchmark:
-        operations = self._work.operations.total() if self._work else None
+        operations = None if self._work is None else self._work.total()
         gflops = operations / samples.median_s / 1e9 if operations else None
         gbytes_per_s = self._bytes / samples.median_s / 1e9
         peak = replace(peak)
@@ -116,26 +121,35 @@ class Bench:
         return typical if self.threads == 1 else min(typical, theirs.min_s / ours.min_s)
 
 
-def benchmark(
-    kernels: Sequence[tuple[Bench, Kernel]], seconds: float, exclusive: Exclusive
-) -> list[Measurement]:
+@dataclass(frozen=True)
+class Timed:
+    bench: Bench
+    kernel: Kernel
+    # For a program of several kernels.
+    profile: Profile | None = None
+
+
+def benchmark(entries: Sequence[Timed], seconds: float, exclusive: Exclusive) -> list[Measurement]:
     """All kernels take turns in one run, which lasts `seconds` for each."""
-    benches = dict.fromkeys(bench for bench, _ in kernels)
+    benches = dict.fromkeys(entry.bench for entry in entries)
     baselines = {bench: bench.baselines(seconds) for bench in benches}
-    timers: dict[object, Timer] = {
-        n: bench.timer(kernel) for n, (bench, kernel) in enumerate(kernels)
-    }
-    for n, (bench, kernel) in enumerate(kernels):
-        if "numpy" in baselines[bench] and (called := bench.timer_from_python(kernel)):
+    timers: dict[object, Timer] = {}
+    for n, entry in enumerate(entries):
+        timers[n] = entry.bench.timer(entry.kernel, entry.profile)
+        called = entry.bench.timer_from_python(entry.kernel)
+        if called and "numpy" in baselines[entry.bench]:
             timers[n, "from Python"] = called
     timers |= {(bench, name): t for bench in benches for name, t in baselines[bench].items()}
     compiled = timers.keys() - {(bench, "numpy") for bench in benches}
-    threads = kernels[0][0].threads
+    threads = entries[0].bench.threads
     peak = {bench: bench.new_peaks() for bench in benches}
     with exclusive(), np.errstate(all="ignore"), watching(peak.values()) as look_again:
-        samples = in_turns(timers, seconds * len(kernels), threads, compiled, look_again)
+        samples = in_turns(timers, seconds * len(entries), threads, compiled, look_again)
+        for entry in entries:
+            if entry.profile:
+                entry.profile.look_at_peaks(threads, entry.bench.target)
     measurements = []
-    for n, (bench, _) in enumerate(kernels):
+    for n, bench in enumerate(entry.bench for entry in entries):
         theirs = {name: samples[bench, name] for name in baselines[bench]}
         from_python = samples.get((n, "from Python"), samples[n])
         figures = bench.figures(samples[n], from_python, theirs, peak[bench])

@@ -1,4 +1,4 @@
-"""The bytes that one call has to move: what it touches of its arguments, and its results."""
+"""The bytes of its arguments that one call touches."""
 
 import math
 from collections.abc import Sequence
@@ -20,9 +20,7 @@ RESHAPES = tuple(
 )
 
 
-def bytes_moved(
-    function: ir.Operation, arguments: Sequence[Array], results: Sequence[Array]
-) -> int:
+def bytes_moved(function: ir.Operation, arguments: Sequence[Array]) -> int:
     """Each byte counts once. An argument counts whole unless the IR shows that less is touched."""
     with function.context:
         bounds = Bounds()
@@ -30,7 +28,7 @@ def bytes_moved(
             min(array.size, _touched(value, bounds)) * array.itemsize
             for value, array in zip(body(function).arguments, arguments, strict=True)
         ]
-    return int(sum(touched)) + sum(array.nbytes for array in results)
+    return int(sum(touched))
 
 
 def _touched(value: ir.Value, bounds: Bounds) -> float:

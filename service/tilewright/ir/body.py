@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.ir.edit import defining_op, operations, users
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import CASTS
-from tilewright.ir.types import is_float
+from tilewright.ir.types import is_float, is_memref, is_tensor
 
 # The associative and commutative ops, with their names in the vector dialect.
 COMBINING_KINDS = {
@@ -90,6 +90,19 @@ def is_reorderable(view: Structured) -> bool:
     """Whether the updates of one output element may run in any order."""
     outputs = range(len(view.outputs))
     return all(combiner(view, output) or view.writes_once(output) for output in outputs)
+
+
+def is_product(view: Structured) -> bool:
+    """Whether two shaped inputs are combined and reduced, as in a matmul."""
+    shaped = [
+        number
+        for number, value in enumerate(view.inputs)
+        if (is_memref(value) or is_tensor(value)) and view.is_read(number)
+    ]
+    if shaped != [0, 1] or len(view.outputs) != 1 or not view.carried_loops:
+        return False
+    left, right = map(view.loops_of, shaped)
+    return left != right and left & right >= set(view.carried_loops) and is_reorderable(view)
 
 
 def is_passthrough(view: Structured) -> bool:

@@ -6,6 +6,9 @@ from tilewright.errors import InputError, suggestion
 from tilewright.ir.edit import symbol_name, walk
 from tilewright.ir.tags import error_at
 
+# Numbers on the declaration of a kernel that is compiled by itself, and on each call of one.
+LINKED, CALL_NUMBER = "tilewright.linked", "tilewright.call"
+
 
 def callee_name(call: ir.Operation) -> str:
     return ir.FlatSymbolRefAttr(call.attributes["callee"]).value
@@ -29,7 +32,7 @@ def find_entry(module: ir.Module, name: str | None) -> ir.Operation:
         message = "the program defines no function\nput its ops in a `func.func @name(...) {...}`"
         raise InputError.at("ir", message, 1, 1)
     if name is None:
-        return _only_root(defined)
+        return _only_root(defined, uncalled_functions(module))
     name = name if name in declared else name.removeprefix("@")
     if name not in defined:
         cause = "is only declared" if name in declared else "is not in the program"
@@ -37,16 +40,21 @@ def find_entry(module: ir.Module, name: str | None) -> ir.Operation:
     return defined[name]
 
 
-def _only_root(defined: dict[str, ir.Operation]) -> ir.Operation:
+def uncalled_functions(module: ir.Module) -> list[str]:
+    """Those with a body that no other function calls."""
+    defined = {key: op for key, op in functions_by_name(module).items() if has_body(op)}
     if len(defined) == 1:
-        return next(iter(defined.values()))
+        return list(defined)
     called = {
         callee_name(op)
         for name, function in defined.items()
         for op in walk(function)
         if op.name == "func.call" and callee_name(op) != name
     }
-    roots = [name for name in defined if name not in called]
+    return [name for name in defined if name not in called]
+
+
+def _only_root(defined: dict[str, ir.Operation], roots: list[str]) -> ir.Operation:
     if len(roots) == 1:
         return defined[roots[0]]
     choices = roots or list(defined)

@@ -7,8 +7,10 @@ from tilewright import runtime, targets
 from tilewright.bench import probes
 from tilewright.bench.benchmark import Exclusive
 from tilewright.frontends.text.op_names import load_dialects
-from tilewright.pipeline.candidates import Candidate, Programs, measure
+from tilewright.pipeline.by_kernel import ByKernel
+from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
+from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import (
     CompileRequest,
     CompileResult,
@@ -36,7 +38,7 @@ def compile(
     request: CompileRequest, exclusive: Exclusive = contextlib.nullcontext
 ) -> CompileResult:
     """`exclusive()` is held while timing, and only then."""
-    candidate = Candidate(Transformation.of(request), Programs(request)).verify()
+    candidate = Candidate(Transformation.of(request), Judges(request)).verify()
     measure([candidate], request.benchmark, exclusive)
     return candidate.result(request.expect)
 
@@ -45,26 +47,27 @@ def build_kernel(request: CompileRequest) -> runtime.Kernel:
     transformation = Transformation.of(request)
     kernel = transformation.build()
     if request.verify:
-        program = Programs(request).of(transformation)
-        kernel.verification, _ = program.verify(transformation, kernel)
+        kernel.verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
+    kernel.kernels = transformation.kernels()
     return kernel
 
 
 def export(request: CompileRequest, name: str) -> ExportResult:
     """An object file and its C header. What is verified is that very object."""
     transformation = Transformation.of(request)
+    schedule, weights = transformation.schedule, transformation.program.weights
     with transformation.phase("compile"):
-        made = exporting.export(
-            transformation.module,
-            transformation.entry,
-            name,
-            transformation.target,
-            request.threads,
-            weights=transformation.weights,
-        )
+        if isinstance(schedule, ByKernel):
+            module, weights = schedule.with_weights_prepared(weights)
+        else:
+            module = schedule.module
+        entry, target = transformation.entry, transformation.target
+        made = exporting.export(module, entry, name, target, request.threads, weights=weights)
     verification = Verification(status="off")
     if request.verify:
-        verification, _ = Programs(request).of(transformation).verify(transformation, made.loaded)
+        with transformation.phase("verify"):
+            judge = Judges(request).of(transformation)
+            verification, _ = judge.verify_anew(transformation, made.loaded, once=False)
     return ExportResult(object_file=made.object_file, header=made.header, verification=verification)
 
 

@@ -1,127 +1,114 @@
 """A verified kernel, its benchmark and the result that reports them."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from typing import Self
 
-from iree.compiler import ir
-
 from tilewright import targets
-from tilewright.bench.advice import advise
-from tilewright.bench.benchmark import Bench, Exclusive, Measurement, benchmark
+from tilewright.bench.advice import advise, limit
+from tilewright.bench.benchmark import Exclusive, Measurement, Timed, benchmark
 from tilewright.bench.gates import check_expectations
-from tilewright.errors import VerificationError
-from tilewright.ir.constants import Weights
-from tilewright.pipeline.blame import blame
+from tilewright.bench.profile import Profile
+from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.transformation import Transformation
+from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import (
+    Advice,
+    Benchmark,
     BenchmarkOptions,
     CompileResult,
     Expect,
+    KernelReport,
     MachineInfo,
-    RunRequest,
-    Verification,
 )
 from tilewright.runtime import usable_threads
-from tilewright.verify.observation import Runnable
-from tilewright.verify.original import Original
-from tilewright.verify.verifier import Verifier
+from tilewright.runtime.linking import LinkedKernel
 
-
-class Program:
-    """What all kernels of one program share: the reference's results, and buffers for timing."""
-
-    def __init__(self, module: ir.Module, weights: Weights, request: RunRequest) -> None:
-        original = Original(module, request.entry, request.threads, weights)
-        self.verifier = Verifier(original, request.inputs)
-        self.target = targets.named(request.target)
-        self.is_verified = request.verify
-        signature = ir.FunctionType(
-            ir.TypeAttr(original.function.attributes["function_type"]).value
-        )
-        # A `main` runs once, for what it prints.
-        self.is_main = not signature.inputs and not signature.results
-
-    @functools.cached_property
-    def bench(self) -> Bench:
-        return Bench(self.verifier, self.target)
-
-    def verify(self, transformation: Transformation, kernel: Runnable) -> tuple[Verification, str]:
-        """Also returns what the kernel printed."""
-        with transformation.phase("verify"):
-            try:
-                return self.verifier.verify(transformation.module, kernel)
-            except VerificationError as error:
-                raise blame(transformation.request, self.verifier, error) from None
-
-
-class Programs:
-    """The programs of one request. Strategies may differ in their `ops` or the IR's parameters."""
-
-    def __init__(self, request: RunRequest) -> None:
-        self._request = request
-        self._known: dict[object, Program] = {}
-
-    def of(self, transformation: Transformation) -> Program:
-        if transformation.program_key not in self._known:
-            self._known[transformation.program_key] = Program(
-                transformation.original, transformation.weights, self._request
-            )
-        return self._known[transformation.program_key]
+# A kernel with less of a run than this is not worth advice about the whole program.
+WORTH_ADVICE = 0.05
 
 
 class Candidate:
     """A compiled kernel. It has no result until it is verified."""
 
-    def __init__(self, transformation: Transformation, programs: Programs) -> None:
+    def __init__(self, transformation: Transformation, judges: Judges) -> None:
         self.transformation = transformation
         self.kernel = transformation.build()
+        self.judge = judges.of(transformation)
         self.measurement: Measurement | None = None
-        with transformation.phase("verify"):
-            self.program = programs.of(transformation)
+        self.profile: Profile | None = None
 
     def verify(self) -> Self:
-        self.verification, self._stdout = Verification(status="off"), ""
-        if self.program.is_verified:
-            self.verification, self._stdout = self.program.verify(self.transformation, self.kernel)
+        judge = self.judge
+        self.verification, self._stdout = judge.verify(self.transformation, self.kernel)
         # Verification sets the clock, so the times that a `main` prints need a run of their own.
-        if self.program.is_main and (
-            self.kernel.has_read_the_clock or not self.program.is_verified
-        ):
+        if judge.is_main and (self.kernel.reads_the_clock or not judge.is_on):
             with self.transformation.phase("benchmark"):
                 self.kernel()
                 self._stdout = self.kernel.take_output()
         return self
 
+    def timed(self) -> Timed:
+        schedule = self.transformation.schedule
+        if isinstance(schedule, ByKernel) and isinstance(self.kernel, LinkedKernel):
+            self.profile = Profile(self.kernel, schedule.work())
+        return Timed(self.judge.bench, self.kernel, self.profile)
+
     def result(self, expect: Expect | None) -> CompileResult:
         transformation = self.transformation
         figures = self.measurement.figures if self.measurement else None
+        transformed = transformation.result(self.kernel)
+        transformed.kernels = [self._reported(it, figures) for it in transformed.kernels]
+        threads = usable_threads(transformation.request.threads)
         return CompileResult(
-            **dict(transformation.result(self.kernel)),
+            **dict(transformed),
             verification=self.verification,
             benchmark=figures,
-            expectations=check_expectations(expect, figures, is_main=self.program.is_main),
-            advice=advise(transformation.module, self.kernel, figures),
+            expectations=check_expectations(expect, figures, is_main=self.judge.is_main),
+            advice=self._advice(transformed.kernels, figures),
             stdout=self._stdout,
             timings_s=transformation.timings_s,
-            machine=MachineInfo(
-                cpu=targets.host().cpu, threads=usable_threads(transformation.request.threads)
-            ),
+            machine=MachineInfo(cpu=targets.host().cpu, threads=threads),
         )
+
+    def _reported(self, report: KernelReport, whole: Benchmark | None) -> KernelReport:
+        schedule, figures, share = self.transformation.schedule, whole, 1.0
+        if not isinstance(schedule, ByKernel):
+            advice = advise(schedule.module, self.kernel.code, whole)
+        elif whole and self.profile and report.calls:
+            figures, share = self.profile.figures(report.name, whole)
+            advice = [*schedule.advice(report.name), *limit(figures)]
+        else:
+            figures, advice = None, schedule.advice(report.name)
+        measured = (
+            figures.model_dump(include={"median_s", "gflops", "peak_fraction"}) if figures else {}
+        )
+        return report.model_copy(update={**measured, "share": figures and share, "advice": advice})
+
+    def _advice(self, kernels: list[KernelReport], whole: Benchmark | None) -> list[Advice]:
+        if not isinstance(schedule := self.transformation.schedule, ByKernel):
+            return kernels[0].advice
+        weighty = (
+            it for it in kernels if it.calls and (it.share is None or it.share >= WORTH_ADVICE)
+        )
+        own = [
+            advice.model_copy(update={"message": f"{report.name}: {advice.message}"})
+            for report in sorted(weighty, key=lambda it: -(it.share or 0))
+            for advice in schedule.advice(report.name)
+        ]
+        return [*own, *limit(whole)]
 
 
 def measure(
     candidates: Sequence[Candidate], options: BenchmarkOptions | None, exclusive: Exclusive
 ) -> None:
     """Times the candidates in turns, and gives each its `measurement`."""
-    timed = [candidate for candidate in candidates if not candidate.program.is_main]
+    timed = [candidate for candidate in candidates if not candidate.judge.is_main]
     if options is None or not timed:
         return
     with contextlib.ExitStack() as phases:
         for candidate in timed:
             phases.enter_context(candidate.transformation.phase("benchmark"))
-        kernels = [(candidate.program.bench, candidate.kernel) for candidate in timed]
-        measurements = benchmark(kernels, options.seconds, exclusive)
+        measurements = benchmark([it.timed() for it in timed], options.seconds, exclusive)
     for candidate, measurement in zip(timed, measurements, strict=True):
         candidate.measurement = measurement

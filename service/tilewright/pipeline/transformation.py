@@ -3,58 +3,69 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Self
 
-from tilewright import frontends, runtime, strategy, targets
-from tilewright.ir.edit import symbol_name
-from tilewright.ir.entry import find_entry
+from tilewright import frontends, graph, runtime, strategy, targets
+from tilewright.errors import InputError, suggestion
+from tilewright.ir.context import clone_module
+from tilewright.ir.edit import symbol_name, walk
+from tilewright.ir.entry import find_entry, uncalled_functions
 from tilewright.ir.printing import print_module
+from tilewright.ir.structured import is_structured
+from tilewright.ir.tags import position
 from tilewright.pipeline import phases
-from tilewright.protocol import StepReport, TransformRequest, TransformResult
-from tilewright.schedule.engine import apply_strategy
+from tilewright.pipeline.by_kernel import ByKernel
+from tilewright.pipeline.scheduled import Scheduled
+from tilewright.protocol import KernelReport, TransformRequest, TransformResult
+from tilewright.runtime.linking import LinkedKernel
+from tilewright.strategy import Strategy
+
+# With fewer bytes of weights than this, there is nothing to gain from preparing them.
+FEW_WEIGHTS = 1 << 14
 
 
 class Transformation:
     def __init__(self, request: TransformRequest) -> None:
-        """Reads the texts. `apply` then changes `module`."""
+        """Reads the texts. `apply` then gives the `schedule`."""
         self.request = request
-        self.target = targets.named(request.target)
+        self.target = target = targets.named(request.target)
         self.timings_s: dict[str, float] = {}
         with self.phase("parse"):
-            self.strategy = loaded = strategy.load(
+            self.given = given = strategy.load(
                 request.strategy,
                 request.params,
                 flags=request.flags,
                 threads=request.threads,
-                target=self.target,
+                target=target,
             )
-            program = frontends.load(
+            self.program = program = frontends.load(
                 request.program_source(),
                 request.weights_source(),
-                loaded.params,
-                ops=loaded.ops_as_written,
-                ops_line=loaded.ops_line,
-                target=self.target,
+                given.params,
+                ops=given.ops_as_written,
+                ops_line=given.ops_line,
+                target=target,
             )
-        self.module = program.module
-        self.weights = program.weights
-        self.original = program.as_written()
-        self.used_params = loaded.used_params | program.used_params
-        self.program_params = {name: loaded.params[name] for name in sorted(program.used_params)}
+        self._module, self.original = program.module, program.as_written()
+        self._entry = request.entry
+        self.used_params = given.used_params | program.used_params
+        self.program_params = {name: given.params[name] for name in sorted(program.used_params)}
         # Two strategies with the same key make the same program of the request's text.
-        self.program_key = (
-            loaded.ops,
-            *(f"{n}={loaded.params[n]}" for n in sorted(program.used_params)),
-        )
+        self.program_key = (given.ops, *(f"{n}={it}" for n, it in self.program_params.items()))
         self._remarks = program.remarks + [
             f"the parameter `{name}` changes nothing, since neither text refers to it"
-            for name in sorted(loaded.idle_params - program.used_params)
+            for name in sorted(given.idle_params - program.used_params)
         ]
-        self._reports: list[StepReport] = []
-        self._input_ir = self._print() if "steps" in request.emit else None
         if request.entry is not None:
-            find_entry(self.module, request.entry)
+            find_entry(self._module, request.entry)
+        if request.kernel is not None:
+            self._take_alone(request.kernel)
+        self._input_ir = (
+            print_module(self._module, keep_markers=given.keep_markers)
+            if "steps" in request.emit
+            else None
+        )
 
     @classmethod
     def of(cls, request: TransformRequest) -> Self:
@@ -64,39 +75,71 @@ class Transformation:
 
     @functools.cached_property
     def entry(self) -> str:
-        return symbol_name(find_entry(self.original, self.request.entry))
+        return symbol_name(find_entry(self.original, self._entry))
 
-    def apply(self, after_step: Callable[[StepReport], None] | None = None) -> Self:
-        def keep_ir(report: StepReport) -> None:
-            if "steps" in self.request.emit:
-                report.ir = self._print()
-
+    def apply(self) -> Self:
+        self.schedule: Scheduled | ByKernel
+        request, steps = self.request, self.given
         with self.phase("transform"):
-            outcome = apply_strategy(
-                self.module,
-                self.strategy,
-                self.target,
-                threads=self.request.threads,
-                after_step=after_step or keep_ir,
-            )
-        self.strategy, self._reports = outcome.strategy, outcome.reports
+            plan = self._plan() if steps.is_by_kernel or request.kernel else None
+            if plan is None or not _is_worth_cutting(plan):
+                if steps.kernels:
+                    steps = strategy.with_steps(
+                        steps, strategy.by_kernel(steps, [self.entry])[self.entry]
+                    )
+                keeps_ir = "steps" in request.emit
+                self.schedule = Scheduled(
+                    self._module, steps, self.target, request.threads, keeps_ir=keeps_ir
+                )
+            else:
+                self.schedule = ByKernel(plan, self._strategies(plan), request, self.target)
         return self
 
+    @functools.cached_property
+    def strategy_text(self) -> str:
+        """As it ran, and fit to post again."""
+        if isinstance(self.schedule, Scheduled):
+            return self.schedule.strategy.to_yaml()
+        texts = {kernel.name: reply.strategy for kernel, reply in self.schedule.replies.items()}
+        return strategy.write_by_kernel(self.given, texts, alone=self.request.kernel)
+
     def build(self) -> runtime.Kernel:
+        schedule, weights, threads = self.schedule, self.program.weights, self.request.threads
         with self.phase("compile"):
+            if isinstance(schedule, ByKernel):
+                return LinkedKernel(
+                    schedule.driver, schedule.codes, weights, self.target, schedule.text
+                )
             return runtime.build(
-                self.module,
-                self.entry,
-                self.request.threads,
-                target=self.target,
-                weights=self.weights,
+                schedule.module, self.entry, threads, target=self.target, weights=weights
             )
+
+    def kernels(self) -> list[KernelReport]:
+        """Those that every run calls come first."""
+        if isinstance(self.schedule, Scheduled):
+            own = Strategy(
+                steps=self.schedule.strategy.steps, lowering=self.schedule.strategy.lowering
+            )
+            name, sources = self._only_kernel()
+            return [KernelReport(name=name, sources=sources, strategy=own.to_yaml())]
+        reports = [
+            KernelReport(
+                name=kernel.name,
+                calls=sum(not call.is_fixed for call in calls),
+                sources=self._sources([line for call in calls for line in call.lines]),
+                strategy=self.schedule.replies[kernel].strategy,
+            )
+            for kernel, calls in self.schedule.calls.items()
+        ]
+        return sorted(reports, key=lambda report: not report.calls)
 
     def result(self, kernel: runtime.Kernel | None) -> TransformResult:
         return TransformResult(
-            ir=self._print(),
-            strategy=self.strategy.to_yaml(),
-            steps=self._reports,
+            ir=self.schedule.text(),
+            strategy=self.strategy_text,
+            steps=self.schedule.reports,
+            kernels=self.kernels(),
+            weights=self.program.weights,
             remarks=self._remarks,
             input_ir=self._input_ir,
             llvm=kernel.llvm if kernel and "llvm" in self.request.emit else None,
@@ -110,5 +153,53 @@ class Transformation:
             yield
         self.timings_s[name] = self.timings_s.get(name, 0) + time.perf_counter() - start
 
-    def _print(self) -> str:
-        return print_module(self.module, keep_markers=self.strategy.keep_markers)
+    def _plan(self) -> graph.Plan | None:
+        """A module with several possible entries stays whole, so that all are transformed."""
+        if len(uncalled_functions(self._module)) != 1 and self._entry is None:
+            return None
+        return graph.partition(self._module, self.entry, self.request.kernel)
+
+    def _take_alone(self, name: str) -> None:
+        plan = graph.partition(self._module, self.entry)
+        is_cut = plan is not None and _is_worth_cutting(plan)
+        calls = {call.kernel.name: call for call in reversed(plan.calls)} if plan and is_cut else {}
+        if name not in (names := list(calls) or [self.entry]):
+            raise InputError.at(
+                "request", f"the program has no kernel `{name}`\n{suggestion(name, names)}"
+            )
+        if self.given.kernels:
+            self.given = strategy.with_steps(
+                self.given, strategy.by_kernel(self.given, names)[name]
+            )
+        if calls:
+            self._module, self._entry = graph.isolate(calls[name]), None
+            self.original, self.entry = (
+                clone_module(self._module),
+                symbol_name(find_entry(self._module, None)),
+            )
+
+    def _strategies(self, plan: graph.Plan) -> dict[str, Strategy]:
+        names = [kernel.name for kernel in plan.kernels]
+        if self.request.kernel is None:
+            return strategy.by_kernel(self.given, names)
+        own = Strategy(steps=self.given.steps, lowering=self.given.lowering)
+        return strategy.by_kernel(Strategy(), names) | {self.request.kernel: own}
+
+    def _only_kernel(self) -> tuple[str, list[str]]:
+        names = uncalled_functions(self.original)
+        ops = (op for op in walk(self.original.operation) if op.name.startswith("linalg."))
+        lines = [position(op)[0] for op in ops if op.parent and not is_structured(op.parent)]
+        name = self.entry if self._entry or len(names) == 1 else ", ".join(names)
+        return self.request.kernel or name, self._sources(list(filter(None, lines)))
+
+    def _sources(self, lines: list[int]) -> list[str]:
+        known, name = self.program.sources, self.request.names.ir
+        labels = [known[line] for line in lines if line in known] or [
+            f"{name}:{it}" for it in lines
+        ]
+        return list(dict.fromkeys(labels))
+
+
+def _is_worth_cutting(plan: graph.Plan) -> bool:
+    weights = {tensor for call in plan.calls for tensor in call.inputs if tensor.is_fixed}
+    return len(plan.calls) > 1 or sum(tensor.byte_count for tensor in weights) >= FEW_WEIGHTS

@@ -4,7 +4,8 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.ir.constants import NO_WEIGHTS, Weights
-from tilewright.ir.context import new_context
+from tilewright.ir.context import clone_module, new_context
+from tilewright.ir.printing import print_module
 from tilewright.runtime import native
 from tilewright.runtime.compiling import compile_object
 from tilewright.runtime.kernel import Kernel
@@ -31,7 +32,7 @@ func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>)
 }
 """
 
-# `load(code, weights, pool=...)`. `Kernel(load(...), module)` is called faster, through numba.
+# `load(code, weights, pool=...)`. A `Kernel` around it is called faster, through numba.
 load = LoadedCode
 
 
@@ -46,7 +47,9 @@ def build(
 ) -> Kernel:
     """Compiles and loads, by default for this CPU. Threads are cut to those that it can run."""
     code = compile_object(module, entry, target or host(), usable_threads(threads), checked=checked)
-    return Kernel(load(code, weights), module)
+    with module.context:
+        copy = clone_module(module)
+    return Kernel(load(code, weights), lambda: print_module(copy))
 
 
 def warm_up() -> None:

@@ -12,11 +12,9 @@ class Clock:
     def __init__(self) -> None:
         # While this is a number, each reading is one second after the last.
         self.readings: int | None = None
-        self.was_read = False
         self.callback = READ(self._read)
 
     def _read(self, clock: int, moment: "ctypes._Pointer[ctypes.c_int64]") -> int:
-        self.was_read = True
         if self.readings is None:
             moment[0], moment[1] = divmod(time.clock_gettime_ns(clock), 10**9)
         else:

@@ -2,15 +2,13 @@
 
 import contextlib
 import functools
+import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from iree.compiler import ir
-
+from tilewright.backends.cpu import ObjectCode
 from tilewright.backends.cpu.signature import Signature
-from tilewright.ir.context import clone_module
-from tilewright.ir.printing import print_module
-from tilewright.protocol import Verification
+from tilewright.protocol import KernelReport, Verification
 from tilewright.runtime import arguments, numba_calls
 from tilewright.runtime.dispatcher import KernelDispatcher
 from tilewright.runtime.loading import LoadedCode
@@ -19,12 +17,12 @@ from tilewright.runtime.loading import LoadedCode
 class Kernel:
     """Called with NumPy arrays and numbers. Memrefs change in place; tensors never do."""
 
-    def __init__(self, loaded: LoadedCode, module: ir.Module) -> None:
-        """`module` is what the code was made from."""
+    def __init__(self, loaded: LoadedCode, text: Callable[[], str]) -> None:
+        """`text` gives the IR that the code was made from."""
         self.verification = Verification(status="off")
+        self.kernels: list[KernelReport] = []
         self.loaded, self.code, self.target = loaded, loaded.code, loaded.code.target
-        with module.context:
-            self._module = clone_module(module)
+        self._text = text
         self._call: Callable[..., Any] = numba_calls.Caller(loaded).call
         slots = self.code.signature.parameters + self.code.signature.results
         if any(slot.element in ("f16", "bf16") for slot in slots):
@@ -41,15 +39,26 @@ class Kernel:
 
     @functools.cached_property
     def ir(self) -> str:
-        return print_module(self._module)
+        return self._text()
 
     @functools.cached_property
     def llvm(self) -> str:
-        return self.code.llvm
+        return self._listing(";", lambda code: code.llvm)
 
     @functools.cached_property
     def asm(self) -> str:
-        return self.code.asm
+        return self._listing("#", lambda code: code.asm)
+
+    @property
+    def parts(self) -> dict[str, ObjectCode]:
+        """All its machine code, by name."""
+        return {"": self.code}
+
+    @property
+    def digest(self) -> str:
+        """Equal for kernels with the same code and constants. Weights are not among those."""
+        parts = (code.model_dump_json(exclude={"llvm_source"}) for code in self.parts.values())
+        return hashlib.sha256("".join(parts).encode()).hexdigest()
 
     def timer(self, *values: Any) -> Callable[[int], float]:
         return self.loaded.timer(*values)
@@ -68,8 +77,14 @@ class Kernel:
             self._call = usual
 
     @property
-    def has_read_the_clock(self) -> bool:
-        return self.loaded.clock.was_read
+    def reads_the_clock(self) -> bool:
+        return "clock_gettime" in self.code.imports
+
+    def _listing(self, comment: str, text_of: Callable[[ObjectCode], str]) -> str:
+        titled = (
+            f"{comment} {name}\n" * bool(name) + text_of(it) for name, it in self.parts.items()
+        )
+        return "\n".join(titled)
 
 
 def _with_halves(signature: Signature, call: Callable[..., Any], *values: Any) -> Any:

@@ -55,7 +55,11 @@ def place(datum: Datum, initial: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Where the kernel is to find the datum. A constant weight is used where it lies."""
     if datum.weight is not None and not datum.is_variable:
         return initial
-    memory = np.empty(initial.size + CACHE_LINE_BYTES, np.uint8)
-    aligned = memory[-memory.ctypes.data % CACHE_LINE_BYTES :][: initial.size]
-    aligned[...] = initial
-    return aligned
+    placed = aligned_bytes(initial.size)
+    placed[...] = initial
+    return placed
+
+
+def aligned_bytes(count: int) -> NDArray[np.uint8]:
+    memory = np.empty(count + CACHE_LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE_BYTES :][:count]

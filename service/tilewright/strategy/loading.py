@@ -10,7 +10,7 @@ from tilewright.strategy import library
 from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
 from tilewright.strategy.files import read_file
 from tilewright.strategy.flags import read_flags
-from tilewright.strategy.model import OPS_TEXT, Strategy
+from tilewright.strategy.model import OPS_TEXT, KernelStrategy, Strategy
 from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
 from tilewright.strategy.steps import Greedy, Step, Use
 from tilewright.strategy.values import Node, Parameters, Position, quote
@@ -34,7 +34,13 @@ def load(
         raise InputError.at("request", "give `strategy` or `flags`, not both")
     provided = built_ins(target or host(), threads)
     strategy = _resolve(read_flags(flags) if flags else source, params or {}, provided)
-    _check_steps(strategy.steps, provided, using=())
+    for steps in (strategy.steps, *(entry.steps for entry in strategy.kernels.values())):
+        _check_steps(steps, provided, using=())
+    if strategy.kernels and (strategy.steps or strategy.lowering):
+        message = (
+            "`kernels` takes the place of `steps` and `lowering`\nmove those into a kernel's entry"
+        )
+        raise InputError.at("strategy", message, *strategy.position("kernels"))
     return strategy
 
 
@@ -75,7 +81,7 @@ def _resolve(source: Source, given: Parameters, provided: Parameters) -> Strateg
     for node, path in _nodes(strategy, ()):
         if node is not strategy:
             document.require_values(path, type(node).model_fields)
-    if not document.data.keys() & {"steps", "ops", "lowering"}:
+    if not document.data.keys() & {"steps", "ops", "lowering", "kernels"}:
         raise document.error((), f"the strategy has no `steps`\n{EXAMPLE}, or `steps: []`")
     referenced = set(document.parameters.values())
     _check_search(document, strategy, referenced | declared.params.keys())
@@ -120,6 +126,9 @@ def _nodes(node: Node, path: KeyPath) -> Iterator[tuple[Node, KeyPath]]:
     for key, value in node:
         if isinstance(value, Node):
             yield from _nodes(value, (*path, key))
+        elif key == "kernels":
+            for name, entry in value.items():
+                yield from _nodes(entry, (*path, key, name))
         elif key == "steps":
             for index, step in enumerate(value):
                 yield from _nodes(step, (*path, key, index, step.kind))
@@ -130,8 +139,8 @@ def _place(strategy: Strategy, document: Document) -> None:
         places: dict[str | None, Position] = {
             key: document.position((*path, key)) for key in node.model_fields_set
         }
-        is_step = isinstance(node, Step)
-        places[None] = document.key_position(path) if is_step else document.position(path)
+        is_named = isinstance(node, Step | KernelStrategy)
+        places[None] = document.key_position(path) if is_named else document.position(path)
         if node is strategy:
             places[OPS_TEXT] = document.block_texts.get(("ops",)) or document.position(("ops",))
         node.place(places)

@@ -17,7 +17,7 @@ from pydantic import (
 
 from tilewright.strategy.document import Document
 from tilewright.strategy.faults import explain
-from tilewright.strategy.steps import WrittenStep
+from tilewright.strategy.steps import Auto, WrittenStep
 from tilewright.strategy.values import Node, ParameterName, Parameters, ParameterValue
 from tilewright.strategy.writing import write_yaml
 
@@ -38,6 +38,20 @@ class Lowering(Node):
     )
 
 
+class KernelStrategy(Node):
+    """The steps for one kernel. A library strategy's name will do instead."""
+
+    version: Literal[1] = 1
+    description: StrictStr | None = None
+    steps: list[WrittenStep] = Field(description="`[]` changes nothing.")
+    lowering: Lowering | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_name(cls, data: object) -> object:
+        return {"steps": [{"use": {"strategy": data}}]} if isinstance(data, str) else data
+
+
 class Strategy(Node):
     """Steps that transform linalg ops, in order."""
 
@@ -50,6 +64,9 @@ class Strategy(Node):
     ops: StrictStr | None = Field(None, description="Named ops in comprehension notation.")
     steps: list[WrittenStep] = Field([], description="`[]` changes nothing.")
     lowering: Lowering | None = None
+    kernels: dict[StrictStr, KernelStrategy] = Field(
+        {}, description="In place of `steps`: by a kernel's name or wildcard. Others get `auto`."
+    )
     keep_markers: StrictBool = Field(False, description="Leaves markers in the returned IR.")
 
     _used_params: frozenset[str] = PrivateAttr(frozenset())
@@ -65,6 +82,12 @@ class Strategy(Node):
         except ValidationError as error:
             document = info.context if isinstance(info.context, Document) else Document(data)
             raise explain(error.errors(), document) from None
+
+    @property
+    def is_by_kernel(self) -> bool:
+        """Whether it leaves the program to be cut into kernels."""
+        is_auto = [(step.kind, dict(step)) for step in self.steps] == [(Auto.kind, dict(Auto()))]
+        return bool(self.kernels) or (is_auto and not self.lowering and not self.keep_markers)
 
     @property
     def used_params(self) -> set[str]:

@@ -10,7 +10,7 @@ from tilewright.strategy.values import NAME_PATTERN, Parameters, quote
 from tilewright.targets import Target
 
 REFERENCE = re.compile(rf"\$({NAME_PATTERN})")
-SUBSTITUTED_KEYS = ("steps", "lowering", "keep_markers")
+SUBSTITUTED_KEYS = ("steps", "lowering", "kernels", "keep_markers")
 
 
 def built_ins(target: Target, threads: int) -> Parameters:

@@ -48,8 +48,9 @@ def json_schema() -> dict[str, Any]:
     )
     definitions = schema["$defs"]
     definitions["Step"] = _step(definitions)
-    for holder in ("Strategy", "Greedy"):
+    for holder in ("Strategy", "KernelStrategy", "Greedy"):
         definitions[holder]["properties"]["steps"]["items"] = _reference("Step")
+    definitions["KernelStrategy"] = {"anyOf": [{"type": "string"}, definitions["KernelStrategy"]]}
     op_names = definitions["Match"]["properties"]["op"]
     definitions["Match"] = {"anyOf": [op_names, definitions["Match"]]}
     one_criterion = definitions["Body"] | {"minProperties": 1, "maxProperties": 1}

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -22,13 +23,23 @@ def write_yaml(strategy: Node) -> str:
     yaml = YAML()
     yaml.width = sys.maxsize
     yaml.indent(mapping=2, sequence=4, offset=2)
-    given = _given(strategy, always=("version", "steps"))
+    given = _given(
+        strategy, always=("version", "kernels" if dict(strategy)["kernels"] else "steps")
+    )
+    writers: dict[str, Callable[[Any], Any]] = {"ops": _block_text, "kernels": _kernels}
     stream = io.StringIO()
     for key, value in given.items():
         if key == "params":
             stream.write(PARAMS_NOTE)
-        yaml.dump({key: _block_text(value) if key == "ops" else _plain(value)}, stream)
+        yaml.dump({key: writers.get(key, _plain)(value)}, stream)
     return stream.getvalue()
+
+
+def _kernels(entries: dict[str, Node]) -> Any:
+    return {
+        _plain(name): {key: _plain(it) for key, it in _given(entry, always=("steps",)).items()}
+        for name, entry in entries.items()
+    }
 
 
 def _block_text(text: str) -> Any:

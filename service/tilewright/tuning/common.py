@@ -26,7 +26,7 @@ def blames_strategy(error: Exception) -> bool:
 
 
 def require_timeable(candidate: Candidate) -> None:
-    if candidate.program.is_main:
+    if candidate.judge.is_main:
         entry = candidate.transformation.entry
         message = f"@{entry} has no arguments or results, so it runs once and is not timed"
         raise InputError.at("request", f"{message}\nchoose the function to time with `entry`")

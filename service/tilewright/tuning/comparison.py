@@ -5,7 +5,8 @@ import contextlib
 from tilewright.bench.benchmark import Exclusive
 from tilewright.bench.timing import Samples
 from tilewright.errors import InputError, InternalError
-from tilewright.pipeline.candidates import Candidate, Programs, measure
+from tilewright.pipeline.candidates import Candidate, measure
+from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import CompareRequest, CompareResult, CompareRow, Problem, Progress
 from tilewright.tuning.common import (
     Report,
@@ -59,14 +60,14 @@ def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow
 
 
 def _compile(request: CompareRequest, rivals: Rivals, progress: Report) -> dict[str, Candidate]:
-    programs, candidates = Programs(request), {}
+    judges, candidates = Judges(request), {}
     code = [name for name in request.emit if name != "steps"]
     for done, name in enumerate(request.strategies):
         if name not in rivals.transformed:
             continue
         progress(Progress(fraction=_fraction(done, request), message=f"compiling {name}"))
         try:
-            candidates[name] = Candidate(rivals.transformed[name], programs).verify()
+            candidates[name] = Candidate(rivals.transformed[name], judges).verify()
         except (InputError, InternalError) as error:
             rivals.errors[name] = error
         else:

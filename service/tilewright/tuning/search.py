@@ -86,7 +86,7 @@ class _Search:
             fraction=min(self._elapsed_s() / self._request.budget_s, 1),
             message=message,
             trials=list(self.trials.log),
-            best_strategy=best.candidate.transformation.strategy.to_yaml() if best else None,
+            best_strategy=best.candidate.transformation.strategy_text if best else None,
             best_median_s=best.median_s if best else None,
         )
         self._progress(progress)

@@ -49,6 +49,8 @@ class SearchBlock:
 class Place:
     """Where a number stands among a strategy's steps."""
 
+    # Empty for a program that is one kernel.
+    kernel: str
     step: int
     key: str
     path: tuple[int, ...]
@@ -56,7 +58,8 @@ class Place:
 
     @property
     def name(self) -> str:
-        return "_".join([f"step{self.step + 1}", self.key, *map(str, self.path)])
+        words = [self.kernel, f"step{self.step + 1}", self.key, *map(str, self.path)]
+        return "_".join(filter(None, words))
 
 
 class AroundAuto:
@@ -67,26 +70,42 @@ class AroundAuto:
 
     def __init__(self, request: TuneRequest, loaded: Strategy) -> None:
         self._request = request
-        auto = loaded.model_copy(update={"description": TUNED, "steps": [Auto()], "lowering": None})
-        self._picked = Transformation(self._with(auto)).apply().strategy
-        places = list(_places(self._picked.steps))
+        is_picked = loaded.kernels and request.kernel is None
+        auto = loaded if is_picked else strategy.with_steps(loaded, Strategy(steps=[Auto()]))
+        picking = self._with(auto.model_copy(update={"description": TUNED}))
+        transformation = Transformation(picking).apply()
+        self._picked = strategy.load(transformation.strategy_text, target=transformation.target)
+        self._steps = {name: it.steps for name, it in self._picked.kernels.items()}
+        self._steps = self._steps or {"": self._picked.steps}
+        # What runs only once, on the weights, is not timed.
+        timed = {"", *(report.name for report in transformation.kernels() if report.calls)}
+        places = [
+            it for name in self._steps if name in timed for it in _places(name, self._steps[name])
+        ]
         leaders: dict[tuple[object, ...], Place] = {}
         for place in (place for place in places if place.key != PANELS):
-            leaders.setdefault((place.key, place.path, place.value), place)
+            leaders.setdefault((place.kernel, place.key, place.path, place.value), place)
         self._names: dict[Place, str] = {}
         for place in places:
             if followed := _tile_of(place, places) if place.key == PANELS else place:
-                self._names[place] = leaders[followed.key, followed.path, followed.value].name
+                same = followed.kernel, followed.key, followed.path, followed.value
+                self._names[place] = leaders[same].name
         self.centre: Parameters = {name: place.value for place, name in self._names.items()}
         lanes = targets.named(request.target).lanes
         self.choices = {name: _around(place.value, lanes) for place, name in self._names.items()}
 
     def request(self, point: Parameters) -> CompileRequest:
-        steps = list(self._picked.steps)
+        by_kernel = {kernel: list(steps) for kernel, steps in self._steps.items()}
         for place, name in self._names.items():
+            steps = by_kernel[place.kernel]
             value = _replaced(getattr(steps[place.step], place.key), place.path, point[name])
             steps[place.step] = steps[place.step].model_copy(update={place.key: value})
-        return self._with(self._picked.model_copy(update={"steps": steps}))
+        kernels = {
+            name: entry.model_copy(update={"steps": by_kernel[name]})
+            for name, entry in self._picked.kernels.items()
+        }
+        changes = {"steps": by_kernel.get("", []), "kernels": kernels}
+        return self._with(self._picked.model_copy(update=changes))
 
     def _with(self, made: Strategy) -> CompileRequest:
         # The request's parameters stay out of it, so that the answer is not tied to them.
@@ -119,14 +138,14 @@ def _in_order(values: list[ParameterValue]) -> list[ParameterValue]:
     return sorted(distinct, key=float) if are_numbers(distinct) else distinct
 
 
-def _places(steps: Sequence[Step]) -> Iterator[Place]:
+def _places(kernel: str, steps: Sequence[Step]) -> Iterator[Place]:
     for number, step in enumerate(steps):
         is_cache_tile = any(isinstance(after, Promote) for after in steps[number + 1 : number + 2])
         for key in SIZE_KEYS:
             for path, value in _numbers(getattr(step, key, None), ()):
                 # Elsewhere 0 and 1 are no choice: the loop is left whole, or stepped through.
                 if value > 1 or (value == 0 and key == "sizes" and is_cache_tile):
-                    yield Place(number, key, path, value)
+                    yield Place(kernel, number, key, path, value)
 
 
 def _numbers(value: object, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], int]]:
@@ -138,7 +157,8 @@ def _numbers(value: object, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, 
 
 
 def _tile_of(panel: Place, places: Sequence[Place]) -> Place | None:
-    later = (place for place in places if place.step > panel.step and place.key == "sizes")
+    own = (place for place in places if place.kernel == panel.kernel)
+    later = (place for place in own if place.step > panel.step and place.key == "sizes")
     return next((place for place in later if place.value == panel.value), None)
 
 

@@ -12,8 +12,10 @@ from tilewright.errors import InputError, InternalError
 from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import walk
 from tilewright.ir.traits import TRANSFERS, is_arithmetic
-from tilewright.pipeline.candidates import Candidate, Programs
+from tilewright.pipeline.candidates import Candidate
+from tilewright.pipeline.scheduled import Scheduled
 from tilewright.pipeline.transformation import Transformation
+from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import CompileRequest, Trial, TuneRequest
 from tilewright.runtime import usable_threads
 from tilewright.strategy.values import Parameters
@@ -52,7 +54,7 @@ class Trials:
         self.errors: list[Exception] = []
         self._threads = usable_threads(request.threads)
         self._exclusive = exclusive
-        self._programs = Programs(request)
+        self._judges = Judges(request)
         self._seen: dict[bytes, tuple[Trial, float]] = {}
         self._most_instructions = math.inf
 
@@ -60,7 +62,7 @@ class Trials:
         """Returns the candidate's cost."""
         try:
             transformation = Transformation(request).apply()
-            digest = hashlib.sha256(str(transformation.module).encode()).digest()
+            digest = hashlib.sha256(transformation.schedule.text().encode()).digest()
             # Tiles beyond a loop's size all give the same module.
             if digest not in self._seen:
                 self._seen[digest] = self._try(transformation)
@@ -80,12 +82,14 @@ class Trials:
         return Trial(params={}, median_s=contender.median_s), contender.cost
 
     def _contend(self, transformation: Transformation) -> Contender:
-        instructions = _vector_instructions(transformation.module, transformation.target)
+        schedule, instructions = transformation.schedule, 0
+        if isinstance(schedule, Scheduled):
+            instructions = _vector_instructions(schedule.module, transformation.target)
         if instructions > self._most_instructions:
             raise DroppedError(f"not compiled: it unrolls to about {instructions} instructions")
-        candidate = Candidate(transformation, self._programs)
+        candidate = Candidate(transformation, self._judges)
         require_timeable(candidate)
-        timer = candidate.program.bench.timer(candidate.kernel)
+        timer = candidate.judge.bench.timer(candidate.kernel)
         if not self.leaders:
             self._most_instructions = max(MOST_INSTRUCTIONS, 2 * instructions)
             candidate.verify()

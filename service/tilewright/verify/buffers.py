@@ -19,7 +19,9 @@ GUARD_PATTERN = 0x3C
 class Buffer:
     """A copy of `values`, aligned to a cache line. The guard pattern also fills strides' gaps."""
 
-    def __init__(self, values: Array, type_: ir.Type, guard_bytes: int = GUARD_BYTES) -> None:
+    def __init__(
+        self, values: Array, type_: ir.Type | None, guard_bytes: int = GUARD_BYTES
+    ) -> None:
         static: list[int | None] = [None] * values.ndim
         offset = None
         if isinstance(type_, ir.MemRefType):

@@ -49,7 +49,11 @@ class Inputs:
         self._specs = [specs.get(n, InputSpec()) for n in range(len(self.parameters))]
         given = dict(self._given_sizes())
         self._sizes = {odd: choose_sizes(module, function, given, odd=odd) for odd in (True, False)}
-        self._indices = [value for value in self.parameters if _becomes_index(module, value)]
+        uses = {value: _index_uses(module, value) for value in self.parameters}
+        # For each argument that the program indexes with: the size that it seems to index, if any.
+        self._indices = {
+            value: min(filter(None, found), default=None) for value, found in uses.items() if found
+        }
         self._extents = {
             size
             for op in (walk(module.operation) if self._indices else ())
@@ -109,8 +113,9 @@ class Inputs:
             return _in_range(random, shape, *spec.range, is_float(value.type))
         if value in (sizes := self._sizes[style.odd_sizes]):
             return np.asarray(sizes[value])
-        lowest = 0 if shape else style.index_bound // 2  # A scalar may bound a loop.
-        return np.asarray(random.integers(lowest, style.index_bound, shape))
+        bound = min(style.index_bound, self._indices[value] or style.index_bound)
+        lowest = 0 if shape else bound // 2  # A scalar may bound a loop.
+        return np.asarray(random.integers(lowest, bound, shape))
 
     def _given_sizes(self) -> Iterator[tuple[Variable, int]]:
         for value, spec in zip(self.parameters, self._specs, strict=True):
@@ -129,19 +134,23 @@ def _in_range(
     return np.asarray(random.integers(math.ceil(low), math.floor(high), shape, endpoint=True))
 
 
-def _becomes_index(module: ir.Module, parameter: ir.Value) -> bool:
-    """Whether an integer argument, or something computed from it, is of the type `index`."""
+def _index_uses(module: ir.Module, parameter: ir.Value) -> list[int | None]:
+    """None for each `index` that is computed from an argument, and each size that it indexes."""
     reached, pending = set(), [parameter]
+    found: list[int | None] = []
     while pending:
         value = pending.pop()
         if value in reached or is_float(value.type) or str(element_type(value.type)) == "i1":
             continue
-        if isinstance(element_type(value.type), ir.IndexType):
-            return True
         reached.add(value)
+        found += [None] * isinstance(element_type(value.type), ir.IndexType)
         for use in value.uses:
-            pending += _computed_from(module, use.owner.operation, use.operand_number)
-    return False
+            op, operand = use.owner.operation, use.operand_number
+            if op.name in ("tensor.extract", "memref.load") and operand > 0:
+                found.append(shape_of(op.operands[0].type)[operand - 1])
+            else:
+                pending += _computed_from(module, op, operand)
+    return found
 
 
 def _computed_from(module: ir.Module, op: ir.Operation, operand: int) -> list[ir.Value]:

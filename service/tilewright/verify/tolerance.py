@@ -40,7 +40,8 @@ class Expected:
         self._variants = variants
         self._allowed: dict[str, Array] = {}
 
-    def judge(self, actual: Observation) -> Judgement:
+    def judge(self, actual: Observation, *, pools: bool = False) -> Judgement:
+        """With `pools`, a float may also be off by as much as its array's typical element moves."""
         if actual.violations:
             return Judgement(actual.violations[0])
         largest, left_open = 0.0, {}
@@ -53,7 +54,7 @@ class Expected:
             found = found if marks is None else np.where(marks, wanted, found)
             if not np.array_equal(found, wanted):
                 error = distance(found, wanted)
-                wrong, by_rounding = self._explain(name, error)
+                wrong, by_rounding = self._explain(name, error, pools and is_float(wanted.dtype))
                 if wrong.any():
                     return Judgement(_describe(name, found, wanted, wrong))
                 largest = max(largest, float(np.max(error, where=~by_rounding, initial=0)))
@@ -62,13 +63,15 @@ class Expected:
                 left_open[name] = is_open
         return Judgement(None, largest, left_open, actual.stdout)
 
-    def _explain(self, name: str, error: Array) -> tuple[Array, Array]:
+    def _explain(self, name: str, error: Array, pools: bool) -> tuple[Array, Array]:
         """The elements that are wrong, and those whose value rounding alone has decided."""
-        allowed, wanted = self._allowance(name), self.observation.values[name]
+        own, wanted = self._allowance(name), self.observation.values[name]
         sizes = np.nan_to_num(np.abs(wanted.astype(error.dtype)), posinf=0)
         scale = CHAOTIC * np.maximum(sizes, np.mean(sizes, dtype=np.float64).astype(error.dtype))
-        while (wrong := error > allowed).any() and self._widen():
-            pass
+        while True:
+            allowed = np.maximum(own, np.median(own)) if pools else own
+            if not (wrong := error > allowed).any() or not self._widen():
+                break
         if wrong.any():
             # Where rounding alone decides, a few variants do not show all that a value can be.
             most = 2 * np.max(allowed, where=np.isfinite(allowed), initial=0)

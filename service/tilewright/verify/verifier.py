@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from iree.compiler import ir
@@ -11,8 +12,8 @@ from tilewright.ir.tags import describe
 from tilewright.protocol import InputSpec, Verification
 from tilewright.verify.cases import Case, Cases
 from tilewright.verify.draws import SIGNED
-from tilewright.verify.inputs import Inputs
-from tilewright.verify.observation import Observation, Runnable, observe_kernel
+from tilewright.verify.inputs import Inputs, Style
+from tilewright.verify.observation import Runnable, observe_kernel
 from tilewright.verify.original import Original
 from tilewright.verify.reference import NOT_SAMPLED, Array
 from tilewright.verify.reference.rounding import unit_roundoff
@@ -25,6 +26,16 @@ FURTHER_CASES = 3
 HIDING_TERMS = 1 / 8
 
 
+@dataclass(frozen=True)
+class Workload:
+    """For timing: how to make arguments on which the program stays finite, and what it does."""
+
+    style: Style
+    # By element type. None if the reference does not count them.
+    operations: dict[str, int] | None
+    result_bytes: int
+
+
 class Verifier:
     def __init__(self, original: Original, specs: Mapping[int, InputSpec]) -> None:
         self.original = original
@@ -35,26 +46,33 @@ class Verifier:
     def cases(self) -> Cases:
         return Cases(self.original, self.inputs)
 
-    def typical(self) -> tuple[list[Array], Observation | None]:
-        """For timing: arguments on which the program stays finite, and what it makes of them."""
+    @functools.cached_property
+    def workload(self) -> Workload:
         try:
-            return self.cases.best.arguments, self.cases.best.expected.observation
+            best = self.cases.best
         except UnverifiedError:
-            return self.inputs.make(next(self.inputs.styles(self.inputs.all_in(SIGNED)))), None
+            return Workload(next(self.inputs.styles(self.inputs.all_in(SIGNED))), None, 0)
+        values = best.expected.observation.values
+        results = sum(it.nbytes for name, it in values.items() if name.startswith("result"))
+        operations = None if self.original.obstacle else dict(best.work.operations)
+        return Workload(best.style, operations, results)
 
-    def verify(self, module: ir.Module, kernel: Runnable) -> tuple[Verification, str]:
-        """Also returns what the kernel printed.
+    def verify(
+        self, module: ir.Module | None, kernel: Runnable, *, once: bool = False
+    ) -> tuple[Verification, str]:
+        """Also returns what the kernel printed. `module` is what it was compiled from, if one.
 
+        `once` is for a program whose kernels are each verified: one run checks how they are joined.
         Raises a VerificationError if it is wrong, and an UnverifiedError if that cannot be told.
         """
-        cases = self.cases.usual
+        cases = [self.cases.best] if once else self.cases.usual
         self._check_meaning(cases)
-        judgements = [self._judge(kernel, case) for case in cases]
+        judgements = [self._judge(kernel, case, pools=once) for case in cases]
         for number in range(FURTHER_CASES):
             if _always_open(judgements) and (case := self.cases.further(number)):
-                judgements.append(self._judge(kernel, case))
+                judgements.append(self._judge(kernel, case, pools=once))
         notes, left_open = [*self.cases.notes, *self._gaps()], _always_open(judgements)
-        if left_open or self._may_hide_a_term(cases, judgements):
+        if module is not None and (left_open or self._may_hide_a_term(cases, judgements)):
             left_open = self._check_widened(module, left_open)
         for name, mask in left_open.items():
             raise UnverifiedError.because(
@@ -69,7 +87,7 @@ class Verifier:
         )
         return verification, judgements[0].stdout
 
-    def _judge(self, kernel: Runnable, case: Case) -> Judgement:
+    def _judge(self, kernel: Runnable, case: Case, *, pools: bool = False) -> Judgement:
         try:
             observation = observe_kernel(kernel, self.original.function, case.arguments)
         except LimitError:  # A strategy may well take a program past a limit.
@@ -77,7 +95,7 @@ class Verifier:
         except InputError as fault:
             self.original.observe_untransformed(case.arguments)
             raise VerificationError(f"it faults where the original does not: {fault}") from None
-        judgement = case.expected.judge(observation)
+        judgement = case.expected.judge(observation, pools=pools)
         if judgement.fault:
             raise VerificationError(judgement.fault)
         return judgement

@@ -4,14 +4,14 @@ import time
 
 from iree.compiler import ir
 
-from tilewright.backends.cpu import blas, printing
+from tilewright.backends.cpu import blas, linked_calls, printing
 from tilewright.backends.llvm.dialects.func import EXTERNAL_CALL
 from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
 from tilewright.backends.llvm.instructions import F64, I32, LLValue, call, load_word
 from tilewright.backends.llvm.side_tables import Printout
 from tilewright.errors import suggestion
-from tilewright.ir.entry import callee_name
+from tilewright.ir.entry import LINKED, callee_name
 from tilewright.ir.externals import EXTERNALS, MEMREF_PRINTERS
 
 PUNCTUATION = {"printNewline": "\n", "printComma": ", ", "printOpen": "( ", "printClose": " )"}
@@ -20,7 +20,11 @@ PUNCTUATION = {"printNewline": "\n", "printComma": ", ", "printOpen": "( ", "pri
 @emits(EXTERNAL_CALL)
 def _call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     name = callee_name(op)
-    declared = str(emitter.module_builder.functions[name].attributes["function_type"])
+    attributes = emitter.module_builder.functions[name].attributes
+    if LINKED in attributes:
+        linked_calls.emit_call(emitter, op)
+        return []
+    declared = str(attributes["function_type"])
     if name not in EXTERNALS:
         raise Unsupported(f"@{name} has no body\n{suggestion(name, EXTERNALS)}")
     if declared not in EXTERNALS[name]:

@@ -2,6 +2,7 @@
 
 from iree.compiler import ir
 
+from tilewright.backends.cpu import ObjectCode
 from tilewright.bench.advice.caches import tiles_past_the_cache
 from tilewright.bench.advice.limits import limit, shortfall
 from tilewright.bench.advice.machine_code import spills, strided_accesses
@@ -9,18 +10,21 @@ from tilewright.bench.advice.scalars import scalar_ops
 from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.protocol import Advice, Benchmark
-from tilewright.runtime import Kernel
+
+__all__ = ["advise", "limit"]
 
 
-def advise(module: ir.Module, kernel: Kernel, benchmark: Benchmark | None) -> list[Advice]:
+def advise(
+    module: ir.Module, code: ObjectCode, benchmark: Benchmark | None, *, may_spill: bool = True
+) -> list[Advice]:
     """`module` is the transformed one. Each kind is given once for a line."""
     with module.context:
         ops, bounds = walk(module.operation), Bounds()
         found = [
             *scalar_ops(ops, bounds),
-            *spills(ops, kernel),
-            *strided_accesses(kernel),
-            *tiles_past_the_cache(ops, bounds, kernel.target),
+            *(spills(ops, code) if may_spill else ()),
+            *strided_accesses(code),
+            *tiles_past_the_cache(ops, bounds, code.target),
             *limit(benchmark),
         ]
         if benchmark and not found:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
+from tilewright.backends.cpu import ObjectCode
 from tilewright.backends.llvm import vector
 from tilewright.bench.advice.loops import is_innermost_loop
 from tilewright.ir.edit import body, defining_op, terminator
 from tilewright.ir.tags import position
 from tilewright.protocol import Advice
-from tilewright.runtime import Kernel
 from tilewright.targets import Target
 
 # The assembly takes as long to print as the kernel to compile. With this many registers to
@@ -22,13 +22,13 @@ INNER_LOOP = re.compile(r"Inner Loop Header")
 VECTOR_SPILL = re.compile(r"\b(?:16|32|64)-byte (?:Folded )?Spill")
 
 
-def spills(ops: list[ir.Operation], kernel: Kernel) -> Iterator[Advice]:
+def spills(ops: list[ir.Operation], code: ObjectCode) -> Iterator[Advice]:
     loops = [op for op in ops if is_innermost_loop(op)]
-    registers = kernel.target.vector_registers
-    loop = max(loops, key=lambda loop: _accumulators(loop, kernel.target), default=None)
-    if loop is None or (taken := _accumulators(loop, kernel.target)) <= registers - SPARE_REGISTERS:
+    registers = code.target.vector_registers
+    loop = max(loops, key=lambda loop: _accumulators(loop, code.target), default=None)
+    if loop is None or (taken := _accumulators(loop, code.target)) <= registers - SPARE_REGISTERS:
         return
-    blocks = filter(INNER_LOOP.search, BLOCK_START.split(kernel.asm))
+    blocks = filter(INNER_LOOP.search, BLOCK_START.split(code.asm))
     if count := max((len(VECTOR_SPILL.findall(block)) for block in blocks), default=0):
         updates = map(defining_op, terminator(body(loop)).operands)
         update = next((op for op in updates if op is not None), loop)
@@ -46,8 +46,8 @@ def _accumulators(loop: ir.Operation, target: Target) -> int:
     return sum(len(vector.part_types(type_, target)) for type_ in types)
 
 
-def strided_accesses(kernel: Kernel) -> Iterator[Advice]:
-    for line, step in kernel.code.strided_accesses:
+def strided_accesses(code: ObjectCode) -> Iterator[Advice]:
+    for line, step in code.strided_accesses:
         distance = "not known to be neighbours" if step is None else f"{abs(step):,} elements apart"
         yield Advice(
             kind="strided",

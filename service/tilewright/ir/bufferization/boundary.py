@@ -20,7 +20,7 @@ def touches_tensors(op: ir.Operation) -> bool:
 
 def is_boundary(op: ir.Operation) -> bool:
     if op.name == "func.return":
-        owners = [_owner(value) for value in op.operands if is_tensor(value)]
+        owners = [owner_of(value) for value in op.operands if is_tensor(value)]
         return all(owners) and len(set(owners)) == len(owners)
     if op.name == TO_BUFFER:
         return "read_only" in op.attributes
@@ -33,7 +33,7 @@ def is_boundary(op: ir.Operation) -> bool:
     return op.name == "func.call"
 
 
-def _owner(value: ir.Value) -> ir.Value | None:
+def owner_of(value: ir.Value) -> ir.Value | None:
     """The new buffer or the call's result that the value shows all of."""
     while (op := defining_op(value)) and op.name in WHOLE_VIEWS:
         value = op.operands[0]
@@ -91,7 +91,7 @@ def _return_own_buffers(last: ir.Operation) -> list[ir.Value]:
         conversion = defining_op(value)
         buffer = conversion.operands[0] if conversion and conversion.name == TO_TENSOR else None
         with before(last):
-            if (owner := _owner(value)) in taken:
+            if (owner := owner_of(value)) in taken:
                 copies.append(fresh_copy(buffer or to_buffer(value)))
                 buffer = storage.cast(copies[-1], storage.dense_type(value.type))
             if buffer is not None:

@@ -61,12 +61,12 @@ class FusedProduct:
             yield Mark(match=anchor, mark=marker("epilogue"))
         else:
             yield Mark(match=anchor, mark=product)
-        if plan.narrow_packing:
-            yield promotion(plan.narrow_packing).model_copy(update=keep)
+        for packing in plan.packings_before_tiles:
+            yield promotion(packing).model_copy(update=keep)
         if any(plan.cache_tile):
             yield self._fuse(plan.cache_tile, plan.cache_order, plan.is_parallel, marker)
-        if plan.wide_packing:
-            yield promotion(plan.wide_packing).model_copy(update=keep)
+        if plan.packing_in_tiles:
+            yield promotion(plan.packing_in_tiles).model_copy(update=keep)
         yield self._fuse(plan.register_tile, plan.register_order, False, marker)
         # Fusion stops at a dependence, and what it has not reached needs tiles of its own.
         if self.epilogue:

@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from tilewright.ir.body import is_product
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.product import share
-from tilewright.schedule.auto.product.shape import ASSUMED_SIZE, is_product
+from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
 from tilewright.schedule.auto.scope import Choice, Scope, marked
 from tilewright.schedule.auto.single import chain
 from tilewright.schedule.steps.vectorize.plan import stride_along

@@ -36,11 +36,11 @@ class Product:
 
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
         plan = self.blocking
-        steps: list[Step] = [promotion(plan.narrow_packing)] if plan.narrow_packing else []
+        steps: list[Step] = [promotion(packing) for packing in plan.packings_before_tiles]
         if any(plan.cache_tile):
             steps.append(Tile(**tiling(plan.cache_tile, plan.cache_order, plan.is_parallel)))
-        if plan.wide_packing:
-            steps.append(promotion(plan.wide_packing))
+        if plan.packing_in_tiles:
+            steps.append(promotion(plan.packing_in_tiles))
         steps += [
             Tile(**tiling(plan.register_tile, plan.register_order)),
             Vectorize(along=plan.lane),

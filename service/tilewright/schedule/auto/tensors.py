@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from tilewright.ir.body import is_passthrough
+from tilewright.ir.body import is_passthrough, is_product
 from tilewright.ir.bufferization import needs_bufferizing
 from tilewright.ir.edit import defining_op, enclosing_function, users
 from tilewright.ir.structured import Structured, is_structured, structured
-from tilewright.schedule.auto.product.shape import is_product
 from tilewright.schedule.auto.scope import Scope
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Bufferize, Decompose, Fold, FuseElementwise

@@ -125,24 +125,45 @@ class Interpreter:
         self.printed: list[Array | str] = []
         self.work = Work()
         self.calls: Counter[str] = Counter()
+        self._endings: dict[ir.Block, list[list[ir.Value]]] = {}
         self._decoded: dict[ir.Block, list[Instruction]] = {}
 
     def call(self, function: ir.Operation, arguments: Sequence[Array]) -> list[Array]:
         callers_values, self.values = self.values, {}
-        results = self.run(function.regions[0], arguments)
+        results = self.run(function.regions[0], arguments, self._last_uses(function.regions[0]))
         self.values = callers_values
         return results
 
-    def run(self, region: ir.Region, arguments: Sequence[Array | int]) -> list[Array]:
+    def run(
+        self,
+        region: ir.Region,
+        arguments: Sequence[Array | int],
+        last_uses: Sequence[list[ir.Value]] = (),
+    ) -> list[Array]:
         """Runs a region and returns the operands of its terminator."""
         *instructions, terminator = self.decode(region)
         self.values.update(zip(region.blocks[0].arguments, map(np.asarray, arguments), strict=True))
-        for instruction in instructions:
+        for number, instruction in enumerate(instructions):
             self.execute(instruction)
             if instruction.arithmetic:
                 points = self.values[instruction.results[0]].size
                 self.count(instruction.arithmetic, points)
+            for value in last_uses[number] if last_uses else ():
+                self.values.pop(value, None)
         return [self.values[operand] for operand in terminator.operands]
+
+    def _last_uses(self, region: ir.Region) -> list[list[ir.Value]]:
+        """For each op, the values that no later one needs. A model has too many to keep."""
+        block = region.blocks[0]
+        if block not in self._endings:
+            last: dict[ir.Value, int] = {}
+            instructions = self.decode(region)
+            for number, instruction in enumerate(instructions):
+                last.update(dict.fromkeys(_values_in(instruction.op), number))
+            self._endings[block] = [[] for _ in instructions]
+            for value, number in last.items():
+                self._endings[block][number].append(value)
+        return self._endings[block]
 
     def execute(self, instruction: Instruction) -> None:
         if instruction.name not in HANDLERS:
@@ -219,6 +240,18 @@ class Interpreter:
         """The points of a loop nest, in order."""
         trips = math.prod(max(0, -((span.start - span.stop) // span.step)) for span in ranges)
         return self.repeat(points(ranges) if trips else (), trips)
+
+
+def _values_in(op: ir.Operation) -> Iterator[ir.Value]:
+    """The tensors that the op uses or makes, and all values that its regions make."""
+    yield from (
+        it for it in (*op.operands, *op.results) if isinstance(it.type, ir.RankedTensorType)
+    )
+    for block in (block for region in op.regions for block in region):
+        yield from block.arguments
+        for inner in block.operations:
+            yield from inner.results
+            yield from _values_in(inner.operation)
 
 
 def _kind(op: ir.Operation) -> str:

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from tilewright.ir.body import is_product
 from tilewright.ir.structured import Structured
 from tilewright.schedule.auto.product.packing import Packing, narrow_packing, wide_packing
 from tilewright.schedule.auto.product.roles import Roles, best_roles
-from tilewright.schedule.auto.product.shape import Shape, is_product
+from tilewright.schedule.auto.product.shape import Shape
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
 from tilewright.targets import Target
 
@@ -28,9 +29,18 @@ class Blocking:
     is_parallel: bool
     register_tile: tuple[int, ...]
     register_order: tuple[int, ...]
-    # The narrow operand is packed once, the wide one for each cache tile.
+    # The narrow operand is packed once, the wide one for each cache tile unless it is constant.
     narrow_packing: Packing | None
     wide_packing: Packing | None
+
+    @property
+    def packings_before_tiles(self) -> list[Packing]:
+        wide = self.wide_packing if self.packing_in_tiles is None else None
+        return [packing for packing in (self.narrow_packing, wide) if packing]
+
+    @property
+    def packing_in_tiles(self) -> Packing | None:
+        return None if self.wide_packing and self.wide_packing.is_constant else self.wide_packing
 
 
 def plan_product(view: Structured, target: Target, threads: int) -> Blocking | None:

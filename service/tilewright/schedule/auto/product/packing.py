@@ -19,15 +19,20 @@ class Packing:
     outer_order: tuple[int, ...]
     inner_order: tuple[int, ...]
     flip_sign: bool = False
+    # Such an operand is packed whole, before any loop, so that this can be done once.
+    is_constant: bool = False
 
 
 def wide_packing(shape: Shape, roles: Roles) -> Packing | None:
     dimension = shape.dimension(roles.wide, roles.lane)
     if dimension is None:
         return None
-    if shape.dot_loop is not None and shape.count(roles.sharing) > roles.kernel.rows:
+    is_free = shape.is_constant(roles.wide)
+    if shape.dot_loop is not None and (is_free or shape.count(roles.sharing) > roles.kernel.rows):
         return _in_fours(shape, roles, dimension, shape.dot_loop)
-    if shape.is_contiguous(roles.wide, roles.lane) and not _is_worth_a_pass(shape, roles):
+    has_panels = shape.sizes[roles.lane] > roles.kernel.columns
+    is_worth_it = has_panels and (is_free or _is_worth_a_pass(shape, roles))
+    if shape.is_contiguous(roles.wide, roles.lane) and not is_worth_it:
         return None
     return _in_panels(shape, roles.wide, dimension, roles.kernel.columns)
 
@@ -48,20 +53,17 @@ def narrow_packing(shape: Shape, roles: Roles) -> Packing | None:
 
 
 def _is_worth_a_pass(shape: Shape, roles: Roles) -> bool:
-    """A small matrix is close at hand in any layout, and a single panel is packed already."""
+    """A small matrix is close at hand in any layout."""
     matrix_bytes = shape.depth * shape.sizes[roles.lane] * shape.width(roles.wide)
-    return (
-        shape.count(roles.sharing) >= MIN_ROWS_TO_PACK
-        and shape.sizes[roles.lane] > roles.kernel.columns
-        and matrix_bytes > 2 * shape.target.l1_bytes
-    )
+    is_reused = shape.count(roles.sharing) >= MIN_ROWS_TO_PACK
+    return is_reused and matrix_bytes > 2 * shape.target.l1_bytes
 
 
 def _in_panels(shape: Shape, operand: int, dimension: int, size: int) -> Packing:
     dimensions = range(len(shape.view.maps[operand]))
     tiles = tuple(size if d == dimension else 0 for d in dimensions)
     inner = (*(d for d in dimensions if d != dimension), dimension)
-    return Packing(operand, tiles, tuple(dimensions), inner)
+    return Packing(operand, tiles, tuple(dimensions), inner, is_constant=shape.is_constant(operand))
 
 
 def _in_fours(shape: Shape, roles: Roles, across: int, dot_loop: int) -> Packing:
@@ -72,4 +74,6 @@ def _in_fours(shape: Shape, roles: Roles, across: int, dot_loop: int) -> Packing
     tiles = tuple({across: roles.kernel.columns, down: BYTES_PER_DOT}.get(d, 0) for d in dimensions)
     outer = (across, *(d for d in dimensions if d != across))
     inner = (*(d for d in outer[1:] if d != down), across, down)
-    return Packing(roles.wide, tiles, outer, inner, shape.can_flip_sign)
+    return Packing(
+        roles.wide, tiles, outer, inner, shape.can_flip_sign, shape.is_constant(roles.wide)
+    )

@@ -71,9 +71,10 @@ def _rearranging_cycles(shape: Shape, lane: int, wide: int) -> float:
     output = len(shape.view.inputs)
     moved = 0.0 if shape.is_contiguous(output, lane) else 2 * shape.elements(output)
     if not shape.is_contiguous(wide, lane):
-        # A window cannot be packed, so each use of it gathers.
-        is_window = shape.dimension(wide, lane) is None
-        moved += math.prod(shape.sizes) * GATHER_SHARE if is_window else shape.elements(wide)
+        if shape.dimension(wide, lane) is None:  # A window cannot be packed, so each use gathers.
+            moved += math.prod(shape.sizes) * GATHER_SHARE
+        elif not shape.is_constant(wide):
+            moved += shape.elements(wide)
     return SHUFFLE_CYCLES * moved / shape.lanes
 
 

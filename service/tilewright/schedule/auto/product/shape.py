@@ -3,29 +3,17 @@
 import math
 from collections.abc import Iterable
 
-from tilewright.ir.body import contraction, is_reorderable
+from tilewright.ir.body import contraction
 from tilewright.ir.bounds import Bounds
+from tilewright.ir.constant_buffers import is_constant_buffer
 from tilewright.ir.structured import Structured
-from tilewright.ir.types import element_bytes, element_type, is_memref, is_tensor
+from tilewright.ir.types import element_bytes, element_type
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
 from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.targets import Target
 
 # What a size that is only known at run time is planned as.
 ASSUMED_SIZE = 1024
-
-
-def is_product(view: Structured) -> bool:
-    """Whether two shaped inputs are combined and reduced, as in a matmul."""
-    shaped = [
-        number
-        for number, value in enumerate(view.inputs)
-        if (is_memref(value) or is_tensor(value)) and view.is_read(number)
-    ]
-    if shaped != [0, 1] or len(view.outputs) != 1 or not view.carried_loops:
-        return False
-    left, right = map(view.loops_of, shaped)
-    return left != right and left & right >= set(view.carried_loops) and is_reorderable(view)
 
 
 class Shape:
@@ -62,6 +50,9 @@ class Shape:
 
     def width(self, operand: int) -> int:
         return element_bytes(self.view.operands[operand].type)
+
+    def is_constant(self, operand: int) -> bool:
+        return is_constant_buffer(self.view.operands[operand])
 
     def is_contiguous(self, operand: int, loop: int) -> bool:
         return stride_along(self.view, operand, loop) == 1

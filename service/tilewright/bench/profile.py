@@ -1,0 +1,107 @@
+"""Each kernel's time within the runs of a whole program, and its distance from the peaks."""
+
+import functools
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright.bench import probes
+from tilewright.bench.timing import Timer
+from tilewright.protocol import Benchmark
+from tilewright.runtime.linking import LinkedKernel
+from tilewright.targets import Target
+
+# Bandwidth is measured once for all sizes within this factor.
+SIZE_STEP = 4
+
+
+@dataclass(frozen=True)
+class KernelWork:
+    """Of one call."""
+
+    calls: int
+    operations: Mapping[str, int]
+    byte_count: int
+    # Weights are read once in a run, and so come from wherever all of them together fit.
+    reads_mostly_weights: bool
+
+
+class Profile:
+    def __init__(self, kernel: LinkedKernel, work: Mapping[str, KernelWork]) -> None:
+        self._kernel = kernel
+        self._work = work
+        # For each batch: the seconds that all of a kernel's calls take in one run, and their share.
+        self._batches: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self._bandwidths: dict[int, float] = {}
+        self._rates: dict[str, float | None] = {}
+
+    def timer(self, whole: Timer) -> Timer:
+        """As `whole`, which must run the kernel that this is the profile of."""
+
+        def timer(calls: int) -> float:
+            with self._kernel.timing_calls() as spent:
+                seconds = whole(calls)
+            for name, own in spent.items():
+                self._batches[name].append((own / calls, own / seconds))
+            return seconds
+
+        return timer
+
+    def look_at_peaks(self, threads: int, target: Target) -> None:
+        for work in self._work.values():
+            size, element = _size_class(work.byte_count), _main_element(work)
+            if not work.reads_mostly_weights and size not in self._bandwidths:
+                self._bandwidths[size] = probes.gbytes_per_s(size, threads, target)
+            if element and element not in self._rates:
+                self._rates[element] = probes.gflops(element, threads, target)
+
+    def figures(self, name: str, whole: Benchmark) -> tuple[Benchmark, float]:
+        """Those of one call, and the share of all its calls."""
+        work = self._work[name]
+        times = [seconds / work.calls for seconds, _ in self._batches[name]]
+        median_s = max(statistics.median(times), 1e-9)
+        gflops = sum(work.operations.values()) / median_s / 1e9 or None
+        gbytes_per_s = work.byte_count / median_s / 1e9 or None
+        peak_gflops = self._rates.get(_main_element(work) or "")
+        if peak_gflops and whole.peak_gflops and _main_element(work) == self._most_used:
+            peak_gflops = max(peak_gflops, whole.peak_gflops)
+        bandwidth = self._bandwidths.get(_size_class(work.byte_count))
+        bandwidth = whole.peak_gbytes_per_s if work.reads_mostly_weights else bandwidth
+        shares = [_share(gflops, peak_gflops), _share(gbytes_per_s, bandwidth)]
+        # Its data may well be in a nearer cache than the probe's, and then that peak says nothing.
+        fraction = max((share for share in shares if 0 < share <= 1), default=None)
+        figures = Benchmark(
+            median_s=median_s,
+            min_s=min(times),
+            ci95_s=(min(times), max(times)),
+            samples=len(times),
+            gflops=gflops,
+            gbytes_per_s=gbytes_per_s if shares[1] <= 1 else None,
+            peak_fraction=fraction,
+            peak_gflops=peak_gflops,
+            peak_gbytes_per_s=bandwidth,
+        )
+        return figures, statistics.median(share for _, share in self._batches[name])
+
+    @functools.cached_property
+    def _most_used(self) -> str | None:
+        total = Counter[str]()
+        for work in self._work.values():
+            total.update({element: work.calls * n for element, n in work.operations.items()})
+        return next((element for element, _ in total.most_common(1)), None)
+
+
+def _main_element(work: KernelWork) -> str | None:
+    return max(work.operations, key=work.operations.__getitem__, default=None)
+
+
+def _size_class(byte_count: int) -> int:
+    size = 1 << 12
+    while size * SIZE_STEP <= byte_count:
+        size *= SIZE_STEP
+    return size
+
+
+def _share(rate: float | None, peak: float | None) -> float:
+    return rate / peak if rate and peak else 0

@@ -1,0 +1,29 @@
+"""Cuts a program on tensors into kernels, and joins the scheduled kernels again."""
+
+from iree.compiler import ir
+
+from tilewright.graph.grouping import group
+from tilewright.graph.isolation import isolate
+from tilewright.graph.names import Names
+from tilewright.graph.nodes import Nodes
+from tilewright.graph.outlining import outline
+from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
+from tilewright.graph.simplification import simplified
+
+__all__ = ["Call", "KernelSource", "Plan", "Tensor", "isolate", "partition"]
+
+
+def partition(module: ir.Module, entry: str, name: str | None = None) -> Plan | None:
+    """None for a program that has to stay one kernel. The module itself stays as it is.
+
+    `name` is for the last kernel.
+    """
+    with module.context, ir.Location.unknown():
+        found = simplified(module, entry)
+        if found is None:
+            return None
+        copy, function = found
+        nodes = Nodes(function)
+        groups = group(nodes)
+        names = Names(entry, {groups[-1]: name} if name else {})
+        return outline(copy, function, nodes, groups, names)

@@ -1,0 +1,147 @@
+"""What part each op of a function plays when it is cut into kernels."""
+
+import enum
+import math
+from collections import defaultdict
+
+from iree.compiler import ir
+
+from tilewright.ir.body import is_passthrough, is_product
+from tilewright.ir.edit import body, defining_op, operations, walk
+from tilewright.ir.structured import structured
+from tilewright.ir.types import is_float, is_tensor, shape_of
+
+# They show the same memory in another shape.
+RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.reshape", "tensor.cast")
+# They cost nothing inside the kernel that uses them.
+FREE = (
+    "tensor.empty",
+    "tensor.splat",
+    "tensor.from_elements",
+    "tensor.extract_slice",
+    "linalg.fill",
+)
+# On an op that must run each time, though its result never changes.
+EVERY_RUN = "tilewright.every_run"
+# A list of integers as short as this is likely to be a shape.
+SHAPE_LENGTH = 8
+
+
+class Role(enum.Enum):
+    RESHAPE = enum.auto()
+    # Each kernel that uses it gets a copy of the op.
+    REPEATED = enum.auto()
+    # Data, which kernels get as an argument.
+    WEIGHT = enum.auto()
+    PRODUCT = enum.auto()
+    REDUCTION = enum.auto()
+    ELEMENTWISE = enum.auto()
+    # A transposition or a padding.
+    MOVE = enum.auto()
+    OTHER = enum.auto()
+
+
+class Nodes:
+    """The ops of a function's one block that its results or its assertions need."""
+
+    def __init__(self, function: ir.Operation) -> None:
+        *ops, last = operations(body(function))
+        self.reads = {op: read_values(op) for op in (*ops, last)}
+        self.roles = {op: role_of(op) for op in ops}
+        self.fixed = fixed_ops(function, self.reads)
+        # The ops that do work with an op's results, past reshapes and repeated ops.
+        self.consumers: dict[ir.Operation, set[ir.Operation]] = defaultdict(set)
+        self.last = last
+        self.ops: list[ir.Operation] = []
+        for op in [last, *reversed(ops)]:
+            if op == last or self.consumers[op] or _may_assert(op):
+                self._link(op)
+        self.ops.reverse()
+
+    def is_transparent(self, op: ir.Operation) -> bool:
+        return self.roles.get(op) in (Role.RESHAPE, Role.REPEATED)
+
+    def _link(self, op: ir.Operation) -> None:
+        if op != self.last:
+            self.ops.append(op)
+            if not self.consumers[op]:
+                self.roles[op] = Role.OTHER
+                self.fixed.discard(op)
+            elif self._only_arranges_weights(op):
+                self.roles[op] = Role.REPEATED
+        takers = self.consumers[op] if self.is_transparent(op) else {op}
+        for maker in filter(None, map(defining_op, self.reads[op])):
+            self.consumers[maker] |= takers
+
+    def _only_arranges_weights(self, op: ir.Operation) -> bool:
+        """A product reads through a transposition, and then packs its weights just once."""
+        takers = self.consumers[op]
+        is_for_products = all(self.roles.get(it) is Role.PRODUCT for it in takers)
+        is_transposition = self.roles[op] is Role.MOVE and op.name != "tensor.pad"
+        return is_transposition and op in self.fixed and is_for_products and not takers & self.fixed
+
+
+def role_of(op: ir.Operation) -> Role:
+    if op.name in RESHAPES:
+        return Role.RESHAPE
+    if op.name in FREE or (op.results and not any(map(is_tensor, op.results))):
+        return Role.REPEATED
+    if op.name == "arith.constant":
+        return Role.REPEATED if _is_a_literal(op) else Role.WEIGHT
+    if (view := structured(op)) is None:
+        plain = {"linalg.softmax": Role.REDUCTION, "tensor.pad": Role.MOVE}
+        return plain.get(op.name, Role.OTHER)
+    if EVERY_RUN in op.attributes:
+        return Role.ELEMENTWISE
+    if view.carried_loops:
+        return Role.PRODUCT if is_product(view) else Role.REDUCTION
+    if len(view.inputs) == len(view.outputs) == 1 and is_passthrough(view):
+        is_broadcast = len(view.loops_of(0)) < view.loop_count
+        return Role.REPEATED if is_broadcast else Role.MOVE
+    return Role.ELEMENTWISE
+
+
+def read_values(op: ir.Operation) -> list[ir.Value]:
+    """Its operands, and the values from outside that its regions use."""
+    if not len(op.regions):
+        return list(op.operands)
+    inner = walk(op)[1:]
+    blocks = [block for holder in (op, *inner) for region in holder.regions for block in region]
+    own: set[ir.Value] = {value for block in blocks for value in block.arguments}
+    own |= {result for nested in inner for result in nested.results}
+    captured = (value for nested in inner for value in nested.operands if value not in own)
+    return [*op.operands, *captured]
+
+
+def fixed_ops(
+    function: ir.Operation, reads: dict[ir.Operation, list[ir.Value]] | None = None
+) -> set[ir.Operation]:
+    """Those whose results depend on no argument."""
+    fixed: set[ir.Operation] = set()
+    for op in operations(body(function))[:-1]:
+        makers = map(defining_op, reads[op] if reads else read_values(op))
+        if EVERY_RUN not in op.attributes and all(it is not None and it in fixed for it in makers):
+            fixed.add(op)
+    return fixed
+
+
+def through_reshapes(value: ir.Value) -> ir.Value:
+    while (op := defining_op(value)) and op.name in RESHAPES:
+        value = op.operands[0]
+    return value
+
+
+def element_count(value: ir.Value) -> int:
+    return math.prod(size or 0 for size in shape_of(value.type))
+
+
+def _is_a_literal(constant: ir.Operation) -> bool:
+    value = constant.attributes["value"]
+    if not isinstance(value, ir.DenseElementsAttr):
+        return False
+    is_a_shape = not is_float(value.type) and element_count(constant.result) <= SHAPE_LENGTH
+    return value.is_splat or is_a_shape
+
+
+def _may_assert(op: ir.Operation) -> bool:
+    return op.name == "cf.assert" or (not op.results and len(op.regions) > 0)

@@ -1,0 +1,105 @@
+"""Prepares a copy of the entry function, so that each op's operands are just what it reads."""
+
+from iree.compiler import ir
+
+from tilewright.graph.invariants import split_off_constant_work
+from tilewright.graph.nodes import EVERY_RUN, Role, fixed_ops, role_of, through_reshapes
+from tilewright.ir import storage
+from tilewright.ir.affine import Map
+from tilewright.ir.bufferization.preparation import spell_out
+from tilewright.ir.context import clone_module, run_passes
+from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
+from tilewright.ir.entry import find_entry
+from tilewright.ir.structured import make_copy, structured
+from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
+
+# With these, the order of ops matters beyond what flows from one to the next.
+EFFECTS = ("func.call", "vector.print")
+
+
+def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] | None:
+    """None unless the function is a flow of tensors whose sizes are known."""
+    if not _has_plain_signature(find_entry(module, entry)):
+        return None
+    copy = clone_module(module)
+    spell_out(copy.operation)
+    function = find_entry(copy, entry)
+    if any(op.name == "func.call" for op in walk(function)):
+        function.attributes["sym_visibility"] = ir.StringAttr.get("public")
+        run_passes(copy.operation, "inline")
+        function = find_entry(copy, entry)
+    if not _is_a_flow(function):
+        return None
+    if any(_is_elementwise_on_tensors(op) for op in operations(body(function))):
+        run_passes(function, "convert-elementwise-to-linalg")
+    for op in operations(body(function)):
+        _start_from_nothing(op)
+    run_passes(function, "cse")
+    split_off_constant_work(function)
+    _give_each_result_a_maker(function)
+    return copy, function
+
+
+def _has_plain_signature(function: ir.Operation) -> bool:
+    type_ = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
+    shaped = [*type_.results, *(each for each in type_.inputs if isinstance(each, ir.ShapedType))]
+    return bool(type_.results) and all(map(_is_static_tensor, shaped))
+
+
+def _is_static_tensor(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.RankedTensorType) and all(shape_of(type_))
+
+
+def _is_a_flow(function: ir.Operation) -> bool:
+    if len(function.regions[0].blocks) != 1:
+        return False
+    if any(op.name in EFFECTS or any(map(is_memref, op.results)) for op in walk(function)):
+        return False
+    results = (result for op in operations(body(function)) for result in op.results)
+    return all(_is_static_tensor(result.type) for result in results if is_tensor(result))
+
+
+def _is_elementwise_on_tensors(op: ir.Operation) -> bool:
+    is_arithmetic = op.name.startswith(("arith.", "math.")) and op.name != "arith.constant"
+    return is_arithmetic and any(map(is_tensor, op.results))
+
+
+def _start_from_nothing(op: ir.Operation) -> None:
+    """An output that the op replaces whole gives it only a shape."""
+    view = structured(op)
+    outputs = [1] if op.name == "linalg.softmax" else []
+    if view:
+        outputs = [
+            number
+            for number in range(len(view.inputs), len(view.operands))
+            if not view.is_read(number) and _reaches_every_element(view.maps[number])
+        ]
+    for number in outputs:
+        old = op.operands[number]
+        if (maker := defining_op(old)) is None or maker.name != "tensor.empty":
+            with before(op):
+                op.operands[number] = _empty_like(old)
+
+
+def _reaches_every_element(results: Map) -> bool:
+    loops = {result.loop for result in results}
+    return None not in loops and len(loops) == len(results)
+
+
+def _empty_like(tensor: ir.Value) -> ir.Value:
+    return storage.empty(storage.sizes_of(tensor), element_type(tensor.type))
+
+
+def _give_each_result_a_maker(function: ir.Operation) -> None:
+    """A result is memory of its own, which a kernel fills in every run."""
+    last, fixed = terminator(body(function)), fixed_ops(function)
+    taken: set[ir.Value] = set()
+    for number, value in enumerate(last.operands):
+        source = through_reshapes(value)
+        maker = defining_op(source)
+        if maker is None or maker in fixed or role_of(maker) is Role.REPEATED or source in taken:
+            with before(last):
+                copy = make_copy(value, _empty_like(value))
+            copy.attributes[EVERY_RUN] = ir.UnitAttr.get()
+            last.operands[number] = copy.result
+        taken.add(source)

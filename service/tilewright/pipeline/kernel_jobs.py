@@ -1,0 +1,92 @@
+"""Schedules, compiles and verifies one kernel. The reply depends on nothing but the task."""
+
+from iree.compiler import ir
+from pydantic import BaseModel
+
+from tilewright import strategy
+from tilewright.backends.cpu import ObjectCode
+from tilewright.bench.advice import advise
+from tilewright.bench.traffic import bytes_moved
+from tilewright.errors import InputError
+from tilewright.graph.convention import Convention, convert
+from tilewright.ir.context import clone_module, new_context
+from tilewright.ir.entry import find_entry
+from tilewright.ir.printing import print_symbols
+from tilewright.pipeline.scheduled import Scheduled
+from tilewright.protocol import Advice, StepReport, Verification
+from tilewright.runtime import compile_object
+from tilewright.targets import Target
+from tilewright.verify.kernel_alone import KernelAlone
+from tilewright.verify.original import Original
+from tilewright.verify.verifier import Verifier
+
+PERFORM = f"{__name__}:perform"
+
+
+class KernelTask(BaseModel):
+    ir: str
+    strategy: str
+    target: Target
+    # Those that the strategy plans for, and those of them that can run at once.
+    threads: int
+    running_threads: int
+    keeps_ir: bool
+    compiles: bool
+    verifies: bool
+
+
+class KernelReply(BaseModel):
+    # The text of its functions and their globals.
+    ir: str
+    convention: Convention
+    strategy: str
+    steps: list[StepReport]
+    # By function.
+    code: dict[str, ObjectCode] = {}
+    advice: list[Advice] = []
+    # None if it was not asked for, or if only the whole program gives the kernel fit inputs.
+    verification: Verification | None = None
+    # Of one call: its arithmetic by element type, and the bytes that it touches.
+    operations: dict[str, int] = {}
+    byte_count: int = 0
+
+
+def perform(message: bytes) -> bytes:
+    task = KernelTask.model_validate_json(message)
+    module = ir.Module.parse(task.ir, new_context())
+    original = Original(clone_module(module), None, task.threads)
+    steps = strategy.load(task.strategy, threads=task.threads, target=task.target)
+    scheduled = Scheduled(module, steps, task.target, task.threads, keeps_ir=task.keeps_ir)
+    final = clone_module(module)
+    convention = convert(final, find_entry(final, None))
+    reply = KernelReply(
+        ir=print_symbols(final),
+        convention=convention,
+        strategy=scheduled.strategy.to_yaml(),
+        steps=scheduled.reports,
+    )
+    if task.compiles:
+        for function in convention.functions:
+            reply.code[function.name] = compile_object(
+                final, function.name, task.target, task.running_threads
+            )
+        # `auto` counts its registers, and to look for spills takes as long as to compile.
+        code = reply.code[convention.run.name]
+        reply.advice = advise(module, code, None, may_spill=not steps.is_by_kernel)
+    if task.verifies:
+        _verify(reply, scheduled, original)
+    return reply.model_dump_json().encode()
+
+
+def _verify(reply: KernelReply, scheduled: Scheduled, original: Original) -> None:
+    try:
+        verifier = Verifier(original, {})
+        kernel = KernelAlone(reply.convention, reply.code, original.function)
+        reply.verification, _ = scheduled.verify(verifier, kernel)
+    except InputError:
+        return
+    workload = verifier.workload
+    reply.operations = workload.operations or {}
+    reply.byte_count = (
+        bytes_moved(original.function, verifier.cases.best.arguments) + workload.result_bytes
+    )

@@ -1,0 +1,73 @@
+"""A module under the steps of one strategy: a program as one kernel, or one kernel of many."""
+
+from collections.abc import Callable
+
+from iree.compiler import ir
+
+from tilewright.errors import InputError, InternalError, VerificationError
+from tilewright.ir.context import clone_module
+from tilewright.ir.printing import print_module
+from tilewright.protocol import StepReport, Verification
+from tilewright.schedule.engine import Outcome, apply_strategy
+from tilewright.strategy import Strategy
+from tilewright.targets import Target
+from tilewright.verify.observation import Runnable
+from tilewright.verify.verifier import Verifier
+
+
+class Scheduled:
+    def __init__(
+        self, module: ir.Module, strategy: Strategy, target: Target, threads: int, *, keeps_ir: bool
+    ) -> None:
+        """Changes `module`. With `keeps_ir`, each step's report has the IR after it."""
+        self.module = module
+        self._before = clone_module(module)
+        self._given, self._target, self._threads = strategy, target, threads
+
+        def keep_ir(report: StepReport) -> None:
+            report.ir = self.text() if keeps_ir else None
+
+        outcome = self._apply(module, keep_ir)
+        self.strategy, self.reports = outcome.strategy, outcome.reports
+
+    def text(self) -> str:
+        return print_module(self.module, keep_markers=self._given.keep_markers)
+
+    def verify(self, verifier: Verifier, kernel: Runnable) -> tuple[Verification, str]:
+        """A wrong kernel is traced to the first step after which the result is wrong."""
+        try:
+            return verifier.verify(self.module, kernel)
+        except VerificationError as error:
+            raise VerificationError(
+                f"the kernel does not compute what the program does: {error}\n"
+                f"the result first changed with {self._culprit(verifier)}\n"
+                "this is a bug in Tilewright, not in the request"
+            ) from None
+
+    def _apply(self, module: ir.Module, after_step: Callable[[StepReport], None]) -> Outcome:
+        threads = self._threads
+        return apply_strategy(
+            module, self._given, self._target, threads=threads, after_step=after_step
+        )
+
+    def _culprit(self, verifier: Verifier) -> str:
+        module = clone_module(self._before)
+        stages = [("compiling it with no step applied", self._before)]
+
+        def keep(report: StepReport) -> None:
+            line = f", line {report.line} of the strategy" if report.line else ""
+            stages.append((f"step {len(stages)} ({report.step}{line})", clone_module(module)))
+
+        self._apply(module, keep)
+        wrong = (title for title, stage in stages if _is_wrong(stage, verifier))
+        return next(wrong, "the lowering after the last step")
+
+
+def _is_wrong(module: ir.Module, verifier: Verifier) -> bool:
+    try:
+        verifier.verify(module, verifier.original.build(module))
+    except VerificationError:
+        return True
+    except (InputError, InternalError):  # This stage cannot run by itself, so it shows nothing.
+        return False
+    return False

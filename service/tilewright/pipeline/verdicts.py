@@ -1,0 +1,97 @@
+"""Verifies the kernels of one program, and remembers which machine code has passed."""
+
+import functools
+import hashlib
+import json
+
+from iree.compiler import ir
+from pydantic import BaseModel
+
+from tilewright import cache, targets
+from tilewright.bench.benchmark import Bench
+from tilewright.errors import VerificationError
+from tilewright.pipeline.by_kernel import ByKernel
+from tilewright.pipeline.transformation import Transformation
+from tilewright.protocol import RunRequest, Verification
+from tilewright.runtime import Kernel
+from tilewright.verify.observation import Runnable
+from tilewright.verify.original import Original
+from tilewright.verify.verifier import Verifier, Workload
+
+
+class Verdict(BaseModel):
+    verification: Verification
+    stdout: str
+    workload: Workload
+
+
+class Judge:
+    """What all kernels of one program share: the reference's results, and buffers for timing."""
+
+    def __init__(self, transformation: Transformation, request: RunRequest) -> None:
+        self._program, self._request = transformation.program, request
+        original = Original(
+            transformation.original, transformation.entry, request.threads, self._program.weights
+        )
+        self.verifier = Verifier(original, request.inputs)
+        self.is_on = request.verify
+        type_ = ir.FunctionType(ir.TypeAttr(original.function.attributes["function_type"]).value)
+        # A `main` runs once, for what it prints.
+        self.is_main = not type_.inputs and not type_.results
+
+    @functools.cached_property
+    def bench(self) -> Bench:
+        return Bench(self.verifier, targets.named(self._request.target))
+
+    def verify(self, transformation: Transformation, kernel: Kernel) -> tuple[Verification, str]:
+        """Also returns what the kernel printed."""
+        if not self.is_on:
+            return Verification(status="off"), ""
+        with transformation.phase("verify"):
+            key, workshop = self._key(kernel), cache.workshop()
+            if known := workshop.recall(key):
+                verdict = Verdict.model_validate_json(known)
+                self.verifier.workload = verdict.workload
+                return verdict.verification, verdict.stdout
+            verification, stdout = self.verify_anew(transformation, kernel)
+            verdict = Verdict(
+                verification=verification, stdout=stdout, workload=self.verifier.workload
+            )
+            workshop.remember(key, verdict.model_dump_json().encode())
+            return verification, stdout
+
+    def verify_anew(
+        self, transformation: Transformation, kernel: Runnable, *, once: bool = True
+    ) -> tuple[Verification, str]:
+        """`once` is enough for code that is made of kernels which are each verified."""
+        schedule = transformation.schedule
+        if not isinstance(schedule, ByKernel):
+            return schedule.verify(self.verifier, kernel)
+        cache.workshop().progress(schedule.share_of_kernels, "checking the whole program")
+        are_verified = all(reply.verification for reply in schedule.replies.values())
+        try:
+            return self.verifier.verify(None, kernel, once=once and are_verified)
+        except VerificationError as error:
+            raise VerificationError(
+                f"the kernels together do not compute what the program does: {error}\n"
+                "this is a bug in Tilewright, not in the request"
+            ) from None
+
+    def _key(self, kernel: Kernel) -> str:
+        request = self._request.model_dump(mode="json", include={"inputs", "kernel"})
+        parts = [self._program.digest, self.verifier.original.entry, request, kernel.digest]
+        return f"verdict {hashlib.sha256(json.dumps(parts).encode()).hexdigest()}"
+
+
+class Judges:
+    """For the programs of one request. Strategies may differ in their `ops` or the IR's values."""
+
+    def __init__(self, request: RunRequest) -> None:
+        self._request = request
+        self._known: dict[object, Judge] = {}
+
+    def of(self, transformation: Transformation) -> Judge:
+        if transformation.program_key not in self._known:
+            with transformation.phase("verify"):
+                self._known[transformation.program_key] = Judge(transformation, self._request)
+        return self._known[transformation.program_key]
