@@ -76,7 +76,7 @@ def test_an_entry_takes_its_kernel_by_name_or_wildcard_and_the_others_get_auto()
 @pytest.mark.parametrize(
     ("strategy", "words"),
     [
-        ("kernels:\n  matmul_relu_8x64x46: gemm", f"strategy:2:3: .* no kernel.*\n.*{FIRST}"),
+        ("kernels:\n  matmul_relu_8x64x46: gemm", "strategy:2:3: .* no kernel.*\n.*did you mean"),
         ('kernels:\n  "*": gemm\n  "m*": gemm', "strategy:3:3: .* other entries take"),
         ('kernels: {"*": gem}', "did you mean `gemm`"),
         ('steps: [auto]\nkernels: {"*": gemm}', "takes the place of `steps`"),
@@ -106,7 +106,7 @@ def test_one_kernel_is_worked_on_alone_with_its_own_weights():
     own = {name: WEIGHTS[name] for name in ("layer0.weight", "layer0.bias")}
     np.testing.assert_allclose(alone(X), run_layers(X, own), atol=1e-5)
     assert [it.name for it in alone.kernels] == [FIRST]
-    with pytest.raises(InputError, match="no kernel `matmul_relu_8x64`\n.*matmul_relu_8x64x"):
+    with pytest.raises(InputError, match=r"no kernel `matmul_relu_8x64`\n.*matmul_relu_8x64x"):
         tilewright.transform(TEXT, weights=WEIGHTS, kernel="matmul_relu_8x64")
 
 

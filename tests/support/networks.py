@@ -1,5 +1,7 @@
 """Small networks on tensors, with their weights, and what NumPy makes of them."""
 
+import itertools
+
 import numpy as np
 
 ROWS = 8
@@ -9,7 +11,7 @@ IDENTITY, COLUMNS = "affine_map<(i, j) -> (i, j)>", "affine_map<(i, j) -> (j)>"
 def layers(widths, seed=0):
     """Linear layers as importers write them: transposed weights, a bias, and a ReLU."""
     random, lines, weights = np.random.default_rng(seed), ["%zero = arith.constant 0.0 : f32"], {}
-    for n, (k, m) in enumerate(zip(widths, widths[1:], strict=False)):
+    for n, (k, m) in enumerate(itertools.pairwise(widths)):
         weights[f"layer{n}.weight"] = random.normal(0, k**-0.5, (m, k)).astype("f4")
         weights[f"layer{n}.bias"] = random.normal(0, 0.1, m).astype("f4")
         x, y = f"tensor<{ROWS}x{k}xf32>", f"tensor<{ROWS}x{m}xf32>"

@@ -1,6 +1,5 @@
 """Writes in simpler ops what the passes lack, or compute wrongly."""
 
-
 import numpy as np
 from onnx import TensorProto
 
