@@ -19,21 +19,18 @@ def check(signature: Signature, arguments: Sequence[Any]) -> None:
     if len(arguments) != len(signature.parameters):
         counts = f"{len(signature.parameters)} arguments, but got {len(arguments)}"
         raise InputError.at("request", f"the kernel takes {counts}")
-    check_byte_order(*arguments)
     for number, (slot, value) in enumerate(zip(signature.parameters, arguments, strict=True)):
+        if isinstance(value, np.ndarray) and not value.dtype.isnative:
+            raise swapped(number)
         if not _accepts(slot, value):
             raise _mismatch(number, slot, value)
         if slot.is_written and not value.flags.writeable:
             raise InputError.at("request", f"argument {number} is written, but is read-only")
 
 
-def check_byte_order(*arguments: Any) -> None:
-    """numba takes a swapped array for a plain one if it has seen such a plain one before."""
-    for value in arguments:
-        if isinstance(value, np.ndarray) and not value.dtype.isnative:
-            number = [other is value for other in arguments].index(True)
-            message = f"argument {number} has its bytes swapped\nconvert it with `astype`"
-            raise InputError.at("request", message)
+def swapped(number: int) -> InputError:
+    message = f"argument {number} has its bytes swapped\nconvert it with `astype`"
+    return InputError.at("request", message)
 
 
 def _accepts(slot: Slot, value: Any) -> bool:

@@ -7,14 +7,13 @@ for: its type depends on the signature alone, and a caller keeps it alive while 
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, imputils, typing
+from numba.core import imputils, typing
 from numba.core.registry import CPUDispatcher
 from numba.extending import NativeValue, models, register_model, unbox
 
 from tilewright.backends.cpu.signature import Signature
-from tilewright.backends.llvm.instructions import I1, I64, LLValue
+from tilewright.backends.llvm.instructions import I64, LLValue
 from tilewright.runtime import numba_calls
-from tilewright.runtime.arguments import check_byte_order
 
 
 class KernelDispatcher(CPUDispatcher):  # type: ignore[misc]
@@ -27,7 +26,7 @@ class KernelDispatcher(CPUDispatcher):  # type: ignore[misc]
         super().__init__(kernel, targetoptions={"nopython": True, "nogil": True})
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.caller.call(*arguments)
+        return self.caller(*arguments)
 
     @property
     def _numba_type_(self) -> "KernelType":
@@ -74,29 +73,7 @@ def _argument(type_: KernelType, kernel: LLValue, unboxer: Any) -> Any:
 
 def _call(context: Any, builder: Any, typed: Any, operands: Any) -> LLValue:
     (type_, *given), (handle, *values) = typed.args, operands
-    _check_byte_order(context, builder, given, values)
     return numba_calls.emit_call(type_.signature, context, builder, handle, given, values)
-
-
-def _check_byte_order(context: Any, builder: Any, given: list[Any], values: list[LLValue]) -> None:
-    """Asks Python about the arrays that came from there. Those that numba made have no parent."""
-    python = context.get_python_api(builder)
-    none, objects, has_parents = python.borrow_none(), [], I1(0)
-    for type_, value in zip(given, values, strict=True):
-        objects.append(none)
-        if isinstance(type_, types.Array):
-            parent = context.make_array(type_)(context, builder, value).parent
-            has_parent = cgutils.is_not_null(builder, parent)
-            objects[-1] = builder.select(has_parent, parent, none)
-            has_parents = builder.or_(has_parents, has_parent)
-    with builder.if_then(has_parents):
-        lock = python.gil_ensure()
-        check = builder.inttoptr(I64(id(check_byte_order)), python.pyobj)
-        answer = python.call_function_objargs(check, objects)
-        python.decref(answer)
-        python.gil_release(lock)
-        with cgutils.if_unlikely(builder, cgutils.is_null(builder, answer)):
-            context.call_conv.return_exc(builder)
 
 
 imputils.lower_constant(KernelType)(_constant)

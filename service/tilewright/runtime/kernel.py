@@ -23,19 +23,24 @@ class Kernel:
         self.kernels: list[KernelReport] = []
         self.loaded, self.code, self.target = loaded, loaded.code, loaded.code.target
         self._text = text
-        self._call: Callable[..., Any] = numba_calls.Caller(loaded).call
+        self._caller = numba_calls.Caller(loaded)
+        self._call: Callable[..., Any] = self._caller.call
         slots = self.code.signature.parameters + self.code.signature.results
         if any(slot.element in ("f16", "bf16") for slot in slots):
             self._call = functools.partial(_with_halves, self.code.signature, self._call)
 
     def __call__(self, *values: Any) -> Any:
         """Returns None, the one result, or a tuple."""
-        return self._call(*values)
+        try:
+            return self._call(*values)
+        except numba_calls.UNTYPED:
+            arguments.check(self.code.signature, arguments.carried(self.code.signature, values))
+            raise
 
     @functools.cached_property
     def function(self) -> KernelDispatcher:
         """The kernel for `@njit` code to call. It takes f16 and bf16 arrays as uint16 views."""
-        return KernelDispatcher(numba_calls.Caller(self.loaded))
+        return KernelDispatcher(self._caller)
 
     @functools.cached_property
     def ir(self) -> str:

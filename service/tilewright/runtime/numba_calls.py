@@ -4,6 +4,7 @@ The wrapper depends on the signature alone, so kernels that share one share its 
 """
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,13 +23,16 @@ from tilewright.backends.llvm import state
 from tilewright.backends.llvm.instructions import F64, I8, I32, I64, LLValue
 from tilewright.errors import InputError
 from tilewright.runtime import native
-from tilewright.runtime.arguments import check
+from tilewright.runtime.arguments import check, swapped
 from tilewright.runtime.loading import LoadedCode
 
 # numba's own IR still has typed pointers.
 BYTES, WORDS = I8.as_pointer(), I64.as_pointer()
 ENTRY_TYPE = ll.FunctionType(I32, [WORDS] * 3)
 MANAGE_MEMORY = 2  # its position in numba's NRT_api_functions
+UNTYPED = (InputError, NumbaError, NotImplementedError, OverflowError, ValueError)
+# Compiled code refers to these objects by their addresses.
+DTYPE, IS_NATIVE = sys.intern("dtype"), sys.intern("isnative")
 
 
 class Caller:
@@ -40,15 +44,13 @@ class Caller:
         self._fail = loaded.fail
         self._words = np.array([loaded.address, id(self._fail)], np.int64)
         self.handle: int = self._words.ctypes.data
-        self._dispatcher = _dispatcher(self.signature)
+        # It may raise any of UNTYPED, which `arguments.check` then puts into words.
+        self.call = functools.partial(_dispatcher(self.signature), self.handle)
 
-    def call(self, *values: Any) -> Any:
-        for value in values:
-            if isinstance(value, np.ndarray) and not value.dtype.isnative:
-                check(self.signature, values)
+    def __call__(self, *values: Any) -> Any:
         try:
-            return self._dispatcher(self.handle, *values)
-        except (InputError, NumbaError, NotImplementedError, OverflowError, ValueError):
+            return self.call(*values)
+        except UNTYPED:
             check(self.signature, values)
             raise
 
@@ -56,13 +58,15 @@ class Caller:
 @functools.cache
 def _dispatcher(signature: Signature) -> Any:
     call = _intrinsic(signature)
-    return numba.njit(lambda handle, *arguments: call(handle, arguments), nogil=True)
+    return numba.njit(lambda handle, *arguments: call(handle, arguments))
 
 
 def _intrinsic(signature: Signature) -> Any:
     def emit(context: Any, builder: Any, typed: Any, operands: Any) -> LLValue:
         values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
-        return emit_call(signature, context, builder, operands[0], typed.args[1], values)
+        return emit_call(
+            signature, context, builder, operands[0], typed.args[1], values, lets_go=True
+        )
 
     def call(typing_context: Any, handle: Any, arguments: Any) -> Any:
         check_types(signature, list(arguments))
@@ -107,10 +111,17 @@ def emit_call(
     address: LLValue,
     given: Sequence[Any],
     values: Sequence[LLValue],
+    *,
+    lets_go: bool = False,
 ) -> LLValue:
+    """`lets_go` is for a caller that holds the GIL, and gives it up while the kernel runs."""
     # Declaring an address of this process makes numba refuse to cache the function on disk.
     context.add_dynamic_addr(builder, native.address("tilewright_give_back"), "tilewright")
     handle = builder.inttoptr(address, WORDS)
+    for number, (type_, value) in enumerate(zip(given, values, strict=True)):
+        if isinstance(type_, types.Array):
+            parent = context.make_array(type_)(context, builder, value).parent
+            _check_byte_order(context, builder, parent, number)
     words = [
         word
         for slot, type_, value in zip(signature.parameters, given, values, strict=True)
@@ -121,7 +132,11 @@ def emit_call(
     for position, word in enumerate(words):
         builder.store(word, builder.gep(arguments, [I64(position)]))
     entry = builder.inttoptr(builder.load(handle), ENTRY_TYPE.as_pointer())
+    python = context.get_python_api(builder)
+    thread = python.save_thread() if lets_go else None
     status = builder.call(entry, [arguments, results, details])
+    if lets_go:
+        python.restore_thread(thread)
     with cgutils.if_unlikely(builder, builder.icmp_signed("!=", status, I32(0))):
         numbers = [builder.zext(status, I64), *_load(builder, details, state.MAX_DETAILS)]
         _raise(context, builder, _load(builder, handle, 2)[1], numbers)
@@ -130,6 +145,36 @@ def emit_call(
     if len(parts) < 2:
         return parts[0] if parts else context.get_dummy_value()
     return context.make_tuple(builder, result_type(signature.results), parts)
+
+
+def _check_byte_order(context: Any, builder: Any, parent: LLValue, number: int) -> None:
+    """numba takes a swapped array for a plain one if it has seen such a plain one before.
+
+    An array that numba made has no Python object for a parent, or one that has no dtype.
+    """
+    python = context.get_python_api(builder)
+
+    def attribute(owner: LLValue, name: str) -> LLValue:
+        """Borrowed: the owner holds both of those that are asked for."""
+        found = python.object_getattr(owner, builder.inttoptr(I64(id(name)), python.pyobj))
+        python.decref(found)
+        return found
+
+    with builder.if_then(cgutils.is_not_null(builder, parent)):
+        is_swapped = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        lock = python.gil_ensure()
+        dtype = attribute(parent, DTYPE)
+        with builder.if_else(cgutils.is_null(builder, dtype)) as (missing, present):
+            with missing:
+                python.err_clear()
+            with present:
+                is_native = builder.ptrtoint(attribute(dtype, IS_NATIVE), I64)
+                builder.store(builder.icmp_signed("==", is_native, I64(id(False))), is_swapped)
+        python.gil_release(lock)
+        with cgutils.if_unlikely(builder, builder.load(is_swapped)):
+            context.call_conv.return_user_exc(
+                builder, InputError, (tuple(swapped(number).diagnostics),)
+            )
 
 
 def _load(builder: Any, words: LLValue, count: int) -> list[LLValue]:

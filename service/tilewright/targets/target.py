@@ -65,6 +65,11 @@ class Target:
         return self.has("i8mm")
 
     @property
+    def multiplies_by_lane(self) -> bool:
+        """Whether a factor can be one lane of a register, at no cost."""
+        return self.has("neon")
+
+    @property
     def converts_f16(self) -> bool:
         return self.has("f16c") or self.has("neon")
 
