@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 
@@ -9,8 +10,9 @@ from tilewright import pipeline
 from tilewright.backends.llvm.instructions import I1
 from tilewright.errors import InputError, VerificationError
 from tilewright.protocol import CompileRequest
+from tilewright.runtime import compile_object
 from tilewright.runtime.export import export, functions
-from tilewright.targets import host
+from tilewright.targets import host, named
 
 LIBRARY_CALL = "steps: [{lower: {match: linalg.matmul, to: library_call}}]"
 
@@ -59,8 +61,8 @@ int main(void) {
 """
 
 
-def write(folder, name, text, threads=1):
-    exported = export(parse(text), None, name, host(), threads)
+def write(folder, name, text, threads=1, target="host"):
+    exported = export(parse(text), None, name, named(target), threads)
     (folder / f"{name}.o").write_bytes(exported.object_file)
     (folder / f"{name}.h").write_text(exported.header)
     return exported.header
@@ -84,12 +86,11 @@ def test_two_kernels_link_into_a_c_program(tmp_path):
     ]
 
 
-@pytest.mark.skipif(not host().has("avx"), reason="needs a CPU that an older one lacks")
 def test_on_an_older_cpu_the_kernel_returns_a_status(tmp_path):
     require("gcc")
     require("qemu-x86_64")
     for name in ("next", "other"):
-        write(tmp_path, name, SCALE)
+        write(tmp_path, name, SCALE, target="x86-64-v3")
     (tmp_path / "main.c").write_text(PROGRAM)
     subprocess.run(["gcc", "main.c", "next.o", "other.o", "-lm"], cwd=tmp_path, check=True)
     command = ["qemu-x86_64", "-cpu", "Nehalem", tmp_path / "a.out"]
@@ -143,3 +144,47 @@ def test_printing_is_refused():
     text = "func.func @f(%x: f32) {\n vector.print %x : f32\n return }"
     with pytest.raises(InputError, match=r"ir:2:2: an exported kernel cannot print"):
         export(parse(text), None, "f", host())
+
+
+def test_the_export_holds_the_machine_code_that_runs_here(tmp_path):
+    def text_section(name, object_file):
+        (tmp_path / name).write_bytes(object_file)
+        subprocess.run([require("objcopy"), "--dump-section", ".text=text", name], cwd=tmp_path)
+        return (tmp_path / "text").read_bytes()
+
+    code = compile_object(parse(SCALE), None, host(), 2)
+    instructions = text_section("kernel.o", code.object_file)
+    assert len(instructions) > 1000
+    assert instructions in export(parse(SCALE), None, "f", host(), 2).object_file
+
+
+def test_a_shared_library_shows_three_symbols_and_ends_its_threads_when_closed(tmp_path):
+    write(tmp_path, "f", "func.func @f() { scf.forall (%i) in (4) { } return }", threads=4)
+    command = [require("gcc"), "-shared", "f.o", "-pthread", "-o", "f.so"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    listing = subprocess.check_output(["nm", "-gj", "--defined-only", tmp_path / "f.o"], text=True)
+    assert listing.split() == ["f", "f_error", "f_free"]
+    script = """
+import _ctypes, ctypes, os, time
+count = lambda: len(os.listdir("/proc/self/task"))
+library = ctypes.CDLL("./f.so")
+assert (library.f(), count()) == (0, 4)
+_ctypes.dlclose(library._handle)
+while count() > 1:
+    time.sleep(0.001)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=60)
+
+
+def test_an_export_for_aarch64_is_verified_and_runs_there(tmp_path):
+    for name in ("next", "other"):
+        request = CompileRequest(ir=SCALE, strategy="steps: []", threads=2, target="neoverse-n1")
+        made = pipeline.export(request, name)
+        assert made.verification.status == "passed"
+        (tmp_path / f"{name}.o").write_bytes(made.object_file)
+        (tmp_path / f"{name}.h").write_text(made.header)
+    (tmp_path / "main.c").write_text(PROGRAM)
+    link = [require("aarch64-linux-gnu-gcc"), "-static", "main.c", "next.o", "other.o", "-lm"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    printed = subprocess.check_output([require("qemu-aarch64"), tmp_path / "a.out"], text=True)
+    assert printed.startswith("8 16 24 2 10 18 | -2 1 0 7\n")

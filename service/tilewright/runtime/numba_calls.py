@@ -65,7 +65,7 @@ def _intrinsic(signature: Signature) -> Any:
     def emit(context: Any, builder: Any, typed: Any, operands: Any) -> LLValue:
         values = cgutils.unpack_tuple(builder, operands[1], len(signature.parameters))
         return emit_call(
-            signature, context, builder, operands[0], typed.args[1], values, lets_go=True
+            signature, context, builder, operands[0], typed.args[1], values, holds_gil=True
         )
 
     def call(typing_context: Any, handle: Any, arguments: Any) -> Any:
@@ -112,16 +112,16 @@ def emit_call(
     given: Sequence[Any],
     values: Sequence[LLValue],
     *,
-    lets_go: bool = False,
+    holds_gil: bool = False,
 ) -> LLValue:
-    """`lets_go` is for a caller that holds the GIL, and gives it up while the kernel runs."""
+    """A caller that is known to hold the GIL gives it up while the kernel runs."""
     # Declaring an address of this process makes numba refuse to cache the function on disk.
     context.add_dynamic_addr(builder, native.address("tilewright_give_back"), "tilewright")
     handle = builder.inttoptr(address, WORDS)
     for number, (type_, value) in enumerate(zip(given, values, strict=True)):
         if isinstance(type_, types.Array):
             parent = context.make_array(type_)(context, builder, value).parent
-            _check_byte_order(context, builder, parent, number)
+            _check_byte_order(context, builder, parent, number, holds_gil)
     words = [
         word
         for slot, type_, value in zip(signature.parameters, given, values, strict=True)
@@ -133,9 +133,9 @@ def emit_call(
         builder.store(word, builder.gep(arguments, [I64(position)]))
     entry = builder.inttoptr(builder.load(handle), ENTRY_TYPE.as_pointer())
     python = context.get_python_api(builder)
-    thread = python.save_thread() if lets_go else None
+    thread = python.save_thread() if holds_gil else None
     status = builder.call(entry, [arguments, results, details])
-    if lets_go:
+    if holds_gil:
         python.restore_thread(thread)
     with cgutils.if_unlikely(builder, builder.icmp_signed("!=", status, I32(0))):
         numbers = [builder.zext(status, I64), *_load(builder, details, state.MAX_DETAILS)]
@@ -147,7 +147,9 @@ def emit_call(
     return context.make_tuple(builder, result_type(signature.results), parts)
 
 
-def _check_byte_order(context: Any, builder: Any, parent: LLValue, number: int) -> None:
+def _check_byte_order(
+    context: Any, builder: Any, parent: LLValue, number: int, holds_gil: bool
+) -> None:
     """numba takes a swapped array for a plain one if it has seen such a plain one before.
 
     An array that numba made has no Python object for a parent, or one that has no dtype.
@@ -162,7 +164,7 @@ def _check_byte_order(context: Any, builder: Any, parent: LLValue, number: int) 
 
     with builder.if_then(cgutils.is_not_null(builder, parent)):
         is_swapped = cgutils.alloca_once_value(builder, cgutils.false_bit)
-        lock = python.gil_ensure()
+        lock = None if holds_gil else python.gil_ensure()
         dtype = attribute(parent, DTYPE)
         with builder.if_else(cgutils.is_null(builder, dtype)) as (missing, present):
             with missing:
@@ -170,7 +172,8 @@ def _check_byte_order(context: Any, builder: Any, parent: LLValue, number: int) 
             with present:
                 is_native = builder.ptrtoint(attribute(dtype, IS_NATIVE), I64)
                 builder.store(builder.icmp_signed("==", is_native, I64(id(False))), is_swapped)
-        python.gil_release(lock)
+        if not holds_gil:
+            python.gil_release(lock)
         with cgutils.if_unlikely(builder, builder.load(is_swapped)):
             context.call_conv.return_user_exc(
                 builder, InputError, (tuple(swapped(number).diagnostics),)

@@ -1,6 +1,7 @@
 """Each target's own machine code: run under qemu where that can, and else inspected."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -103,3 +104,16 @@ def test_a_target_gets_its_own_instructions_and_no_others(name, kernel, wanted, 
 def test_llvm_knows_each_named_cpu_and_its_features(name, capfd):
     runtime.compile_object(parse(matmul(2, 2, 2)), None, targets.named(name))
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("name", "per_cycle"), [("neoverse-n1", 2), ("neoverse-v2", 4)])
+def test_llvms_model_of_a_neoverse_runs_the_matmul_near_its_peak(name, per_cycle):
+    assembly = compiled(matmul(120, 256, 160), name)[1].asm
+    blocks = re.split(r"^(?=\.LBB\w+:|\W+ %bb\.)", assembly, flags=re.MULTILINE)
+    loops = [block for block in blocks if "Inner Loop Header" in block]
+    loop = max(loops, key=lambda block: block.count("fmla"))
+    command = [qemu.require("llvm-mca-22"), "-mtriple=aarch64", f"-mcpu={name}", "-iterations=100"]
+    report = subprocess.check_output(command, input=loop, text=True)
+    cycles = int(re.search(r"Total Cycles: +(\d+)", report)[1]) / 100
+    assert "Spill" not in loop
+    assert loop.count("fmla") / cycles >= 0.9 * per_cycle

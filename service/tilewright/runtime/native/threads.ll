@@ -6,8 +6,9 @@
 ; run all their lanes themselves. Whoever waits spins briefly and then sleeps: yielding would hand
 ; a busy neighbour the core for milliseconds.
 
-; state, function, lane, next worker, thread, the semaphores of the worker and of the caller
-%Worker = type { i64, ptr, ptr, ptr, i64, [4 x i64], [4 x i64] }
+; state, function, lane, next worker, thread, the cores on which the caller and the worker were
+; last seen, and the semaphores of the worker and of the caller
+%Worker = type { i64, ptr, ptr, ptr, i64, [2 x i32], [4 x i64], [4 x i64] }
 ; The states: 0 idle, 1 asleep, 2 offered, 3 running, 4 running while the caller sleeps, 5 dismissed
 
 @taken = internal global i64 0, align 64
@@ -20,6 +21,7 @@ declare ptr @calloc(i64, i64)
 declare void @free(ptr)
 declare i32 @__cxa_atexit(ptr, ptr, ptr)
 declare i32 @getpid()
+declare i32 @sched_getcpu()
 declare i32 @timespec_get(ptr, i32)
 declare i32 @sem_init(ptr, i32, i32)
 declare i32 @sem_wait(ptr)
@@ -41,13 +43,31 @@ define internal ptr @thread(ptr %worker) {
 }
 
 define internal ptr @wake_worker(ptr %worker) {
-  %field = getelementptr %Worker, ptr %worker, i64 0, i32 5
+  %field = getelementptr %Worker, ptr %worker, i64 0, i32 6
   ret ptr %field
 }
 
 define internal ptr @wake_caller(ptr %worker) {
-  %field = getelementptr %Worker, ptr %worker, i64 0, i32 6
+  %field = getelementptr %Worker, ptr %worker, i64 0, i32 7
   ret ptr %field
+}
+
+; The side is 0 for the caller and 1 for the worker.
+define internal void @note_core(ptr %worker, i32 %side) {
+  %core = call i32 @sched_getcpu()
+  %field = getelementptr %Worker, ptr %worker, i64 0, i32 5, i32 %side
+  store atomic i32 %core, ptr %field monotonic, align 4
+  ret void
+}
+
+; How many nanoseconds to spin: none on the core of the side that is waited for.
+define internal i64 @patience(ptr %worker, i32 %side) {
+  %own = call i32 @sched_getcpu()
+  %field = getelementptr %Worker, ptr %worker, i64 0, i32 5, i32 %side
+  %theirs = load atomic i32, ptr %field monotonic, align 4
+  %shared = icmp eq i32 %own, %theirs
+  %patience = select i1 %shared, i64 0, i64 200000
+  ret i64 %patience
 }
 
 define internal i1 @change(ptr %word, i64 %old, i64 %new) {
@@ -79,9 +99,9 @@ define internal i64 @nanoseconds() {
   ret i64 %sum
 }
 
-; Returns once the state is neither of the two. After 200 us it goes from the first to the second.
+; Returns once the state is neither of the two. It spins in the first, then sleeps in the second.
 ; Reading the clock also paces the spinning.
-define internal i64 @await(ptr %worker, i64 %awake, i64 %asleep, ptr %semaphore) {
+define internal i64 @await(ptr %worker, i64 %awake, i64 %asleep, ptr %semaphore, i32 %side) {
 start:
   %since = call i64 @nanoseconds()
   br label %look
@@ -92,7 +112,8 @@ look:
 spin:
   %now = call i64 @nanoseconds()
   %waited = sub i64 %now, %since
-  %patient = icmp ult i64 %waited, 200000
+  %patience = call i64 @patience(ptr %worker, i32 %side)
+  %patient = icmp ult i64 %waited, %patience
   br i1 %patient, label %look, label %tire
 tire:
   call i1 @change(ptr %worker, i64 %awake, i64 %asleep)
@@ -126,10 +147,11 @@ define internal ptr @work(ptr %worker) {
   %callers = call ptr @wake_caller(ptr %worker)
   br label %wait
 wait:
-  %state = call i64 @await(ptr %worker, i64 0, i64 1, ptr %own)
+  %state = call i64 @await(ptr %worker, i64 0, i64 1, ptr %own, i32 0)
   %dismissed = icmp eq i64 %state, 5
   br i1 %dismissed, label %done, label %claim
 claim:
+  call void @note_core(ptr %worker, i32 1)
   %claimed = call i1 @change(ptr %worker, i64 2, i64 3)
   br i1 %claimed, label %run, label %wait
 run:
@@ -247,6 +269,7 @@ give:
   %lane = getelementptr i8, ptr %lanes, i64 %offset
   %lane.field = getelementptr %Worker, ptr %worker, i64 0, i32 2
   store ptr %lane, ptr %lane.field
+  call void @note_core(ptr %worker, i32 0)
   %own = call ptr @wake_worker(ptr %worker)
   call void @announce(ptr %worker, i64 2, i64 1, ptr %own)
   %onward = add i64 %number, 1
@@ -278,7 +301,7 @@ run:
   br label %advance
 wait:
   %callers = call ptr @wake_caller(ptr %worker)
-  call i64 @await(ptr %worker, i64 3, i64 4, ptr %callers)
+  call i64 @await(ptr %worker, i64 3, i64 4, ptr %callers, i32 1)
   br label %advance
 advance:
   %some = phi i1 [%any, %take], [true, %run], [%any, %wait]

@@ -71,6 +71,8 @@ def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple
         is_mixed = len(shape.extensions) > 1 or (packing is not None and packing.flip_sign)
         needs_correction = shape.target.has_vnni and not is_mixed
         sizes[shape.dot_loop] = CORRECTED_K_TILE if needs_correction else BYTES_PER_DOT
+    elif shape.is_read_by_lanes(1 - roles.wide):
+        sizes[shape.view.carried_loops[-1]] = shape.lanes
     return tuple(sizes.get(loop, 1) for loop in shape.view.loops)
 
 

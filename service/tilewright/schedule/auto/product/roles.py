@@ -45,7 +45,7 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
     (wide,) = holders
     sharing = [loop for loop in view.parallel_loops if loop not in view.loops_of(wide)]
     batches = [loop for loop in view.parallel_loops if loop not in (lane, *sharing)]
-    room = shape.lanes, shape.target.vector_registers, _scratch(shape)
+    room = shape.lanes, shape.target.vector_registers, _scratch(shape, 1 - wide)
     choices: list[int | None] = [*sharing] or [None]
     for row in choices:
         rows = 1 if row is None else shape.sizes[row]
@@ -55,9 +55,9 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
         yield Roles(lane, wide, row, sharing, batches, kernel, cycles)
 
 
-def _scratch(shape: Shape) -> Scratch:
+def _scratch(shape: Shape, narrow: int) -> Scratch:
     if shape.dot_loop is None:
-        return Scratch()
+        return Scratch(per_row=int(shape.is_read_by_lanes(narrow)))
     if not shape.target.has_vnni:
         # Even and odd bytes are widened into registers of their own.
         return Scratch(per_vector=2, fixed=3)

@@ -57,6 +57,17 @@ class Shape:
     def is_contiguous(self, operand: int, loop: int) -> bool:
         return stride_along(self.view, operand, loop) == 1
 
+    def is_read_by_lanes(self, operand: int) -> bool:
+        """Whether a register of it is loaded once, and each lane is a factor for one step."""
+        view, last = self.view, self.view.carried_loops[-1]
+        return (
+            self.target.multiplies_by_lane
+            and self.is_matmul
+            and str(element_type(view.operands[operand].type)) in ("f32", "f64")
+            and self.is_contiguous(operand, last)
+            and self.sizes[last] >= self.lanes
+        )
+
     def dimension(self, operand: int, loop: int) -> int | None:
         """The operand's one dimension that this loop alone indexes."""
         results = self.view.maps[operand]

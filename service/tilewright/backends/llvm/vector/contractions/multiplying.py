@@ -77,15 +77,17 @@ def _contract(
         for loop, extent in zip(loops, vector.shape, strict=True)
     }
     sizes = [extents[loop] for loop in range(len(extents))]
-    factors = (_by_lanes(vectors[side], maps[side], maps[2]) for side in (0, 1))
+    factors = (_by_lanes(vectors[side], maps[side], vectors[2], maps[2]) for side in (0, 1))
     left, right = (over_loops(it, loops, sizes) for it, loops in zip(factors, maps, strict=False))
     return contract(Contraction(combine, left, right, vectors[2], maps[2], mask))
 
 
-def _by_lanes(factor: Vector, loops: list[int], kept: list[int]) -> Vector:
+def _by_lanes(factor: Vector, loops: list[int], sums: Vector, kept: list[int]) -> Vector:
     """Where lanes are factors, one load serves as many steps of the sum as a register has lanes."""
     is_float = isinstance(factor.element, ir.FloatType)
     if not (factor.target.multiplies_by_lane and is_float and loops and loops[-1] not in kept):
         return factor
     is_a_register = factor.shape[-1] == factor.lanes and factor.runs_along(len(loops) - 1)
-    return factor.settled() if is_a_register else factor
+    rows, accumulators = (-(-vector.ids.size // factor.lanes) for vector in (factor, sums))
+    fits = accumulators + rows + accumulators // rows < factor.target.vector_registers
+    return factor.settled() if is_a_register and fits else factor
