@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
+from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.kernels import parse
 from tests.support.transforming import matmul, transformed
-from tilewright import InputError, runtime, targets
+from tilewright import InputError, pipeline, runtime, targets, tuning
+from tilewright.protocol import CompileRequest, TuneRequest
 from tilewright.targets import Target
+
+OTHER = "neoverse-n1" if targets.host().is_x86 else "x86-64"
 
 
 @pytest.mark.parametrize("name", ["host", *targets.NAMED])
@@ -54,12 +59,11 @@ def test_auto_follows_each_target_in_one_process():
 
 
 def test_code_for_another_cpu_is_emulated_and_never_timed():
-    other = "neoverse-n1" if targets.host().is_x86 else "x86-64"
-    kernel = runtime.build(parse(matmul(2, 2, 2)), target=targets.named(other))
+    kernel = runtime.build(parse(matmul(2, 2, 2)), target=targets.named(OTHER))
     a, b, c = np.ones((3, 2, 2), np.float32)
     kernel(a, b, c)
     assert set(c.flat) == {3}
-    with pytest.raises(InputError, match=f"code for `{other}` cannot be timed on this machine"):
+    with pytest.raises(InputError, match=f"code for `{OTHER}` cannot be timed on this machine"):
         kernel.timer(a, b, c)
 
 
@@ -69,3 +73,19 @@ def test_numbas_variables_narrow_the_host_to_features_and_what_they_build_on():
     narrow = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,-avx2"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | narrow)
     assert json.loads(printed) == ["sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "avx"]
+
+
+@pytest.mark.parametrize(
+    "text", [matmul(8, 8, 8), example("pytorch/conv_block")], ids=["op", "model"]
+)
+def test_a_result_says_what_ran_its_code(text):
+    result = pipeline.compile(CompileRequest(ir=text, target=OTHER, expect={"min_gflops": 1}))
+    assert (result.verification.status, result.verification.executor) == ("passed", "emulated")
+    assert result.benchmark is None and not result.expectations[0].passed
+    assert "emulated and not timed" in result.remarks[-1]
+    assert check(text, "auto").verification.executor == "native"
+
+
+def test_a_search_needs_code_that_can_be_timed():
+    with pytest.raises(InputError, match="cannot be timed on this machine"):
+        tuning.tune(TuneRequest(ir=matmul(8, 8, 8), target=OTHER))

@@ -23,12 +23,17 @@ class Verdict:
 
 
 def check_expectations(
-    expect: Expect | None, benchmark: Benchmark | None, *, is_main: bool = False
+    expect: Expect | None,
+    benchmark: Benchmark | None,
+    *,
+    is_main: bool = False,
+    is_emulated: bool = False,
 ) -> list[Expectation]:
     """`is_main`: the function has neither arguments nor results."""
     bounds = expect.bounds() if expect else {}
     if benchmark is None:
         reason = _NEVER_TIMED if is_main else "the benchmark is turned off"
+        reason = "emulated code is never timed" if is_emulated else reason
         return [_check(name, wanted, None, reason) for name, wanted in bounds.items()]
     figures = {
         "min_gflops": benchmark.gflops,

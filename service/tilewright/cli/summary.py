@@ -94,7 +94,8 @@ def _verification(verification: Verification) -> Text:
         return text("no: verification is off", "yellow")
     reason = f"; {verification.reason}" if verification.reason else ""
     error = f"largest error {verification.max_abs_error or 0:.3g}"
-    return text(f"passed against {verification.reference}, {error}{reason}", GOOD)
+    emulated = ", emulated" if verification.executor == "emulated" else ""
+    return text(f"passed against {verification.reference}{emulated}, {error}{reason}", GOOD)
 
 
 def _benchmark(benchmark: Benchmark) -> Iterator[Row]:

@@ -59,12 +59,18 @@ class Candidate:
         figures = self.measurement.figures if self.measurement else None
         transformed = transformation.result(self.kernel)
         transformed.kernels = [self._reported(it, figures) for it in transformed.kernels]
+        if self.judge.is_emulated:
+            cpu = transformation.target.cpu
+            remark = f"this machine cannot run code for `{cpu}`, so it is emulated and not timed"
+            transformed.remarks.append(remark)
         threads = usable_threads(transformation.request.threads)
         return CompileResult(
             **dict(transformed),
             verification=self.verification,
             benchmark=figures,
-            expectations=check_expectations(expect, figures, is_main=self.judge.is_main),
+            expectations=check_expectations(
+                expect, figures, is_main=self.judge.is_main, is_emulated=self.judge.is_emulated
+            ),
             advice=self._advice(transformed.kernels, figures),
             stdout=self._stdout,
             timings_s=transformation.timings_s,
@@ -103,7 +109,7 @@ def measure(
     candidates: Sequence[Candidate], options: BenchmarkOptions | None, exclusive: Exclusive
 ) -> None:
     """Times the candidates in turns, and gives each its `measurement`."""
-    timed = [candidate for candidate in candidates if not candidate.judge.is_main]
+    timed = [it for it in candidates if not (it.judge.is_main or it.judge.is_emulated)]
     if options is None or not timed:
         return
     with contextlib.ExitStack() as phases:

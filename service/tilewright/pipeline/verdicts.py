@@ -35,6 +35,7 @@ class Judge:
         )
         self.verifier = Verifier(original, request.inputs)
         self.is_on = request.verify
+        self.is_emulated = not targets.runs_here(transformation.target)
         type_ = ir.FunctionType(ir.TypeAttr(original.function.attributes["function_type"]).value)
         # A `main` runs once, for what it prints.
         self.is_main = not type_.inputs and not type_.results
@@ -64,6 +65,13 @@ class Judge:
         self, transformation: Transformation, kernel: Runnable, *, once: bool = True
     ) -> tuple[Verification, str]:
         """`once` is enough for code that is made of kernels which are each verified."""
+        verification, stdout = self._compare(transformation, kernel, once)
+        executor = "emulated" if self.is_emulated else "native"
+        return verification.model_copy(update={"executor": executor}), stdout
+
+    def _compare(
+        self, transformation: Transformation, kernel: Runnable, once: bool
+    ) -> tuple[Verification, str]:
         schedule = transformation.schedule
         if not isinstance(schedule, ByKernel):
             return schedule.verify(self.verifier, kernel)
@@ -80,7 +88,9 @@ class Judge:
     def _key(self, kernel: Kernel) -> str:
         request = self._request.model_dump(mode="json", include={"inputs", "kernel"})
         parts = [self._program.digest, self.verifier.original.entry, request, kernel.digest]
-        return f"verdict {hashlib.sha256(json.dumps(parts).encode()).hexdigest()}"
+        return (
+            f"verdict {hashlib.sha256(json.dumps([*parts, self.is_emulated]).encode()).hexdigest()}"
+        )
 
 
 class Judges:

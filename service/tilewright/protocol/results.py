@@ -64,6 +64,9 @@ class Verification(BaseModel):
         description="`off` with `verify: false`. Only jobs that 0.1 stored have `skipped`."
     )
     reference: str | None = Field(None, description="`numpy`: what the kernel was compared with.")
+    executor: Literal["native", "device", "emulated"] | None = Field(
+        None, description="What ran the code. Emulated code is never timed."
+    )
     max_abs_error: float | None = None
     reason: str | None = _if_present("What is special about the inputs or the comparison.")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tilewright import targets
 from tilewright.errors import InputError
 from tilewright.pipeline.candidates import Candidate
 from tilewright.protocol import CompileRequest, Progress, RunRequest
@@ -26,6 +27,7 @@ def blames_strategy(error: Exception) -> bool:
 
 
 def require_timeable(candidate: Candidate) -> None:
+    targets.require_timeable(candidate.transformation.target)
     if candidate.judge.is_main:
         entry = candidate.transformation.entry
         message = f"@{entry} has no arguments or results, so it runs once and is not timed"
