@@ -1,6 +1,7 @@
 """One case: drawing it from a seed, checking it, and making a failing one small."""
 
 import dataclasses
+import functools
 import json
 import traceback
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
 from tilewright.protocol import CompileRequest
 from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
-from tilewright.verify.reference import Sample
+from tilewright.verify.reference import evaluate
 
 # Keys whose values choose between different code, and so are counted apart.
 VARIANTS = {"tile": "loop", "fuse": "loop", "lower": "to"}
@@ -65,6 +66,7 @@ def check(case, *, with_mlir=False, target="host"):
         result = pipeline.compile(CompileRequest(ir=text, benchmark=False, target=target, **fields))
         events = [f"verification {result.verification.status}", *_events(case, result)]
         if with_mlir:
+            events.append(_post_again(result, fields))
             events.append(_compare_by_mlir(case, result))
     except UnverifiedError:
         return Outcome(events=("cannot be verified",))
@@ -95,6 +97,12 @@ def _events(case, result):
     yield from ("fuse: a producer" for r in applied for text in r.remarks if "is fused" in text)
 
 
+def _post_again(result, fields):
+    """The returned IR has loops and vectors, and so is judged by the other reference."""
+    again = CompileRequest(ir=result.ir, benchmark=False, **fields | {"strategy": "steps: []"})
+    return f"posted again: {pipeline.compile(again).verification.reference}"
+
+
 def _compare_by_mlir(case, result):
     """MLIR's runner judges the reference, the kernel and the returned IR."""
     oracle.assert_accepted(result.ir)
@@ -115,7 +123,7 @@ def _compare_by_mlir(case, result):
     function = find_entry(module, None)
     kernel = tilewright.compile(text, case.strategy, threads=case.threads, verify=False)
     observations = [
-        observe_reference(module, function, arguments, None, Sample()),
+        observe_reference(functools.partial(evaluate, module, function), function, arguments),
         observe_kernel(kernel, function, arguments),
     ]
     outputs = [[a for name, a in it.values.items() if name != PRINTED] for it in observations]

@@ -126,21 +126,6 @@ def test_a_gathers_indices_span_its_table():
     assert verify(verifier, text).reason is None
 
 
-def test_the_untransformed_kernel_stands_in_for_an_op_that_numpy_lacks():
-    text = """func.func @f(%m: memref<8xf32>) {
-      %c0 = arith.constant 0 : index
-      %v = vector.load %m[%c0] : memref<8xf32>, vector<8xf32>
-      %w = arith.${OP} %v, %v : vector<8xf32>
-      vector.store %w, %m[%c0] : memref<8xf32>, vector<8xf32>
-      return
-    }"""
-    verifier = verifier_of(text, OP="addf")
-    verification = verify(verifier, text, OP="addf")
-    assert verification.reference == "untransformed" and "vector.load" in verification.reason
-    with pytest.raises(VerificationError):
-        verify(verifier, text, OP="mulf")
-
-
 def test_a_main_has_its_prints_verified_the_clocks_too():
     text = """func.func private @rtclock() -> f64
     func.func @f() {

@@ -31,8 +31,8 @@ class Profile:
     def __init__(self, kernel: LinkedKernel, work: Mapping[str, KernelWork]) -> None:
         self._kernel = kernel
         self._work = work
-        # For each batch: the seconds that all of a kernel's calls take in one run, and their share.
-        self._batches: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        # Of all a kernel's calls, in each batch of runs.
+        self._shares: dict[str, list[float]] = defaultdict(list)
         self._bandwidths: dict[int, float] = {}
         self._rates: dict[str, float | None] = {}
 
@@ -43,7 +43,7 @@ class Profile:
             with self._kernel.timing_calls() as spent:
                 seconds = whole(calls)
             for name, own in spent.items():
-                self._batches[name].append((own / calls, own / seconds))
+                self._shares[name].append(own / seconds)
             return seconds
 
         return timer
@@ -59,8 +59,9 @@ class Profile:
     def figures(self, name: str, whole: Benchmark) -> tuple[Benchmark, float]:
         """Those of one call, and the share of all its calls."""
         work = self._work[name]
-        times = [seconds / work.calls for seconds, _ in self._batches[name]]
-        median_s = max(statistics.median(times), 1e-9)
+        share = statistics.median(self._shares[name])
+        # The whole's time leaves out what other processes took, which a kernel's own clock cannot.
+        median_s = max(share * whole.median_s / work.calls, 1e-9)
         gflops = sum(work.operations.values()) / median_s / 1e9 or None
         gbytes_per_s = work.byte_count / median_s / 1e9 or None
         peak_gflops = self._rates.get(_main_element(work) or "")
@@ -70,19 +71,19 @@ class Profile:
         bandwidth = whole.peak_gbytes_per_s if work.reads_mostly_weights else bandwidth
         shares = [_share(gflops, peak_gflops), _share(gbytes_per_s, bandwidth)]
         # Its data may well be in a nearer cache than the probe's, and then that peak says nothing.
-        fraction = max((share for share in shares if 0 < share <= 1), default=None)
+        fraction = max((it for it in shares if 0 < it <= 1), default=None)
         figures = Benchmark(
             median_s=median_s,
-            min_s=min(times),
-            ci95_s=(min(times), max(times)),
-            samples=len(times),
+            min_s=median_s,
+            ci95_s=(median_s, median_s),
+            samples=len(self._shares[name]),
             gflops=gflops,
             gbytes_per_s=gbytes_per_s if shares[1] <= 1 else None,
             peak_fraction=fraction,
             peak_gflops=peak_gflops,
             peak_gbytes_per_s=bandwidth,
         )
-        return figures, statistics.median(share for _, share in self._batches[name])
+        return figures, share
 
     @functools.cached_property
     def _most_used(self) -> str | None:

@@ -1,7 +1,7 @@
 """All that one run of a program leaves behind, whether a kernel or the reference ran it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -9,14 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.ir.constants import NO_WEIGHTS, Weights
 from tilewright.ir.edit import body
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import dtype_of, is_memref
 from tilewright.verify import reference
 from tilewright.verify.blas_threads import thread_pools
 from tilewright.verify.buffers import Buffer, call_arguments
-from tilewright.verify.reference import Array, Cause, Sample, Work
+from tilewright.verify.reference import Array, Cause, Work
 
 PRINTED = "the printed output"
 MEMREF_HEADER = re.compile(r"(Unranked )?Memref base@.*?data =", re.DOTALL)
@@ -75,12 +74,9 @@ def observe_kernel(
 
 
 def observe_reference(
-    module: ir.Module,
+    evaluate: Callable[[Sequence[Array]], reference.Evaluation],
     function: ir.Operation,
     arguments: Sequence[Array],
-    variant: int | None,
-    sample: Sample,
-    weights: Weights = NO_WEIGHTS,
 ) -> Observation:
     parameters: list[ir.Value] = list(body(function).arguments)
     pairs = list(zip(arguments, parameters, strict=True))
@@ -89,7 +85,7 @@ def observe_reference(
     try:
         # More BLAS threads would go on spinning while the kernel is timed.
         with thread_pools().limit(limits=1, user_api="blas"):
-            run = reference.evaluate(module, function, arrays, variant, sample, weights)
+            run = evaluate(arrays)
     except reference.ProgramError as fault:
         raise error_at(fault.op, str(fault)) from None
     values = _named(run.results, buffers, parameters)

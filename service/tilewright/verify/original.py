@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from tilewright.ir.edit import symbol_name, walk
 from tilewright.ir.entry import find_entry
 from tilewright.ir.types import dtype_of, is_float, shape_of
 from tilewright.targets import Target
+from tilewright.verify import reference
 from tilewright.verify.observation import PRINTED, Observation, observe_kernel, observe_reference
 from tilewright.verify.reference import (
     NOT_SAMPLED,
@@ -26,6 +27,7 @@ from tilewright.verify.reference import (
     UnsupportedError,
     rounding,
 )
+from tilewright.verify.reference.native import NativeReference
 from tilewright.verify.tolerance import Expected
 
 MOST_VARIANTS = 32
@@ -47,15 +49,12 @@ class Original:
         self.function = find_entry(module, entry)
         self.entry = symbol_name(self.function)
         self.threads = threads
-        # Why NumPy cannot be the reference, once that has turned out.
+        # It becomes `loops` and then `untransformed`, each time because of an obstacle.
+        self.reference_name = "numpy"
         self.obstacle: str | None = None
         # How long the untransformed kernel took, once it has run.
         self.untransformed_s = math.inf
         self._sample: Sample | None = None
-
-    @property
-    def reference_name(self) -> str:
-        return "untransformed" if self.obstacle else "numpy"
 
     @functools.cached_property
     def kernel(self) -> runtime.Kernel:
@@ -74,16 +73,36 @@ class Original:
 
     def expect(self, arguments: Sequence[Array], *, other_sample: bool = False) -> Expected:
         """Raises an InputError if the program faults on these arguments."""
-        if self.obstacle is None:
+        if self.reference_name == "numpy":
             try:
                 observation, sample = self._evaluate(arguments, other_sample)
+                run = functools.partial(self._observe, arguments, sample=sample)
+                return Expected(observation, _noisy_runs(run))
             except UnsupportedError as error:
-                _refuse_if_endless(error)
-                self.obstacle = str(error)
-            else:
-                return Expected(observation, self._noisy_runs(arguments, sample))
+                self._give_up(error, "loops")
+        # It stops a program that faults, with the fault's place. The loops would only stop.
         observation = self.observe_untransformed(arguments)
+        if self.reference_name == "loops":
+            try:
+                run = functools.partial(self._observe_loops, arguments)
+                return Expected(run(None), _noisy_runs(run))
+            except UnsupportedError as error:
+                self._give_up(error, "untransformed")
         return Expected(observation, self._shifted_runs(observation, arguments))
+
+    def _give_up(self, error: UnsupportedError, successor: str) -> None:
+        if isinstance(error, TooSlowError) and error.operations > MOST_UNTRANSFORMED_OPERATIONS:
+            reason = f"it has over {error.operations:.1g} operations, and no sample can skip them"
+            raise UnverifiedError.because(reason, "check it at smaller sizes, or with fewer trips")
+        self.obstacle, self.reference_name = str(error), successor
+
+    @functools.cached_property
+    def _loops(self) -> NativeReference:
+        return NativeReference(self.module, self.function, self.weights)
+
+    def _observe_loops(self, arguments: Sequence[Array], variant: int | None) -> Observation:
+        evaluate = functools.partial(self._loops.evaluate, variant=variant)
+        return observe_reference(evaluate, self.function, arguments)
 
     def _evaluate(
         self, arguments: Sequence[Array], other_sample: bool
@@ -109,18 +128,15 @@ class Original:
             smaller = replace(sample, share=sample.share * SAMPLE_EFFORT / error.excess)
             return self._largest_sample(arguments, smaller, error.excess)
 
-    def _noisy_runs(self, arguments: Sequence[Array], sample: Sample) -> Iterator[Observation]:
-        for variant in range(MOST_VARIANTS):
-            # Noise may trip an assertion or move an index out of bounds; such a run shows nothing.
-            with contextlib.suppress(InputError, UnsupportedError):
-                yield self._observe(arguments, variant, sample)
-
     def _observe(
         self, arguments: Sequence[Array], variant: int | None, sample: Sample
     ) -> Observation:
-        return observe_reference(
-            self.module, self.function, arguments, variant, sample, self.weights
-        )
+        def evaluate(arrays: Sequence[Array]) -> reference.Evaluation:
+            return reference.evaluate(
+                self.module, self.function, arrays, variant, sample, self.weights
+            )
+
+        return observe_reference(evaluate, self.function, arguments)
 
     def _shifted_runs(
         self, first: Observation, arguments: Sequence[Array]
@@ -135,10 +151,11 @@ class Original:
         yield replace(first, values={n: _shifted(n, v, share) for n, v in first.values.items()})
 
 
-def _refuse_if_endless(error: UnsupportedError) -> None:
-    if isinstance(error, TooSlowError) and error.operations > MOST_UNTRANSFORMED_OPERATIONS:
-        reason = f"it has over {error.operations:.1g} operations, and no sample can skip them"
-        raise UnverifiedError.because(reason, "check it at smaller sizes, or with fewer trips")
+def _noisy_runs(run: Callable[[int], Observation]) -> Iterator[Observation]:
+    for variant in range(MOST_VARIANTS):
+        # Noise may trip an assertion or move an index out of bounds; such a run shows nothing.
+        with contextlib.suppress(InputError, UnsupportedError):
+            yield run(variant)
 
 
 def _lacks_an_array(observation: Observation) -> bool:

@@ -125,8 +125,8 @@ class Verifier:
 
     def _gaps(self) -> Iterable[str]:
         best = self.cases.best
-        if obstacle := self.original.obstacle:
-            yield f"NumPy cannot evaluate the program: {obstacle}"
+        if self.original.reference_name == "untransformed":
+            yield f"only the steps were checked, and not the back end: {self.original.obstacle}"
         values, unknown = best.expected.observation.values, best.expected.observation.unknown
         for name, marks in unknown.items():
             if left_out := np.count_nonzero(marks == NOT_SAMPLED):
@@ -134,14 +134,14 @@ class Verifier:
                 yield f"the work is so large that {name} was compared on a sample: {share}"
 
     def _may_hide_a_term(self, cases: list[Case], judgements: list[Judgement]) -> bool:
-        work = self.cases.best.work
-        if any(work.operations[half] for half in ("f16", "bf16")) or self.original.obstacle:
+        work, reference = self.cases.best.work, self.original.reference_name
+        if any(work.operations[half] for half in ("f16", "bf16")) or reference == "untransformed":
             return True
         pairs = zip(cases, judgements, strict=False)
         if any(it.is_exact for case, it in pairs if case.style.numbers == "whole"):
             return False
         sums = work.longest_sum.items()
-        return any(
+        return reference == "loops" or any(
             terms**2 * unit_roundoff(dtype) / 2 > HIDING_TERMS and dtype != np.float64
             for dtype, terms in sums
         )

@@ -1,7 +1,6 @@
 """Evaluates a program as written, in NumPy. It imports nothing else of Tilewright."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from iree.compiler import ir
@@ -18,10 +17,10 @@ from tilewright.verify.reference import (  # noqa: F401 - each registers its ops
     tensors,
 )
 from tilewright.verify.reference.failures import ProgramError, TooSlowError, UnsupportedError
-from tilewright.verify.reference.interpreter import Interpreter, Sample, Work
+from tilewright.verify.reference.interpreter import Evaluation, Interpreter, Sample, Work
 from tilewright.verify.reference.reading import Array
 from tilewright.verify.reference.rounding import Rounding
-from tilewright.verify.reference.unknowns import NOT_SAMPLED, Cause, Unknowns
+from tilewright.verify.reference.unknowns import NOT_SAMPLED, Cause
 
 __all__ = [
     "NOT_SAMPLED",
@@ -36,16 +35,6 @@ __all__ = [
     "evaluate",
 ]
 EVERYTHING = Sample()
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    results: list[Array]
-    # Numbers as arrays, and text.
-    printed: list[Array | str]
-    work: Work
-    # Tells which elements of these arrays, and of memref arguments, mean nothing.
-    unknowns: Unknowns
 
 
 def evaluate(

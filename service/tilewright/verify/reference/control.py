@@ -124,14 +124,14 @@ def call(interpreter: Interpreter, op: Instruction, *arguments: Array) -> list[A
     if name == "rtclock":  # While a kernel is verified, its clock counts its readings too.
         return [np.asarray(interpreter.calls[name], np.float64)]
     if name == "printFlops" and interpreter.unknowns.of(arguments[0]) is None:
-        _print(interpreter, f"{arguments[0] / 1e9:f} GFLOPS\n")
+        add_printed(interpreter.printed, f"{arguments[0] / 1e9:f} GFLOPS\n")
         return []
     if not name.startswith(("printMemref", *PRINTS_BARE_NUMBERS, *PRINTS_PUNCTUATION)):
         raise UnsupportedError(f"it calls @{name}")
     for argument in arguments:
-        _print(interpreter, interpreter.unknowns.copy(argument))
+        add_printed(interpreter.printed, interpreter.unknowns.copy(argument))
     if name not in PRINTS_BARE_NUMBERS:
-        _print(interpreter, " ")
+        add_printed(interpreter.printed, " ")
     return []
 
 
@@ -140,17 +140,17 @@ def show(interpreter: Interpreter, op: Instruction, *values: Array) -> None:
     attributes = op.op.attributes
     for value, operand in zip(values, op.operands, strict=True):
         is_index = element_name(operand.type) == "index"
-        _print(interpreter, value.view(np.uint64) if is_index else value)
+        add_printed(interpreter.printed, value.view(np.uint64) if is_index else value)
     if "stringLiteral" in attributes:
-        _print(interpreter, ir.StringAttr(attributes["stringLiteral"]).value)
+        add_printed(interpreter.printed, ir.StringAttr(attributes["stringLiteral"]).value)
     elif "punctuation" not in attributes or "no_punctuation" not in str(attributes["punctuation"]):
-        _print(interpreter, " ")
+        add_printed(interpreter.printed, " ")
 
 
-def _print(interpreter: Interpreter, item: Array | str) -> None:
+def add_printed(printed: list[Array | str], item: Array | str) -> None:
     """Only the numbers in the output are compared, so each must stand apart from the next."""
-    neighbours = [*interpreter.printed[-1:], item]
+    neighbours = [*printed[-1:], item]
     texts = [found if isinstance(found, str) else "0" for found in neighbours]
     if len(texts) == 2 and re.fullmatch(r"[-.\de][-.\de]", texts[0][-1:] + texts[1][:1]):
         raise UnsupportedError("it prints numbers with nothing between them")
-    interpreter.printed.append(item)
+    printed.append(item)

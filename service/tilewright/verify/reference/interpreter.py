@@ -51,6 +51,16 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Evaluation:
+    results: list[Array]
+    # Numbers as arrays, and text.
+    printed: list[Array | str]
+    work: Work
+    # Tells which elements of these arrays, and of memref arguments, mean nothing.
+    unknowns: Unknowns
+
+
+@dataclass(frozen=True)
 class Sample:
     """Large reductions are worked out for this share of the indices of one of their loops."""
 

@@ -1,0 +1,271 @@
+"""`arith` and `math`, on scalars and on each element of vectors."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from iree.compiler import ir
+
+from tilewright.verify.reference.failures import UnsupportedError
+from tilewright.verify.reference.interpreter import ARITHMETIC
+from tilewright.verify.reference.native import numbers
+from tilewright.verify.reference.native.numbers import (
+    F64,
+    I1,
+    I64,
+    Value,
+    intrinsic,
+    is_float,
+    register_type,
+)
+from tilewright.verify.reference.native.writer import HANDLERS, Grid, Writer, writes
+from tilewright.verify.reference.reading import DTYPES, constant, element_name
+from tilewright.verify.reference.rounding import FUNCTION_ERROR, limits_of
+
+# By the op's name: LLVM's instruction, its intrinsic, or the C library's function.
+ROUNDED = {"addf": "fadd", "subf": "fsub", "mulf": "fmul", "divf": "fdiv"}
+PLAIN = {"addi": "add", "subi": "sub", "muli": "mul", "andi": "and_", "ori": "or_", "xori": "xor"}
+PLAIN |= {"negf": "fneg", "remf": "frem"}
+_EXACT = ("ceil", "floor", "trunc", "round", "roundeven", "copysign", "ctpop")
+INTRINSICS = {name: name for name in _EXACT}
+INTRINSICS |= {"absf": "fabs", "maxsi": "smax", "minsi": "smin", "maxui": "umax", "minui": "umin"}
+INTRINSICS |= {f"{name}f": name for name in ("maximum", "minimum", "maxnum", "minnum")}
+_SAME_NAME = "exp exp2 expm1 log log2 log10 log1p cbrt erf erfc atan2"
+_ANGLES = "sin cos tan sinh cosh tanh"
+FUNCTIONS = {name: name for name in f"{_SAME_NAME} {_ANGLES}".split()} | {"powf": "pow"}
+FUNCTIONS |= {f"a{name}": f"a{name}" for name in _ANGLES.split()}
+SHIFTS = {"shli": "shl", "shrsi": "ashr", "shrui": "lshr"}
+DIVISIONS = ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]
+ORDERS = ("<", "<=", ">", ">=")
+FLOAT_TESTS = [
+    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+]
+# The op behind each kind of reduction, for integers and for floats.
+KINDS = {
+    "add": ("addi", "addf"),
+    "mul": ("muli", "mulf"),
+    "and": ("andi",),
+    "or": ("ori",),
+    "xor": ("xori",),
+}
+
+Scalar = Callable[..., Value]
+
+
+def binary(writer: Writer, name: str, element: str, *operands: Value) -> Value:
+    """An op that has no attributes, and whose result has its operands' type."""
+    builder, type_ = writer.builder, register_type(element)
+    if name in ROUNDED:
+        return numbers.rounded(
+            builder, getattr(builder, ROUNDED[name])(*operands), element, writer.seed
+        )
+    if name in PLAIN:
+        return getattr(builder, PLAIN[name])(*operands)
+    if name in INTRINSICS:
+        return intrinsic(
+            builder, f"llvm.{INTRINSICS[name]}.{type_.intrinsic_name}", type_, *operands
+        )
+    if name in FUNCTIONS:
+        return _approximate(writer, intrinsic(builder, FUNCTIONS[name], F64, *operands), element)
+    if name in SHIFTS:
+        fits = builder.icmp_unsigned("<=", operands[1], type_(type_.width - 1))
+        return builder.select(
+            fits, getattr(builder, SHIFTS[name])(*operands), writer.garbage(type_)
+        )
+    return _divide(writer, name, *operands)
+
+
+def combine(writer: Writer, kind: str, element: str, left: Value, right: Value) -> Value:
+    writer.count(element, I64(1))
+    name = KINDS[kind][is_float(element)] if kind in KINDS else kind
+    return binary(writer, name, element, left, right)
+
+
+def convert(writer: Writer, value: Value, element: str) -> Value:
+    """Widens a factor of a product to the type of its sum."""
+    type_ = register_type(element)
+    return (
+        value if is_float(element) else numbers.resized(writer.builder, value, type_, signed=True)
+    )
+
+
+def floor_divide(builder: Any, left: Value, right: Value) -> Value:
+    rest, zero = builder.srem(left, right), left.type(0)
+    is_below = builder.and_(
+        builder.icmp_signed("!=", rest, zero),
+        builder.icmp_signed("<", builder.xor(rest, right), zero),
+    )
+    return builder.sub(builder.sdiv(left, right), numbers.resized(builder, is_below, left.type))
+
+
+def _approximate(writer: Writer, wide: Value, element: str) -> Value:
+    error = FUNCTION_ERROR if DTYPES[element].itemsize > 2 else 4
+    return numbers.rounded(writer.builder, wide, element, writer.seed, error)
+
+
+def _divide(writer: Writer, name: str, left: Value, right: Value) -> Value:
+    builder, type_ = writer.builder, left.type
+    writer.require(builder.icmp_signed("!=", right, type_(0)))
+    if name.endswith("ui"):
+        rest, quotient = builder.urem(left, right), builder.udiv(left, right)
+        is_ragged = numbers.resized(builder, builder.icmp_unsigned("!=", rest, type_(0)), type_)
+        return {"remui": rest, "divui": quotient}.get(name) or builder.add(quotient, is_ragged)
+    # The CPU would stop at the one quotient that overflows.
+    is_negation = builder.icmp_signed("==", right, type_(-1))
+    left = builder.select(is_negation, builder.neg(left), left)
+    right = builder.select(is_negation, type_(1), right)
+    rest = builder.srem(left, right)
+    if name in ("remsi", "divsi"):
+        return rest if name == "remsi" else builder.sdiv(left, right)
+    is_ragged = numbers.resized(builder, builder.icmp_signed("!=", rest, type_(0)), type_)
+    return builder.add(
+        floor_divide(builder, left, right), is_ragged if name == "ceildivsi" else type_(0)
+    )
+
+
+def _plain(writer: Writer, op: ir.Operation, _: str, target: str, *operands: Value) -> Value:
+    return binary(writer, op.name.partition(".")[2], target, *operands)
+
+
+def _compare(writer: Writer, op: ir.Operation, source: str, _: str, *operands: Value) -> Value:
+    builder, predicate = writer.builder, ir.IntegerAttr(op.attributes["predicate"]).value
+    if is_float(source):
+        return builder.fcmp_ordered(FLOAT_TESTS[predicate], *operands)
+    compare = builder.icmp_unsigned if predicate >= 6 else builder.icmp_signed
+    return compare(("==", "!=", *ORDERS, *ORDERS)[predicate], *operands)
+
+
+def _cast(writer: Writer, op: ir.Operation, source: str, target: str, value: Value) -> Value:
+    builder, type_, name = writer.builder, register_type(target), op.name.partition(".")[2]
+    if "roundingmode" in op.attributes:
+        raise UnsupportedError("it chooses a rounding mode")
+    if name == "bitcast":
+        slot = writer.vector(source, [])
+        writer.put(slot, [], value)
+        return numbers.load(builder, slot.address, target)
+    if is_float(target):
+        wide = value if is_float(source) else getattr(builder, name)(value, F64)
+        return wide if name == "extf" else numbers.rounded(builder, wide, target, writer.seed)
+    if not is_float(source):
+        return numbers.resized(builder, value, type_, signed="ui" not in name)
+    result = intrinsic(builder, f"llvm.{name}.sat.{type_.intrinsic_name}.f64", type_, value)
+    again = (builder.sitofp if name == "fptosi" else builder.uitofp)(result, F64)
+    fits = builder.fcmp_ordered("==", again, intrinsic(builder, "llvm.trunc.f64", F64, value))
+    return builder.select(fits, result, writer.garbage(type_))
+
+
+def _classify(writer: Writer, op: ir.Operation, source: str, _: str, value: Value) -> Value:
+    builder, size = writer.builder, intrinsic(writer.builder, "llvm.fabs.f64", F64, value)
+    test = {"math.isnan": "uno", "math.isinf": "oeq"}.get(op.name, "olt")
+    lowest = float(limits_of(DTYPES[source]).smallest_normal) if op.name == "math.isnormal" else 0
+    is_large = builder.fcmp_ordered("uge", size, F64(lowest))
+    return builder.and_(builder.fcmp_ordered(test, size, F64(float("inf"))), is_large)
+
+
+def _root(writer: Writer, op: ir.Operation, _: str, target: str, value: Value) -> Value:
+    root = intrinsic(writer.builder, "llvm.sqrt.f64", F64, value)
+    if op.name == "math.sqrt":
+        return numbers.rounded(writer.builder, root, target, writer.seed)
+    return _approximate(writer, writer.builder.fdiv(F64(1), root), target)
+
+
+def _multiply_add(writer: Writer, _: ir.Operation, __: str, target: str, *operands: Value) -> Value:
+    wide = intrinsic(writer.builder, "llvm.fma.f64", F64, *operands)
+    return numbers.rounded(writer.builder, wide, target, writer.seed)
+
+
+def _integer_power(
+    writer: Writer, _: ir.Operation, __: str, target: str, base: Value, power: Value
+) -> Value:
+    wide = intrinsic(writer.builder, "pow", F64, base, writer.builder.sitofp(power, F64))
+    return _approximate(writer, wide, target)
+
+
+def _count_bits(writer: Writer, op: ir.Operation, _: str, __: str, value: Value) -> Value:
+    name = op.name.partition(".")[2].replace("absi", "abs")
+    return intrinsic(
+        writer.builder, f"llvm.{name}.{value.type.intrinsic_name}", value.type, value, I1(0)
+    )
+
+
+def _elementwise(scalar: Scalar, writer: Writer, op: ir.Operation, *operands: Any) -> Any:
+    source, target = (
+        element_name(op.operands[len(operands) - 1].type),
+        element_name(op.results[0].type),
+    )
+    if isinstance(op.results[0].type, ir.RankedTensorType) or not {source, target} <= DTYPES.keys():
+        raise UnsupportedError(f"it uses {op.name} on {op.results[0].type}")
+
+    def one(*values: Value) -> Value:
+        writer.count(source, I64(ARITHMETIC.get(op.name, 2 * (op.name == "vector.fma"))))
+        return scalar(writer, op, source, target, *values)
+
+    if not isinstance(op.results[0].type, ir.VectorType):
+        return one(*operands)
+    result = writer.vector_like(op.results[0].type)
+    with writer.points(result.sizes) as point:
+        writer.put(
+            result,
+            point,
+            one(*(writer.get(it, point) if isinstance(it, Grid) else it for it in operands)),
+        )
+    return result
+
+
+@writes("arith.select")
+def _select(writer: Writer, op: ir.Operation, condition: Any, chosen: Any, other: Any) -> Any:
+    if isinstance(chosen, Grid) and chosen.buffer:
+        pairs = zip(chosen.words, other.words, strict=True)
+        return chosen.with_words([writer.builder.select(condition, *pair) for pair in pairs])
+    return _elementwise(
+        lambda *parts: writer.builder.select(*parts[4:]), writer, op, condition, chosen, other
+    )
+
+
+@writes("arith.constant")
+def _constant(writer: Writer, op: ir.Operation) -> Any:
+    type_, attribute = op.results[0].type, op.attributes["value"]
+    if isinstance(type_, ir.ShapedType):
+        table = writer.table(constant(attribute, writer.weights), element_name(type_))
+        return table if isinstance(type_, ir.VectorType) else writer.bounded(table)
+    number = ir.FloatAttr(attribute) if is_float(str(type_)) else ir.IntegerAttr(attribute)
+    return register_type(str(type_))(number.value)
+
+
+@writes("ub.poison")
+def _poison(writer: Writer, op: ir.Operation) -> Any:
+    type_ = op.results[0].type
+    element = element_name(type_)
+    value = (
+        writer.builder.sitofp(writer.garbage(I64), F64)
+        if is_float(element)
+        else writer.garbage(register_type(element))
+    )
+    if not isinstance(type_, ir.VectorType):
+        return value
+    result = writer.vector_like(type_)
+    with writer.points(result.sizes) as point:
+        writer.put(result, point, value)
+    return result
+
+
+_SCALARS: dict[Scalar, list[str]] = {
+    _plain: [*ROUNDED, *PLAIN, *INTRINSICS, *FUNCTIONS, *SHIFTS, *DIVISIONS],
+    _compare: ["cmpi", "cmpf"],
+    _cast: [
+        *("extf", "truncf", "sitofp", "uitofp", "fptosi", "fptoui"),
+        *("extsi", "extui", "trunci", "index_cast", "index_castui", "bitcast"),
+    ],
+    _classify: ["isnan", "isinf", "isfinite", "isnormal"],
+    _root: ["sqrt", "rsqrt"],
+    _multiply_add: ["fma"],
+    _integer_power: ["fpowi"],
+    _count_bits: ["ctlz", "cttz", "absi"],
+}
+for _scalar, _names in _SCALARS.items():
+    for _dialect in ("arith", "math"):
+        HANDLERS.update(
+            {f"{_dialect}.{it}": functools.partial(_elementwise, _scalar) for it in _names}
+        )
+HANDLERS["vector.fma"] = HANDLERS["math.fma"]
