@@ -8,7 +8,7 @@ from tests.fuzz.statements import draw_program
 from tests.support import oracle
 from tests.support.constants import FORMS
 from tests.support.oracle_main import DTYPES
-from tilewright.schedule.steps import slicing
+from tilewright.schedule.steps.shared import slicing
 from tilewright.strategy.steps import STEP_TYPES
 
 CASES_PER_BATCH = 100

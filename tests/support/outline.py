@@ -5,7 +5,7 @@ import itertools
 from iree.compiler import ir
 
 from tilewright.ir.affine import Extent
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import body, functions, operations
 from tilewright.ir.structured import structured

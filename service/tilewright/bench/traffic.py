@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.bench.advice.loops import trips_around
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, operations
 from tilewright.ir.structured import structured
 from tilewright.ir.traits import CONDITIONALS, SCALAR_ACCESSES, SIZE_QUERIES, SLICES

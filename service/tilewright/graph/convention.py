@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from tilewright.graph.nodes import read_values
 from tilewright.ir import storage
-from tilewright.ir.alias import accesses
+from tilewright.ir.analysis.alias import accesses
+from tilewright.ir.analysis.origins import root
 from tilewright.ir.bufferization import bufferize
 from tilewright.ir.bufferization.boundary import TO_BUFFER, TO_TENSOR, owner_of
 from tilewright.ir.constant_buffers import is_constant_buffer
@@ -30,7 +31,6 @@ from tilewright.ir.edit import (
     users,
     walk,
 )
-from tilewright.ir.origins import root
 from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import element_type, is_memref, is_tensor
 

@@ -2,8 +2,8 @@
 
 from iree.compiler import ir
 
+from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import defining_op, owner_op
-from tilewright.ir.origins import root
 
 # On an argument of a kernel that was cut from a larger program.
 CONSTANT_ARGUMENT = "tilewright.constant"

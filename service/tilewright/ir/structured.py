@@ -9,7 +9,7 @@ from iree.compiler.dialects import linalg
 
 from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine, Map, Quotient, loop_index, projection
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
     add_block,
     body,

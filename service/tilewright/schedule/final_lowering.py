@@ -5,15 +5,15 @@ import contextlib
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.bufferization import bufferize
 from tilewright.ir.context import clone_module, run_passes
 from tilewright.ir.edit import enclosing_function, functions, walk
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import is_structured, require_structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.schedule.cleanups import clean_up
-from tilewright.schedule.steps.register_tiles import register_tile
+from tilewright.schedule.steps.shared.register_tiles import register_tile
 from tilewright.schedule.steps.tile import tile_loops
 from tilewright.schedule.steps.vectorize import apply_plan
 from tilewright.schedule.steps.vectorize.plan import plan_vectors

@@ -9,8 +9,8 @@ from iree.compiler import ir
 from tilewright.bench.benchmark import Exclusive
 from tilewright.bench.timing import Timer, in_turns, uninterrupted
 from tilewright.errors import InputError, InternalError
-from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import walk
+from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.traits import TRANSFERS, is_arithmetic
 from tilewright.pipeline.candidates import Candidate
 from tilewright.pipeline.scheduled import Scheduled

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent, Variable
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import body, defining_op, integers, operand_groups, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import Structured, structured

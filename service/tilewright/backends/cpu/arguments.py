@@ -13,7 +13,7 @@ from tilewright.backends.llvm.indices import Index, emitted
 from tilewright.backends.llvm.instructions import F64, I8, I64, LLValue, load_word
 from tilewright.backends.llvm.memory import heap, layouts
 from tilewright.backends.llvm.memory.buffers import Allocation, Buffer
-from tilewright.ir.bounds import MAX_EXTENT
+from tilewright.ir.analysis.bounds import MAX_EXTENT
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
 

@@ -23,7 +23,7 @@ from tilewright.backends.llvm.dialects import (  # noqa: F401 - they register th
 )
 from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.errors import InternalError
-from tilewright.ir.code_size import check_stretches
+from tilewright.ir.analysis.code_size import check_stretches
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import before, create, functions, replace, walk
 from tilewright.ir.entry import find_entry

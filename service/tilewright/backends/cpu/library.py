@@ -12,7 +12,7 @@ from tilewright.backends.llvm.instructions import F64, I32, LLValue, call, load_
 from tilewright.backends.llvm.side_tables import Printout
 from tilewright.errors import suggestion
 from tilewright.ir.entry import LINKED, callee_name
-from tilewright.ir.externals import EXTERNALS, MEMREF_PRINTERS
+from tilewright.ir.ops.externals import EXTERNALS, MEMREF_PRINTERS
 
 PUNCTUATION = {"printNewline": "\n", "printComma": ", ", "printOpen": "( ", "printClose": " )"}
 

@@ -17,7 +17,7 @@ from tilewright.backends.llvm.instructions import (
 )
 from tilewright.backends.llvm.memory.lifetimes import Lifetimes
 from tilewright.backends.llvm.side_tables import Datum, Fault, Printout
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import operations, symbol_name
 from tilewright.ir.entry import functions_by_name
 from tilewright.ir.tags import position, written_name

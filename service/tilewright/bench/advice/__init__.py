@@ -7,7 +7,7 @@ from tilewright.bench.advice.caches import tiles_past_the_cache
 from tilewright.bench.advice.limits import limit, shortfall
 from tilewright.bench.advice.machine_code import spills, strided_accesses
 from tilewright.bench.advice.scalars import scalar_ops
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.protocol import Advice, Benchmark
 

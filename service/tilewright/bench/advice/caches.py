@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.bench.advice.loops import is_innermost_loop, trips_around
-from tilewright.ir import origins
-from tilewright.ir.bounds import Bounds
-from tilewright.ir.contraction import vector_contraction
+from tilewright.ir.analysis import origins
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import defining_op, operand_groups, users
+from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import position, tag_of
 from tilewright.ir.traits import ALLOCATIONS, EXTENSIONS

@@ -4,7 +4,7 @@ import math
 
 from iree.compiler import ir
 
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, walk
 from tilewright.ir.traits import LOOPS
 

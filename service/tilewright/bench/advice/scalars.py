@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.bench.advice.loops import is_innermost_loop, trips_around
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import position, tag_of, written_name

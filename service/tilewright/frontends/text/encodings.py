@@ -11,8 +11,8 @@ from tilewright.ir import storage
 from tilewright.ir.affine import projection
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import before, create, erase, replace, walk
-from tilewright.ir.packing import Tiling, make_pack, make_unpack
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.packing import Tiling, make_pack, make_unpack
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import make_copy, make_named, structured
 from tilewright.ir.tags import error_at, set_tag, tag_of, written_name
 from tilewright.ir.types import element_type, shape_of

@@ -10,12 +10,12 @@ from tilewright.frontends.text.old_syntax import PLACEHOLDER_OP
 from tilewright.frontends.text.parsing import verify_as_input
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Map, projection
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.constants import to_numpy
 from tilewright.ir.edit import after, attributes_of, before, copy_attributes, erase, replace, walk
 from tilewright.ir.entry import functions_by_name, has_body
-from tilewright.ir.externals import EXTERNALS
 from tilewright.ir.maps import read_map
+from tilewright.ir.ops.externals import EXTERNALS
 from tilewright.ir.structured import make_copy, make_fill, make_generic, make_named
 from tilewright.ir.tags import error_at, retag, set_tag, tag_of
 from tilewright.ir.types import DTYPES, element_type, shape_of

@@ -7,11 +7,11 @@ from iree.compiler import ir
 from tilewright.errors import InputError, LimitError, suggestion
 from tilewright.frontends.text.op_names import known_ops, lowering_hint
 from tilewright.ir.affine import NotAffineError
-from tilewright.ir.alias import own_accesses
+from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.constants import resource_name
 from tilewright.ir.edit import integers, users, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
-from tilewright.ir.externals import EXTERNALS
+from tilewright.ir.ops.externals import EXTERNALS
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import error_at, written_name
 from tilewright.ir.traits import VIEWS

@@ -3,8 +3,8 @@
 from iree.compiler import ir
 
 from tilewright.ir import build, storage
-from tilewright.ir.alias import same_view
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import same_view
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, defining_op, erase
 from tilewright.ir.structured import make_copy
 from tilewright.ir.types import element_type

@@ -6,7 +6,8 @@ given the memref itself.
 
 from iree.compiler import ir
 
-from tilewright.ir import build, flow, storage
+from tilewright.ir import build, storage
+from tilewright.ir.analysis import flow
 from tilewright.ir.bufferization.boundary import TO_TENSOR
 from tilewright.ir.bufferization.separation import destination_of
 from tilewright.ir.edit import ancestors, attributes_of, before, create, defining_op, replace

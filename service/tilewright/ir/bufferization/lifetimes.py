@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.bufferization.boundary import to_buffer
 from tilewright.ir.edit import (
     after,

@@ -20,8 +20,8 @@ from tilewright.ir.edit import (
     users,
     walk,
 )
-from tilewright.ir.packing import decompose_packing
-from tilewright.ir.softmax import decompose_softmax
+from tilewright.ir.ops.packing import decompose_packing
+from tilewright.ir.ops.softmax import decompose_softmax
 from tilewright.ir.storage import helper
 from tilewright.ir.structured import make_fill, make_generic
 from tilewright.ir.tags import retag, tag_of

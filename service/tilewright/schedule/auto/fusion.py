@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.affine import Map
-from tilewright.ir.alias import accesses, may_share_root, same_view
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import accesses, may_share_root, same_view
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.product import Blocking, plan_product
 from tilewright.schedule.auto.scope import Choice, Scope, fitting, marked
 from tilewright.schedule.auto.single import promotion, tiling
-from tilewright.schedule.steps.register_tiles import has_long_body
+from tilewright.schedule.steps.shared.register_tiles import has_long_body
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, Mark, Tile, Vectorize
 

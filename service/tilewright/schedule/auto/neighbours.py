@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import accesses
+from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.edit import operations
 
 

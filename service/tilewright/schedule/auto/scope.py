@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from iree.compiler import ir
 
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import ancestors, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import markers_of, retag, tag_of

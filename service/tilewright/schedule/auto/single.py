@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
 from tilewright.schedule.auto.product import Blocking, plan_product, share
 from tilewright.schedule.auto.product.packing import Packing
 from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
 from tilewright.schedule.auto.scope import Choice, Recipe, Scope
-from tilewright.schedule.steps.register_tiles import RegisterTile, register_tile
+from tilewright.schedule.steps.shared.register_tiles import RegisterTile, register_tile
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Promote, Tile, Vectorize
 from tilewright.targets import Target

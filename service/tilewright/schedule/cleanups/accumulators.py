@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import Access, accesses
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import Access, accesses
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, is_defined_inside
 from tilewright.ir.traits import READ, SERIAL_LOOPS, WRITE
 from tilewright.schedule.cleanups.loops import carry, runs_at_least_once

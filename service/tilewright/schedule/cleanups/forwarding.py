@@ -2,8 +2,8 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.alias import accesses
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import accesses
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import erase, operations, replace
 from tilewright.ir.traits import READ, WRITE
 from tilewright.schedule.cleanups.transfers import Transfer, transfer

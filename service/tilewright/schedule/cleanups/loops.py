@@ -4,7 +4,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, NotAffineError
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
     add_block,
     attributes_of,

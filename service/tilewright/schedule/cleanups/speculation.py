@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import add_block, before, body, create, inside, operations, walk
 from tilewright.ir.maps import is_affine
 from tilewright.ir.tags import retag, tag_of

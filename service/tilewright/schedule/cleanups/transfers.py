@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
-from tilewright.ir.alias import Access, box, may_overlap
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import Access, box, may_overlap
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import defining_op, operand_groups
 from tilewright.ir.traits import READ, WRITE
 from tilewright.ir.types import is_memref

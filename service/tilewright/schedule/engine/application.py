@@ -16,8 +16,8 @@ from tilewright.protocol import StepReport
 from tilewright.schedule.cleanups import clean_up
 from tilewright.schedule.engine import filters
 from tilewright.schedule.engine.chain import chain_of, continue_on, set_chain
+from tilewright.schedule.steps.shared.unroll_budget import UnrollBudget
 from tilewright.schedule.steps.table import PATTERNS
-from tilewright.schedule.steps.unroll_budget import UnrollBudget
 from tilewright.settings import limits
 from tilewright.strategy import Match, Step
 from tilewright.targets import Target

@@ -3,9 +3,9 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.packing import decompose_packing
-from tilewright.ir.softmax import decompose_softmax
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.ir.ops.packing import decompose_packing
+from tilewright.ir.ops.softmax import decompose_softmax
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Decompose
 
 

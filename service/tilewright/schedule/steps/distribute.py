@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
     add_block,
     before,

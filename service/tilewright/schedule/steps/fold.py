@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.alias import accesses, is_local, may_overlap
+from tilewright.ir.analysis.alias import accesses, is_local, may_overlap
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_passthrough
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import (
     before,
     clone,
@@ -22,9 +22,9 @@ from tilewright.ir.maps import write_map
 from tilewright.ir.structured import Structured, require_structured, structured
 from tilewright.ir.tags import set_tag, tag_of
 from tilewright.ir.types import is_memref, is_tensor
-from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.generalize import replace_by_generic
-from tilewright.schedule.steps.producers import (
+from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.producers import (
     before_unit_reshapes,
     compose,
     erase_if_unused,
@@ -33,7 +33,7 @@ from tilewright.schedule.steps.producers import (
     require_same_inputs,
     sizeless_loops,
 )
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Fold
 
 TAKE_MAPS = ("linalg.generic", "linalg.matmul", "linalg.batch_matmul", "linalg.contract")

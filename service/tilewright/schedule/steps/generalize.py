@@ -8,7 +8,7 @@ from tilewright.ir.affine import loop_index
 from tilewright.ir.edit import before, copy_attributes, replace
 from tilewright.ir.structured import Structured, body_of, make_generic, require_structured
 from tilewright.ir.tags import retag
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Generalize
 
 # What a generic says by its maps and body. Any other attribute is the user's own.

@@ -6,11 +6,11 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured, index_dimension, require_structured
-from tilewright.schedule.steps.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.generalize import replace_by_generic
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.dependence import require_independent, require_update_order
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Interchange
 
 

@@ -5,15 +5,15 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, projection
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, body, create, enclosing_function, erase
 from tilewright.ir.maps import write_map
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured
 from tilewright.ir.tags import record_loops, retag, tag_of
 from tilewright.ir.types import DYNAMIC, element_type, encoded, is_memref, layout_of
-from tilewright.schedule.steps.dependence import require_independent
+from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.tile import Tiling, make_loops
 
 OTHERWISE = "use `to: loops`, or `tile` and `vectorize`"

@@ -7,11 +7,11 @@ from iree.compiler import ir
 
 from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine, projection
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, replace
-from tilewright.ir.packing import Tiling, copy_packed, copy_unpacked
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.packing import Tiling, copy_packed, copy_unpacked
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.storage import Scratch, sizes_of, written
 from tilewright.ir.structured import (
     Structured,
@@ -22,8 +22,8 @@ from tilewright.ir.structured import (
 )
 from tilewright.ir.tags import retag
 from tilewright.ir.types import element_bytes, element_type, shape_of
-from tilewright.schedule.steps.dependence import require_independent
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.settings import limits
 from tilewright.strategy.steps import Pack
 

@@ -7,11 +7,11 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, Loop, Map, loop_index, projection
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import combiner, identity
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, erase, replace
 from tilewright.ir.maps import product
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import (
     Structured,
     body_of,
@@ -22,9 +22,9 @@ from tilewright.ir.structured import (
 )
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import element_type, is_memref
-from tilewright.schedule.steps.dependence import require_independent
-from tilewright.schedule.steps.slicing import loop_value
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.slicing import loop_value
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import SplitReduction
 
 

@@ -15,8 +15,8 @@ from tilewright.schedule.steps.interchange import interchange
 from tilewright.schedule.steps.lower import lower
 from tilewright.schedule.steps.pack import pack
 from tilewright.schedule.steps.promote import promote
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.split_reduction import split_reduction
-from tilewright.schedule.steps.step_context import StepContext
 from tilewright.schedule.steps.tile import tile
 from tilewright.schedule.steps.unroll import unroll
 from tilewright.schedule.steps.vectorize import vectorize

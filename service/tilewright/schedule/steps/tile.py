@@ -8,16 +8,16 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Extent, Quotient, Remainder, Variable
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, body, defining_op, erase, owner_op, terminator
 from tilewright.ir.maps import is_affine, read_map
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import record_loops, tag_of
-from tilewright.schedule.steps.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.distribute import distribute_loops, require_grid_fits
-from tilewright.schedule.steps.slicing import Window, guard_against_empty, slice_op
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.dependence import require_independent, require_update_order
+from tilewright.schedule.steps.shared.slicing import Window, guard_against_empty, slice_op
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Tile
 
 

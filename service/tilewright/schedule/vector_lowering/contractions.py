@@ -11,8 +11,8 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build
-from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import before, create, replace
+from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.types import element_type, is_float
 from tilewright.schedule.vector_lowering.vectors import (
     extract,

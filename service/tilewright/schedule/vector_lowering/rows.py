@@ -9,7 +9,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, body, create, inside, replace
 from tilewright.ir.traits import READ
 from tilewright.schedule.vector_lowering.transfers import (

@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, defining_op, replace
 from tilewright.ir.structured import make_copy, make_fill
 from tilewright.ir.traits import READ

@@ -13,7 +13,7 @@ from tilewright.backends.llvm.flow.blocks import bind_flat, blaming, emit_block
 from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.instructions import I64
 from tilewright.backends.llvm.memory import heap, sweeping
-from tilewright.ir import flow
+from tilewright.ir.analysis import flow
 from tilewright.ir.edit import integers, operations
 
 Jump = Callable[[ir.Block, Sequence[ir.Value]], None]

@@ -13,7 +13,7 @@ from tilewright.backends.llvm.indices import Index, emitted
 from tilewright.backends.llvm.instructions import I8, I64, LLValue
 from tilewright.backends.llvm.memory import heap, layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, row_major_strides
-from tilewright.ir.bounds import MAX_EXTENT
+from tilewright.ir.analysis.bounds import MAX_EXTENT
 from tilewright.ir.edit import users
 from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import Slice, kept_dimensions, slice_of

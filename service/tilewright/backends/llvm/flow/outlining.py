@@ -12,7 +12,7 @@ from tilewright.backends.llvm.flattening import Unranked
 from tilewright.backends.llvm.indices import Index
 from tilewright.backends.llvm.instructions import LLValue
 from tilewright.backends.llvm.memory.buffers import Allocation, Buffer
-from tilewright.ir.alias import may_share_root
+from tilewright.ir.analysis.alias import may_share_root
 from tilewright.ir.edit import defining_op, walk
 
 # Emitted again on the other side, because their results are worth more than their registers.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, NotAffineError
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import body, operations, users, walk
 from tilewright.ir.maps import read_map
 from tilewright.ir.traits import AFFINE_MAPS, ALLOCATIONS, LOOPS, TRANSFERS

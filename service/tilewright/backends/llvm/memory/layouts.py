@@ -9,7 +9,7 @@ from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.indices import Condition, Index, IndexMath
 from tilewright.backends.llvm.memory.buffers import Buffer, row_major_strides
-from tilewright.ir.bounds import MAX_EXTENT
+from tilewright.ir.analysis.bounds import MAX_EXTENT
 from tilewright.ir.types import layout_of, shape_of
 
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.constant_buffers import is_constant_buffer
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, element_type

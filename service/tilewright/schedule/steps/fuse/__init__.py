@@ -5,7 +5,7 @@ import functools
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import describe
 from tilewright.ir.types import is_memref
@@ -14,7 +14,7 @@ from tilewright.schedule.steps.fuse.buffers import last_writer, overwrites
 from tilewright.schedule.steps.fuse.emission import emit
 from tilewright.schedule.steps.fuse.group import find_group
 from tilewright.schedule.steps.fuse.nest import plan_nest
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, plan_tiling
 from tilewright.strategy.steps import Fuse
 

@@ -4,9 +4,9 @@ import itertools
 
 from iree.compiler import ir
 
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, body, erase
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.tags import retag, tag_of
 from tilewright.schedule.steps.fuse.buffers import Place, long_dimensions
 from tilewright.schedule.steps.fuse.group import Group
@@ -14,7 +14,7 @@ from tilewright.schedule.steps.fuse.nest import Nest
 from tilewright.schedule.steps.fuse.spans import window_of
 from tilewright.schedule.steps.fuse.temporaries import Slice, shrink
 from tilewright.schedule.steps.fuse.uses import Member, operand_uses
-from tilewright.schedule.steps.slicing import Window, cut, guard_against_empty, slice_op
+from tilewright.schedule.steps.shared.slicing import Window, cut, guard_against_empty, slice_op
 from tilewright.schedule.steps.tile import Tiled, apply_tiling, size_of_tile
 
 

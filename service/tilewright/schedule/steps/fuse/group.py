@@ -14,10 +14,9 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import ops_between
 from tilewright.ir.structured import Structured, structured
-from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.fuse.buffers import (
     Place,
     is_covering,
@@ -38,6 +37,7 @@ from tilewright.schedule.steps.fuse.uses import (
     operand_uses,
     plain_uses,
 )
+from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.strategy.steps import Tile
 

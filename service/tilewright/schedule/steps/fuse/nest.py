@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tilewright.ir.affine import Affine
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
 from tilewright.schedule.steps.fuse.spans import of_consumer
 from tilewright.schedule.steps.fuse.uses import Member

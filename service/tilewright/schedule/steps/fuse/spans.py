@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tilewright.ir.affine import Affine, Loop, Map
-from tilewright.ir.bounds import Bounds
-from tilewright.schedule.steps.slicing import Window
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.schedule.steps.shared.slicing import Window
 
 
 @dataclass(frozen=True)

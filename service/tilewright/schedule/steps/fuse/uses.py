@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
-from tilewright.ir.alias import accesses, is_exclusive, may_overlap
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import accesses, is_exclusive, may_overlap
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import operations
-from tilewright.ir.origins import root
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.fuse.buffers import Place, long_dimensions, place_of

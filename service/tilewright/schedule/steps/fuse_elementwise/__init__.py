@@ -3,14 +3,14 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.alias import own_accesses
+from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.schedule.steps.fuse_elementwise.on_buffers import fuse_on_buffers
 from tilewright.schedule.steps.fuse_elementwise.on_tensors import fuse_on_tensors
 from tilewright.schedule.steps.fuse_elementwise.results import drop_unused_results
-from tilewright.schedule.steps.producers import is_pointwise
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.producers import is_pointwise
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import FuseElementwise
 
 __all__ = ["drop_unused_results", "fuse_elementwise"]

@@ -10,7 +10,7 @@ from tilewright.ir.edit import before, clone, create, operations, replace, termi
 from tilewright.ir.structured import Structured, index_dimension, make_generic
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import is_tensor
-from tilewright.schedule.steps.producers import compose, indices_for, sizeless_loops
+from tilewright.schedule.steps.shared.producers import compose, indices_for, sizeless_loops
 
 # An operand, and where it is read.
 Read = tuple[ir.Value, Map]

@@ -3,14 +3,14 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.alias import accesses, is_local, may_overlap
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.alias import accesses, is_local, may_overlap
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import each_user, erase, ops_after, owner_op
 from tilewright.ir.structured import Structured, is_structured, structured
-from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.fuse_elementwise.merging import merge, reads_of
 from tilewright.schedule.steps.fuse_elementwise.policy import USE_FUSE, require_consumer
-from tilewright.schedule.steps.producers import is_pointwise, require_same_inputs
+from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.producers import is_pointwise, require_same_inputs
 
 
 def fuse_on_buffers(producer: Structured) -> list[ir.Operation]:

@@ -16,12 +16,12 @@ from tilewright.schedule.steps.fuse_elementwise.policy import (
 )
 from tilewright.schedule.steps.fuse_elementwise.reshapes import remove_reshape
 from tilewright.schedule.steps.fuse_elementwise.results import drop_unused_results
-from tilewright.schedule.steps.producers import (
+from tilewright.schedule.steps.shared.producers import (
     before_unit_reshapes,
     erase_if_unused,
     is_unit_reshape,
 )
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.step_context import StepContext
 
 
 def fuse_on_tensors(producer: Structured, context: StepContext) -> list[ir.Operation]:

@@ -5,7 +5,7 @@ from tilewright.ir.affine import Map
 from tilewright.ir.body import contraction
 from tilewright.ir.structured import Structured
 from tilewright.ir.tags import tag_of
-from tilewright.schedule.steps.producers import is_pointwise
+from tilewright.schedule.steps.shared.producers import is_pointwise
 
 # Past these, a loop body no longer fits the registers, and a long chain is better cut.
 MAX_BODY_OPS = 256

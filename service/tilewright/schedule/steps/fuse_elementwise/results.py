@@ -6,7 +6,7 @@ from tilewright.ir.edit import before, clone, defining_op, erase, operations, us
 from tilewright.ir.structured import Structured, make_generic
 from tilewright.ir.tags import set_tag, tag_of
 from tilewright.ir.traits import is_arithmetic
-from tilewright.schedule.steps.producers import sizeless_loops
+from tilewright.schedule.steps.shared.producers import sizeless_loops
 
 
 def drop_unused_results(view: Structured) -> ir.Operation | None:

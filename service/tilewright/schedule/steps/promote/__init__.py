@@ -4,16 +4,16 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Map
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, erase
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_fill, require_structured
 from tilewright.ir.tags import Tag, retag, set_tag
 from tilewright.schedule.steps.promote.operands import Promoted, plan_operands
 from tilewright.schedule.steps.promote.padding import padding_for
 from tilewright.schedule.steps.promote.sign import flip_bits, flip_sign, signed_operand
-from tilewright.schedule.steps.slicing import rebuild
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.slicing import rebuild
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Promote
 
 

@@ -9,11 +9,11 @@ from iree.compiler import ir
 
 from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, element_type, is_memref, shape_of
-from tilewright.schedule.steps.dependence import require_independent
 from tilewright.schedule.steps.promote.layout import Layout
+from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.settings import limits
 from tilewright.strategy.steps import Promote
 

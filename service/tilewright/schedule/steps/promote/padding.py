@@ -1,13 +1,13 @@
 """`full_tile`: what the padding holds, and whether the op may run over it."""
 
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import combiner, contraction, identity
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import DIVISIONS
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.promote.operands import Promoted
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.step_context import StepContext
 
 
 def padding_for(

@@ -10,8 +10,8 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import projection
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import before, create, erase, replace
 from tilewright.ir.structured import (
     Structured,
@@ -23,7 +23,7 @@ from tilewright.ir.structured import (
 from tilewright.ir.tags import Tag, set_tag
 from tilewright.ir.types import element_type
 from tilewright.schedule.steps.promote.operands import Promoted
-from tilewright.schedule.steps.slicing import inherit_name
+from tilewright.schedule.steps.shared.slicing import inherit_name
 
 BIAS = 128
 

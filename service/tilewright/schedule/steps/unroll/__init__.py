@@ -5,15 +5,15 @@ from collections.abc import Callable
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.code_size import instructions
+from tilewright.ir.analysis.code_size import instructions
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
 from tilewright.ir.traits import LOOPS
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.schedule.steps.shared.unroll_budget import UnrollBudget
 from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
 from tilewright.schedule.steps.unroll.trips import Factor, copy_count, trips_of
-from tilewright.schedule.steps.unroll_budget import UnrollBudget
 from tilewright.strategy.steps import Unroll
 from tilewright.targets import Target
 

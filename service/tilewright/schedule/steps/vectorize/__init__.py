@@ -2,13 +2,13 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, erase
-from tilewright.ir.shape_checks import assert_sizes_agree
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import require_structured
 from tilewright.ir.tags import Tag, set_tag, tag_of
-from tilewright.schedule.steps.slicing import guard_against_empty
-from tilewright.schedule.steps.step_context import StepContext
+from tilewright.schedule.steps.shared.slicing import guard_against_empty
+from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import tile_loops
 from tilewright.schedule.steps.vectorize.contract import dot_product_remark
 from tilewright.schedule.steps.vectorize.copies import forward_copies

@@ -4,8 +4,8 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Map
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import combiner, identity
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import create, operations, owner_op
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_type, is_memref

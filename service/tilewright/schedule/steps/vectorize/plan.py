@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction, is_reorderable
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations
 from tilewright.ir.maps import is_affine
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import DIVISIONS, LOOKUPS, is_arithmetic
 from tilewright.ir.types import element_bytes, is_memref, layout_of
-from tilewright.schedule.steps.dependence import require_independent
+from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.settings import limits
 from tilewright.strategy.steps import Tile

@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, loop_index
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import create, segments
 from tilewright.ir.maps import write_map
 from tilewright.ir.traits import READ, WRITE

@@ -11,7 +11,7 @@ from tilewright.backends.llvm.vector.accesses.reading import Read
 from tilewright.backends.llvm.vector.accesses.writing import write
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Vector
-from tilewright.ir.alias import may_share_root
+from tilewright.ir.analysis.alias import may_share_root
 from tilewright.ir.edit import defining_op, operand_groups
 from tilewright.ir.maps import read_map
 from tilewright.ir.types import element_type

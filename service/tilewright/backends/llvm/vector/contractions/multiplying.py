@@ -14,7 +14,7 @@ from tilewright.backends.llvm.vector.contractions.contraction import (
 )
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Vector
-from tilewright.ir.contraction import vector_contraction
+from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.types import element_type
 
 

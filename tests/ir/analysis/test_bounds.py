@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, loop_index
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import walk
 from tilewright.ir.maps import read_map, write_map

@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, projection
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, create, integers, replace, segments
 from tilewright.ir.maps import product
 from tilewright.ir.storage import Scratch, helper, sizes_of, written

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.alias import accesses, box, may_overlap, same_view
+from tilewright.ir.analysis.alias import accesses, box, may_overlap, same_view
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_reorderable
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import defining_op, operations, walk
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref, layout_of, shape_of

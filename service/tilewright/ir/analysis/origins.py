@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from iree.compiler import ir
 
-from tilewright.ir import flow
+from tilewright.ir.analysis import flow
 from tilewright.ir.edit import body, defining_op, enclosing_function
 from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.traits import VIEWS

@@ -9,7 +9,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import after, before, body, create, owner_op, terminator
 from tilewright.ir.structured import (
     Structured,

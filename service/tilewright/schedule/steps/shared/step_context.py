@@ -4,7 +4,7 @@ from typing import Protocol
 
 from iree.compiler import ir
 
-from tilewright.schedule.steps.unroll_budget import UnrollBudget
+from tilewright.schedule.steps.shared.unroll_budget import UnrollBudget
 from tilewright.strategy.match import Match
 from tilewright.targets import Target
 

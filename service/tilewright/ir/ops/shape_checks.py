@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, create
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import written_name

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_reorderable
-from tilewright.ir.bounds import Bounds
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, is_memref

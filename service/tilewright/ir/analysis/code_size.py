@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.errors import LimitError
-from tilewright.ir.contraction import vector_contraction
 from tilewright.ir.edit import operations
+from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import CHOOSING, HANDING_ON, LOOPS, TRANSFERS, is_long
 from tilewright.ir.types import element_bytes

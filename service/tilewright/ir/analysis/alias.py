@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
-from tilewright.ir.bounds import Bounds
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.origins import Origin, origins, root
 from tilewright.ir.edit import (
     body,
     defining_op,
@@ -16,7 +17,6 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.entry import callee_name
-from tilewright.ir.origins import Origin, origins, root
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.traits import (

@@ -1,0 +1,1 @@
+"""What can be proved about a module. Nothing here changes one."""

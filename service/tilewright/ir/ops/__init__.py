@@ -1,0 +1,1 @@
+"""Views and builders of particular kinds of op."""

@@ -1,0 +1,1 @@
+"""What several steps use. No step's own pattern is here."""
