@@ -85,6 +85,16 @@ def test_a_dynamic_size_stays_dynamic():
     assert_matches_source(program, random(5, 3, 4, 4))
 
 
+def test_a_norm_of_rows_that_have_two_dynamic_sizes():
+    shapes = [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)]
+    program = frontends.load(exported(nn.LayerNorm(20), random(2, 3, 20), dynamic_shapes=shapes))
+    assert_matches_source(program, random(4, 5, 20))
+
+
+def test_a_result_without_a_sign_is_refused():
+    assert "is torch.uint8" in refusal(exported(lambda x: x.to(torch.uint8), random(4)))
+
+
 def test_each_op_that_cannot_be_lowered_is_named_with_its_module():
     module = nn.Sequential(Function(lambda x: x.sort().values), Function(torch.special.i0e))
     message = refusal(exported(module, random(4)))

@@ -17,6 +17,10 @@ MOST_INLINE_INDICES = 256
 MOST_INLINE_NUMBERS = 16
 
 
+class SourceError(Exception):
+    """The model's own framework cannot run it on these inputs."""
+
+
 @dataclass(frozen=True)
 class Imported:
     text: str

@@ -30,15 +30,6 @@ def convert(data: wire.Data, folder: Path, params: Mapping[str, object]) -> Impo
 def _evaluate(
     model: onnx.ModelProto, weights: Weights, arguments: Sequence[NDArray[Any]]
 ) -> list[NDArray[Any]]:
-    """With ONNX Runtime, which takes the weights as inputs and so copies none."""
-    import onnxruntime
+    from tilewright.frontends.onnx.running import run  # Deferred: a known verdict needs no run.
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    options.enable_cpu_mem_arena = False
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    names = [value.name for value in model.graph.input]
-    return list(session.run(None, dict(zip(names, [*arguments, *weights.values()], strict=True))))
+    return run(model, weights, arguments)

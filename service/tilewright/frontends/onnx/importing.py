@@ -13,7 +13,12 @@ from onnx import helper, inliner, numpy_helper, shape_inference, version_convert
 from tilewright.errors import InputError
 from tilewright.frontends.importing.finishing import finish
 from tilewright.frontends.importing.lowering import lower
-from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
+from tilewright.frontends.importing.refusals import (
+    Obstacle,
+    UnsupportedOpsError,
+    refusal,
+    unsigned_value,
+)
 from tilewright.frontends.onnx.folding import fold, names_read, static_shape
 from tilewright.frontends.onnx.nodes import Node
 from tilewright.frontends.onnx.pitfalls import pitfall
@@ -35,6 +40,10 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
     model = _modernized(original)
     inputs = [value.name for value in model.graph.input if value.name not in weights]
     outputs = [value.name for value in model.graph.output]
+    for value in (*model.graph.input[: len(inputs)], *model.graph.output):
+        type_ = onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower()
+        if type_.startswith("uint"):
+            raise unsigned_value(value.name, type_)
     while True:
         _name_nodes(model.graph)
         try:

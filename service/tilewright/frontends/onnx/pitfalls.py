@@ -24,8 +24,9 @@ def _always(_: Node) -> bool:
     return True
 
 
-def _is_dilated_and_rounded_up(node: Node) -> bool:
-    return bool(node.attributes.get("ceil_mode")) and max(node.attributes.get("dilations", [1])) > 1
+def _is_dilated_and_padded(node: Node) -> bool:
+    is_padded = node.attributes.get("ceil_mode") or any(node.attributes.get("pads", []))
+    return bool(is_padded) and max(node.attributes.get("dilations", [1])) > 1
 
 
 def _has_another_size(node: Node) -> bool:
@@ -35,7 +36,7 @@ def _has_another_size(node: Node) -> bool:
 # By op: what is not supported, and how to tell.
 PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
     "Attention": ("this form", _always),
-    "AveragePool": ("`ceil_mode` with dilations", _is_dilated_and_rounded_up),
+    "AveragePool": ("padding or `ceil_mode` with dilations", _is_dilated_and_padded),
     "ConvTranspose": ("`output_shape`", _has_another_size),
     "Det": ("a determinant", _always),
     "Gelu": ("`tanh`", lambda node: node.attributes.get("approximate") == b"tanh"),

@@ -14,7 +14,7 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import ConstantArgument
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing import Imported, is_weight, memoized, signless
+from tilewright.frontends.importing import Imported, SourceError, is_weight, memoized, signless
 from tilewright.frontends.torch.signature import state_of, user_inputs
 from tilewright.frontends.weights import DTYPES
 
@@ -79,8 +79,11 @@ def _evaluate(program: ExportedProgram, arguments: Sequence[NDArray[Any]]) -> li
     values = [
         it.value if isinstance(it, ConstantArgument) else given[it.name] for it in placeholders
     ]
-    with torch.no_grad():
-        results = program.graph_module(*values)
+    try:
+        with torch.no_grad():
+            results = program.graph_module(*values)
+    except (RuntimeError, IndexError, AssertionError) as error:
+        raise SourceError(str(error).partition("\n")[0]) from None
     return [_array("a result", result) for result in results if isinstance(result, torch.Tensor)]
 
 

@@ -11,7 +11,12 @@ from torch.export import ExportedProgram
 from tilewright.errors import InputError
 from tilewright.frontends.importing.finishing import finish
 from tilewright.frontends.importing.lowering import lower
-from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
+from tilewright.frontends.importing.refusals import (
+    Obstacle,
+    UnsupportedOpsError,
+    refusal,
+    unsigned_value,
+)
 from tilewright.frontends.torch import decompositions
 from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs
 from tilewright.ir.constants import Weights, from_numpy
@@ -49,6 +54,9 @@ def _imported(program: ExportedProgram, small: Weights) -> str:
     check_is_pure(program)
     inputs, state = user_inputs(program), state_of(program)
     graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
+    for node in (*list(graph.nodes)[: len(inputs)], *graph.output_node().args[0]):
+        if (type_ := str(node.meta["val"].dtype)).startswith("torch.uint"):
+            raise unsigned_value(node.name, type_)
     importer = fx_importer.FxImporter(context=new_context())
     importer._cc = nodes = _Nodes(
         importer.module.context, py_attr_tracker=importer._py_attr_tracker
@@ -57,6 +65,9 @@ def _imported(program: ExportedProgram, small: Weights) -> str:
         importer.import_stateless_graph(graph)
     except Exception as error:  # The importer has no class of its own for what it lacks.
         raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, str(error))]) from None
+    # In PyTorch a dynamic size never broadcasts, even where it happens to be 1.
+    strict = ir.UnitAttr.get(importer.module.context)
+    functions(importer.module)[0].attributes["torch.assume_strict_symbolic_shapes"] = strict
     _inline(importer.module, len(inputs), stored, small)
     lowered = lower(importer.module, TO_TORCH, nodes.ops)
     count = len(graph.output_node().args[0])
