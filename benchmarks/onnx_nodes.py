@@ -32,16 +32,12 @@ def array(value):
     return np.array(onnx.numpy_helper.to_array(value) if is_proto else value)
 
 
-def compiled(path):
-    """The test's own outputs judge the kernel, so nothing else needs to."""
-    return tilewright.compile(path, verify=False)
-
-
 def outcome(case, folder):
     """One of OUTCOMES, and the reason."""
     onnx.save(case.model, path := folder / "model.onnx")
     try:
-        model = compiled(path)
+        # The test's own outputs judge the kernel, so nothing else needs to.
+        model = tilewright.compile(path, verify=False)
         for inputs, outputs in case.data_sets:
             results = model(*map(array, inputs))
             results = results if isinstance(results, tuple) else [results]

@@ -156,6 +156,7 @@ def test_each_op_that_cannot_be_lowered_is_named_with_its_node(tmp_path):
     [
         ("(float[4] x) => (float[4] y) {[own] y = my.Op(x)}", "Op at `own`: it is not in"),
         ("(float[4] x) => (uint8[4] y) {y = Cast<to = 2>(x)}", "`y` is uint8"),
+        ("(float[4] x) => (float[4] y) {[coin] y = Bernoulli(x)}", "Bernoulli at `coin`"),
         ("(string[4] x) => (string[4] y) {y = Identity(x)}", "needs the type string"),
         ("(float[4] x, float[3] z) => (float[4] y) {[sum] y = Add(x, z)}", "Add at `sum`: Incomp"),
         ("(float[4] x) => (float[4] y) {y = Add(x, nothing)}", "nothing"),

@@ -85,9 +85,15 @@ def test_a_dynamic_size_stays_dynamic():
     assert_matches_source(program, random(5, 3, 4, 4))
 
 
-def test_a_norm_of_rows_that_have_two_dynamic_sizes():
+def test_a_layer_on_two_dynamic_sizes():
     shapes = [dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)]
-    program = frontends.load(exported(nn.LayerNorm(20), random(2, 3, 20), dynamic_shapes=shapes))
+    program = frontends.load(
+        exported(
+            nn.Sequential(nn.LayerNorm(20), nn.Linear(20, 3)),
+            random(2, 3, 20),
+            dynamic_shapes=shapes,
+        )
+    )
     assert_matches_source(program, random(4, 5, 20))
 
 

@@ -16,6 +16,7 @@ from tilewright.protocol import RunRequest, Verification
 from tilewright.runtime import Kernel
 from tilewright.verify.observation import Runnable
 from tilewright.verify.original import Original
+from tilewright.verify.sources import check_import
 from tilewright.verify.verifier import Verifier, Workload
 
 
@@ -36,6 +37,7 @@ class Judge:
         self.verifier = Verifier(original, request.inputs)
         self.is_on = request.verify
         self.is_emulated = not targets.runs_here(transformation.target)
+        self._source_check = None if request.kernel else self._program.source_check
         type_ = ir.FunctionType(ir.TypeAttr(original.function.attributes["function_type"]).value)
         # A `main` runs once, for what it prints.
         self.is_main = not type_.inputs and not type_.results
@@ -73,6 +75,7 @@ class Judge:
         self, transformation: Transformation, kernel: Runnable, once: bool
     ) -> tuple[Verification, str]:
         schedule = transformation.schedule
+        self._check_import()
         if not isinstance(schedule, ByKernel):
             return schedule.verify(self.verifier, kernel)
         cache.workshop().progress(schedule.share_of_kernels, "checking the whole program")
@@ -85,9 +88,16 @@ class Judge:
                 "this is a bug in Tilewright, not in the request"
             ) from None
 
+    def _check_import(self) -> None:
+        if self._source_check is not None:
+            check_import(self.verifier.cases.best, self._source_check)
+            self._source_check = None
+
     def _key(self, kernel: Kernel) -> str:
         request = self._request.model_dump(mode="json", include={"inputs", "kernel"})
         parts = [self._program.digest, self.verifier.original.entry, request, kernel.digest]
+        # A model and its converted text have one digest, but only one is checked as an import.
+        parts.append("text" if self._program.source_check is None else "model")
         return (
             f"verdict {hashlib.sha256(json.dumps([*parts, self.is_emulated]).encode()).hexdigest()}"
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing import leftovers, passes
+from tilewright.frontends.importing import leftovers, passes, views
 from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.text.op_names import known_ops
 from tilewright.ir.context import new_context
@@ -42,10 +42,16 @@ def node_of(location: ir.Location) -> str | None:
 
 
 def _lowered(module: ir.Module, to_torch: str) -> ir.Module:
-    text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
-    lowered = ir.Module.parse(passes.run(f"{to_torch},{TO_LINALG}", text=str(text)), new_context())
+    in_torch = _after(to_torch, module)
+    views.lower_dynamic_views(in_torch)
+    lowered = _after(TO_LINALG, in_torch)
     leftovers.expand(lowered)
     return lowered
+
+
+def _after(pipeline: str, module: ir.Module) -> ir.Module:
+    text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
+    return ir.Module.parse(passes.run(pipeline, text=str(text)), new_context())
 
 
 def _foreign(module: ir.Module) -> Iterator[tuple[str, str]]:

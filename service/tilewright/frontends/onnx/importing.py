@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import onnx
 from iree.compiler import ir
@@ -44,24 +44,25 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
         type_ = onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower()
         if type_.startswith("uint"):
             raise unsigned_value(value.name, type_)
+    ops_by_node = {node.name: node.op_type for node in _nodes(model.graph)}
     while True:
-        _name_nodes(model.graph)
         try:
             with warnings.catch_warnings(action="ignore"):
-                return finish(_lowered(model), inputs, list(weights), outputs)
+                return finish(_lowered(model, ops_by_node), inputs, list(weights), outputs)
         except UnsupportedOpsError as error:
             if (expanded := _expanded(model, error.obstacles)) is None:
-                raise
+                as_written = (it._replace(op=ops_by_node.get(it.node, it.op)) for it in error.obstacles)
+                raise refusal(as_written) from None
             model = expanded
 
 
 def _modernized(original: onnx.ModelProto) -> onnx.ModelProto:
     model = inliner.inline_local_functions(original)
-    _name_nodes(model.graph)
     if _opset(model) < OLDEST_OPSET:
         # It lacks a rule for some ops. The passes then get them as they are.
         with contextlib.suppress(RuntimeError, version_converter.ConvertError):
-            return version_converter.convert_version(model, OLDEST_OPSET)
+            model = version_converter.convert_version(model, OLDEST_OPSET)
+    _name_nodes(model.graph)
     return model
 
 
@@ -97,11 +98,24 @@ def _expanded(model: onnx.ModelProto, obstacles: list[Obstacle]) -> onnx.ModelPr
     except (RuntimeError, shape_inference.InferenceError, onnx.checker.ValidationError):
         return None
     before, after = ([node.op_type for node in _nodes(it.graph)] for it in (model, expanded))
+    _inherit_names(expanded.graph, model.graph)
     return expanded if before != after else None
 
 
-def _lowered(model: onnx.ModelProto) -> ir.Module:
-    ops_by_node = {node.name: node.op_type for node in _nodes(model.graph)}
+def _inherit_names(graph: onnx.GraphProto, original: onnx.GraphProto) -> None:
+    """The nodes that replace one stand together, and the last of them has one of its outputs."""
+    owners = {output: node.name for node in _nodes(original) for output in node.output if output}
+
+    def rename(nodes: Sequence[onnx.NodeProto], name: str) -> None:
+        for node in reversed(nodes):
+            node.name = name = next((owners[it] for it in node.output if it in owners), name)
+            for inner in subgraphs(node):
+                rename(inner.node, name)
+
+    rename(graph.node, original.node[-1].name)
+
+
+def _lowered(model: onnx.ModelProto, ops_by_node: Mapping[str, str]) -> ir.Module:
     fold(model)
     if any(subgraphs(node) for node in model.graph.node) or not all(
         static_shape(value.type) is not None for value in model.graph.value_info

@@ -29,7 +29,6 @@ def table() -> dict[Any, Callable[..., Any]]:
     own = {
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
         aten.batch_norm.default: _any_batch_norm,
-        aten.native_layer_norm.default: _layer_norm,
     }
     return {**composite, **get_decompositions(CHOSEN), **own}
 
@@ -37,19 +36,6 @@ def table() -> dict[Any, Callable[..., Any]]:
 def rules_for(names: set[str]) -> dict[Any, Callable[..., Any]]:
     rules = {**decomposition_table, **dict(torch.export.default_decompositions().items())}
     return {op: rule for op, rule in rules.items() if str(op) in names}
-
-
-def _layer_norm(
-    values: Tensor, shape: list[int], weight: Tensor | None, bias: Tensor | None, epsilon: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The passes' own form confuses dynamic sizes."""
-    axes = list(range(values.dim() - len(shape), values.dim()))
-    wide = values.to(torch.promote_types(values.dtype, torch.float32))
-    mean = wide.mean(axes, keepdim=True)
-    centered = wide - mean
-    factor = torch.rsqrt((centered * centered).mean(axes, keepdim=True) + epsilon)
-    result = centered * factor if weight is None else centered * factor * weight
-    return (result if bias is None else result + bias).to(values.dtype), mean, factor
 
 
 def _any_batch_norm(

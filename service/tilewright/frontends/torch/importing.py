@@ -129,7 +129,7 @@ class _Nodes(fx_importer.ContextCache):  # type: ignore[misc]
 
     def get_node_location(self, node: torch.fx.Node) -> ir.Location:
         stack = list(node.meta.get("nn_module_stack", {}).values())
-        path = stack[-1][0] if stack else ""
+        path = stack[-1][0] if stack and not stack[-1][0].startswith("_empty_nn_module") else ""
         self.latest = f"{path}/{node.name}" if path else node.name
         self.ops[self.latest] = str(node.target)
         return ir.Location.name(self.latest, context=self._c)
