@@ -14,7 +14,8 @@ x-tilewright: &tilewright
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
-x-database-access: &database-access
+x-shared-stores: &shared-stores
+  TILEWRIGHT_BLOB_URL: /blobs
   TILEWRIGHT_DATABASE_URL: postgresql://tilewright@database/tilewright
   # Not in the URL, where some characters would need escaping.
   PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
@@ -23,18 +24,19 @@ services:
   api:
     <<: *tilewright
     environment:
-      <<: *database-access
+      <<: *shared-stores
       TILEWRIGHT_API_KEYS: ${TILEWRIGHT_API_KEYS:?choose one or more keys, separated by commas}
       TILEWRIGHT_EMBEDDED_WORKER: "false"
+    volumes: ["blobs:/blobs"]
     ports: ["127.0.0.1:8000:8000"]
     networks: [default, inner]
 
   worker:
     <<: *tilewright
     command: [worker]
-    environment: *database-access
-    # Shared, so that the workers of this machine time one kernel at a time.
-    volumes: ["lock:/run/tilewright-lock"]
+    environment: *shared-stores
+    # The lock is shared, so that the workers of this machine time one kernel at a time.
+    volumes: ["blobs:/blobs", "cache:/cache", "lock:/run/tilewright-lock"]
     networks: [inner]
     healthcheck: {disable: true}  # A worker has no port; the API's /healthz counts it.
 
@@ -56,5 +58,7 @@ networks:
   inner: {internal: true}
 
 volumes:
+  blobs:
+  cache:
   database:
   lock:

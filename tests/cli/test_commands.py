@@ -68,7 +68,7 @@ def test_every_field_of_a_request_has_an_option(monkeypatch):
         "--flags vectorize --flags promote --entry f --threads 2 --cpu znver4 --emit asm "
         "--input 0.shape=[3,4] --input 0.range=[0.5,1] --input 1={value:\\ 3} --seconds 2 "
         "--expect min_gflops=5 --expect min_speedup.numpy=0.9 -p T=f32 -p on=true "
-        "--weights w --kernel k --target x86-64-v3"
+        "--weights w --data w --kernel k --target x86-64-v3"
     )
     Path("w").touch()
     tilewright("compile", "-", *shlex.split(options), input="the IR")
@@ -82,6 +82,7 @@ def test_every_field_of_a_request_has_an_option(monkeypatch):
         flags=["vectorize", "promote"],
         params={"T": "f32", "on": True},
         weights=Path("w"),
+        data=Path("w"),
         kernel="k",
         target="x86-64-v3",
         entry="f",

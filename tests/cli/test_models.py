@@ -4,28 +4,15 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import helper, numpy_helper
 
 from tests.support.commands import tilewright
 from tests.support.service import problem, shared_server
+from tests.support.small_model import WEIGHT, save_model
 from tilewright.frontends.weights import load
 from tilewright.jobs.files import external_data
 
-WEIGHT = np.random.default_rng(0).standard_normal((64, 48)).astype(np.float32)
 BATCH = ["-p", "batch=3"]
-
-
-def save_model(path, location=None):
-    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["batch", 64])
-    y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["batch", 48])
-    node = helper.make_node("MatMul", ["x", "w"], ["y"], name="linear")
-    graph = helper.make_graph([node], "model", [x], [y], [numpy_helper.from_array(WEIGHT, "w")])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
-    (Path(path).parent / (location or "")).parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, path, save_as_external_data=bool(location), location=location)
-    return path
 
 
 def status(*arguments):
@@ -65,12 +52,12 @@ def test_import_writes_what_compiles_and_replaces_only_that():
 
 
 def test_weights_that_were_in_the_text_are_to_be_had_as_the_remark_says():
-    data = WEIGHT.tobytes().hex()
-    Path("a.mlir").write_text(f"""func.func @f(%x: tensor<64x48xf32>) -> tensor<64x48xf32> {{
-      %w = arith.constant dense<"0x{data}"> : tensor<64x48xf32>
-      %y = linalg.add ins(%x, %w : tensor<64x48xf32>, tensor<64x48xf32>)
-          outs(%x : tensor<64x48xf32>) -> tensor<64x48xf32>
-      return %y : tensor<64x48xf32>
+    data = np.tile(WEIGHT, (8, 1)).tobytes().hex()
+    Path("a.mlir").write_text(f"""func.func @f(%x: tensor<512x48xf32>) -> tensor<512x48xf32> {{
+      %w = arith.constant dense<"0x{data}"> : tensor<512x48xf32>
+      %y = linalg.add ins(%x, %w : tensor<512x48xf32>, tensor<512x48xf32>)
+          outs(%x : tensor<512x48xf32>) -> tensor<512x48xf32>
+      return %y : tensor<512x48xf32>
     }}""")
     ran = tilewright("transform", "a.mlir", "-s", "steps: [generalize]")
     assert data[:64] not in ran.stdout.lower()

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.object_store import BUCKET, running_store
 from tests.support.postgres import running_cluster
+from tests.support.requests import TRANSFORM
 from tests.support.service import Worker, problem, running_server
 from tests.support.weights import PROGRAM, put, sha256, weights_file
 from tilewright.errors import InputError
@@ -98,3 +99,10 @@ def test_hosts_share_blobs_through_an_object_store(tmp_path):
             files["weights"] = weights_file(tmp_path, name="other").read_bytes()
             refusal = problem(server.client.post("/v1/compile", files=files), 422)
             assert "layer.weight" in refusal["detail"]
+
+            job_id = server.submit("transform", TRANSFORM)
+            server.wait_for_job(job_id, "succeeded")
+            server.submit("transform", TRANSFORM)
+            after = server.client.get("/v1/jobs?limit=1").json()["next"]
+            listed = server.client.get(f"/v1/jobs?after={after}").json()["jobs"][0]
+            assert (listed["id"], listed["status"]) == (job_id, "succeeded")

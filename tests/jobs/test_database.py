@@ -1,5 +1,6 @@
 """What is stored, and what is said when it cannot be."""
 
+import dataclasses
 import json
 import sqlite3
 import threading
@@ -17,9 +18,9 @@ from tilewright.jobs.kinds import Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import open_database
 from tilewright.jobs.queue.roster import Roster, worker_identity
-from tilewright.jobs.queue.store import Store, Submission
+from tilewright.jobs.queue.store import QueueFullError, Store, Submission
 from tilewright.jobs.queue.upkeep import Upkeep
-from tilewright.settings import Settings
+from tilewright.settings import Settings, limits
 
 
 @pytest.fixture
@@ -154,3 +155,30 @@ def test_the_urls_own_options_count(tmp_path):
             assert connection.scalar(sa.text("SHOW idle_in_transaction_session_timeout")) == "1min"
             parameters = connection.connection.driver_connection.info.get_parameters()
             assert parameters["connect_timeout"] == "17"
+
+
+def test_keys_are_served_in_turns_and_each_has_its_own_share(engine):
+    store, order = Store(engine), "ORDER BY priority, created_at, rowid LIMIT 1"
+
+    def submit(owners):
+        for owner in owners:
+            store.enqueue(dataclasses.replace(submission(), owner=owner))
+
+    def serve(count):
+        """As one worker of DBOS would."""
+        served = ""
+        with engine.begin() as connection:
+            for _ in range(count):
+                run = connection.exec_driver_sql
+                run("UPDATE workflow_status SET status = 'SUCCESS' WHERE status = 'PENDING'")
+                head = f"SELECT rowid FROM workflow_status WHERE status = 'ENQUEUED' {order}"
+                change = f"UPDATE workflow_status SET status = 'PENDING' WHERE rowid = ({head})"
+                served += run(f"{change} RETURNING authenticated_user").scalar_one()
+        return served
+
+    submit("a" * limits().max_queue)
+    with pytest.raises(QueueFullError):
+        submit("a")
+    assert serve(10) == "a" * 10
+    submit("bbbcc")
+    assert serve(9) == "bcabcabaa"

@@ -40,12 +40,13 @@ def time_something(channel, then):
     return "timed"
 
 
-def parse_unchecked(_, text):
+def parse_unchecked(channel, text):
     """Without the checks that reading makes first."""
     from iree.compiler import ir
 
     from tilewright.frontends.text.rehearsal import parse
 
+    channel.send("phase", "parse")
     parse(text, ir.Context())
 
 

@@ -15,7 +15,7 @@ def prepare():
 
 def serve(channel):
     action, argument = channel.receive()
-    if action == TASK:
+    if action.startswith(TASK):
         return serve_task(channel, argument)
     try:
         outcome = ACTIONS[action](WorkshopClient(channel), *json.loads(argument))

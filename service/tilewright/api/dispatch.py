@@ -101,6 +101,10 @@ class Dispatcher:
             if awaited_id == job_id:
                 wake()
 
+    @property
+    def is_draining(self) -> bool:
+        return self._drain_deadline < math.inf
+
     def begin_drain(self) -> None:
         self._drain_deadline = time.monotonic() + self._settings.drain_s
         if self.worker is not None:

@@ -66,7 +66,7 @@ def _describe(error: Exception) -> Problem:
             return _plain(error.status_code, error.detail)
         case QueueFullError():
             limit = limits().describe("max_queue")
-            return _plain(429, f"the jobs that are waiting have reached {limit}\ntry again soon")
+            return _plain(429, f"this key's waiting jobs have reached {limit}\ntry again soon")
         case StorageFullError():
             limit = limits().describe("max_storage_bytes")
             hint = f"try again once its jobs have ended and {GRACE_S} s have passed"

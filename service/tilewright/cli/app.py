@@ -183,6 +183,19 @@ def _export(
     return commands.export(program, choice, checking, output)
 
 
+@command("run", "Programs")
+def _run(
+    program: Program,
+    choice: Choice,
+    checking: Checking,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.npz", help="For the results.")],
+) -> Status:
+    """Compile and verify a program, and run it once on the arrays of --data."""
+    from tilewright.cli import commands
+
+    return commands.run(program, choice, checking, output)
+
+
 @command("import", "Programs")
 def _import(
     file: File,

@@ -13,8 +13,9 @@ from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
-from tilewright.jobs.kinds import ExportRequest
+from tilewright.jobs.kinds import ExportRequest, RunOnceRequest
 from tilewright.protocol import build_request
+from tilewright.protocol.files import MADE_BY_RUN
 
 Emit = list[str] | None
 
@@ -80,7 +81,7 @@ def export(program: Program, choice: Choice, checking: Checking, output: Path) -
     symbols = rb"(?s)(?=.*%b_error\0)(?=.*%b_free\0)" % ((re.escape(os.fsencode(stem)),) * 2)
     object_file = Output(output.parent / f"{stem}.o", "--output", symbols)
     header = Output(output.parent / f"{stem}.h", "--output", rb"/\* Made by Tilewright ")
-    outputs.check([object_file, header], fields.input_files(program, choice))
+    outputs.check([object_file, header], fields.input_files(program, choice, checking))
     given = fields.program_fields(program, choice) | fields.checking_fields(checking)
     request = build_request(protocol.CompileRequest, **given)
     exporting = ExportRequest(request=request, name=fields.label(stem))
@@ -88,6 +89,22 @@ def export(program: Program, choice: Choice, checking: Checking, output: Path) -
     outputs.write({object_file: exported.object_file, header: exported.header})
     summary.print_verification(exported.verification)
     terminal.say(f"wrote {object_file.path} and {header.path}")
+    return Status.OK
+
+
+def run(program: Program, choice: Choice, checking: Checking, path: Path) -> Status:
+    output = Output(path, "--output", rb"(?s)PK.*%b\Z" % MADE_BY_RUN)
+    outputs.check([output], fields.input_files(program, choice, checking))
+    given = fields.program_fields(program, choice) | fields.checking_fields(checking)
+    request = build_request(RunOnceRequest, **given)
+    ran = result_of("run", request, send("run", request, Where()), as_json=False)
+    outputs.write({output: ran.arrays})
+    if not output.is_stream:
+        if ran.stdout:
+            summary.print_section("the program printed", ran.stdout)
+        summary.print_verification(ran.verification)
+        arrays = ", ".join(f"{name} ({kind})" for name, kind in ran.described.items())
+        terminal.say(f"wrote {path}: {arrays or 'no arrays'}")
     return Status.OK
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from tilewright.cli import programs
 from tilewright.cli.options import Checking, Choice, Program, Run
 from tilewright.errors import InputError
+from tilewright.jobs.files import external_data
 from tilewright.strategy.document import read_yaml
 from tilewright.strategy.files import read_file
 from tilewright.strategy.values import quote
@@ -41,10 +42,11 @@ def program_file(given: str) -> Path:
     return programs.saved(sys.stdin.buffer, "standard input") if given == "-" else Path(given)
 
 
-def input_files(program: Program, choice: Choice) -> list[Path]:
+def input_files(program: Program, choice: Choice, checking: Checking) -> list[Path]:
     source = Path("/dev/stdin" if program.file == "-" else program.file)
     strategy = strategy_file(choice.strategy) if choice.strategy else None
-    return [path for path in (source, program.weights, strategy) if path]
+    beside = external_data(source).values() if source.is_file() else ()
+    return [path for path in (source, *beside, program.weights, strategy, checking.data) if path]
 
 
 def choice_fields(choice: Choice) -> Fields:
@@ -53,7 +55,11 @@ def choice_fields(choice: Choice) -> Fields:
 
 
 def checking_fields(checking: Checking) -> Fields:
-    return {"inputs": assignments("--input", checking.inputs), "verify": checking.verify}
+    return {
+        "inputs": assignments("--input", checking.inputs),
+        "data": checking.data and programs.file(checking.data),
+        "verify": checking.verify,
+    }
 
 
 def run_fields(run: Run) -> Fields:

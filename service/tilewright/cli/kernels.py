@@ -27,9 +27,6 @@ def print_slowest(kernels: Sequence[KernelReport]) -> None:
         )
     terminal.say("")
     terminal.print_table(rows, ("kernel", "calls", "each", "share", "GFLOP/s", "of peak", "from"))
-    for kernel in shown:
-        for advice in kernel.advice[:1]:
-            terminal.say(f"{kernel.name}: {advice.message}")
     terminal.say("--kernel NAME works on one alone; --json lists all", terminal.QUIET)
 
 

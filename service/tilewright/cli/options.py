@@ -74,6 +74,14 @@ class Checking:
             rich_help_panel=RUNNING,
         ),
     ] = None
+    data: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.npz",
+            help="Your own arguments, by name or by position.",
+            rich_help_panel=RUNNING,
+        ),
+    ] = None
     verify: Annotated[
         bool,
         Option(

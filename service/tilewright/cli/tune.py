@@ -27,7 +27,7 @@ def tune(
     as_json: bool,
 ) -> Status:
     output = Output(path, "--output", re.escape(HEADING.encode())) if path else None
-    outputs.check([output] if output else [], fields.input_files(program, choice))
+    outputs.check([output] if output else [], fields.input_files(program, choice, run))
     given = fields.program_fields(program, choice) | fields.run_fields(run)
     request = build_request(TuneRequest, **given, budget_s=budget, emit=emit, cpu=where.cpu)
     display = ProgressDisplay()

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import functools
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from tilewright.cache.keys import LOCAL_OWNER, code_digest
 from tilewright.cache.store import Store
 from tilewright.errors import InputError, InternalError
-from tilewright.jobs.failures import IN_THE_PARSER, explain
+from tilewright.jobs.attempts import at_most_twice
+from tilewright.jobs.failures import explain
 from tilewright.jobs.files import Files
 from tilewright.jobs.kinds import Reply, Task, program_of
-from tilewright.jobs.sandbox.channel import WITH_TRIALS
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.supervision import (
     ChildDiedError,
@@ -99,28 +99,12 @@ async def perform(
             )
 
     try:
-        word, body = await _attempt_twice(task.kind, attempt)
+        word, body = await at_most_twice(task.kind, attempt)
     except (ChildTimeoutError, ReplyTooLargeError, ChildDiedError, InternalError) as error:
         if isinstance(error, ChildDiedError):
             logger.info("a child died", extra={"stderr": error.stderr})
         return Reply.of(explain(error))
     return Reply(200, body) if word == "result" else Reply.of(Problem.model_validate_json(body))
-
-
-async def _attempt_twice(
-    kind: str, attempt: Callable[[str], Awaitable[tuple[str, str]]]
-) -> tuple[str, str]:
-    """A fork server takes its children with it, which is no fault of theirs.
-
-    A text that crashes MLIR's parser is read again, with trials that find the op.
-    """
-    try:
-        return await attempt(kind)
-    except ChildDiedError as death:
-        in_the_parser = IN_THE_PARSER.search(death.stderr)
-        if death.exit_code is not None and not in_the_parser:
-            raise
-    return await attempt(kind + (WITH_TRIALS if in_the_parser else ""))
 
 
 @functools.cache

@@ -1,6 +1,5 @@
 """What a user is told when a child gives no result."""
 
-import re
 import resource
 import signal
 import traceback
@@ -17,10 +16,6 @@ from tilewright.settings import limits
 
 # What LLVM, C++, libgomp and OpenBLAS print before they abort for want of memory.
 _OUT_OF_MEMORY_SIGNS = ("out of memory", "bad_alloc", "memory allocation", "memoryerror")
-# The innermost frame that faulthandler prints. MLIR's parser trusts some of what it reads.
-IN_THE_PARSER = re.compile(
-    r'first\):\n  File ".*/text/rehearsal\.py", line \d+ in (parse|transform)\n'
-)
 
 # A process does these to itself. Any other signal was sent to it.
 _CRASHES = {
@@ -67,14 +62,24 @@ def blame(error: Exception) -> InputError | InternalError:
     return InternalError(f"{type(error).__name__} in {frame.name} ({place}): {error}")
 
 
+def may_be_the_parser(death: ChildDiedError) -> bool:
+    """MLIR's parser trusts some of what it reads, in a program or in a strategy's filters."""
+    has_crashed = -(death.exit_code or 0) in _CRASHES and not _lacked_memory(death)
+    return has_crashed and death.phase in ("", "parse", "transform")
+
+
+def _lacked_memory(death: ChildDiedError) -> bool:
+    return any(sign in death.stderr.lower() for sign in _OUT_OF_MEMORY_SIGNS)
+
+
 def _blame_death(death: ChildDiedError) -> InputError | InternalError:
     if death.exit_code is None:
         return InternalError("the compiler's process was killed")
     if death.exit_code < 0 and -death.exit_code not in _CRASHES:
         return _killed(-death.exit_code, death)
-    if any(sign in death.stderr.lower() for sign in _OUT_OF_MEMORY_SIGNS):
+    if _lacked_memory(death):
         return _out_of_memory()
-    if IN_THE_PARSER.search(death.stderr):
+    if death.exit_code < 0 and death.phase == "parse":
         hint = "look for a malformed attribute or type; cut the text down to find the op"
         return InputError.at("ir", f"MLIR's parser crashed on this text\n{hint}")
     if death.exit_code < 0:

@@ -19,6 +19,10 @@ def program_of(request: BaseModel) -> protocol.ProgramRequest | None:
     return inner if isinstance(inner, protocol.ProgramRequest) else None
 
 
+class RunOnceRequest(protocol.CompileRequest):
+    """Runs the program on its `data`."""
+
+
 @dataclass(frozen=True)
 class Kind:
     request: type[BaseModel]
@@ -32,6 +36,7 @@ KINDS = {
     "compile": Kind(protocol.CompileRequest, protocol.CompileResult, runs_kernels=True),
     "compare": Kind(protocol.CompareRequest, protocol.CompareResult, runs_kernels=True),
     "tune": Kind(protocol.TuneRequest, protocol.TuneResult, runs_kernels=True),
+    "run": Kind(RunOnceRequest, protocol.RunResult, runs_kernels=True),
     "export": Kind(ExportRequest, protocol.ExportResult, runs_kernels=True),
 }
 

@@ -14,11 +14,12 @@ from tilewright.frontends.files import kind_of, mapped
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
 from tilewright.jobs.failures import explain
-from tilewright.jobs.kinds import KINDS, ExportRequest, program_of
+from tilewright.jobs.kinds import KINDS, ExportRequest, RunOnceRequest, program_of
 from tilewright.jobs.sandbox.channel import TASK, WITH_TRIALS, Channel
 from tilewright.jobs.validation import validate
 from tilewright.jobs.workshop_client import WorkshopClient, serve_task
 from tilewright.pipeline import phases
+from tilewright.pipeline.running import run_once
 from tilewright.protocol.files import FILE_FIELDS
 
 
@@ -41,10 +42,11 @@ def serve(channel: Channel) -> None:
     frontends.files.are_the_callers_own = False
     frontends.files.sent = set(channel.files.values())
     trial.judge = functools.partial(_have_tried, channel) if kind.endswith(WITH_TRIALS) else None
+    kind = kind.removesuffix(WITH_TRIALS)
     if kind == TASK:
         serve_task(channel, request_json)
         return
-    request = KINDS[kind.removesuffix(WITH_TRIALS)].request.model_validate_json(request_json)
+    request = KINDS[kind].request.model_validate_json(request_json)
     if program := program_of(request):
         for field in channel.files.keys() & FILE_FIELDS:
             setattr(program, field, channel.files[field])
@@ -85,6 +87,8 @@ def _perform(request: BaseModel, channel: Channel) -> BaseModel:
     match request:
         case protocol.TuneRequest() | protocol.CompareRequest():
             return _search(request, channel)
+        case RunOnceRequest():
+            return run_once(request)
         case protocol.CompileRequest():
             return pipeline.compile(request, exclusive=channel.exclusive)
         case protocol.TransformRequest():

@@ -15,6 +15,7 @@ from tilewright.cache.local import MOST_PROCESSES
 from tilewright.cache.store import Store
 from tilewright.cache.tasks import check_function, error_to_json
 from tilewright.errors import InternalError
+from tilewright.jobs.attempts import at_most_twice
 from tilewright.jobs.failures import blame
 from tilewright.jobs.files import Files
 from tilewright.jobs.sandbox.channel import TASK
@@ -96,14 +97,17 @@ class Foreman:
         self.close()
 
     async def _perform(self, function: str, task: str, key: str) -> Outcome:
-        try:
-            word, text = await supervise(
+        async def attempt(kind: str) -> Outcome:
+            return await supervise(
                 self._server,
-                (TASK, f"{function} {task}"),
+                (kind, f"{function} {task}"),
                 seconds=limits().timeout_s + limits().max_budget_s,  # The job's own ends sooner.
                 lock=TimingLock(self._lock.folder),
                 on_progress=lambda _: None,
             )
+
+        try:
+            word, text = await at_most_twice(TASK, attempt)
             if word == "result":
                 await asyncio.to_thread(self._store.put, key, b64decode(text))
         except Exception as error:

@@ -14,6 +14,7 @@ from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import RunRequest, Verification
 from tilewright.runtime import Kernel
+from tilewright.verify.given import specs_of
 from tilewright.verify.observation import Runnable
 from tilewright.verify.original import Original
 from tilewright.verify.sources import check_import
@@ -34,7 +35,10 @@ class Judge:
         original = Original(
             transformation.original, transformation.entry, request.threads, self._program.weights
         )
-        self.verifier = Verifier(original, request.inputs)
+        # A kernel that is taken alone has other arguments than the program.
+        self.input_names = () if request.kernel else self._program.input_names
+        self._inputs = specs_of(request, original.function, self.input_names)
+        self.verifier = Verifier(original, self._inputs)
         self.is_on = request.verify
         self.is_emulated = not targets.runs_here(transformation.target)
         self._source_check = None if request.kernel else self._program.source_check
@@ -94,7 +98,8 @@ class Judge:
             self._source_check = None
 
     def _key(self, kernel: Kernel) -> str:
-        request = self._request.model_dump(mode="json", include={"inputs", "kernel"})
+        inputs = {position: spec.model_dump_json() for position, spec in self._inputs.items()}
+        request = [sorted(inputs.items()), self._request.kernel]
         parts = [self._program.digest, self.verifier.original.entry, request, kernel.digest]
         # A model and its converted text have one digest, but only one is checked as an import.
         parts.append("text" if self._program.source_check is None else "model")

@@ -1,5 +1,6 @@
 """Fields that take a file. Only Python can name a path: a string is text, or names a blob."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,8 @@ BLOB_PREFIX = "blob:"
 SHA256 = "[0-9a-f]{64}"
 _BLOB = f"^{BLOB_PREFIX}({SHA256})$"
 _LONGEST_FILE_NAME = 255
+# The comment of the archive that `run` gives.
+MADE_BY_RUN = b"Made by tilewright run"
 MLIR_BYTECODE_MAGIC, ZIP_MAGIC = b"ML\xefR", b"PK\x03\x04"
 # The tag of `ir_version`, which is a model's first field.
 _ONNX_START = b"\x08"
@@ -62,6 +65,21 @@ def _check_weights(value: object) -> object:
     return value
 
 
+def _check_data(value: object) -> object:
+    return value if isinstance(value, Path) else check_blob(value)
+
+
+def _check_array(value: object) -> object:
+    if not hasattr(value, "__array_interface__"):
+        raise ValueError("this is a NumPy array, for Python callers; others send `data`")
+    return value
+
+
+def _digest_of_array(array: Any) -> str:
+    """It is never read back, but tells one request's arrays from another's."""
+    return f"{array.dtype}{array.shape} {hashlib.sha256(array.tobytes()).hexdigest()}"
+
+
 def check_location(name: str) -> str:
     path = PurePosixPath(_check_unicode(name))
     is_too_long = any(len(part.encode()) > _LONGEST_FILE_NAME for part in path.parts)
@@ -92,6 +110,17 @@ ArraysFile = Annotated[
     PlainValidator(_check_weights),
     PlainSerializer(_blob_or_nothing, when_used="json"),
     _BLOB_SCHEMA,
+]
+DataFile = Annotated[
+    Any,
+    PlainValidator(_check_data),
+    PlainSerializer(_blob_or_nothing, when_used="json"),
+    _BLOB_SCHEMA,
+]
+Array = Annotated[
+    Any,
+    PlainValidator(_check_array),
+    PlainSerializer(_digest_of_array, when_used="json-unless-none"),
 ]
 Blob = Annotated[str, PlainValidator(check_blob), _BLOB_SCHEMA]
 Location = Annotated[str, AfterValidator(check_location)]

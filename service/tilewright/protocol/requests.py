@@ -17,13 +17,16 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticSerializationError, to_json
 
 from tilewright.errors import InputError
 from tilewright.protocol.files import (
     FILE_FIELDS,
+    Array,
     ArraysFile,
     Blob,
+    DataFile,
     Location,
     ProgramFile,
     blob_digest,
@@ -105,9 +108,12 @@ class InputSpec(Closed):
     value: Annotated[StrictBool | StrictInt | FiniteFloat, WrapValidator(_check_number)] | None = (
         Field(None, description="A scalar's value, or the value of every element.")
     )
+    array: SkipJsonSchema[Array | None] = None
 
     @model_validator(mode="after")
     def _check_values(self) -> Self:
+        if self.array is not None and (self.shape, self.range, self.value) != (None, None, None):
+            raise ValueError("an `array` has its own shape and values")
         if self.range is not None and self.value is not None:
             raise ValueError("give `range` or `value`, not both")
         if self.range is not None and self.range[0] > self.range[1]:
@@ -196,6 +202,9 @@ class RunRequest(ProgramRequest):
 
     inputs: dict[Annotated[int, Field(ge=0)], InputSpec] = Field(
         {}, description="By argument position. Default: seeded random."
+    )
+    data: DataFile | None = Field(
+        None, description="An `.npz` file of arguments, by name or by position."
     )
     verify: bool = Field(True, description="`false` takes the kernel on trust.")
     benchmark: Annotated[

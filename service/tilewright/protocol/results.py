@@ -1,5 +1,6 @@
 """What a user gets back. `model_dump_json()` of a result is the HTTP body."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -124,6 +125,15 @@ class ExportResult(BaseModel):
     verification: Verification
 
 
+class RunResult(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    arrays: bytes = Field(description="An `.npz` file.")
+    described: dict[str, str] = Field(description="Each array's type and shape, by its name.")
+    stdout: str
+    verification: Verification
+
+
 class CompareRow(BaseModel):
     """One strategy of a comparison. It has a `result` or an `error`."""
 
@@ -187,6 +197,18 @@ class Job(BaseModel):
         None, union_mode="left_to_right"
     )
     error: Problem | None = None
+
+
+class ListedJob(BaseModel):
+    id: str
+    kind: JobKind
+    status: JobStatus
+    created_at: datetime
+
+
+class JobPage(BaseModel):
+    jobs: list[ListedJob] = Field(description="Newest first.")
+    next: str | None = Field(description="The next page's `after`; `null` on the last.")
 
 
 class StoredBlob(BaseModel):

@@ -65,10 +65,13 @@ class Inputs:
         self.open_arguments = [
             position
             for position, (value, spec) in enumerate(zip(self.parameters, self._specs, strict=True))
-            if spec.value is None and spec.range is None
+            if not _has_values(spec)
             if value not in self._indices and value not in self._sizes[True]
         ]
         self.chose_sizes = any(isinstance(v, Extent) and v not in given for v in self._sizes[True])
+
+    def ungiven(self) -> list[int]:
+        return [position for position, spec in enumerate(self._specs) if not _has_values(spec)]
 
     def all_in(self, span: Span) -> tuple[Span, ...]:
         return (span,) * len(self.parameters)
@@ -107,6 +110,8 @@ class Inputs:
     ) -> Array:
         """An argument that the request describes, or that is a size or an index."""
         value, spec = self.parameters[position], self._specs[position]
+        if spec.array is not None:
+            return np.array(spec.array)
         if spec.value is not None:
             return np.full(shape, spec.value if is_float(value.type) else int(spec.value))
         if spec.range is not None:
@@ -123,6 +128,12 @@ class Inputs:
                 yield Extent(value, dimension), size
             if spec.value is not None and isinstance(value.type, ir.IndexType):
                 yield value, int(spec.value)
+            if spec.array is not None and isinstance(value.type, ir.IndexType):
+                yield value, int(spec.array)
+
+
+def _has_values(spec: InputSpec) -> bool:
+    return any(given is not None for given in (spec.value, spec.range, spec.array))
 
 
 def _in_range(

@@ -45,6 +45,7 @@ class Defaults(CompileRequest):
     ir: str = ""
     file: Label | None = None
     weights: Label | None = None
+    data: Label | None = None
     sweep: Annotated[Product | Sets, one_or_many(Product, Sets)] = Field({})
     baseline: Baseline | None = None
 
@@ -113,9 +114,9 @@ class _Reader:
         if case.file is not None:
             fields["ir"] = self._read((*path, "file"), self.folder / case.file, programs.program)
             fields["names"]["ir"] = case.file
-        if case.weights is not None and not blob_digest(case.weights):
-            weights = self.folder / case.weights
-            fields["weights"] = self._read((*path, "weights"), weights, programs.file)
+        for key, name in (("weights", case.weights), ("data", case.data)):
+            if name is not None and not blob_digest(name):
+                fields[key] = self._read((*path, key), self.folder / name, programs.file)
         if isinstance(case.strategy, str):
             fields["names"]["strategy"] = strategy_label(case.strategy)
         fields["strategy"] = self._strategy(case.strategy, path)

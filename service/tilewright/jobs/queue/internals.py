@@ -13,6 +13,8 @@ _JOB_TABLES = (
     "operation_outputs",
     "workflow_events",
 )
+# How a stored reply starts if it is a result.
+_SUCCESS = '{"status":200,'
 _read_queue = SystemDatabase.get_queue
 
 
@@ -37,6 +39,26 @@ def requeue(engine: sa.Engine, job_id: str, worker_id: str) -> None:
     )
     with engine.begin() as connection:
         connection.execute(statement, {"job": job_id, "worker": worker_id})
+
+
+def list_jobs(
+    engine: sa.Engine, owner: str, after: tuple[int, str], size: int
+) -> list[sa.Row[Any]]:
+    """`list_workflows` would load whole replies to tell a result from a problem."""
+    # On SQLite, DBOS may count time in whole seconds.
+    rank = "printf('%020d', job.rowid)" if engine.name == "sqlite" else "job.workflow_uuid"
+    statement = sa.text(
+        f"SELECT job.workflow_uuid AS id, job.created_at AS created_ms, {rank} AS rank, "
+        "substr(coalesce(reply.output, job.output), 1, :length) = :success AS has_succeeded, "
+        f"job.status, job.attributes FROM {_qualified(engine, 'workflow_status')} job "
+        f"LEFT JOIN {_qualified(engine, 'workflow_output')} reply USING (workflow_uuid) "
+        f"WHERE job.authenticated_user = :owner AND (job.created_at, {rank}) < (:ms, :rank) "
+        "ORDER BY created_ms DESC, rank DESC LIMIT :size"
+    ).columns(attributes=sa.JSON)
+    values = {"owner": owner, "ms": after[0], "rank": after[1], "size": size}
+    values |= {"success": _SUCCESS, "length": len(_SUCCESS)}
+    with engine.connect() as connection:
+        return list(connection.execute(statement, values))
 
 
 def read_job_tables(engine: sa.Engine) -> None:

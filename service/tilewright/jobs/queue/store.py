@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from dbos import EnqueueOptions, WorkflowStatus
@@ -16,7 +17,7 @@ from tilewright.errors import InputError, InternalError
 from tilewright.jobs.kinds import KINDS, Reply, Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import APPLICATION_VERSION, connect
-from tilewright.protocol import JobStatus, Problem, Progress
+from tilewright.protocol import JobPage, JobStatus, ListedJob, Problem, Progress
 from tilewright.settings import limits
 
 WORKFLOW = "job"
@@ -108,8 +109,11 @@ class Store:
             },
         }
         with self._admission:
-            if len(self._waiting(options["queue_name"])) >= limits().max_queue:
+            ahead = self._unfinished(options["queue_name"])
+            own = [job for job in ahead if job.authenticated_user == submission.owner]
+            if sum(job.status == "ENQUEUED" for job in own) >= limits().max_queue:
                 raise QueueFullError
+            options["priority"] = _turn(own, ahead)
             self._client.enqueue(
                 options, dataclasses.asdict(task), submission.cpu, submission.request_id
             )
@@ -120,6 +124,21 @@ class Store:
     def find(self, job_id: str) -> StoredJob | None:
         found = self._client.list_workflows(workflow_ids=[job_id], load_input=False)
         return _as_job(found[0]) if found else None
+
+    def page(self, owner: str, after: str | None, size: int) -> JobPage:
+        milliseconds, _, rank = (after or f"{2**62}-").partition("-")
+        rows = internals.list_jobs(self._engine, owner, (int(milliseconds), rank), size + 1)
+        jobs = [
+            ListedJob(
+                id=row.id,
+                kind=row.attributes["kind"],
+                status=_listed_status(row.status, row.has_succeeded),
+                created_at=datetime.fromtimestamp(row.created_ms / 1000, UTC),
+            )
+            for row in rows[:size]
+        ]
+        following = f"{rows[-2].created_ms}-{rows[-2].rank}" if len(rows) > size else None
+        return JobPage(jobs=jobs, next=following)
 
     def progress(self, job_id: str) -> Progress | None:
         text = self._client.get_event(job_id, PROGRESS_EVENT, timeout_seconds=0)
@@ -142,9 +161,9 @@ class Store:
             for digest in (job.attributes or {}).get("blobs", ())
         }
 
-    def _unfinished(self) -> list[WorkflowStatus]:
+    def _unfinished(self, queue: str | None = None) -> list[WorkflowStatus]:
         found = self._client.list_workflows(
-            status=list(_UNFINISHED), load_input=False, load_output=False
+            status=list(_UNFINISHED), queue_name=queue, load_input=False, load_output=False
         )
         return [it for it in found if it.workflow_id != _PROBE]
 
@@ -155,10 +174,15 @@ class Store:
         stored = [Task(**it.input["args"][0]) for it in found if it.input]
         return _meaning(task) in map(_meaning, stored)
 
-    def _waiting(self, queue: str) -> list[WorkflowStatus]:
-        return self._client.list_workflows(
-            status="ENQUEUED", queue_name=queue, load_input=False, load_output=False
-        )
+
+def _turn(own: list[WorkflowStatus], ahead: list[WorkflowStatus]) -> int:
+    """A queue is served in rounds, lowest first, and a key has one job in each.
+
+    A key that has none there joins the round that is being served.
+    """
+    running = [job.priority or 1 for job in ahead if job.status == "PENDING"]
+    current = max(running) if running else min((job.priority or 1 for job in ahead), default=1)
+    return max([current, *((job.priority or 0) + 1 for job in own)])
 
 
 def _as_job(workflow: WorkflowStatus) -> StoredJob:
@@ -168,6 +192,12 @@ def _as_job(workflow: WorkflowStatus) -> StoredJob:
     return StoredJob(
         workflow.workflow_id, attributes["kind"], owner, attributes["fingerprint"], status, reply
     )
+
+
+def _listed_status(status: str, has_succeeded: bool) -> JobStatus:
+    if status == "CANCELLED":
+        return "cancelled"
+    return _UNFINISHED.get(status) or ("succeeded" if has_succeeded else "failed")
 
 
 def _outcome(workflow: WorkflowStatus) -> tuple[JobStatus, Reply | None]:
