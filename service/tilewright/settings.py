@@ -52,7 +52,10 @@ def limits() -> Limits:
 
 
 def _users_cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilewright")
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilewright")
+    except RuntimeError:  # A container's user may have no home. Then nothing is kept.
+        return Path(os.devnull)
 
 
 class CacheSettings(BaseSettings):

@@ -28,7 +28,7 @@ def server(tmp_path_factory):
 def test_every_v1_route_needs_a_key(client, authorization):
     paths = client.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
-    assert len(routes) == 10
+    assert len(routes) == 15
     for method, path in routes:
         response = client.request(method, path, headers={"Authorization": authorization})
         problem(response, 401)
@@ -61,7 +61,7 @@ def test_a_large_body_is_a_413_with_or_without_a_length(client):
     headers = {"Content-Type": "application/json"}
     for response in (
         client.post("/v1/transform", json={"ir": " " * 20_000}),
-        client.post("/v1/transform", files={"ir": " " * 20_000}),
+        client.post("/v1/transform", files={"ir": (None, " " * 20_000)}),
         client.post("/v1/transform", content=iter([b" " * 5_000] * 5), headers=headers),
     ):
         assert "20000 (TILEWRIGHT_MAX_BODY_BYTES)" in problem(response, 413)["detail"]

@@ -82,7 +82,9 @@ def test_a_form_saved_on_windows_gives_what_json_gives(client):
     )
     from_json = client.post(
         "/v1/transform",
-        content=on_windows(json.dumps(TRANSFORM | {"emit": ["steps"]}, indent=2)),
+        content=on_windows(
+            json.dumps(TRANSFORM | {"emit": ["steps"], "names": {"ir": "a.mlir"}}, indent=2)
+        ),
         headers={"Content-Type": "application/json; charset=utf-8"},
     )
     assert from_form.raise_for_status().json() == from_json.json()

@@ -34,6 +34,8 @@ def to_fields(form: list[Upload], model: type[BaseModel]) -> tuple[object, list[
     blobs = []
     for upload in form:
         file_name = None if upload.file_name == "-" else upload.file_name  # curl's name for stdin.
+        if upload.name == "ir" and "ir" in parts:  # Before many large texts are in memory.
+            raise _repeated(upload.name)
         if _is_blob(upload):
             blobs.append(upload)
             text = files.BLOB_PREFIX + upload.checksum.hexdigest()
@@ -116,11 +118,15 @@ def _value(name: str, parts: list[_Part], model: type[BaseModel]) -> object:
     if name == "external_data" and all(part.file_name for part in parts):
         return _by_file_name(parts)
     if len(parts) > 1:
-        raise InputError.at("request", f"the form has {quote(name)} more than once")
+        raise _repeated(name)
     if name in _TEXT_FIELDS:
         return first.text
     hint = "in a form, each field but the texts holds JSON, as in -F 'params={\"M\": 24}'"
     return parse_json(first.text, quote(name), hint)
+
+
+def _repeated(name: str) -> InputError:
+    return InputError.at("request", f"the form has {quote(name)} more than once")
 
 
 def _by_file_name(parts: list[_Part]) -> dict[str | None, str]:

@@ -1,6 +1,7 @@
 """Takes in a body as it arrives. All but a small one go to disk, so memory stays flat."""
 
 import asyncio
+import functools
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
@@ -78,8 +79,9 @@ async def receive_form(request: Request, spool: IO[bytes]) -> list[Upload]:
     except FormParserError as error:
         raise _malformed(str(error)) from None
     if not form.has_ended:
-        message = "the multipart form ends without its closing boundary"
-        raise InputError.at("request", f"{message}\nend it with the line `--BOUNDARY--`")
+        raise _malformed(
+            "it ends without its closing boundary\nend it with the line `--BOUNDARY--`"
+        )
     return form.parts
 
 
@@ -132,8 +134,8 @@ class _Form:
         return MultipartParser(
             boundary,
             {
-                "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
-                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
+                "on_header_field": functools.partial(self._extend, self._header),
+                "on_header_value": functools.partial(self._extend, self._value),
                 "on_header_end": self._end_header,
                 "on_headers_finished": self._begin_part,
                 "on_part_data": lambda data, start, end: self._add(data[start:end]),
@@ -141,8 +143,11 @@ class _Form:
             },
         )
 
+    def _extend(self, text: bytearray, data: bytes, start: int, end: int) -> None:
+        self._count(end - start)
+        text += data[start:end]
+
     def _end_header(self) -> None:
-        self._count(len(self._header) + len(self._value))
         if self._header.lower() == b"content-disposition":
             self._disposition = bytes(self._value)
         self._header.clear()
