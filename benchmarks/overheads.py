@@ -5,8 +5,10 @@ Rewrites its part of docs/performance.md.
 
 import itertools
 import multiprocessing
+import os
 import resource
 import statistics
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
@@ -21,6 +23,7 @@ from tilewright.bench.timing import in_turns, python_timer
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import CompileRequest, TransformRequest
 
+WHOLE = {"steps": ["auto"], "keep_markers": True}
 WIDTHS = (16, 40, 24, 64, 33)
 WEIGHTS = "tensor<64x64xf32>"
 WEIGHT_ROWS, WEIGHT_COLUMNS = 1250, 2048
@@ -62,6 +65,8 @@ def linear_layer(*, embedded):
 def request_cost(text):
     """Seconds and added peak memory in MiB, from the text to a verified kernel."""
     pipeline.warm_up()
+    cache = tempfile.TemporaryDirectory()
+    os.environ["TILEWRIGHT_CACHE_DIR"] = cache.name
     memory, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
     pipeline.compile(CompileRequest(ir=text, benchmark=False))
     seconds = time.perf_counter() - start
@@ -72,6 +77,7 @@ def size_table():
     programs = {
         "100 linalg ops": layers(100),
         "1,000 linalg ops": layers(1000),
+        "10,000 linalg ops": layers(10_000),
         "10 MB of weights as an argument": linear_layer(embedded=False),
         "The same weights in the text": linear_layer(embedded=True),
     }
@@ -87,7 +93,9 @@ def size_table():
 def cost_of_checks():
     costs = {}
     for work in workloads.everything():
-        module = Transformation.of(TransformRequest(ir=work.ir, threads=work.threads)).module
+        # As one kernel, so that all its checks can be left out.
+        request = TransformRequest(ir=work.ir, threads=work.threads, strategy=WHOLE)
+        module = Transformation.of(request).schedule.module
         kernels = {
             on: runtime.build(module, None, work.threads, checked=on) for on in (True, False)
         }

@@ -13,7 +13,7 @@ from tilewright.bench.peaks import Peaks, watching
 from tilewright.bench.profile import Profile
 from tilewright.bench.restoring_timer import Arguments, SteadyTimer
 from tilewright.bench.timing import Samples, Timer, in_turns, on_one_thread, python_timer
-from tilewright.bench.traffic import bytes_moved
+from tilewright.bench.traffic import bytes_moved, weight_bytes
 from tilewright.protocol import Benchmark
 from tilewright.runtime import Kernel, usable_threads
 from tilewright.targets import Target
@@ -47,7 +47,7 @@ class Bench:
         self._values = verifier.inputs.make(workload.style)
         self._arguments = Arguments(self.original.function, self._values)
         self._work = None if workload.operations is None else Counter(workload.operations)
-        weights = sum(array.nbytes for array in self.original.weights.values())
+        weights = weight_bytes(self.original.module)
         self._bytes = (
             bytes_moved(self.original.function, self._values) + workload.result_bytes + weights
         )

@@ -1,4 +1,4 @@
-"""The bytes of its arguments that one call touches."""
+"""The bytes of its arguments and its weights that one call touches."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,11 @@ from iree.compiler import ir
 
 from tilewright.bench.advice.loops import trips_around
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import ancestors, body, operations
+from tilewright.ir.constants import resource_name
+from tilewright.ir.edit import ancestors, body, operations, walk
 from tilewright.ir.structured import structured
 from tilewright.ir.traits import CONDITIONALS, SCALAR_ACCESSES, SIZE_QUERIES, SLICES
-from tilewright.ir.types import is_tensor, shape_of
+from tilewright.ir.types import element_bytes, is_tensor, shape_of
 from tilewright.verify.reference import Array
 
 RESHAPES = tuple(
@@ -29,6 +30,17 @@ def bytes_moved(function: ir.Operation, arguments: Sequence[Array]) -> int:
             for value, array in zip(body(function).arguments, arguments, strict=True)
         ]
     return int(sum(touched))
+
+
+def weight_bytes(module: ir.Module) -> int:
+    """What one call touches of the module's large constants."""
+    with module.context:
+        bounds, total = Bounds(), 0.0
+        for op in walk(module.operation):
+            if op.name == "arith.constant" and resource_name(op.attributes["value"]):
+                elements = min(_count(shape_of(op.result.type)), _touched(op.result, bounds))
+                total += elements * element_bytes(op.result.type)
+    return int(total)
 
 
 def _touched(value: ir.Value, bounds: Bounds) -> float:

@@ -70,9 +70,7 @@ def perform(message: bytes) -> bytes:
             reply.code[function.name] = compile_object(
                 final, function.name, task.target, task.running_threads
             )
-        # `auto` counts its registers, and to look for spills takes as long as to compile.
-        code = reply.code[convention.run.name]
-        reply.advice = advise(module, code, None, may_spill=not steps.is_by_kernel)
+        reply.advice = advise(module, reply.code[convention.run.name], None)
     if task.verifies:
         _verify(reply, scheduled, original)
     return reply.model_dump_json().encode()

@@ -100,9 +100,9 @@ class Cases:
         return [*self._first, *filter(None, map(self._attempt, styles))]
 
     def further(self, number: int) -> Case | None:
-        """For values that rounding alone has decided: other numbers, or smaller ones."""
+        """For values that rounding alone has decided: smaller numbers, or other ones."""
         if number not in self._further:
-            spans = self.inputs.all_in(SMALL) if number % 2 else self.best.style.spans
+            spans = self.best.style.spans if number % 2 else self.inputs.all_in(SMALL)
             style = replace(self.best.style, spans=spans, seed=number + 1)
             self._further[number] = self._attempt(style)
         return self._further[number]

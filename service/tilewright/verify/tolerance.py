@@ -70,12 +70,12 @@ class Expected:
         scale = CHAOTIC * np.maximum(sizes, np.mean(sizes, dtype=np.float64).astype(error.dtype))
         while True:
             allowed = np.maximum(own, np.median(own)) if pools else own
-            if not (wrong := error > allowed).any() or not self._widen():
+            if (wrong := error > allowed).any():
+                # Where rounding alone decides, a few variants do not show all that a value can be.
+                most = 2 * np.max(allowed, where=np.isfinite(allowed), initial=0)
+                wrong = wrong & ((allowed <= scale) | (error > most))
+            if not wrong.any() or not self._widen():
                 break
-        if wrong.any():
-            # Where rounding alone decides, a few variants do not show all that a value can be.
-            most = 2 * np.max(allowed, where=np.isfinite(allowed), initial=0)
-            wrong = wrong & ((allowed <= scale) | (error > most))
         is_beyond = (error > allowed) | ((error > scale) & (error > self._floor(name)))
         return wrong, is_beyond | (np.isinf(allowed) & (error > 0))
 

@@ -14,15 +14,13 @@ from tilewright.protocol import Advice, Benchmark
 __all__ = ["advise", "limit"]
 
 
-def advise(
-    module: ir.Module, code: ObjectCode, benchmark: Benchmark | None, *, may_spill: bool = True
-) -> list[Advice]:
+def advise(module: ir.Module, code: ObjectCode, benchmark: Benchmark | None) -> list[Advice]:
     """`module` is the transformed one. Each kind is given once for a line."""
     with module.context:
         ops, bounds = walk(module.operation), Bounds()
         found = [
             *scalar_ops(ops, bounds),
-            *(spills(ops, code) if may_spill else ()),
+            *spills(ops, code),
             *strided_accesses(code),
             *tiles_past_the_cache(ops, bounds, code.target),
             *limit(benchmark),

@@ -109,6 +109,10 @@ def fused_products(scope: Scope) -> Iterator[Choice]:
             continue
         start = _partner(view, neighbours.before(view.op), free, writes=True)
         epilogue = _partner(view, neighbours.after(view.op), free, writes=False)
+        if epilogue and epilogue[1].is_long:
+            # LLVM keeps some of its constants in registers, and would spill accumulators for them.
+            roomy = plan_product(view, scope.target, scope.threads_for(view.op), spare_registers=1)
+            blocking = roomy if roomy and _finishes_each_tile(view, roomy) else blocking
         roles = {"start": [start[0]]} if start else {}
         recipe = FusedProduct(blocking, start and start[1], epilogue and epilogue[1])
         if epilogue:

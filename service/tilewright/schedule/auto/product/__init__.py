@@ -43,8 +43,12 @@ class Blocking:
         return None if self.wide_packing and self.wide_packing.is_constant else self.wide_packing
 
 
-def plan_product(view: Structured, target: Target, threads: int) -> Blocking | None:
-    if not is_product(view) or not (roles := best_roles(shape := Shape(view, target))):
+def plan_product(
+    view: Structured, target: Target, threads: int, spare_registers: int = 0
+) -> Blocking | None:
+    if not is_product(view) or not (
+        roles := best_roles(shape := Shape(view, target, spare_registers))
+    ):
         return None
     threads = threads if math.prod(shape.sizes) >= MIN_PARALLEL_WORK else 1
     packing = wide_packing(shape, roles)
