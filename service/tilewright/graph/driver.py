@@ -12,7 +12,7 @@ from tilewright.graph.convention import Convention, Function, Parameter
 from tilewright.graph.memory import plan_arena
 from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.ir.edit import symbol_name
-from tilewright.ir.entry import CALL_NUMBER, LINKED
+from tilewright.ir.entry import CALL_NUMBER, LINKED, function_type
 from tilewright.ir.storage import dense_type
 
 
@@ -111,7 +111,7 @@ class Driver:
             )
         for number, tensor in enumerate(plan.arguments):
             writer.take(tensor, f"%arg{number}")
-        type_ = ir.FunctionType(ir.TypeAttr(plan.function.attributes["function_type"]).value)
+        type_ = function_type(plan.function)
         for tensor, result in zip(plan.results, type_.results, strict=True):
             writer.allocate(tensor, dense_type(result))
         calls = [each.call for each in self.run]

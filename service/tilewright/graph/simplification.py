@@ -9,7 +9,7 @@ from tilewright.ir.affine import Map
 from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import clone_module, run_passes
 from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
-from tilewright.ir.entry import find_entry
+from tilewright.ir.entry import find_entry, function_type
 from tilewright.ir.structured import make_copy, structured
 from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
 
@@ -41,7 +41,7 @@ def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] 
 
 
 def _has_plain_signature(function: ir.Operation) -> bool:
-    type_ = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
+    type_ = function_type(function)
     shaped = [*type_.results, *(each for each in type_.inputs if isinstance(each, ir.ShapedType))]
     return bool(type_.results) and all(map(_is_static_tensor, shaped))
 

@@ -14,6 +14,10 @@ def callee_name(call: ir.Operation) -> str:
     return ir.FlatSymbolRefAttr(call.attributes["callee"]).value
 
 
+def function_type(function: ir.Operation) -> ir.FunctionType:
+    return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
+
+
 def has_body(function: ir.Operation) -> bool:
     return len(function.regions[0].blocks) > 0
 

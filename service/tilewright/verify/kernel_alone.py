@@ -10,6 +10,7 @@ from iree.compiler import ir
 from tilewright.backends.cpu import ObjectCode
 from tilewright.errors import VerificationError
 from tilewright.graph.convention import Convention, Parameter
+from tilewright.ir.entry import function_type
 from tilewright.ir.types import DTYPES
 from tilewright.runtime import LoadedCode, Pool
 from tilewright.verify.buffers import Buffer
@@ -21,7 +22,7 @@ class KernelAlone:
     ) -> None:
         pool = Pool()
         self._calls = [(it, LoadedCode(codes[it.name], pool=pool)) for it in convention.functions]
-        type_ = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
+        type_ = function_type(function)
         self._shapes = [ir.ShapedType(result).shape for result in type_.results]
 
     def on_trial(self) -> contextlib.AbstractContextManager[object]:

@@ -10,6 +10,7 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.ir.edit import body
+from tilewright.ir.entry import function_type
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import dtype_of, is_memref
 from tilewright.verify import reference
@@ -56,7 +57,7 @@ def observe_kernel(
             returned = kernel(*call_arguments(buffers, parameters))
     finally:
         stdout = kernel.take_output()
-    types = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value).results
+    types = function_type(function).results
     returned = [returned] if len(types) == 1 else returned or ()
     results = [np.asarray(r).astype(dtype_of(t)) for r, t in zip(returned, types, strict=True)]
     violations = []

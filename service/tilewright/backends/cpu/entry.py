@@ -10,7 +10,7 @@ from llvmlite import ir as ll
 from tilewright.backends.cpu.arguments import bind_arguments, first_words
 from tilewright.backends.cpu.signature import Signature, signature_of
 from tilewright.backends.llvm import state
-from tilewright.backends.llvm.dialects.func import emit_body, emit_callees, function_type
+from tilewright.backends.llvm.dialects.func import emit_body, emit_callees
 from tilewright.backends.llvm.emitter import Emitted, Emitter
 from tilewright.backends.llvm.flattening import assemble
 from tilewright.backends.llvm.flow import control
@@ -35,6 +35,7 @@ from tilewright.backends.llvm.memory import access, heap, layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
 from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.ir.edit import body, terminator
+from tilewright.ir.entry import function_type
 
 ENTRY, POOL = "tilewright_entry", "tilewright_pool"
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.backends.llvm.dialects.func import function_type
 from tilewright.backends.llvm.memory.lifetimes import Lifetimes
 from tilewright.ir.edit import body
+from tilewright.ir.entry import function_type
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import DTYPES, element_type, is_memref
 

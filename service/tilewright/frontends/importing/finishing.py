@@ -9,6 +9,7 @@ from tilewright.frontends.importing.lowering import node_of
 from tilewright.frontends.program import NAME_ATTRIBUTE
 from tilewright.ir.constants import new_resource
 from tilewright.ir.edit import attributes_of, body, functions, operations, users, walk
+from tilewright.ir.entry import function_type
 
 ENTRY = "forward"
 ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*\))\n", re.MULTILINE)
@@ -22,7 +23,7 @@ def finish(
     (function,) = functions(module)
     with module.context, ir.Location.unknown():
         _name_weights(function, len(inputs), weights)
-        results = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value).results
+        results = function_type(function).results
         signature = ir.FunctionType.get(list(body(function).arguments.types), results)
         for op in (module.operation, function):
             for name in attributes_of(op):

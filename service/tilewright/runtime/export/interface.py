@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.backends.cpu.signature import Signature, Slot
-from tilewright.backends.llvm.dialects.func import function_type
 from tilewright.backends.llvm.memory import layouts
+from tilewright.ir.entry import function_type
 from tilewright.ir.types import shape_of
 
 

@@ -16,7 +16,7 @@ from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.backends.llvm.word_layout import WordLayout
 from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import body, defining_op, terminator
-from tilewright.ir.entry import callee_name, has_body
+from tilewright.ir.entry import callee_name, function_type, has_body
 from tilewright.ir.tags import error_at
 from tilewright.settings import limits
 
@@ -25,10 +25,6 @@ from tilewright.settings import limits
 MAX_CALL_STACK_BYTES = 2 << 20
 # Under this name a back end registers its handler for calls of functions that have no body.
 EXTERNAL_CALL = "external call"
-
-
-def function_type(function: ir.Operation) -> ir.FunctionType:
-    return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
 
 
 def emit_body(emitter: Emitter, function: ir.Operation) -> Values:

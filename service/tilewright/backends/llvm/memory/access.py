@@ -17,7 +17,7 @@ from tilewright.ir.views import Mixed
 if TYPE_CHECKING:
     from tilewright.backends.llvm.emitter import Emitter
 
-BLOCK_HEADER_BYTES = 64  # as in runtime.ll; a header starts with the block's generation
+BLOCK_HEADER_BYTES = 64  # as in runtime/native/memory.ll; the generation comes first
 
 
 @dataclass
