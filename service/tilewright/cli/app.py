@@ -19,6 +19,7 @@ from tilewright.cli.options import (
     Params,
     Program,
     Run,
+    Target,
     Weights,
     Where,
     with_groups,
@@ -231,11 +232,17 @@ def _targets() -> Status:
 
 
 @command("validate", "Strategies")
-def _validate(choice: Choice, where: Where, params: Params = None, as_json: Json = False) -> Status:
+def _validate(
+    choice: Choice,
+    where: Where,
+    params: Params = None,
+    target: Target = None,
+    as_json: Json = False,
+) -> Status:
     """Check a strategy without a program, and print it as it was understood."""
     from tilewright.cli import commands
 
-    return commands.validate(choice, where, params, as_json)
+    return commands.validate(choice, where, params, target, as_json)
 
 
 @command("cache", "Service")

@@ -127,9 +127,11 @@ def targets() -> Status:
     return Status.OK
 
 
-def validate(choice: Choice, where: Where, params: list[str] | None, as_json: bool) -> Status:
+def validate(
+    choice: Choice, where: Where, params: list[str] | None, target: str | None, as_json: bool
+) -> Status:
     given = fields.choice_fields(choice) | {"params": fields.assignments("--param", params)}
-    request = build_request(protocol.ValidateRequest, **given)
+    request = build_request(protocol.ValidateRequest, target=target, **given)
     try:
         result = result_of("validate", request, send("validate", request, where), as_json)
     except CommandError as error:

@@ -37,6 +37,9 @@ Weights = Annotated[
     Path | None,
     Option(metavar="FILE", help="A safetensors file with the data of each dense_resource<NAME>."),
 ]
+Target = Annotated[
+    str | None, Option(metavar="NAME", help="The CPU that code is made for. Default: host.")
+]
 Json = Annotated[bool, Option("--json", help="Print the HTTP body, and nothing else.")]
 
 
@@ -52,9 +55,7 @@ class Program:
         str | None, Option(metavar="NAME", help="The function to run, if there are several.")
     ] = None
     threads: Annotated[int, Option(metavar="N", help="Threads for parallel loops.")] = 1
-    target: Annotated[
-        str | None, Option(metavar="NAME", help="The CPU that code is made for. Default: host.")
-    ] = None
+    target: Target = None
 
 
 @dataclass(frozen=True)

@@ -172,3 +172,11 @@ def test_a_missing_key_a_lost_server_and_the_theme(playground):
     page.get_by_label("Theme").select_option("Light")
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", light)
+
+
+def test_the_ir_follows_the_target(playground):
+    playground.write("Strategy", "steps: [{tile: {sizes: [1, $lanes, 1]}}]")
+    expect(playground.page.locator("#targets option[value=neoverse-n1]")).to_have_count(1)
+    for target, lanes in (("x86-64-v4", 16), ("neoverse-n1", 4)):
+        playground.fill(target=target)
+        expect(playground.editor("Transformed IR")).to_contain_text(f"memref<1x{lanes}xf32")

@@ -1,4 +1,4 @@
-// The menus of examples and of library strategies.
+// The menus of examples, of library strategies and of targets.
 
 import { call } from "./api.js";
 import { learnSchema } from "./completion.js";
@@ -32,10 +32,12 @@ async function openExample(index) {
 /** Tried with each answer of the server until it works. What is in the way shows in that answer. */
 async function loadLibrary() {
   if (state.library.length) return;
-  const answers = await Promise.allSettled([call("GET", "v1/strategies"), call("GET", "v1/schema/strategy")]);
-  const [library, schema] = answers.map((answer) => answer.value);
-  if (!library || !schema || state.library.length) return;
+  const paths = ["v1/strategies", "v1/schema/strategy", "v1/targets"];
+  const answers = await Promise.allSettled(paths.map((path) => call("GET", path)));
+  const [library, schema, targets] = answers.map((answer) => answer.value);
+  if (!library || !schema || !targets || state.library.length) return;
   learnSchema(schema);
+  byId("targets").append(...targets.map(({ name }) => el("option", { value: name })));
   update({ library });
 }
 

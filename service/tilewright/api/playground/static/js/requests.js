@@ -39,6 +39,7 @@ export function transformRequest(draft) {
     strategy: strategyText(draft.strategy),
     params: scalars(only(draft.params, parameterNames(draft))),
     threads: draft.threads.trim() ? scalar(draft.threads.trim()) : undefined,
+    target: draft.target.trim() || undefined,
     entry: draft.entry.trim() || undefined,
   };
 }

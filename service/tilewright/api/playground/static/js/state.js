@@ -1,7 +1,7 @@
 // All that the page knows. Events change it with `update`, and what is on screen follows by `watch`.
 // No part is changed in place, so a part that is the same object has not changed.
 
-export const EMPTY_DRAFT = { ir: "", strategy: "", params: {}, threads: "", entry: "", inputs: "" };
+export const EMPTY_DRAFT = { ir: "", strategy: "", params: {}, threads: "", target: "", entry: "", inputs: "" };
 
 export const state = {
   // What the user has entered, as typed.

@@ -10,7 +10,7 @@ import "./parameters.js";
 import { only, programNames } from "./requests.js";
 import { editDraft, state, watch } from "./state.js";
 
-const FIELDS = ["threads", "entry", "inputs"];
+const FIELDS = ["threads", "target", "entry", "inputs"];
 // The strategies on both sides of each adoption, so that undo and redo bring their fields along.
 const adoptions = [];
 
