@@ -79,6 +79,12 @@ def test_an_op_computes_what_pytorch_does(name):
     assert_matches_source(frontends.load(exported(FUNCTIONS[name], x)), x)
 
 
+def test_a_split_is_a_slice():
+    program = frontends.load(exported(lambda x: x.split(2, -1)[1].exp(), random(3, 6)))
+    assert "tensor.extract_slice" in program.texts[0]
+    assert "xi64" not in program.texts[0]
+
+
 def test_a_dynamic_size_stays_dynamic():
     shapes = [{0: torch.export.Dim("batch")}]
     program = frontends.load(exported(network(), random(2, 3, 4, 4), dynamic_shapes=shapes))

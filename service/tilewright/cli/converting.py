@@ -11,9 +11,9 @@ from tilewright.cli.failures import CommandError
 from tilewright.cli.figures import byte_size, count
 from tilewright.cli.outputs import Output
 from tilewright.cli.status import Status
-from tilewright.errors import InputError
+from tilewright.errors import InputError, VerificationError
 from tilewright.jobs.files import external_data, sha256_of
-from tilewright.protocol import Problem, ProgramRequest, TransformRequest, build_request
+from tilewright.protocol import Problem, ProgramRequest, RunRequest, TransformRequest, build_request
 from tilewright.protocol.files import ZIP_MAGIC
 
 HEADING = "// Made by tilewright import, with the weights "
@@ -26,7 +26,8 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
         return request
     if request.weights is not None:
         raise InputError.at("request", "this model holds its own weights\nleave --weights out")
-    key, weights = f"pt2 {sha256_of(request.ir)}", programs.scratch_folder() / "weights"
+    key = f"pt2 {sha256_of(request.ir)} {_verifies(request)}"
+    weights = programs.scratch_folder() / "weights"
     text, data = (cache.workshop().recall(f"{key} {part}") for part in ("text", "weights"))
     if text is not None and data is not None:
         weights.write_bytes(data)
@@ -70,7 +71,7 @@ def _convert(request: ProgramRequest, weights_path: Path) -> tuple[str, int]:
 
     try:
         text, weights = _as_linalg(request)
-    except InputError as error:
+    except (InputError, VerificationError) as error:
         names = request.names.model_dump()
         raise CommandError(Problem.of(error, names), names) from None
     save(weights, weights_path)
@@ -82,12 +83,21 @@ def _as_linalg(request: ProgramRequest) -> tuple[str, Mapping[str, Any]]:
     from tilewright.ir.printing import print_module
 
     if _is_archive(request.ir):
-        return frontends.convert(request.ir)
+        program = frontends.load(request.ir)
+        if isinstance(request, RunRequest) and _verifies(request):
+            from tilewright.verify.sources import check_program
+
+            check_program(program, request)  # Whoever gets the text cannot.
+        return program.texts[0], program.weights
     program = frontends.load(request.ir, request.weights_source(), request.params)
     strategy.check_params_used(request.params, program.used_params)
     if program.source_check is not None:  # This text also tells each op's node.
         return frontends.convert(request.ir, request.params)
     return print_module(program.as_written(), keep_markers=True), program.weights
+
+
+def _verifies(request: ProgramRequest) -> bool:
+    return isinstance(request, RunRequest) and request.verify
 
 
 def _is_archive(program: object) -> bool:

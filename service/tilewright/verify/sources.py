@@ -4,17 +4,29 @@ import numpy as np
 
 from tilewright.errors import UnverifiedError, VerificationError
 from tilewright.frontends.importing import SourceError
-from tilewright.frontends.program import SourceCheck
+from tilewright.frontends.program import Program, SourceCheck
+from tilewright.protocol import RunRequest
 from tilewright.verify.cases import Case
+from tilewright.verify.given import specs_of
 from tilewright.verify.observation import Observation
+from tilewright.verify.original import Original
 from tilewright.verify.reference import Array
 from tilewright.verify.reference.rounding import is_float, unit_roundoff
 from tilewright.verify.tolerance import distance
+from tilewright.verify.verifier import Verifier
 
 # A framework's `exp`, `erf` and the like are accurate relative to their range, and not to each
 # value. So an element may be off by this share of the largest, or by so many of its roundings.
 SHARE_OF_LARGEST = 1e-4
 ROUNDINGS = 4
+
+
+def check_program(program: Program, request: RunRequest) -> None:
+    """For a model that is converted in one place and compiled in another."""
+    if program.source_check is not None:
+        original = Original(program.module, None, 1, program.weights)
+        specs = specs_of(request, original.function, program.input_names)
+        check_import(Verifier(original, specs).cases.best, program.source_check)
 
 
 def check_import(case: Case, source_check: SourceCheck) -> None:

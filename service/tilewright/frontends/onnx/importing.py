@@ -51,7 +51,9 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
                 return finish(_lowered(model, ops_by_node), inputs, list(weights), outputs)
         except UnsupportedOpsError as error:
             if (expanded := _expanded(model, error.obstacles)) is None:
-                as_written = (it._replace(op=ops_by_node.get(it.node, it.op)) for it in error.obstacles)
+                as_written = (
+                    it._replace(op=ops_by_node.get(it.node, it.op)) for it in error.obstacles
+                )
                 raise refusal(as_written) from None
             model = expanded
 

@@ -3,6 +3,7 @@
 All of its default rules together lead to ops that the passes lack, so these are chosen.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,6 @@ CHOSEN = (
     aten.lift_fresh_copy,
     aten.native_batch_norm,
     aten.split,
-    aten.split_with_sizes,
     aten.unbind,
 )
 
@@ -28,6 +28,7 @@ def table() -> dict[Any, Callable[..., Any]]:
     composite = {op: rule for op, rule in defaults.items() if op.has_kernel_for_dispatch_key(key)}
     own = {
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
+        aten.split_with_sizes.default: _split,
         aten.batch_norm.default: _any_batch_norm,
     }
     return {**composite, **get_decompositions(CHOSEN), **own}
@@ -36,6 +37,12 @@ def table() -> dict[Any, Callable[..., Any]]:
 def rules_for(names: set[str]) -> dict[Any, Callable[..., Any]]:
     rules = {**decomposition_table, **dict(torch.export.default_decompositions().items())}
     return {op: rule for op, rule in rules.items() if str(op) in names}
+
+
+def _split(whole: Tensor, sizes: list[int], dim: int = 0) -> list[Tensor]:
+    """PyTorch's rule uses `as_strided`, which the passes make a gather."""
+    edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [aten.slice(whole, dim, start, end) for start, end in edges]
 
 
 def _any_batch_norm(

@@ -65,9 +65,6 @@ def _imported(program: ExportedProgram, small: Weights) -> str:
         importer.import_stateless_graph(graph)
     except Exception as error:  # The importer has no class of its own for what it lacks.
         raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, str(error))]) from None
-    # In PyTorch a dynamic size never broadcasts, even where it happens to be 1.
-    strict = ir.UnitAttr.get(importer.module.context)
-    functions(importer.module)[0].attributes["torch.assume_strict_symbolic_shapes"] = strict
     _inline(importer.module, len(inputs), stored, small)
     lowered = lower(importer.module, TO_TORCH, nodes.ops)
     count = len(graph.output_node().args[0])
