@@ -57,7 +57,7 @@ def print_compiled(result: CompileResult) -> None:
     print_emitted(result)
     if result.stdout:
         print_section("the program printed", result.stdout)
-    has_several = len(result.kernels) > 1
+    has_several = sum(max(kernel.calls, 1) for kernel in result.kernels) > 1
     rows: list[Row] = [("kernels", kernels.describe(result.kernels))] if has_several else []
     # The steps of many kernels would fill screens.
     if steps := [it for it in result.steps if it.kernel is None or not has_several]:
