@@ -1,4 +1,4 @@
-"""Runs the `onnx` package's own tests of single ops. Rewrites its part of docs/performance.md.
+"""Runs the `onnx` package's own tests of single ops.
 
 With arguments, it runs only the tests whose names hold one of them.
 """
@@ -14,7 +14,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 
 import tilewright
-from benchmarks.publishing import publish, table
+from benchmarks.publishing import table
 from tilewright.frontends.weights import DTYPES
 
 OUTCOMES = ("passed", "refused", "wrong", "crashed")
@@ -80,10 +80,7 @@ def main(words):
         f"are dense tensors of an accepted type, {share:.1%} pass."
     )
     heads = [kind.capitalize() for kind in OUTCOMES]
-    text = f"{summary}\n\n{table(heads, [[str(counts[kind]) for kind in OUTCOMES]])}"
-    print(text)
-    if not words:
-        publish("onnx nodes", text)
+    print(f"{summary}\n\n{table(heads, [[str(counts[kind]) for kind in OUTCOMES]])}")
     return 1 if counts["wrong"] or counts["crashed"] or share < LEAST_PASSED else 0
 
 

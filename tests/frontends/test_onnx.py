@@ -197,6 +197,19 @@ def test_faults_of_external_data_name_the_tensor(tmp_path, monkeypatch):
     assert "outside the model's folder" in refusal(path)
 
 
+def test_a_name_that_is_no_text_is_damage(tmp_path):
+    path = onnx_file(tmp_path, LAYER, WEIGHTS)
+    path.write_bytes(path.read_bytes().replace(b"layer/", b"lay\xb0r/"))
+    assert "a name is not UTF-8" in refusal(path)
+
+
+def test_an_output_may_be_an_input_and_may_be_listed_twice(tmp_path):
+    graph = "(float[4] x) => (float[4] y, float[4] x, float[4] y) {y = Exp(x)}"
+    program = frontends.load(onnx_file(tmp_path, graph))
+    assert program.output_names == ("y", "x", "y")
+    assert_matches_source(program, random(4))
+
+
 def test_a_model_takes_no_other_weights(tmp_path):
     assert "holds its own weights" in refusal(onnx_file(tmp_path, LAYER, WEIGHTS), WEIGHTS)
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tilewright.errors import InputError
+from tilewright.errors import Diagnostic, InputError
 from tilewright.frontends import files
 from tilewright.frontends.importing import Imported, passes
 from tilewright.frontends.program import Program
@@ -42,7 +42,10 @@ def load(
         message = "this model holds its own weights\nleave `weights` out, or give it with MLIR"
         raise InputError.at("request", message)
     named = found.weights if found.source_check else given
-    program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target)
+    try:
+        program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target)
+    except InputError as error:
+        raise (_without_lines(error) if found.source_check else error) from None
     used = program.used_params | found.used_params
     return dataclasses.replace(program, used_params=used, source_check=found.source_check)
 
@@ -55,6 +58,14 @@ def convert(
     if found.source_check is None:
         return found.text, NO_WEIGHTS
     return found.text, read(found.text, {}, weights=found.weights).weights
+
+
+def _without_lines(error: InputError) -> InputError:
+    """They count in an import's text, which the user has not seen."""
+    return type(error)(
+        Diagnostic("ir", fault.message) if fault.source == "ir" else fault
+        for fault in error.diagnostics
+    )
 
 
 def _imported(source: object, params: Mapping[str, object]) -> Imported:

@@ -8,23 +8,48 @@ from typing import Any
 import onnx
 from numpy.typing import NDArray
 
+from tilewright.errors import InputError
+from tilewright.frontends import files
 from tilewright.frontends.importing import Imported, memoized, signless
 from tilewright.frontends.onnx import reading, wire
 from tilewright.ir.constants import Weights
 
+LONGEST_CAUSE = 400
+
 
 def convert(data: wire.Data, folder: Path, params: Mapping[str, object]) -> Imported:
-    model, weights = reading.read(data, folder)
+    try:
+        model, weights = reading.read(data, folder)
+    except UnicodeDecodeError:
+        cause = "the ONNX file is damaged: a name is not UTF-8"
+        raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}") from None
     used = reading.bind_sizes(model.graph, params)
 
     def make() -> str:
         from tilewright.frontends.onnx.importing import to_linalg  # Deferred: it loads slowly.
 
-        return to_linalg(model, weights)
+        try:
+            return to_linalg(model, weights)
+        except InputError:
+            raise
+        except Exception:
+            _check_is_valid(model)
+            raise
 
     text = memoized([onnx.__version__.encode(), model.SerializeToString(deterministic=True)], make)
     bits = {name: signless(array) for name, array in weights.items()}
     return Imported(text, bits, used, functools.partial(_evaluate, model, weights))
+
+
+def _check_is_valid(model: onnx.ModelProto) -> None:
+    """Only after a failure: many models that import well break some rule of the checker."""
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError) as error:
+        cause = " ".join(str(error).split())[:LONGEST_CAUSE]
+        raise InputError.at(
+            "ir", f"this is no valid ONNX model: {cause}\nexport it again"
+        ) from None
 
 
 def _evaluate(

@@ -44,6 +44,7 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
         type_ = onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower()
         if type_.startswith("uint"):
             raise unsigned_value(value.name, type_)
+    _separate_outputs(model.graph)
     ops_by_node = {node.name: node.op_type for node in _nodes(model.graph)}
     while True:
         try:
@@ -66,6 +67,17 @@ def _modernized(original: onnx.ModelProto) -> onnx.ModelProto:
             model = version_converter.convert_version(model, OLDEST_OPSET)
     _name_nodes(model.graph)
     return model
+
+
+def _separate_outputs(graph: onnx.GraphProto) -> None:
+    """The importer returns a value once, however often it is listed."""
+    seen = set()
+    for position, value in enumerate(graph.output):
+        if value.name in seen:
+            copy = f"{value.name}:output {position}"
+            graph.node.append(helper.make_node("Identity", [value.name], [copy], copy))
+            value.name = copy
+        seen.add(value.name)
 
 
 def _opset(model: onnx.ModelProto) -> int:

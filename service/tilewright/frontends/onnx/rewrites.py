@@ -13,7 +13,7 @@ POOLS = ("AveragePool", "LpPool", "MaxPool")
     *("AveragePool", "GlobalAveragePool", "GlobalLpPool", "InstanceNormalization", "LRN"),
     *("LogSoftmax", "LpNormalization", "LpPool", "Softmax", "CumSum", "BatchNormalization"),
     *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSum"),
-    *("ReduceSumSquare", "MeanVarianceNormalization"),
+    *("ReduceSumSquare", "MeanVarianceNormalization", "Attention"),
 )
 def _in_single_precision(node: Node) -> list[str] | None:
     """The passes would sum halves as halves."""
