@@ -136,7 +136,10 @@ def _prepared(
                 changing |= written
                 read |= {root(it.buffer) for it in found if it.buffer is not None}
         if changing.isdisjoint(buffers):
-            return list(buffers), once
+            # One that nothing fills, such as a pooling's window, only gives a shape.
+            writes = (it for op in once for it in touching[op] if it.writes)
+            filled = {root(it.buffer) for it in writes if it.buffer is not None}
+            return [buffer for buffer in buffers if buffer in filled], once
         buffers = {buffer: None for buffer in buffers if buffer not in changing}
 
 

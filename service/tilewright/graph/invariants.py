@@ -7,6 +7,7 @@ from tilewright.ir import storage
 from tilewright.ir.affine import Map, projection
 from tilewright.ir.edit import before, body, clone, defining_op, operations, replace, users
 from tilewright.ir.structured import Structured, make_generic, structured
+from tilewright.ir.traits import DIVISIONS, is_arithmetic
 from tilewright.ir.types import is_tensor, shape_of
 
 
@@ -77,7 +78,8 @@ def _work_on(
         is_known = all(it is not None and (it in fixed or it in literals) for it in others)
         # To read a narrow weight and widen it is faster than to read a wide one.
         widens = op.name.startswith(("arith.ext", "arith.sitofp", "arith.uitofp"))
-        if not is_known or not op.name.startswith(("arith.", "math.")):
+        # A division could fault on an element of the weight that the op never reads.
+        if not is_known or not is_arithmetic(op.name) or op.name in DIVISIONS:
             continue
         if weights.isdisjoint(op.operands):
             literals.append(op)

@@ -1,7 +1,6 @@
 """Names that tell what a kernel does, such as `conv3x3_relu_64x56x56`."""
 
 import itertools
-from collections import Counter
 
 from iree.compiler import ir
 
@@ -28,14 +27,17 @@ REDUCTIONS = {"add": "sum", "mul": "product", "and": "all", "or": "any", "xor": 
 class Names:
     def __init__(self, entry: str, given: dict[Group, str]) -> None:
         self._given = given
-        self._taken = Counter([entry, *given.values()])
+        self._taken = {entry, *given.values()}
 
     def of(self, group: Group, nodes: Nodes) -> str:
         if group in self._given:
             return self._given[group]
-        name = _name(group, nodes)
-        self._taken[name] += 1
-        return name if self._taken[name] == 1 else f"{name}_{self._taken[name]}"
+        stem = _name(group, nodes)
+        # A number can look like a shape: the second `add` of scalars, and the `add` of two elements.
+        choices = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+        name = next(it for it in choices if it not in self._taken)
+        self._taken.add(name)
+        return name
 
 
 def _name(group: Group, nodes: Nodes) -> str:

@@ -144,4 +144,6 @@ def _is_a_literal(constant: ir.Operation) -> bool:
 
 
 def _may_assert(op: ir.Operation) -> bool:
-    return op.name == "cf.assert" or (not op.results and len(op.regions) > 0)
+    return any(nested.name == "cf.assert" for nested in walk(op)) or (
+        not op.results and len(op.regions) > 0
+    )

@@ -14,7 +14,7 @@ from tilewright.ir.structured import make_copy, structured
 from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
 
 # With these, the order of ops matters beyond what flows from one to the next.
-EFFECTS = ("func.call", "vector.print")
+EFFECTS = ("func.call", "vector.print", "bufferization.materialize_in_destination")
 
 
 def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] | None:
@@ -33,6 +33,7 @@ def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] 
     if any(_is_elementwise_on_tensors(op) for op in operations(body(function))):
         run_passes(function, "convert-elementwise-to-linalg")
     for op in operations(body(function)):
+        _bring_weights_out(op)
         _start_from_nothing(op)
     run_passes(function, "cse")
     split_off_constant_work(function)
@@ -55,13 +56,21 @@ def _is_a_flow(function: ir.Operation) -> bool:
         return False
     if any(op.name in EFFECTS or any(map(is_memref, op.results)) for op in walk(function)):
         return False
-    results = (result for op in operations(body(function)) for result in op.results)
-    return all(_is_static_tensor(result.type) for result in results if is_tensor(result))
+    # Only tensors pass between kernels, so a loop that also gives a scalar cannot be cut off.
+    makers = (op for op in operations(body(function)) if any(map(is_tensor, op.results)))
+    return all(_is_static_tensor(result.type) for op in makers for result in op.results)
 
 
 def _is_elementwise_on_tensors(op: ir.Operation) -> bool:
     is_arithmetic = op.name.startswith(("arith.", "math.")) and op.name != "arith.constant"
     return is_arithmetic and any(map(is_tensor, op.results))
+
+
+def _bring_weights_out(op: ir.Operation) -> None:
+    """A kernel gets its weights as arguments, also those that are named inside a region."""
+    for nested in walk(op)[1:]:
+        if nested.name == "arith.constant" and role_of(nested) is Role.WEIGHT:
+            nested.move_before(op)
 
 
 def _start_from_nothing(op: ir.Operation) -> None:
