@@ -28,7 +28,7 @@ def transform(
     strategy: str | Path | Mapping[str, Any] | Strategy | None = None,
     params: Mapping[str, bool | int | float | str] | None = None,
     *,
-    weights: Path | Mapping[str, Any] | None = None,
+    weights: str | Path | Mapping[str, Any] | None = None,
     kernel: str | None = None,
     flags: Sequence[str] | None = None,
     entry: str | None = None,
@@ -49,7 +49,7 @@ def compile(
     strategy: str | Path | Mapping[str, Any] | Strategy | None = None,
     params: Mapping[str, bool | int | float | str] | None = None,
     *,
-    weights: Path | Mapping[str, Any] | None = None,
+    weights: str | Path | Mapping[str, Any] | None = None,
     kernel: str | None = None,
     flags: Sequence[str] | None = None,
     entry: str | None = None,
@@ -77,6 +77,8 @@ def _request(
     names = {key: path.name for key, path in texts.items() if isinstance(path, Path)}
     if isinstance(strategy, Path):
         texts["strategy"] = read_file(strategy)
+    if isinstance(fields["weights"], str):
+        fields = {**fields, "weights": Path(fields["weights"])}
     return build_request(kind, names=names, **texts, **fields)
 
 

@@ -11,6 +11,7 @@ from tests.support import oracle
 from tests.support.networks import ROWS, layers, line_of, run_layers
 from tilewright import pipeline
 from tilewright.errors import InputError, VerificationError
+from tilewright.frontends.weights import save
 from tilewright.graph import driver
 from tilewright.ir.edit import replace, walk
 from tilewright.pipeline import kernel_jobs
@@ -80,6 +81,7 @@ def test_an_entry_takes_its_kernel_by_name_or_wildcard_and_the_others_get_auto()
         ('kernels:\n  "*": gemm\n  "m*": gemm', "strategy:3:3: .* other entries take"),
         ('kernels: {"*": gem}', "did you mean `gemm`"),
         ('steps: [auto]\nkernels: {"*": gemm}', "takes the place of `steps`"),
+        ('kernels: {"*": gemm}\nkeep_markers: true', "2:15: .* needs the program whole"),
         (
             f"kernels:\n  {LATER}:\n    steps:\n      - generalize: {{match: linalg.fill}}\n\n"
             "      - split_reduction: {match: linalg.matmul, loop: 0, factor: 2}",
@@ -198,3 +200,15 @@ def test_a_model_is_exported_with_its_weights_prepared():
     exported = pipeline.export(CompileRequest(ir=TEXT, weights=WEIGHTS), "net")
     assert exported.verification.status == "passed"
     assert len(exported.object_file) < 2 * sum(it.nbytes for it in WEIGHTS.values())
+
+
+def test_with_no_entry_under_kernels_all_get_auto():
+    texts = (tilewright.transform(TEXT, it, weights=WEIGHTS).ir for it in ("kernels: {}", "auto"))
+    assert len(set(texts)) == 1
+
+
+def test_weights_that_nothing_takes_get_a_remark_and_their_path_may_be_text(tmp_path):
+    save(WEIGHTS, path := tmp_path / "weights.safetensors")
+    assert not tilewright.transform(TEXT, "steps: []", weights=str(path)).remarks
+    [remark] = tilewright.transform(pipeline.WARM_UP_IR, "steps: []", weights=path).remarks
+    assert "`weights` changes nothing" in remark

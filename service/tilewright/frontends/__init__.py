@@ -47,7 +47,11 @@ def load(
     except InputError as error:
         raise (_without_lines(error) if found.source_check else error) from None
     used = program.used_params | found.used_params
-    return dataclasses.replace(program, used_params=used, source_check=found.source_check)
+    # Nobody wrote an import's text, so nobody can act on a remark about it.
+    remarks = [] if found.source_check else program.remarks
+    return dataclasses.replace(
+        program, used_params=used, remarks=remarks, source_check=found.source_check
+    )
 
 
 def convert(

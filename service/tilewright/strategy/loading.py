@@ -12,7 +12,7 @@ from tilewright.strategy.files import read_file
 from tilewright.strategy.flags import read_flags
 from tilewright.strategy.model import OPS_TEXT, KernelStrategy, Strategy
 from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
-from tilewright.strategy.steps import Greedy, Step, Use
+from tilewright.strategy.steps import Auto, Greedy, Step, Use
 from tilewright.strategy.values import Node, Parameters, Position, quote
 from tilewright.targets import Target, host
 
@@ -41,6 +41,11 @@ def load(
             "`kernels` takes the place of `steps` and `lowering`\nmove those into a kernel's entry"
         )
         raise InputError.at("strategy", message, *strategy.position("kernels"))
+    if strategy.kernels and strategy.keep_markers:
+        message = "`keep_markers` needs the program whole\nremove it, or use `steps` for `kernels`"
+        raise InputError.at("strategy", message, *strategy.position("keep_markers"))
+    if not strategy.kernels and strategy.model_fields_set & {"kernels", "steps"} == {"kernels"}:
+        return strategy.model_copy(update={"steps": [Auto()]})
     return strategy
 
 

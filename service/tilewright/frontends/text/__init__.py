@@ -58,12 +58,15 @@ def read(
         build_placeholders(module, definitions)
         rename_old_externals(module)
         extras.drop_tensor_deallocations(module)
+        are_weights_idle = bool(weights) and resources.names_in(module) <= embedded.keys()
         named = resources.bind(module, embedded, weights)
         plain = encodings.without_encodings(module)
         check_supported(plain or module)
         if plain:
             encodings.materialize(module, target or host())
     remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
+    if are_weights_idle:
+        remarks.append("`weights` changes nothing, since the program holds all of its own data")
     return Program(
         module,
         remarks,

@@ -85,6 +85,13 @@ def bind(module: ir.Module, embedded: Mapping[str, NDArray[np.uint8]], given: We
     return weights
 
 
+def names_in(module: ir.Module) -> set[str]:
+    """Of its resources, wherever their data is."""
+    keys = ((op, VALUE_ATTRIBUTES.get(op.name)) for op in walk(module.operation))
+    values = (op.attributes[key] for op, key in keys if key and key in op.attributes)
+    return {name for value in values if (name := resource_name(value)) is not None}
+
+
 def _is_array(value: ir.Attribute) -> bool:
     """Of a type that we accept. The others are refused later."""
     return (
