@@ -33,7 +33,7 @@ class Names:
         if group in self._given:
             return self._given[group]
         stem = _name(group, nodes)
-        # A number can look like a shape: the second `add` of scalars, and the `add` of two elements.
+        # A number can look like a shape: `add_2` is also the `add` of two elements.
         choices = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
         name = next(it for it in choices if it not in self._taken)
         self._taken.add(name)
