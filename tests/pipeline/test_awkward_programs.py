@@ -120,3 +120,13 @@ def test_an_assertion_holds_in_an_op_whose_result_nothing_uses():
     %y = arith.mulf %x, %x : !x"""
     with pytest.raises(InputError, match="too large"):
         tilewright.compile(program(ops)).loaded(X + 60)
+
+
+def test_work_on_constants_that_is_taken_alone_gets_the_steps_and_runs_every_time():
+    text = program("""%twos = arith.constant dense<2.0> : !x
+    %roots = linalg.sqrt ins(%twos : !x) outs(%empty : !x) -> !x
+    %y = arith.mulf %x, %roots : !x""")
+    steps = "steps: [{vectorize: {match: linalg.sqrt}}]"
+    alone = tilewright.compile(text, steps, kernel="sqrt_4")
+    assert [(it.name, it.calls) for it in alone.kernels] == [("sqrt_4", 1)]
+    np.testing.assert_allclose(alone.loaded(), np.sqrt([2] * 4))

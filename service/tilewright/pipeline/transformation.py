@@ -49,6 +49,7 @@ class Transformation:
             )
         self._module, self.original = program.module, program.as_written()
         self._entry = request.entry
+        self._may_be_cut = given.is_by_kernel
         self.used_params = given.used_params | program.used_params
         self.program_params = {name: given.params[name] for name in sorted(program.used_params)}
         # Two strategies with the same key make the same program of the request's text.
@@ -81,7 +82,7 @@ class Transformation:
         self.schedule: Scheduled | ByKernel
         request, steps = self.request, self.given
         with self.phase("transform"):
-            plan = self._plan() if steps.is_by_kernel or request.kernel else None
+            plan = self._plan() if self._may_be_cut else None
             if plan is None or not _is_worth_cutting(plan):
                 if steps.kernels:
                     steps = strategy.with_steps(
@@ -171,6 +172,8 @@ class Transformation:
             self.given = strategy.with_steps(
                 self.given, strategy.by_kernel(self.given, names)[name]
             )
+        # Work on weights is itself what is to be timed, so none of it may move into an `init`.
+        self._may_be_cut = bool(calls) and not calls[name].is_fixed
         if calls:
             self._module, self._entry = graph.isolate(calls[name]), None
             self.original, self.entry = (
