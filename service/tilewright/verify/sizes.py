@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, defining_op, integers, operand_groups, walk
+from tilewright.ir.edit import body, defining_op, integers, operand_groups, symbol_name, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import DYNAMIC, layout_of, shape_of
@@ -90,9 +90,9 @@ class _System:
         return self._solved[variable]
 
     def equate(self, left: Affine, right: Affine) -> None:
-        self.mentioned.update((left - right).variables())
         zero = self.resolve(left - right)
         variables = list(zero.variables())
+        self.mentioned.update((left - right).variables(), variables)
         for variable in variables:
             factor = zero.factor(variable)
             rest = zero - Affine.of(variable) * factor
@@ -103,6 +103,7 @@ class _System:
                 return
 
     def add_function(self, function: ir.Operation) -> None:
+        self._unvisited.pop(symbol_name(function), None)
         for op in walk(function):
             for left, right in self._equations(op):
                 self.equate(left, right)
@@ -112,9 +113,13 @@ class _System:
         if view := structured(op):
             yield from self._structured(view)
         elif op.name == "func.call":
-            callee = self._unvisited.pop(callee_name(op), None)
+            callee = self._unvisited.get(callee_name(op))
             if callee and has_body(callee):
-                yield from self._alike(list(body(callee).arguments), operands)
+                for parameter, operand in zip(body(callee).arguments, operands, strict=True):
+                    # To be passed on does not make it a size: it may be a position.
+                    if isinstance(parameter.type, ir.IndexType):
+                        self._solved[parameter] = self._bounds.of(operand)
+                    yield from zip(self._shape(parameter), self._shape(operand), strict=False)
                 self.add_function(callee)
         elif op.name == "scf.for":
             yield from self._alike([*list(body(op).arguments)[1:], *results], operands[3:] * 2)
