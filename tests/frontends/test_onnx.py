@@ -3,6 +3,7 @@ import importlib.util
 import numpy as np
 import pytest
 
+import tilewright
 from tests.support import oracle
 from tests.support.importing import assert_matches_source, onnx_file, random, refusal
 from tilewright import frontends, runtime
@@ -218,3 +219,10 @@ def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatc
     path = onnx_file(tmp_path, LAYER, WEIGHTS)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert "pip install 'tilewright[onnx]'" in refusal(path)
+
+
+def test_a_misspelled_size_is_answered_with_the_models_own(tmp_path):
+    path = onnx_file(tmp_path, LAYER, WEIGHTS)
+    with pytest.raises(tilewright.InputError, match=r"`batch_size` is used by.*\n.*`batch`"):
+        tilewright.transform(path, "steps: []", {"batch_size": 1})
+    assert "?" in tilewright.transform(path, "steps: []").ir

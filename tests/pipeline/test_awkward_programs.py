@@ -130,3 +130,21 @@ def test_work_on_constants_that_is_taken_alone_gets_the_steps_and_runs_every_tim
     alone = tilewright.compile(text, steps, kernel="sqrt_4")
     assert [(it.name, it.calls) for it in alone.kernels] == [("sqrt_4", 1)]
     np.testing.assert_allclose(alone.loaded(), np.sqrt([2] * 4))
+
+
+def test_returned_ir_that_passes_a_position_to_a_kernel_verifies_again():
+    text = program("""%part = tensor.extract_slice %negated[%at] [2] [1] : !x to tensor<2xf32>
+    %y = tensor.insert_slice %part into %x[0] [2] [1] : tensor<2xf32> into !x""")
+    returned = tilewright.transform(text.replace("%x: !x", "%x: !x, %at: index")).ir
+    result, _ = tilewright.compile(returned, "steps: []").loaded(X, 2)
+    np.testing.assert_array_equal(result, [*-X[2:], *X[2:]])
+
+
+def test_returned_ir_without_its_large_constant_says_where_that_is():
+    data = np.arange(1 << 15, dtype="f4").tobytes().hex()
+    text = f"""func.func @f() -> tensor<32768xf32> {{
+      %c = arith.constant dense<"0x{data}"> : tensor<32768xf32>
+      return %c : tensor<32768xf32>
+    }}"""
+    with pytest.raises(InputError, match=r"is missing\n.*`tilewright import` of the original"):
+        tilewright.transform(tilewright.transform(text, "steps: []").ir)

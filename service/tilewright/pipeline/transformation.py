@@ -51,7 +51,8 @@ class Transformation:
         self._entry = request.entry
         self._may_be_cut = given.is_by_kernel
         self.used_params = given.used_params | program.used_params
-        self.program_params = {name: given.params[name] for name in sorted(program.used_params)}
+        bound = sorted(program.used_params & given.params.keys())
+        self.program_params = {name: given.params[name] for name in bound}
         # Two strategies with the same key make the same program of the request's text.
         self.program_key = (given.ops, *(f"{n}={it}" for n, it in self.program_params.items()))
         self._remarks = program.remarks + [

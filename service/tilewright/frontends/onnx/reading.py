@@ -65,8 +65,9 @@ def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
 
 
 def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> set[str]:
-    """Gives named sizes their values, and returns the names that the inputs use."""
-    used = {size.dim_param for value in graph.input for size in _sizes(value)} & params.keys()
+    """Gives named sizes their values, and returns the names that the inputs use, bound or not."""
+    names = {size.dim_param for value in graph.input for size in _sizes(value)} - {""}
+    used = names & params.keys()
     for name in sorted(used):
         if type(params[name]) is not int or not 0 <= params[name] < 2**31:  # type: ignore[operator]
             cause = f"parameter `{name}` is `{params[name]}`, and it is a size of the model"
@@ -77,7 +78,7 @@ def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> set[str]
                 size.dim_value = params[size.dim_param]
             elif size.dim_value < 0:
                 size.ClearField("dim_value")
-    return used
+    return names
 
 
 def _sizes(value: onnx.ValueInfoProto) -> Any:

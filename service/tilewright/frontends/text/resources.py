@@ -22,6 +22,7 @@ LARGEST_PRINTED_BYTES = 64 * 1024
 VALUE_ATTRIBUTES = {"arith.constant": "value", "memref.global": "initial_value"}
 SECTION = re.compile(r"\{-#[^#]*?\bdialect_resources\s*:\s*\{[^#]*?\bbuiltin\s*:\s*\{([^{}]*)\}")
 ENTRY = re.compile(r'\s*([\w.$-]+|"\d+")\s*:\s*("\d+")\s*(?:,|\Z)')
+MOVED_NAME = re.compile(r"constant_[0-9a-f]{16}")
 # A blob starts with its alignment.
 HEADER_BYTES = 4
 MOST_LISTED_NAMES = 12
@@ -146,4 +147,7 @@ def _missing(op: ir.Operation, name: str, given: Weights) -> InputError:
         hint = suggestion(name, given)
         if len(given) > MOST_LISTED_NAMES and not hint.endswith("?"):
             hint = f"none of the {len(given)} tensors in `weights` has a name like it"
+    if MOVED_NAME.fullmatch(name):
+        hint = "returned IR leaves out large constants: `tilewright import` of the original "
+        hint += "writes them, for `weights`"
     return error_at(op, f"the weight `{name}` is missing\n{hint}")
