@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.graph.invariants import split_off_constant_work
 from tilewright.graph.nodes import EVERY_RUN, Role, fixed_ops, role_of, through_reshapes
 from tilewright.ir import storage
-from tilewright.ir.affine import Map
+from tilewright.ir.bufferization.partial_writes import reaches_every_element
 from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import clone_module, run_passes
 from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
@@ -81,18 +81,14 @@ def _start_from_nothing(op: ir.Operation) -> None:
         outputs = [
             number
             for number in range(len(view.inputs), len(view.operands))
-            if not view.is_read(number) and _reaches_every_element(view.maps[number])
+            if not view.is_read(number)
+            if reaches_every_element(view.maps[number], view.operands[number])
         ]
     for number in outputs:
         old = op.operands[number]
         if (maker := defining_op(old)) is None or maker.name != "tensor.empty":
             with before(op):
                 op.operands[number] = _empty_like(old)
-
-
-def _reaches_every_element(results: Map) -> bool:
-    loops = {result.loop for result in results}
-    return None not in loops and len(loops) == len(results)
 
 
 def _empty_like(tensor: ir.Value) -> ir.Value:

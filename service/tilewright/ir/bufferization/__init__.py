@@ -11,6 +11,7 @@ from tilewright.ir.bufferization.copies import structure_copies
 from tilewright.ir.bufferization.lifetimes import manage_lifetimes
 from tilewright.ir.bufferization.loops import resolve_carried_buffers
 from tilewright.ir.bufferization.one_shot import one_shot_bufferize
+from tilewright.ir.bufferization.partial_writes import keep_unwritten_elements
 from tilewright.ir.bufferization.preparation import DECOMPOSITIONS, prepare
 from tilewright.ir.bufferization.separation import separate_tensors
 from tilewright.ir.edit import operations, symbol_name, walk
@@ -54,6 +55,7 @@ def _bufferize(function: ir.Operation) -> None:
         if op.name in MEMORY_OPS:
             op.attributes[EXISTING] = ir.UnitAttr.get()
     prepare(function)
+    keep_unwritten_elements(function)
     separate_tensors(function)
     one_shot_bufferize(function)
     made: dict[str, list[ir.Operation]] = {name: [] for name in MEMORY_OPS}

@@ -7,6 +7,7 @@ can be shared after all, `lifetimes` finds that in linear time.
 from iree.compiler import ir
 
 from tilewright.ir.bufferization.boundary import TO_TENSOR, to_buffer
+from tilewright.ir.bufferization.partial_writes import copy_of
 from tilewright.ir.edit import (
     after,
     before,
@@ -16,7 +17,6 @@ from tilewright.ir.edit import (
     defining_op,
     erase,
     operations,
-    segments,
     users,
     walk,
 )
@@ -108,6 +108,5 @@ def destination_of(result: ir.OpResult, op: ir.Operation) -> ir.Value | None:
 
 
 def _copy(tensor: ir.Value) -> None:
-    counts = segments(0, 1, 0)
-    copy = create("bufferization.alloc_tensor", [tensor], [tensor.type], operandSegmentSizes=counts)
+    copy = copy_of(tensor)
     tensor.replace_all_uses_except(copy.result, copy)

@@ -1,0 +1,66 @@
+"""Ops that update part of a tensor, and that MLIR's bufferization takes to replace all of it.
+
+It would give them a buffer without the other elements, so they get a copy to write to.
+"""
+
+from iree.compiler import ir
+
+from tilewright.ir.affine import Map
+from tilewright.ir.edit import before, create, defining_op, operand_groups, segments, walk
+from tilewright.ir.structured import structured
+from tilewright.ir.traits import WRITE
+from tilewright.ir.types import is_tensor, shape_of
+
+
+def keep_unwritten_elements(function: ir.Operation) -> None:
+    for op in [op for op in walk(function) if any(map(is_tensor, op.results))]:
+        for number in _misjudged_outputs(op):
+            target = op.operands[number]
+            if (maker := defining_op(target)) is None or maker.name != "tensor.empty":
+                with before(op):
+                    op.operands[number] = copy_of(target).result
+
+
+def copy_of(tensor: ir.Value) -> ir.Operation:
+    counts = segments(0, 1, 0)
+    return create("bufferization.alloc_tensor", [tensor], [tensor.type], operandSegmentSizes=counts)
+
+
+def reaches_every_element(results: Map, output: ir.Value) -> bool:
+    sizes = zip(results, shape_of(output.type), strict=True)
+    loops = [result.loop for result, size in sizes if size != 1]
+    return None not in loops and len(set(loops)) == len(loops)
+
+
+def _misjudged_outputs(op: ir.Operation) -> list[int]:
+    if op.name == WRITE:
+        return [1] if _seems_whole(op) and not _is_whole(op) else []
+    if (view := structured(op)) is None:
+        return []
+    return [
+        number
+        for number in range(len(view.inputs), len(view.operands))
+        if not view.is_read(number)
+        if not reaches_every_element(view.maps[number], view.operands[number])
+    ]
+
+
+def _seems_whole(write: ir.Operation) -> bool:
+    """MLIR pairs the sizes from the left, whatever the ranks, the map and the mask are."""
+    (vector,), (target,), indices, _ = operand_groups(write)
+    sizes = zip(shape_of(target.type), shape_of(vector.type), strict=False)
+    is_long_enough = all(size is not None and size <= (lanes or 0) for size, lanes in sizes)
+    return is_long_enough and all(map(_is_zero, indices))
+
+
+def _is_whole(write: ir.Operation) -> bool:
+    _, _, indices, mask = operand_groups(write)
+    order = ir.AffineMapAttr(write.attributes["permutation_map"]).value
+    return not mask and order == ir.AffineMap.get_identity(len(indices), write.context)
+
+
+def _is_zero(index: ir.Value) -> bool:
+    maker = defining_op(index)
+    if maker is None or maker.name != "arith.constant":
+        return False
+    return ir.IntegerAttr(maker.attributes["value"]).value == 0
