@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright.bench import probes
+from tilewright.bench.peaks import PROBE_ERROR
 from tilewright.bench.timing import Timer
 from tilewright.protocol import Benchmark
 from tilewright.runtime.linking import LinkedKernel
@@ -67,6 +68,8 @@ class Profile:
         peak_gflops = self._rates.get(_main_element(work) or "")
         if peak_gflops and whole.peak_gflops and _main_element(work) == self._most_used:
             peak_gflops = max(peak_gflops, whole.peak_gflops)
+        if gflops and peak_gflops and peak_gflops < gflops <= PROBE_ERROR * peak_gflops:
+            peak_gflops = gflops
         bandwidth = self._bandwidths.get(_size_class(work.byte_count))
         bandwidth = whole.peak_gbytes_per_s if work.reads_mostly_weights else bandwidth
         shares = [_share(gflops, peak_gflops), _share(gbytes_per_s, bandwidth)]
@@ -79,7 +82,7 @@ class Profile:
             samples=len(self._shares[name]),
             gflops=gflops,
             gbytes_per_s=gbytes_per_s if shares[1] <= 1 else None,
-            peak_fraction=fraction,
+            peak_fraction=fraction if shares[0] <= 1 else None,
             peak_gflops=peak_gflops,
             peak_gbytes_per_s=bandwidth,
         )
