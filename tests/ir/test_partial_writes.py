@@ -50,3 +50,17 @@ def test_the_other_elements_stay(ops, written, strategy):
     expected[written] = 0
     kernel = tilewright.compile(text, strategy, verify=False)
     np.testing.assert_array_equal(kernel.loaded(X), expected)
+
+
+def test_a_loop_without_trips_leaves_the_output_as_it_was():
+    text = """func.func @f(%x: tensor<8x?xf32>, %start: tensor<8xf32>) -> tensor<8xf32> {
+      %last = linalg.generic {iterator_types = ["parallel", "reduction"],
+          indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>]}
+          ins(%x : tensor<8x?xf32>) outs(%start : tensor<8xf32>) {
+      ^bb0(%new: f32, %old: f32):
+        linalg.yield %new : f32
+      } -> tensor<8xf32>
+      return %last : tensor<8xf32>
+    }"""
+    kernel = tilewright.compile(text, verify=False)
+    np.testing.assert_array_equal(kernel.loaded(np.zeros((8, 0), "f4"), X[0]), X[0])

@@ -81,8 +81,7 @@ def _start_from_nothing(op: ir.Operation) -> None:
         outputs = [
             number
             for number in range(len(view.inputs), len(view.operands))
-            if not view.is_read(number)
-            if reaches_every_element(view.maps[number], view.operands[number])
+            if not view.is_read(number) and reaches_every_element(view, number)
         ]
     for number in outputs:
         old = op.operands[number]

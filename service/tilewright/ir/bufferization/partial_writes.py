@@ -5,9 +5,8 @@ It would give them a buffer without the other elements, so they get a copy to wr
 
 from iree.compiler import ir
 
-from tilewright.ir.affine import Map
 from tilewright.ir.edit import before, create, defining_op, operand_groups, segments, walk
-from tilewright.ir.structured import structured
+from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import WRITE
 from tilewright.ir.types import is_tensor, shape_of
 
@@ -26,10 +25,13 @@ def copy_of(tensor: ir.Value) -> ir.Operation:
     return create("bufferization.alloc_tensor", [tensor], [tensor.type], operandSegmentSizes=counts)
 
 
-def reaches_every_element(results: Map, output: ir.Value) -> bool:
-    sizes = zip(results, shape_of(output.type), strict=True)
+def reaches_every_element(view: Structured, output: int) -> bool:
+    sizes = zip(view.maps[output], shape_of(view.operands[output].type), strict=True)
     loops = [result.loop for result, size in sizes if size != 1]
-    return None not in loops and len(set(loops)) == len(loops)
+    if None in loops or len(set(loops)) < len(loops):
+        return False
+    # If another loop has no trips, nothing is written.
+    return all(size or loop in loops for loop, size in enumerate(view.static_sizes()))
 
 
 def _misjudged_outputs(op: ir.Operation) -> list[int]:
@@ -40,8 +42,7 @@ def _misjudged_outputs(op: ir.Operation) -> list[int]:
     return [
         number
         for number in range(len(view.inputs), len(view.operands))
-        if not view.is_read(number)
-        if not reaches_every_element(view.maps[number], view.operands[number])
+        if not view.is_read(number) and not reaches_every_element(view, number)
     ]
 
 
