@@ -7,10 +7,12 @@ from benchmarks.libraries.rows import measure
 from benchmarks.publishing import DOCS, duration, publish, table
 
 
-def stages():
-    """Each section's title and its strategy."""
+def stages(heading="##"):
+    """Each section's title and its strategy. Those for a GPU are one level down."""
     text = (DOCS / "tutorial.md").read_text()
-    return dict(re.findall(r"^## ([^\n]+)\n\n```yaml\n(.*?)```", text, re.MULTILINE | re.DOTALL))
+    return dict(
+        re.findall(rf"^{heading} ([^\n]+)\n\n```yaml\n(.*?)```", text, re.MULTILINE | re.DOTALL)
+    )
 
 
 if __name__ == "__main__":

@@ -25,10 +25,11 @@ PROGRAMS = {
     "softmax": example("kernels/softmax", M=5, N=131),
     "transpose": example("kernels/transpose", M=70, N=33),
 }
+FOR_CPUS = [name for name in library.names() if not name.startswith("gpu-")]
 CLASSIC = sorted((EXAMPLES / "strategies" / "classic").glob("*.yaml"))
 
 
-@pytest.mark.parametrize("name", library.names())
+@pytest.mark.parametrize("name", FOR_CPUS)
 def test_library_strategy(name):
     assert "vector." in check(PROGRAMS[name], name, threads=2).ir
 
@@ -54,7 +55,7 @@ WHOLE_TILES = {
 
 @pytest.mark.parametrize(
     ("name", "cpu"),
-    [*itertools.product(library.names(), ["avx2", "avx512", "neon"]), ("gemm-i8", "vnni")],
+    [*itertools.product(FOR_CPUS, ["avx2", "avx512", "neon"]), ("gemm-i8", "vnni")],
 )
 def test_no_innermost_loop_spills_a_vector(name, cpu):
     text = assembly(transformed(WHOLE_TILES[name], name, target=NAMES[cpu]).ir, cpu)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
     from tilewright.protocol import TransformRequest, TransformResult
-    from tilewright.runtime import Kernel
+    from tilewright.runtime import AnyKernel
     from tilewright.strategy import Strategy
 
 __all__ = ["InputError", "Strategy", "compile", "transform"]
@@ -57,7 +57,7 @@ def compile(
     target: str | None = None,
     inputs: Mapping[int, Mapping[str, Any]] | None = None,
     verify: bool = True,
-) -> Kernel:
+) -> AnyKernel:
     """Applies the strategy, by default `auto`. Returns a verified kernel for NumPy arrays."""
     from tilewright import pipeline, protocol
 

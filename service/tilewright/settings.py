@@ -36,6 +36,7 @@ class Limits(BaseSettings):
     max_output_bytes: PositiveInt = 1 * MIB
     max_result_bytes: PositiveInt = 128 * MIB
     max_call_depth: PositiveInt = 1_000
+    max_emulated_operations: PositiveInt = 20_000_000_000
     max_memory_bytes: PositiveInt = 4 * GIB
     timeout_s: PositiveFloat = 300
     max_budget_s: PositiveFloat = 600

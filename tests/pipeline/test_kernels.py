@@ -199,7 +199,7 @@ def test_results_may_be_arguments_constants_or_each_other():
 def test_a_model_is_exported_with_its_weights_prepared():
     exported = pipeline.export(CompileRequest(ir=TEXT, weights=WEIGHTS), "net")
     assert exported.verification.status == "passed"
-    assert len(exported.object_file) < 2 * sum(it.nbytes for it in WEIGHTS.values())
+    assert len(exported.files[".o"]) < 2 * sum(it.nbytes for it in WEIGHTS.values())
 
 
 def test_with_no_entry_under_kernels_all_get_auto():

@@ -63,9 +63,9 @@ int main(void) {
 
 def write(folder, name, text, threads=1, target="host"):
     exported = export(parse(text), None, name, named(target), threads)
-    (folder / f"{name}.o").write_bytes(exported.object_file)
-    (folder / f"{name}.h").write_text(exported.header)
-    return exported.header
+    (folder / f"{name}.o").write_bytes(exported.files[".o"])
+    (folder / f"{name}.h").write_bytes(exported.files[".h"])
+    return exported.files[".h"].decode()
 
 
 def test_two_kernels_link_into_a_c_program(tmp_path):

@@ -15,7 +15,7 @@ from tilewright.bench.restoring_timer import Arguments, SteadyTimer
 from tilewright.bench.timing import Samples, Timer, in_turns, on_one_thread, python_timer
 from tilewright.bench.traffic import bytes_moved, weight_bytes
 from tilewright.protocol import Benchmark
-from tilewright.runtime import Kernel, usable_threads
+from tilewright.runtime import AnyKernel, Kernel, usable_threads
 from tilewright.targets import Target
 from tilewright.verify.verifier import Verifier
 
@@ -52,8 +52,19 @@ class Bench:
             bytes_moved(self.original.function, self._values) + workload.result_bytes + weights
         )
 
-    def timer(self, kernel: Kernel, profile: Profile | None = None) -> Timer:
-        timer = kernel.timer(*self._arguments.for_call)
+    @property
+    def values(self) -> list[object]:
+        return self._arguments.for_call
+
+    @property
+    def workload(self) -> tuple[int, int]:
+        """The operations of one call, or 0 if they are unknown, and its bytes."""
+        return self._work.total() if self._work else 0, self._bytes
+
+    def timer(self, kernel: AnyKernel, profile: Profile | None = None) -> Timer:
+        timer = kernel.timer(*self.values)
+        if self.target.gpu:  # It works on copies, which nothing here could restore.
+            return timer
         return SteadyTimer(profile.timer(timer) if profile else timer, self._arguments)
 
     def timer_from_python(self, kernel: Kernel) -> Timer | None:

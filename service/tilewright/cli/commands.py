@@ -13,9 +13,11 @@ from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
+from tilewright.cuda import archive
 from tilewright.jobs.kinds import ExportRequest, RunOnceRequest
 from tilewright.protocol import build_request
 from tilewright.protocol.files import MADE_BY_RUN
+from tilewright.targets import GPUS
 
 Emit = list[str] | None
 
@@ -76,19 +78,23 @@ def compare(
 
 
 def export(program: Program, choice: Choice, checking: Checking, output: Path) -> Status:
-    stem = output.name.removesuffix(".o")
+    stem = re.sub(r"\.(o|zip)$", "", output.name)
     # Each object that we write defines these two functions.
     symbols = rb"(?s)(?=.*%b_error\0)(?=.*%b_free\0)" % ((re.escape(os.fsencode(stem)),) * 2)
-    object_file = Output(output.parent / f"{stem}.o", "--output", symbols)
-    header = Output(output.parent / f"{stem}.h", "--output", rb"/\* Made by Tilewright ")
-    outputs.check([object_file, header], fields.input_files(program, choice, checking))
+    marks = {".o": symbols, ".h": rb"/\* Made by Tilewright "}
+    if program.target in GPUS:
+        marks = {".zip": rb"(?s)PK.*%b\Z" % archive.COMMENT}
+    files = {it: Output(output.parent / f"{stem}{it}", "--output", marks[it]) for it in marks}
+    outputs.check(list(files.values()), fields.input_files(program, choice, checking))
+
     given = fields.program_fields(program, choice) | fields.checking_fields(checking)
     request = build_request(protocol.CompileRequest, **given)
     exporting = ExportRequest(request=request, name=fields.label(stem))
     exported = result_of("export", request, send("export", exporting, Where()), as_json=False)
-    outputs.write({object_file: exported.object_file, header: exported.header})
+
+    outputs.write({files[ending]: content for ending, content in exported.files.items()})
     summary.print_verification(exported.verification)
-    terminal.say(f"wrote {object_file.path} and {header.path}")
+    terminal.say(f"wrote {' and '.join(str(files[ending].path) for ending in exported.files)}")
     return Status.OK
 
 
@@ -121,7 +127,8 @@ def targets() -> Status:
     def described(target: protocol.TargetInfo) -> str:
         kind = target.architecture if target.name == target.cpu else target.cpu
         registers = f"{target.vector_registers} registers of {target.lanes} f32"
-        return f"{kind}, {registers}, {'runs here' if target.runs_here else 'emulated here'}"
+        described = "NVIDIA GPU" if target.name in GPUS else f"{kind}, {registers}"
+        return f"{described}, {'runs here' if target.runs_here else 'emulated here'}"
 
     terminal.print_table((target.name, described(target)) for target in protocol.known_targets())
     return Status.OK

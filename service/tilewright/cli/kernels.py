@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tilewright.cli import terminal
 from tilewright.cli.figures import MISSING, count, duration, number
-from tilewright.protocol import KernelReport
+from tilewright.protocol import KernelReport, LaunchReport
 
 MOST_ROWS = 10
 MOST_SOURCES = 2
@@ -13,6 +13,15 @@ MOST_SOURCES = 2
 def describe(kernels: Sequence[KernelReport]) -> str:
     calls = sum(kernel.calls for kernel in kernels)
     return f"{len(kernels)} distinct, {count(calls, 'call')} in a run"
+
+
+def describe_launch(launch: LaunchReport) -> str:
+    shape = f"{count(launch.blocks, 'block')} of {count(launch.threads, 'thread')}"
+    parts = [shape, f"{launch.shared_bytes} bytes shared"]
+    if launch.registers is not None:
+        parts += [f"{launch.registers} registers", f"{launch.spill_bytes} bytes spilt"]
+        parts.append(f"{launch.occupancy:.0%} occupancy")
+    return ", ".join(parts)
 
 
 def print_slowest(kernels: Sequence[KernelReport]) -> None:

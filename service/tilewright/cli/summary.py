@@ -66,6 +66,8 @@ def print_compiled(result: CompileResult) -> None:
         rows.append(("steps", "none"))
     rows += [("remark", remark) for remark in remarks(result)]
     rows.append(("verified", _verification(result.verification)))
+    launches = [] if has_several else [it for k in result.kernels for it in k.launches or ()]
+    rows += [("launch", kernels.describe_launch(launch)) for launch in launches]
     if result.benchmark is not None:
         rows += _benchmark(result.benchmark)
     rows.append(("machine", f"{result.machine.cpu}, {count(result.machine.threads, 'thread')}"))
@@ -94,7 +96,9 @@ def _verification(verification: Verification) -> Text:
         return text("no: verification is off", "yellow")
     reason = f"; {verification.reason}" if verification.reason else ""
     error = f"largest error {verification.max_abs_error or 0:.3g}"
-    emulated = ", emulated" if verification.executor == "emulated" else ""
+    emulated = {"emulated": ", emulated", "device": ", on the GPU"}.get(
+        verification.executor or "", ""
+    )
     return text(f"passed against {verification.reference}{emulated}, {error}{reason}", GOOD)
 
 

@@ -43,18 +43,20 @@ def compile(
     return candidate.result(request.expect)
 
 
-def build_kernel(request: CompileRequest) -> runtime.Kernel:
+def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     transformation = Transformation.of(request)
     kernel = transformation.build()
     if request.verify:
         kernel.verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
-    kernel.kernels = transformation.kernels()
+    kernel.kernels = transformation.kernels(kernel)
     return kernel
 
 
 def export(request: CompileRequest, name: str) -> ExportResult:
     """An object file and its C header. What is verified is that very object."""
     transformation = Transformation.of(request)
+    if transformation.target.gpu:
+        return _export_for_gpu(transformation, request)
     schedule, weights = transformation.schedule, transformation.program.weights
     with transformation.phase("compile"):
         if isinstance(schedule, ByKernel):
@@ -68,7 +70,15 @@ def export(request: CompileRequest, name: str) -> ExportResult:
         with transformation.phase("verify"):
             judge = Judges(request).of(transformation)
             verification, _ = judge.verify_anew(transformation, made.loaded, once=False)
-    return ExportResult(object_file=made.object_file, header=made.header, verification=verification)
+    files = {".o": made.object_file, ".h": made.header.encode()}
+    return ExportResult(files=files, verification=verification)
+
+
+def _export_for_gpu(transformation: Transformation, request: CompileRequest) -> ExportResult:
+    kernel = transformation.build()
+    assert isinstance(kernel, runtime.DeviceKernel)
+    verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
+    return ExportResult(files={".zip": kernel.saved()}, verification=verification)
 
 
 def warm_up() -> None:

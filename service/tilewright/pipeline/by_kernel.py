@@ -18,6 +18,7 @@ from tilewright.ir.constants import Weights
 from tilewright.ir.context import new_context
 from tilewright.pipeline.kernel_jobs import PERFORM, KernelReply, KernelTask
 from tilewright.protocol import Advice, RunRequest, StepReport, TransformRequest
+from tilewright.runtime.gpu import DeviceCode
 from tilewright.runtime.linking import prepared_weights
 from tilewright.strategy import Strategy
 from tilewright.strategy.values import Node
@@ -56,6 +57,11 @@ class ByKernel:
     @property
     def codes(self) -> dict[str, ObjectCode]:
         return {name: code for reply in self.replies.values() for name, code in reply.code.items()}
+
+    @property
+    def device_codes(self) -> dict[str, DeviceCode]:
+        replies = self.replies.values()
+        return {name: code for reply in replies for name, code in reply.device_code.items()}
 
     def text(self) -> str:
         return self.driver.whole_text([reply.ir for reply in self.replies.values()])

@@ -4,9 +4,12 @@ import contextlib
 from collections.abc import Sequence
 from typing import Self
 
+from iree.compiler import ir
+
 from tilewright import targets
 from tilewright.bench.advice import advise, limit
 from tilewright.bench.benchmark import Exclusive, Measurement, Timed, benchmark
+from tilewright.bench.device import DeviceProfile, TimedOnDevice, benchmark_on_device
 from tilewright.bench.gates import check_expectations
 from tilewright.bench.profile import Profile
 from tilewright.pipeline.by_kernel import ByKernel
@@ -21,7 +24,7 @@ from tilewright.protocol import (
     KernelReport,
     MachineInfo,
 )
-from tilewright.runtime import usable_threads
+from tilewright.runtime import DeviceKernel, usable_threads
 from tilewright.runtime.linking import LinkedKernel
 
 # A kernel with less of a run than this is not worth advice about the whole program.
@@ -36,7 +39,7 @@ class Candidate:
         self.kernel = transformation.build()
         self.judge = judges.of(transformation)
         self.measurement: Measurement | None = None
-        self.profile: Profile | None = None
+        self.profile: Profile | DeviceProfile | None = None
 
     def verify(self) -> Self:
         judge = self.judge
@@ -49,10 +52,17 @@ class Candidate:
         return self
 
     def timed(self) -> Timed:
-        schedule = self.transformation.schedule
+        schedule, profile = self.transformation.schedule, None
+        assert not isinstance(self.kernel, DeviceKernel)
         if isinstance(schedule, ByKernel) and isinstance(self.kernel, LinkedKernel):
-            self.profile = Profile(self.kernel, schedule.work())
-        return Timed(self.judge.bench, self.kernel, self.profile)
+            self.profile = profile = Profile(self.kernel, schedule.work())
+        return Timed(self.judge.bench, self.kernel, profile)
+
+    def timed_on_device(self) -> TimedOnDevice:
+        schedule = self.transformation.schedule
+        assert isinstance(self.kernel, DeviceKernel)
+        work = schedule.work() if isinstance(schedule, ByKernel) else {}
+        return TimedOnDevice(self.judge.bench, self.kernel, work)
 
     def result(self, expect: Expect | None) -> CompileResult:
         transformation = self.transformation
@@ -60,8 +70,8 @@ class Candidate:
         transformed = transformation.result(self.kernel)
         transformed.kernels = [self._reported(it, figures) for it in transformed.kernels]
         if self.judge.is_emulated:
-            cpu = transformation.target.cpu
-            remark = f"this machine cannot run code for `{cpu}`, so it is emulated and not timed"
+            name = transformation.target.name
+            remark = f"this machine cannot run code for `{name}`, so it is emulated and not timed"
             transformed.remarks.append(remark)
         threads = usable_threads(transformation.request.threads)
         return CompileResult(
@@ -80,7 +90,7 @@ class Candidate:
     def _reported(self, report: KernelReport, whole: Benchmark | None) -> KernelReport:
         schedule, figures, share = self.transformation.schedule, whole, 1.0
         if not isinstance(schedule, ByKernel):
-            advice = advise(schedule.module, self.kernel.code, whole)
+            advice = self._advice_on(schedule.module, whole)
         elif whole and self.profile and report.calls:
             figures, share = self.profile.figures(report.name, whole)
             advice = [*schedule.advice(report.name), *limit(figures)]
@@ -90,6 +100,11 @@ class Candidate:
             figures.model_dump(include={"median_s", "gflops", "peak_fraction"}) if figures else {}
         )
         return report.model_copy(update={**measured, "share": figures and share, "advice": advice})
+
+    def _advice_on(self, module: ir.Module, whole: Benchmark | None) -> list[Advice]:
+        if isinstance(self.kernel, DeviceKernel):
+            return [advice for code in self.kernel.parts.values() for advice in code.advice]
+        return advise(module, self.kernel.code, whole)
 
     def _advice(self, kernels: list[KernelReport], whole: Benchmark | None) -> list[Advice]:
         if not isinstance(schedule := self.transformation.schedule, ByKernel):
@@ -115,6 +130,12 @@ def measure(
     with contextlib.ExitStack() as phases:
         for candidate in timed:
             phases.enter_context(candidate.transformation.phase("benchmark"))
-        measurements = benchmark([it.timed() for it in timed], options.seconds, exclusive)
+        if timed[0].transformation.target.gpu:
+            entries = [it.timed_on_device() for it in timed]
+            measurements, profiles = benchmark_on_device(entries, options.seconds, exclusive)
+            for candidate, profile in zip(timed, profiles, strict=True):
+                candidate.profile = profile
+        else:
+            measurements = benchmark([it.timed() for it in timed], options.seconds, exclusive)
     for candidate, measurement in zip(timed, measurements, strict=True):
         candidate.measurement = measurement

@@ -12,9 +12,11 @@ from tilewright.graph.convention import Convention, convert
 from tilewright.ir.context import clone_module, new_context
 from tilewright.ir.entry import find_entry
 from tilewright.ir.printing import print_symbols
+from tilewright.pipeline.emulation import require_emulable
 from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import Advice, StepReport, Verification
 from tilewright.runtime import compile_object
+from tilewright.runtime.gpu import DeviceCode, compile_code
 from tilewright.targets import Target
 from tilewright.verify.kernel_alone import KernelAlone
 from tilewright.verify.original import Original
@@ -43,6 +45,7 @@ class KernelReply(BaseModel):
     steps: list[StepReport]
     # By function.
     code: dict[str, ObjectCode] = {}
+    device_code: dict[str, DeviceCode] = {}
     advice: list[Advice] = []
     # None if it was not asked for, or if only the whole program gives the kernel fit inputs.
     verification: Verification | None = None
@@ -65,7 +68,11 @@ def perform(message: bytes) -> bytes:
         strategy=scheduled.strategy.to_yaml(),
         steps=scheduled.reports,
     )
-    if task.compiles:
+    if task.compiles and task.target.gpu:
+        for function in convention.functions:
+            reply.device_code[function.name] = compile_code(final, function.name, task.target)
+        reply.advice = reply.device_code[convention.run.name].advice
+    elif task.compiles:
         for function in convention.functions:
             reply.code[function.name] = compile_object(
                 final, function.name, task.target, task.running_threads
@@ -79,7 +86,9 @@ def perform(message: bytes) -> bytes:
 def _verify(reply: KernelReply, scheduled: Scheduled, original: Original) -> None:
     try:
         verifier = Verifier(original, {})
-        kernel = KernelAlone(reply.convention, reply.code, original.function)
+        if reply.device_code:
+            require_emulable(verifier)
+        kernel = KernelAlone(reply.convention, reply.code or reply.device_code, original.function)
         reply.verification, _ = scheduled.verify(verifier, kernel)
     except InputError:
         return

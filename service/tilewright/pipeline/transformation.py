@@ -18,6 +18,7 @@ from tilewright.pipeline import phases
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import KernelReport, TransformRequest, TransformResult
+from tilewright.runtime.gpu import linked
 from tilewright.runtime.linking import LinkedKernel
 from tilewright.strategy import Strategy
 
@@ -105,9 +106,14 @@ class Transformation:
         texts = {kernel.name: reply.strategy for kernel, reply in self.schedule.replies.items()}
         return strategy.write_by_kernel(self.given, texts, alone=self.request.kernel)
 
-    def build(self) -> runtime.Kernel:
+    def build(self) -> runtime.AnyKernel:
         schedule, weights, threads = self.schedule, self.program.weights, self.request.threads
         with self.phase("compile"):
+            if self.target.gpu and isinstance(schedule, ByKernel):
+                whole = linked(schedule.driver, schedule.device_codes, weights, self.target)
+                return runtime.DeviceKernel(whole, schedule.text)
+            if self.target.gpu and isinstance(schedule, Scheduled):
+                return runtime.build_for_gpu(schedule.module, self.entry, self.target, weights)
             if isinstance(schedule, ByKernel):
                 return LinkedKernel(
                     schedule.driver, schedule.codes, weights, self.target, schedule.text
@@ -116,31 +122,35 @@ class Transformation:
                 schedule.module, self.entry, threads, target=self.target, weights=weights
             )
 
-    def kernels(self) -> list[KernelReport]:
+    def kernels(self, built: runtime.AnyKernel | None = None) -> list[KernelReport]:
         """Those that every run calls come first."""
+        codes = built.parts if isinstance(built, runtime.DeviceKernel) else {}
+        launches = {name: code.launches for name, code in codes.items()}
         if isinstance(self.schedule, Scheduled):
             own = Strategy(
                 steps=self.schedule.strategy.steps, lowering=self.schedule.strategy.lowering
             )
             name, sources = self._only_kernel()
-            return [KernelReport(name=name, sources=sources, strategy=own.to_yaml())]
+            only = next(iter(launches.values()), None)
+            return [KernelReport(name=name, sources=sources, strategy=own.to_yaml(), launches=only)]
         reports = [
             KernelReport(
                 name=kernel.name,
                 calls=sum(not call.is_fixed for call in calls),
                 sources=self._sources([line for call in calls for line in call.lines]),
                 strategy=self.schedule.replies[kernel].strategy,
+                launches=launches.get(kernel.name),
             )
             for kernel, calls in self.schedule.calls.items()
         ]
         return sorted(reports, key=lambda report: not report.calls)
 
-    def result(self, kernel: runtime.Kernel | None) -> TransformResult:
+    def result(self, kernel: runtime.AnyKernel | None) -> TransformResult:
         return TransformResult(
             ir=self.schedule.text(),
             strategy=self.strategy_text,
             steps=self.schedule.reports,
-            kernels=self.kernels(),
+            kernels=self.kernels(kernel),
             weights=self.program.weights,
             remarks=self._remarks,
             input_ir=self._input_ir,

@@ -11,9 +11,10 @@ from tilewright import cache, targets
 from tilewright.bench.benchmark import Bench
 from tilewright.errors import VerificationError
 from tilewright.pipeline.by_kernel import ByKernel
+from tilewright.pipeline.emulation import require_emulable
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import RunRequest, Verification
-from tilewright.runtime import Kernel
+from tilewright.runtime import AnyKernel
 from tilewright.verify.given import specs_of
 from tilewright.verify.observation import Runnable
 from tilewright.verify.original import Original
@@ -50,7 +51,7 @@ class Judge:
     def bench(self) -> Bench:
         return Bench(self.verifier, targets.named(self._request.target))
 
-    def verify(self, transformation: Transformation, kernel: Kernel) -> tuple[Verification, str]:
+    def verify(self, transformation: Transformation, kernel: AnyKernel) -> tuple[Verification, str]:
         """Also returns what the kernel printed."""
         if not self.is_on:
             return Verification(status="off"), ""
@@ -71,8 +72,11 @@ class Judge:
         self, transformation: Transformation, kernel: Runnable, *, once: bool = True
     ) -> tuple[Verification, str]:
         """`once` is enough for code that is made of kernels which are each verified."""
+        is_for_gpu = transformation.target.gpu is not None
+        if is_for_gpu and self.is_emulated:
+            require_emulable(self.verifier)
         verification, stdout = self._compare(transformation, kernel, once)
-        executor = "emulated" if self.is_emulated else "native"
+        executor = "emulated" if self.is_emulated else "device" if is_for_gpu else "native"
         return verification.model_copy(update={"executor": executor}), stdout
 
     def _compare(
@@ -97,7 +101,7 @@ class Judge:
             check_import(self.verifier.cases.best, self._source_check)
             self._source_check = None
 
-    def _key(self, kernel: Kernel) -> str:
+    def _key(self, kernel: AnyKernel) -> str:
         inputs = {position: spec.model_dump_json() for position, spec in self._inputs.items()}
         request = [sorted(inputs.items()), self._request.kernel]
         parts = [self._program.digest, self.verifier.original.entry, request, kernel.digest]

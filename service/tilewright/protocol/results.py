@@ -33,6 +33,19 @@ class Advice(BaseModel):
     line: int | None = Field(None, description="The line of the user's IR that it concerns.")
 
 
+class LaunchReport(BaseModel):
+    """One launch on a GPU. What only ptxas can tell is `null` without the `cuda` extra."""
+
+    blocks: int
+    threads: int = Field(description="In each block.")
+    shared_bytes: int = Field(description="The workgroup memory of each block.")
+    registers: int | None = Field(None, description="Of each thread.")
+    spill_bytes: int | None = Field(None, description="What each thread stores for lack of them.")
+    occupancy: float | None = Field(
+        None, description="The share of a multiprocessor's threads that it can keep, from 0 to 1."
+    )
+
+
 class KernelReport(BaseModel):
     """One of a program's distinct kernels. Only `compile` gives the figures and the advice."""
 
@@ -45,6 +58,7 @@ class KernelReport(BaseModel):
     gflops: float | None = None
     peak_fraction: float | None = Field(None, description="Share of the measured peak.")
     advice: list[Advice] = []
+    launches: list[LaunchReport] | None = _if_present("For a GPU: those of one call.")
 
 
 class TransformResult(BaseModel):
@@ -120,8 +134,7 @@ class CompileResult(TransformResult):
 class ExportResult(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    object_file: bytes
-    header: str
+    files: dict[str, bytes] = Field(description="By the ending of their names.")
     verification: Verification
 
 

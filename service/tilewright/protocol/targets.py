@@ -26,5 +26,5 @@ def known_targets() -> list[TargetInfo]:
             vector_registers=target.vector_registers,
             runs_here=targets.runs_here(target),
         )
-        for name, target in {targets.HOST: targets.host(), **targets.NAMED}.items()
+        for name, target in {targets.HOST: targets.host(), **targets.NAMED, **targets.GPUS}.items()
     ]

@@ -8,6 +8,7 @@ from tilewright.ir.context import clone_module, new_context
 from tilewright.ir.printing import print_module
 from tilewright.runtime import native
 from tilewright.runtime.compiling import compile_object
+from tilewright.runtime.gpu import DeviceKernel, alone, compile_code
 from tilewright.runtime.kernel import Kernel
 from tilewright.runtime.loading import LoadedCode
 from tilewright.runtime.memory import Pool
@@ -15,10 +16,13 @@ from tilewright.targets import Target, host
 from tilewright.targets.cores import usable_threads
 
 __all__ = [
+    "AnyKernel",
+    "DeviceKernel",
     "Kernel",
     "LoadedCode",
     "Pool",
     "build",
+    "build_for_gpu",
     "compile_object",
     "load",
     "usable_threads",
@@ -34,6 +38,7 @@ func.func @matmul(%a: memref<2x2xf32>, %b: memref<2x2xf32>, %c: memref<2x2xf32>)
 
 # `load(code, weights, pool=...)`. A `Kernel` around it is called faster, through numba.
 load = LoadedCode
+AnyKernel = Kernel | DeviceKernel
 
 
 def build(
@@ -50,6 +55,15 @@ def build(
     with module.context:
         copy = clone_module(module)
     return Kernel(load(code, weights), lambda: print_module(copy))
+
+
+def build_for_gpu(
+    module: ir.Module, entry: str | None, target: Target, weights: Weights = NO_WEIGHTS
+) -> DeviceKernel:
+    with module.context:
+        copy = clone_module(module)
+    linked = alone(compile_code(module, entry, target), weights)
+    return DeviceKernel(linked, lambda: print_module(copy))
 
 
 def warm_up() -> None:

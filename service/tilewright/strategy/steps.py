@@ -90,6 +90,18 @@ def _check_alignment(alignment: int) -> int:
     return alignment
 
 
+def _check_threads(threads: int) -> int:
+    if threads % 32 or threads > 1024:
+        raise ValueError("a block has a multiple of 32 threads, up to 1024\nuse for example 256")
+    return threads
+
+
+def _check_memory_space(value: object, check: ValidatorFunctionWrapHandler) -> object:
+    if value != "workgroup" and not (type(value) is int and 0 <= value <= LARGEST_SIZE):
+        raise ValueError("`memory_space` is `workgroup`, or a whole number from 0")
+    return check(value)
+
+
 def _check_unroll_factor(value: object, check: ValidatorFunctionWrapHandler) -> object:
     if isinstance(value, str) and value.isdecimal():
         return _COUNT.validate_python(value)  # Refused as any other number in quotes is.
@@ -136,10 +148,23 @@ class Tile(Step):
     interchange: Permutation | None = Field(
         None, description="All the op's loops, outermost first."
     )
-    loop: Literal["for", "affine", "parallel"] = Field(
-        "for", description="The kind of loop. `parallel` runs the parallel loops on threads."
+    loop: Literal["for", "affine", "parallel", "blocks", "warps", "threads"] = Field(
+        "for",
+        description="The kind of loop. `parallel` runs the parallel loops on a CPU's threads; "
+        "`blocks`, `warps` and `threads` on those of a GPU.",
+    )
+    threads: Annotated[Count, AfterValidator(_check_threads)] | None = Field(
+        None, description="With `loop: blocks`: the threads of each. Default: one for each tile."
     )
     distribute: Distribute | None = None
+
+    @model_validator(mode="after")
+    def _keys_fit_the_loop(self) -> Self:
+        if self.threads and self.loop != "blocks":
+            raise ValueError("`threads` counts the threads of a GPU's block\nadd `loop: blocks`")
+        if self.distribute and self.loop in ("blocks", "warps", "threads"):
+            raise ValueError(f"`loop: {self.loop}` makes its own grid\nleave out `distribute`")
+        return self
 
 
 class Promote(Step):
@@ -155,7 +180,12 @@ class Promote(Step):
         | None
     ) = Field(None, description="Of the buffers, in bytes.")
     allocation: Literal["heap", "stack"] = Field("heap", description="Where the buffers live.")
-    memory_space: Index | None = Field(None, description="Memory space of the buffers' type.")
+    memory_space: (
+        Annotated[Index | Literal["workgroup"], WrapValidator(_check_memory_space)] | None
+    ) = Field(None, description="`workgroup` for a GPU's shared memory, or a number for the type.")
+    stages: Annotated[StrictInt, Field(ge=1, le=8)] = Field(
+        1, description="In workgroup memory: tiles that it holds, of which all but one load ahead."
+    )
     inner_tiles: dict[OperandNumber, list[Index]] = Field(
         {}, description="By operand: panel sizes, one per dimension, 0 meaning whole."
     )
@@ -174,6 +204,12 @@ class Promote(Step):
     deallocate: Callback = Field(None, exclude=True)
     copy_in: Callback = Field(None, exclude=True)
     copy_out: Callback = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _stages_are_in_workgroup_memory(self) -> Self:
+        if self.stages > 1 and self.memory_space != "workgroup":
+            raise ValueError("`stages` are for a GPU's block\nadd `memory_space: workgroup`")
+        return self
 
 
 class Vectorize(Step):
@@ -258,10 +294,10 @@ class Unroll(Step):
 
 
 class Lower(Step):
-    """Turns the op into scalar loops, or a call into BLAS."""
+    """Turns the op into scalar loops or a call into BLAS, or has a GPU's warp share it."""
 
     kind = "lower"
-    to: Literal["loops", "affine", "parallel", "library_call"] = "loops"
+    to: Literal["loops", "affine", "parallel", "library_call", "warp"] = "loops"
     interchange: Permutation | None = Field(
         None, description="All the op's loops, outermost first."
     )

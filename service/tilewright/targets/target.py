@@ -1,9 +1,22 @@
-"""A CPU, as the capabilities that code may use. Nothing but LLVM goes by its name."""
+"""A CPU or a GPU, as the capabilities that code may use. Nothing but LLVM goes by its name."""
 
 from dataclasses import dataclass
 
 CACHE_LINE_BYTES = 64
 X86_64, AARCH64 = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+NVPTX = "nvptx64-nvidia-cuda"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    # NVIDIA's compute capability: 90 for 9.0.
+    capability: int
+    # The most workgroup memory that one block can have.
+    shared_bytes: int
+    # Those that one multiprocessor runs at once.
+    resident_threads: int
+    # Of a typical card. It only tells `auto` how many blocks fill one.
+    multiprocessors: int
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,12 @@ class Target:
     l2_bytes: int = 512 << 10
     # A register is computed as two halves, so that half of one costs half as much.
     is_double_pumped: bool = False
+    # On a GPU, the vectors and registers below are those of one thread.
+    gpu: Gpu | None = None
+
+    @property
+    def name(self) -> str:
+        return f"cuda:{self.cpu}" if self.gpu else self.cpu
 
     def has(self, feature: str) -> bool:
         return feature in self.features
@@ -71,7 +90,7 @@ class Target:
 
     @property
     def converts_f16(self) -> bool:
-        return self.has("f16c") or self.has("neon")
+        return self.has("f16c") or self.has("neon") or self.gpu is not None
 
     @property
     def register_tile(self) -> tuple[int, int]:

@@ -1,7 +1,8 @@
 """Calls a kernel that takes buffers as if it were still the function on tensors that it was."""
 
 import contextlib
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,23 @@ from iree.compiler import ir
 from tilewright.backends.cpu import ObjectCode
 from tilewright.errors import VerificationError
 from tilewright.graph.convention import Convention, Parameter
+from tilewright.ir.constants import NO_WEIGHTS
 from tilewright.ir.entry import function_type
 from tilewright.ir.types import DTYPES
 from tilewright.runtime import LoadedCode, Pool
+from tilewright.runtime.gpu import DeviceCode, alone, in_both_orders
 from tilewright.verify.buffers import Buffer
 
 
 class KernelAlone:
     def __init__(
-        self, convention: Convention, codes: Mapping[str, ObjectCode], function: ir.Operation
+        self,
+        convention: Convention,
+        codes: Mapping[str, ObjectCode | DeviceCode],
+        function: ir.Operation,
     ) -> None:
         pool = Pool()
-        self._calls = [(it, LoadedCode(codes[it.name], pool=pool)) for it in convention.functions]
+        self._calls = [(it, _callable(codes[it.name], pool)) for it in convention.functions]
         type_ = function_type(function)
         self._shapes = [ir.ShapedType(result).shape for result in type_.results]
 
@@ -52,3 +58,10 @@ class KernelAlone:
             raise VerificationError("it wrote outside one of its buffers")
         results = [buffers["output", n].array.reshape(it) for n, it in enumerate(self._shapes)]
         return results[0] if len(results) == 1 else results
+
+
+def _callable(code: ObjectCode | DeviceCode, pool: Pool) -> Callable[..., Any]:
+    """A GPU's kernel is emulated even beside a GPU: that finds races, and any process can do it."""
+    if isinstance(code, DeviceCode):
+        return functools.partial(in_both_orders, alone(code, NO_WEIGHTS))
+    return LoadedCode(code, pool=pool)

@@ -50,8 +50,7 @@ def compile_module(
         for op in walk(copy.operation):
             if is_structured(op):
                 raise InternalError(f"{op.name} has not been through `final_lowering.lowered`")
-            if op.name in PLAIN_ACCESSES:
-                _expand_access(op)
+        expand_affine_accesses(copy)
         built = ModuleBuilder(copy, target, threads=threads, checked=checked)
         function = find_entry(copy, entry)
         try:
@@ -72,6 +71,12 @@ def compile_module(
         strided_accesses=tuple(built.strided_accesses.items()),
         llvm_source=source,
     )
+
+
+def expand_affine_accesses(module: ir.Module) -> None:
+    for op in walk(module.operation):
+        if op.name in PLAIN_ACCESSES:
+            _expand_access(op)
 
 
 def _expand_access(op: ir.Operation) -> None:

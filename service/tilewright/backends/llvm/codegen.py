@@ -49,14 +49,18 @@ def text_of(module: ll.Module, target: Target) -> str:
 
 
 def optimized(text: str, target: Target) -> Any:
-    """Scalar clean-ups only: loops are unrolled and vectorized by the strategy or not at all."""
     module = binding.parse_assembly(text, binding.create_context())
     module.triple, module.data_layout = target.triple, str(machine(target).target_data)
+    return cleaned_up(module, machine(target))
+
+
+def cleaned_up(module: Any, machine: Any) -> Any:
+    """Scalar clean-ups only: loops are unrolled and vectorized by the strategy or not at all."""
     module.verify()
     options = binding.create_pipeline_tuning_options(speed_level=1)
     options.loop_unrolling = options.loop_interleaving = False
     options.loop_vectorization = options.slp_vectorization = False
-    builder = binding.create_pass_builder(machine(target), options)
+    builder = binding.create_pass_builder(machine, options)
     # The layers of a network often give the same loop nest again and again.
     merging = binding.create_new_module_pass_manager()
     merging.add_merge_functions_pass()

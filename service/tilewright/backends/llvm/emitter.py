@@ -1,6 +1,6 @@
 """The state of emitting one LLVM function, and the tables that map op names to their emitters."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from iree.compiler import ir
@@ -31,15 +31,15 @@ ELEMENTWISE: dict[str, Callable[..., LLValue]] = {}
 
 def emits(*names: str) -> Callable[[Function], Function]:
     """Registers `handler(emitter, op)`, which returns None, the result, or a list of results."""
-    return _registering(HANDLERS, names)
+    return registering(HANDLERS, names)
 
 
 def elementwise(*names: str) -> Callable[[Function], Function]:
     """Registers `function(emitter, op, *operands)` on LLVM scalars or 1-D vectors."""
-    return _registering(ELEMENTWISE, names)
+    return registering(ELEMENTWISE, names)
 
 
-def _registering(table: dict[str, Any], names: Sequence[str]) -> Callable[[Function], Function]:
+def registering(table: dict[str, Any], names: Sequence[str]) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
         table.update(dict.fromkeys(names, function))
         return function
@@ -50,6 +50,7 @@ def _registering(table: dict[str, Any], names: Sequence[str]) -> Callable[[Funct
 class Emitter:
     """Emits into a function whose first parameter is the call's state and that returns a status."""
 
+    handlers: Mapping[str, Handler] = HANDLERS
     op: ir.Operation  # the op being emitted, which faults are blamed on
 
     def __init__(self, module_builder: "ModuleBuilder", function: LLValue) -> None:

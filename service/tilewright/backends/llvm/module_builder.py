@@ -60,6 +60,11 @@ class ModuleBuilder:
             self._statuses[fault] = len(self.faults)
         return self._statuses[fault]
 
+    def forget_faults(self) -> None:
+        """For a module whose functions each have a list of their own."""
+        self.faults.clear()
+        self._statuses.clear()
+
     def add_function(self, name: str, parameters: Sequence[LLType]) -> LLValue:
         """A function that takes the state first and returns a status."""
         type_ = ll.FunctionType(I32, [PTR, *parameters])

@@ -6,6 +6,7 @@ The steps come one at a time, and each must have run before the next is asked fo
 from collections.abc import Iterator
 
 from tilewright.schedule.auto.fusion import fused_products
+from tilewright.schedule.auto.gpu import gpu_steps
 from tilewright.schedule.auto.rows import row_groups
 from tilewright.schedule.auto.scope import Scope
 from tilewright.schedule.auto.single import single_ops
@@ -15,6 +16,9 @@ from tilewright.strategy import Step
 
 def choose_steps(scope: Scope) -> Iterator[Step]:
     yield from tensor_steps(scope)
+    if scope.target.gpu:
+        yield from gpu_steps(scope)
+        return
     # Each round plans the ops that those before it have left.
     for planner in (row_groups, fused_products, single_ops):
         yield from scope.carry_out(planner(scope))

@@ -13,6 +13,7 @@ from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, index_dimension, require_structured
 from tilewright.ir.tags import record_loops, retag, tag_of
 from tilewright.ir.types import element_type, is_memref
+from tilewright.schedule.steps.gpu_loops import share_in_warp
 from tilewright.schedule.steps.interchange import require_loop_order
 from tilewright.schedule.steps.lower_to_library import lower_to_library
 from tilewright.schedule.steps.shared.dependence import require_independent
@@ -23,10 +24,11 @@ from tilewright.strategy.steps import Lower
 
 def lower(op: ir.Operation, step: Lower, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
-    if step.to == "library_call":
+    if step.to in ("library_call", "warp"):
         if step.interchange is not None:
-            raise Refusal("a library call has no loops to interchange", "leave out `interchange`")
-        return [lower_to_library(view)]
+            made = "a warp's op" if step.to == "warp" else "a library call"
+            raise Refusal(f"{made} has no loops to interchange", "leave out `interchange`")
+        return [share_in_warp(view) if step.to == "warp" else lower_to_library(view)]
     order = list(view.loops) if step.interchange is None else step.interchange
     require_loop_order(view, order, "interchange")
     if step.to == "affine":
@@ -38,7 +40,7 @@ def lower(op: ir.Operation, step: Lower, context: StepContext) -> list[ir.Operat
         written, order = order, sorted(order, key=lambda loop: loop not in view.parallel_loops)
         if step.interchange and order != written:
             context.remark("the reduction loops stay inside the parallel ones")
-    return _replace_by_loops(view, order, "for" if step.to == "loops" else step.to)
+    return replace_by_loops(view, order, "for" if step.to == "loops" else step.to)
 
 
 def _require_parallel(view: Structured) -> None:
@@ -50,7 +52,7 @@ def _require_parallel(view: Structured) -> None:
     require_independent(view, Bounds())
 
 
-def _replace_by_loops(view: Structured, order: Sequence[int], kind: str) -> list[ir.Operation]:
+def replace_by_loops(view: Structured, order: Sequence[int], kind: str) -> list[ir.Operation]:
     """Returns the last store, which stands for the op in a chain."""
     bounds = Bounds()
     assert_sizes_agree(view.op)

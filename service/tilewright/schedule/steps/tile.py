@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir import build
+from tilewright.ir import build, gpu
 from tilewright.ir.affine import Affine, Extent, Quotient, Remainder, Variable
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, body, defining_op, erase, owner_op, terminator
@@ -15,6 +15,7 @@ from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import record_loops, tag_of
 from tilewright.schedule.steps.distribute import distribute_loops, require_grid_fits
+from tilewright.schedule.steps.gpu_loops import require_level_fits
 from tilewright.schedule.steps.shared.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.shared.slicing import Window, guard_against_empty, slice_op
 from tilewright.schedule.steps.shared.step_context import StepContext
@@ -26,6 +27,9 @@ class Tiling:
     # The tiled loops, outermost first, with their tile sizes.
     tiles: dict[int, int]
     kind: str = "for"
+    # On a GPU, the parallel loops go to this level. A block may have a given number of threads.
+    level: gpu.Level | None = None
+    threads: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def plan_tiling(view: Structured, step: Tile, bounds: Bounds) -> Tiling:
     """Makes every check, and changes nothing."""
     sizes = _tile_sizes(view, step)
     order = [loop for loop in _loop_order(view, step) if sizes[loop]]
-    if step.loop == "parallel" or step.distribute:
+    if step.loop not in ("for", "affine") or step.distribute:
         _require_parallel_loop(view, order)
         order.sort(key=lambda loop: loop not in view.parallel_loops)
     tiles = {loop: sizes[loop] for loop in order}
@@ -84,6 +88,9 @@ def plan_tiling(view: Structured, step: Tile, bounds: Bounds) -> Tiling:
     if step.loop == "affine":
         for loop in tiles:
             affine_stops(extents[loop], bounds)
+    if step.loop == "blocks" or step.loop == "warps" or step.loop == "threads":
+        require_level_fits(view, tiles, step.loop, bounds)
+        return Tiling(tiles, "parallel", step.loop, step.threads)
     return Tiling(tiles, step.loop)
 
 
@@ -214,7 +221,7 @@ def make_loops(
     if tiling.kind == "parallel":
         spread = {loop: tiles.pop(loop) for loop in tiling.tiles if loop in view.parallel_loops}
         with before(view.op):
-            enter(build.parallel_loop([extents[loop] for loop in spread], list(spread.values())))
+            enter(_parallel_loop([extents[loop] for loop in spread], [*spread.values()], tiling))
     for loop, size in tiles.items():
         with before(view.op):
             if tiling.kind == "affine":
@@ -222,6 +229,15 @@ def make_loops(
             else:
                 enter(build.for_loop(0, extents[loop], size))
     return loops
+
+
+def _parallel_loop(stops: list[Affine], steps: list[int], tiling: Tiling) -> ir.Operation:
+    if tiling.level is None:
+        return build.parallel_loop(stops, steps)
+    loop = gpu.mapped_loop(tiling.level, stops, steps)
+    if tiling.threads:
+        loop.attributes[gpu.THREADS] = build.integer_attribute(tiling.threads)
+    return loop
 
 
 def size_of_tile(extent: Affine, size: int, index: ir.Value, kind: str, bounds: Bounds) -> Affine:

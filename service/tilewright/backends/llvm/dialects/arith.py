@@ -8,6 +8,8 @@ from llvmlite import ir as ll
 
 from tilewright.backends.llvm.emitter import Emitter, elementwise
 from tilewright.backends.llvm.instructions import LLValue, constant, intrinsic, lane_type, resize
+from tilewright.backends.llvm.math.libm import call_per_lane
+from tilewright.backends.llvm.math.number import Number
 from tilewright.ir.build import FLOAT_COMPARISONS
 
 INTEGER_INSTRUCTIONS = {
@@ -52,6 +54,8 @@ def _integer(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) 
 
 @elementwise(*FLOAT_INSTRUCTIONS)
 def _float(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
+    if op.name == "arith.remf" and emitter.target.gpu:  # LLVM's formula for a GPU is not exact.
+        return call_per_lane("fmod", *(Number(emitter.builder, it) for it in operands)).value
     return getattr(emitter.builder, FLOAT_INSTRUCTIONS[op.name])(*operands, flags=["contract"])
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from iree.compiler import ir
@@ -19,6 +20,8 @@ from tilewright.ir.types import DTYPES, dtype_of
 from tilewright.settings import limits
 from tilewright.targets import CACHE_LINE_BYTES
 
+Globals = Mapping[str, ir.Operation]
+
 
 @emits("arith.constant")
 def _constant(emitter: Emitter, op: ir.Operation) -> Emitted:
@@ -27,7 +30,7 @@ def _constant(emitter: Emitter, op: ir.Operation) -> Emitted:
         _check_array(type_)
         return vector.constant(emitter, type_, to_numpy(attribute))
     if isinstance(type_, ir.ShapedType):
-        return _data(emitter, attribute, type_, attribute, constant=True)
+        return _data(emitter, op, attribute)
     register = elements.register_type(type_)
     if isinstance(type_, ir.FloatType):
         return register(ir.FloatAttr(attribute).value)
@@ -50,50 +53,52 @@ def _poison(emitter: Emitter, op: ir.Operation) -> Emitted:
 
 @emits("memref.get_global")
 def _global(emitter: Emitter, op: ir.Operation) -> Buffer:
-    module_builder, name = emitter.module_builder, ir.FlatSymbolRefAttr(op.attributes["name"]).value
-    attributes, type_ = module_builder.globals[name].attributes, ir.ShapedType(op.result.type)
-    if "initial_value" not in attributes:
-        raise Unsupported(f"@{name} is only declared\ngive it a value, or `uninitialized`")
-    if not layouts.is_row_major(op.result.type):
-        raise Unsupported(f"@{name} has a layout\nmake it row-major")
-    initial = attributes["initial_value"]
-    given = None if isinstance(initial, ir.UnitAttr) else initial
-    return _data(emitter, name, type_, given, constant="constant" in attributes)
+    return _data(emitter, op, ir.FlatSymbolRefAttr(op.attributes["name"]).value)
 
 
-def _data(
-    emitter: Emitter,
-    key: object,
-    type_: ir.ShapedType,
-    initial: ir.Attribute | None,
-    *,
-    constant: bool,
-) -> Buffer:
-    weight = None if initial is None else resource_name(initial)
-    element_bytes = elements.storage_bytes(type_.element_type)
-
-    def describe() -> Datum:
-        byte_size = element_bytes * math.prod(type_.shape)
-        if byte_size > limits().max_buffer_bytes:
-            most = limits().describe("max_buffer_bytes")
-            message = f"{emitter.op.name} has {byte_size} bytes of data, more than {most}"
-            raise error_at(emitter.op, message, LimitError)
-        if initial is None or byte_size == 0:
-            return Datum(byte_size, not constant)
-        _check_array(type_)
-        if weight is not None:
-            return Datum(byte_size, not constant, weight=weight, element=str(type_.element_type))
-        bits = to_numpy(initial).reshape(-1).view(f"u{element_bytes}")
-        pattern = bits[:1] if (bits == bits[0]).all() else bits
-        return Datum(byte_size, not constant, pattern.tobytes())
-
+def _data(emitter: Emitter, op: ir.Operation, key: object) -> Buffer:
+    module_builder, type_ = emitter.module_builder, ir.ShapedType(op.result.type)
+    initial, constant = _contents(op, module_builder.globals)
     layouts.check_sizes(emitter, type_.shape)
     # A constant weight is used where it lies in its file.
-    alignment = element_bytes if constant and weight is not None else CACHE_LINE_BYTES
-    address = emitter.module_builder.add_data(key, describe, alignment)
+    is_weight = constant and initial is not None and resource_name(initial) is not None
+    alignment = elements.storage_bytes(type_.element_type) if is_weight else CACHE_LINE_BYTES
+    address = module_builder.add_data(key, lambda: datum_of(op, module_builder.globals), alignment)
     buffer = dense_buffer(emitter.math, type_.element_type, address, type_.shape)
     allocation = dataclasses.replace(buffer.allocation, constant=constant)
     return dataclasses.replace(buffer, allocation=allocation)
+
+
+def _contents(op: ir.Operation, globals_: Globals) -> tuple[ir.Attribute | None, bool]:
+    """What a constant tensor or a global starts out as, and whether it stays so."""
+    if op.name == "arith.constant":
+        return op.attributes["value"], True
+    name = ir.FlatSymbolRefAttr(op.attributes["name"]).value
+    attributes, refusal = globals_[name].attributes, f"{op.name} cannot be compiled: @{name}"
+    if "initial_value" not in attributes:
+        raise error_at(op, f"{refusal} is only declared\ngive it a value, or `uninitialized`")
+    if not layouts.is_row_major(op.result.type):
+        raise error_at(op, f"{refusal} has a layout\nmake it row-major")
+    initial = attributes["initial_value"]
+    return None if isinstance(initial, ir.UnitAttr) else initial, "constant" in attributes
+
+
+def datum_of(op: ir.Operation, globals_: Globals) -> Datum:
+    """For an `arith.constant` of a tensor, or a `memref.get_global`."""
+    (initial, constant), type_ = _contents(op, globals_), ir.ShapedType(op.result.type)
+    element_bytes = elements.storage_bytes(type_.element_type)
+    byte_size = element_bytes * math.prod(type_.shape)
+    if byte_size > limits().max_buffer_bytes:
+        most = limits().describe("max_buffer_bytes")
+        raise error_at(op, f"{op.name} has {byte_size} bytes of data, more than {most}", LimitError)
+    if initial is None or byte_size == 0:
+        return Datum(byte_size, not constant)
+    _check_array(type_)
+    if (weight := resource_name(initial)) is not None:
+        return Datum(byte_size, not constant, weight=weight, element=str(type_.element_type))
+    bits = to_numpy(initial).reshape(-1).view(f"u{element_bytes}")
+    pattern = bits[:1] if (bits == bits[0]).all() else bits
+    return Datum(byte_size, not constant, pattern.tobytes())
 
 
 def _check_array(type_: ir.ShapedType) -> None:

@@ -8,7 +8,7 @@ from iree.compiler import ir
 
 from tilewright.backends.llvm import folding, vector
 from tilewright.backends.llvm.elements import Unsupported
-from tilewright.backends.llvm.emitter import ELEMENTWISE, HANDLERS, Emitted, Emitter
+from tilewright.backends.llvm.emitter import ELEMENTWISE, Emitted, Emitter
 from tilewright.backends.llvm.flattening import assemble, flatten
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.control import Values
@@ -42,8 +42,8 @@ def emit_op(emitter: Emitter, op: ir.Operation) -> None:
 
 def _results(emitter: Emitter, op: ir.Operation) -> Emitted:
     name = op.name
-    if name in HANDLERS:
-        return HANDLERS[name](emitter, op)
+    if name in emitter.handlers:
+        return emitter.handlers[name](emitter, op)
     if name not in ELEMENTWISE:
         raise Unsupported(
             "the back end does not know this op\n"
@@ -78,7 +78,7 @@ def emit_block(emitter: Emitter, block: ir.Block, finish: Finish | None = None) 
 def _emit_rest(emitter: Emitter, ops: list[ir.Operation], finish: Finish) -> Values:
     emitter.scopes.append([])
     outer_minima = len(emitter.minima)
-    is_crowded = sum(op.name in LOOPS for op in ops) > MAX_LOOPS_IN_LINE
+    is_crowded = not emitter.target.gpu and sum(op.name in LOOPS for op in ops) > MAX_LOOPS_IN_LINE
     for position, op in enumerate(ops[:-1]):
         if is_crowded and _is_worth_a_call(op):
             _emit_apart(emitter, op)

@@ -29,6 +29,10 @@ class Lifetimes:
         self.may_free = functools.cache(_may_free)
         self._leaking = _leaking(ops)
 
+    def forget_the_heap(self) -> None:
+        """For a target on which every buffer has a fixed place."""
+        self.may_dangle, self._leaking = False, set()
+
     def may_leak(self, op: ir.Operation) -> bool:
         """Whether it may allocate a buffer that it does not free."""
         return address(op) in self._leaking

@@ -1,5 +1,6 @@
 """The `fuse` step: tiles an op, and computes its producers tile by tile in the same loops."""
 
+import dataclasses
 import functools
 
 from iree.compiler import ir
@@ -84,4 +85,4 @@ def _produced_operands(
 def _reductions_inside(view: Structured, tiling: Tiling) -> Tiling:
     """What initialises an output must stay outside its reduction loops, so those go last."""
     order = sorted(tiling.tiles, key=lambda loop: loop in view.carried_loops)
-    return Tiling({loop: tiling.tiles[loop] for loop in order}, tiling.kind)
+    return dataclasses.replace(tiling, tiles={loop: tiling.tiles[loop] for loop in order})

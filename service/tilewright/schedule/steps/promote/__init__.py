@@ -9,6 +9,7 @@ from tilewright.ir.edit import before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_fill, require_structured
 from tilewright.ir.tags import Tag, retag, set_tag
+from tilewright.schedule.steps.promote import workgroup
 from tilewright.schedule.steps.promote.operands import Promoted, plan_operands
 from tilewright.schedule.steps.promote.padding import padding_for
 from tilewright.schedule.steps.promote.sign import flip_bits, flip_sign, signed_operand
@@ -21,11 +22,13 @@ def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Op
     view, bounds = require_structured(op), Bounds()
     chosen = plan_operands(view, step, bounds)
     flipped = signed_operand(view, chosen) if step.flip_sign else None
+    is_shared = step.memory_space == "workgroup"
+    stages = workgroup.stages_of(view, chosen, step, context) if is_shared else 1
     paddings, runs_on_full = padding_for(view, chosen, bounds, context)
     assert_sizes_agree(op)
     operands, maps = view.operands, list(view.maps)
     with before(op):
-        buffers = [_allocate(item, step) for item in chosen]
+        allocations, buffers = zip(*(_allocate(item, step, stages) for item in chosen), strict=True)
         for item, buffer in zip(chosen, buffers, strict=True):
             if item.number in paddings:
                 _helper(make_fill(build.constant(paddings[item.number], item.scalar), buffer), None)
@@ -37,28 +40,32 @@ def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Op
         for item, buffer in zip(chosen, buffers, strict=True):
             if item.is_output:
                 _copy_out(item, buffer, step)
-        for buffer in buffers:
-            _release(buffer, step)
+        for allocation in allocations:
+            _release(allocation, step)
     erase(op)
     if any(item.layout.has_panels for item in chosen):
         retag(promoted, panels=True)
     return [promoted if flipped is None else flip_sign(promoted, flipped)]
 
 
-def _allocate(item: Promoted, step: Promote) -> ir.Value:
+def _allocate(item: Promoted, step: Promote, stages: int) -> tuple[ir.Value, ir.Value]:
+    """What is allocated, and the buffer in it."""
+    if step.memory_space == "workgroup":
+        return workgroup.allocate(item, stages)
     shape = item.layout.buffer_shape
     if step.allocate:
         sizes = [build.index(size) if size.constant is None else size.constant for size in shape]
         buffer: ir.Value = step.allocate(sizes, item.scalar)
-        return buffer
+        return buffer, buffer
     space = None if step.memory_space is None else build.integer_attribute(step.memory_space)
-    return build.alloc(
+    buffer = build.alloc(
         shape,
         item.scalar,
         stack=step.allocation == "stack",
         alignment=step.alignment or 64,
         memory_space=space,
     )
+    return buffer, buffer
 
 
 def _release(buffer: ir.Value, step: Promote) -> None:

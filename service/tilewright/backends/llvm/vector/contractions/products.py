@@ -107,7 +107,7 @@ def _finish_round(builder: Builder, updated: list[LLValue]) -> None:
     """
     cpu = target_of(builder)
     whole = [value for value in updated if _bytes(value) == cpu.vector_bytes]
-    if MANY_ACCUMULATORS <= len(whole) <= cpu.vector_registers:
+    if not cpu.gpu and MANY_ACCUMULATORS <= len(whole) <= cpu.vector_registers:
         signature = ll.FunctionType(VOID, [value.type for value in whole])
         constraints = ",".join(("w" if cpu.has("neon") else "v") * len(whole))
         builder.asm(signature, "", constraints, whole, side_effect=True)

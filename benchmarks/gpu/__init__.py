@@ -1,0 +1,1 @@
+"""GPU kernels beside cuBLAS and PyTorch."""
