@@ -63,9 +63,9 @@ int main(void) {
 
 def write(folder, name, text, threads=1, target="host"):
     exported = export(parse(text), None, name, named(target), threads)
-    (folder / f"{name}.o").write_bytes(exported.files[".o"])
-    (folder / f"{name}.h").write_bytes(exported.files[".h"])
-    return exported.files[".h"].decode()
+    (folder / f"{name}.o").write_bytes(exported.object_file)
+    (folder / f"{name}.h").write_text(exported.header)
+    return exported.header
 
 
 def test_two_kernels_link_into_a_c_program(tmp_path):
@@ -181,8 +181,8 @@ def test_an_export_for_aarch64_is_verified_and_runs_there(tmp_path):
         request = CompileRequest(ir=SCALE, strategy="steps: []", threads=2, target="neoverse-n1")
         made = pipeline.export(request, name)
         assert made.verification.status == "passed"
-        (tmp_path / f"{name}.o").write_bytes(made.object_file)
-        (tmp_path / f"{name}.h").write_text(made.header)
+        (tmp_path / f"{name}.o").write_bytes(made.files[".o"])
+        (tmp_path / f"{name}.h").write_bytes(made.files[".h"])
     (tmp_path / "main.c").write_text(PROGRAM)
     link = [require("aarch64-linux-gnu-gcc"), "-static", "main.c", "next.o", "other.o", "-lm"]
     subprocess.run(link, cwd=tmp_path, check=True)
