@@ -128,7 +128,7 @@ return"""
 )
 def test_only_touched_bytes_count(signature, code, elements):
     with prepared(signature, code) as program:
-        assert bytes_moved(*program, results=[]) == 4 * elements
+        assert bytes_moved(*program) == 4 * elements
 
 
 def test_numpy_does_no_work_that_the_compiler_drops():

@@ -66,7 +66,7 @@ def check(case, *, with_mlir=False, target="host"):
         result = pipeline.compile(CompileRequest(ir=text, benchmark=False, target=target, **fields))
         events = [f"verification {result.verification.status}", *_events(case, result)]
         if with_mlir:
-            events.append(_post_again(result, fields))
+            events.append(_post_again(text, result, fields))
             events.append(_compare_by_mlir(case, result))
     except UnverifiedError:
         return Outcome(events=("cannot be verified",))
@@ -97,9 +97,10 @@ def _events(case, result):
     yield from ("fuse: a producer" for r in applied for text in r.remarks if "is fused" in text)
 
 
-def _post_again(result, fields):
+def _post_again(text, result, fields):
     """The returned IR has loops and vectors, and so is judged by the other reference."""
-    again = CompileRequest(ir=result.ir, benchmark=False, **fields | {"strategy": "steps: []"})
+    fields = fields | {"strategy": "steps: []", "weights": read(text, {}).weights}
+    again = CompileRequest(ir=result.ir, benchmark=False, **fields)
     return f"posted again: {pipeline.compile(again).verification.reference}"
 
 

@@ -79,6 +79,7 @@ def _weights(view, earlier, precedes_another):
         fuse_elementwise: 10 if can_merge else 0.2,
         fold: 10 if follows_a_view and not is_in_loop else 0.1,
         pack: 4 if is_product else 0.1,
+        prefetch: 2 if is_in_loop else 0.1,
         unroll: 2 if is_in_loop else 0.1,
         lower: 4 if is_product else 2,
         bufferize: 0.3,
@@ -169,6 +170,11 @@ def pack(random, view):
 
 def unroll(random, view):
     return {"factor": random.choice([2, 2, 3, 4, "full"]), "depth": random.choice([1, 1, 1, 2, 3])}
+
+
+def prefetch(random, view):
+    keys = _sometimes(random, 0.4, depth=random.choice([1, 2]), ahead=3, cache=1)
+    return {"operands": [random.randrange(len(view.operands))], **keys}
 
 
 def lower(random, view):

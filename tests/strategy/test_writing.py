@@ -30,6 +30,8 @@ steps:
   - fold
   - decompose: {optional: true}
   - split_reduction: {factor: 4, inner: false}
+  - prefetch: {operands: [1], ahead: 2}
+  - winograd: {tile: 2}
   - pack: {tiles: [8, 8, 1]}
   - unroll: {factor: full}
   - lower: {to: affine}

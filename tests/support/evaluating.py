@@ -3,16 +3,19 @@
 import numpy as np
 
 from tilewright.frontends.text import read
+from tilewright.ir.constants import NO_WEIGHTS
 from tilewright.ir.entry import find_entry
 from tilewright.ir.tags import error_at
 from tilewright.verify import reference
 
 
-def evaluate(text, *arguments, params=None, variant=None):
-    module = read(text, params or {}).module
+def evaluate(text, *arguments, params=None, variant=None, weights=NO_WEIGHTS):
+    module = read(text, params or {}, weights=weights).module
     arrays = [np.asarray(argument) for argument in arguments]
     try:
-        return reference.evaluate(module, find_entry(module, None), arrays, variant)
+        return reference.evaluate(
+            module, find_entry(module, None), arrays, variant, weights=weights
+        )
     except reference.ProgramError as fault:
         raise error_at(fault.op, str(fault)) from None
 

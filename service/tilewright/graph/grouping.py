@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.graph.nodes import Nodes, Role, element_count, through_reshapes
+from tilewright.graph.padding import writer_of
 from tilewright.ir.edit import defining_op
 
 # A long chain is cut, so that its pieces are quick to schedule, and often equal.
@@ -51,7 +52,8 @@ def _may_join(op: ir.Operation, home: Group, nodes: Nodes, is_epilogue: bool) ->
     if role is Role.PRODUCT:
         return home.roles <= {Role.ELEMENTWISE, Role.MOVE} and _is_read_whole(op, nodes)
     if role is Role.MOVE:
-        return True
+        writer = writer_of(op)
+        return writer is None or nodes.roles[writer] is not Role.ELEMENTWISE
     if takers & home.feeding:
         return False
     if role is Role.REDUCTION:

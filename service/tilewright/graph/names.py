@@ -5,7 +5,8 @@ import itertools
 from iree.compiler import ir
 
 from tilewright.graph.grouping import Group
-from tilewright.graph.nodes import Nodes, Role
+from tilewright.graph.nodes import CHANNELS_FROM, Nodes, Role
+from tilewright.graph.padding import writer_of
 from tilewright.ir.body import combiner
 from tilewright.ir.edit import defining_op, walk
 from tilewright.ir.structured import Structured, structured
@@ -46,8 +47,10 @@ def _name(group: Group, nodes: Nodes) -> str:
     names = {op.name for op in inner}
     function = "relu" if any(map(_is_relu, inner)) else None
     function = next((key for key, ops in FUNCTIONS.items() if ops <= names), function)
-    root = group.ops[0]
+    root = writer_of(group.ops[0]) or group.ops[0]
     sizes = [size or 0 for result in list(root.results)[:1] for size in shape_of(result.type)]
+    if CHANNELS_FROM in root.attributes and sizes:
+        sizes.insert(ir.IntegerAttr(root.attributes[CHANNELS_FROM]).value, sizes.pop())
     sizes = list(itertools.dropwhile(lambda size: size == 1, sizes))
     if Role.PRODUCT in by_role and (view := structured(by_role[Role.PRODUCT])):
         stem, depth = _product(view)

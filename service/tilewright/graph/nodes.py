@@ -23,6 +23,8 @@ FREE = (
 )
 # On an op that must run each time, though its result never changes.
 EVERY_RUN = "tilewright.every_run"
+# On an op whose result has its channels last: the dimension that they have in the program.
+CHANNELS_FROM = "tilewright.channels_from"
 # A list of integers as short as this is likely to be a shape.
 SHAPE_LENGTH = 8
 

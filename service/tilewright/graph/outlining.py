@@ -4,7 +4,8 @@ from iree.compiler import ir
 
 from tilewright.graph.grouping import Group
 from tilewright.graph.names import Names
-from tilewright.graph.nodes import EVERY_RUN, Nodes, Role, through_reshapes
+from tilewright.graph.nodes import CHANNELS_FROM, EVERY_RUN, Nodes, Role, through_reshapes
+from tilewright.graph.padding import pad_in_place
 from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.ir.constant_buffers import CONSTANT_ARGUMENT
 from tilewright.ir.context import new_context
@@ -117,8 +118,9 @@ def make_function(
     with ir.InsertionPoint(block):
         for op in ops:
             copy = clone(op, mapping)
-            for key in (MEMOIZED_MAPS, EVERY_RUN):
+            for key in (MEMOIZED_MAPS, EVERY_RUN, CHANNELS_FROM):
                 if key in copy.attributes:
                     del copy.attributes[key]
         create("func.return", [mapping[value] for value in returned])
+    pad_in_place(function)
     return function

@@ -3,6 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.graph.invariants import split_off_constant_work
+from tilewright.graph.layouts import put_channels_last
 from tilewright.graph.nodes import EVERY_RUN, Role, fixed_ops, role_of, through_reshapes
 from tilewright.ir import storage
 from tilewright.ir.bufferization.partial_writes import reaches_every_element
@@ -37,6 +38,7 @@ def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] 
         _start_from_nothing(op)
     run_passes(function, "cse")
     split_off_constant_work(function)
+    put_channels_last(function)
     _give_each_result_a_maker(function)
     return copy, function
 

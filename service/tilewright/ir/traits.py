@@ -79,6 +79,8 @@ DIVISIONS = _ops(arith="divsi divui remsi remui ceildivsi ceildivui floordivsi",
 PRODUCTS = _ops(vector="contract outerproduct fma", math="fma", arith="mulf muli")
 # The `math` ops that are a single instruction.
 SHORT_MATH = _ops(math="absf absi fma sqrt floor ceil copysign")
+# Chains without branches, which are worked through for several registers at once.
+INTERLEAVED_MATH = _ops(math="erf exp exp2 expm1 log log1p tanh")
 
 
 def is_arithmetic(name: str) -> bool:

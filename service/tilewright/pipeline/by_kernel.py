@@ -55,6 +55,10 @@ class ByKernel:
         ]
 
     @property
+    def rounds_in_tiles(self) -> bool:
+        return any(reply.rounds_in_tiles for reply in self.replies.values())
+
+    @property
     def codes(self) -> dict[str, ObjectCode]:
         return {name: code for reply in self.replies.values() for name, code in reply.code.items()}
 

@@ -43,6 +43,7 @@ class KernelReply(BaseModel):
     convention: Convention
     strategy: str
     steps: list[StepReport]
+    rounds_in_tiles: bool
     # By function.
     code: dict[str, ObjectCode] = {}
     device_code: dict[str, DeviceCode] = {}
@@ -57,7 +58,7 @@ class KernelReply(BaseModel):
 def perform(message: bytes) -> bytes:
     task = KernelTask.model_validate_json(message)
     module = ir.Module.parse(task.ir, new_context())
-    original = Original(clone_module(module), None, task.threads)
+    before = clone_module(module)
     steps = strategy.load(task.strategy, threads=task.threads, target=task.target)
     scheduled = Scheduled(module, steps, task.target, task.threads, keeps_ir=task.keeps_ir)
     final = clone_module(module)
@@ -67,6 +68,7 @@ def perform(message: bytes) -> bytes:
         convention=convention,
         strategy=scheduled.strategy.to_yaml(),
         steps=scheduled.reports,
+        rounds_in_tiles=scheduled.rounds_in_tiles,
     )
     if task.compiles and task.target.gpu:
         for function in convention.functions:
@@ -79,7 +81,8 @@ def perform(message: bytes) -> bytes:
             )
         reply.advice = advise(module, reply.code[convention.run.name], None)
     if task.verifies:
-        _verify(reply, scheduled, original)
+        in_tiles = scheduled.rounds_in_tiles
+        _verify(reply, scheduled, Original(before, None, task.threads, in_tiles=in_tiles))
     return reply.model_dump_json().encode()
 
 

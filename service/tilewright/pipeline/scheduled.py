@@ -10,6 +10,7 @@ from tilewright.ir.printing import print_module
 from tilewright.protocol import StepReport, Verification
 from tilewright.schedule.engine import Outcome, apply_strategy
 from tilewright.strategy import Strategy
+from tilewright.strategy.steps import Greedy, Winograd
 from tilewright.targets import Target
 from tilewright.verify.observation import Runnable
 from tilewright.verify.verifier import Verifier
@@ -29,6 +30,12 @@ class Scheduled:
 
         outcome = self._apply(module, keep_ir)
         self.strategy, self.reports = outcome.strategy, outcome.reports
+
+    @property
+    def rounds_in_tiles(self) -> bool:
+        """Whether verification must allow for the rounding of `winograd`."""
+        nested = (it.steps if isinstance(it, Greedy) else [it] for it in self.strategy.steps)
+        return any(isinstance(step, Winograd) and step.when for steps in nested for step in steps)
 
     def text(self) -> str:
         return print_module(self.module, keep_markers=self._given.keep_markers)

@@ -34,7 +34,11 @@ class Judge:
     def __init__(self, transformation: Transformation, request: RunRequest) -> None:
         self._program, self._request = transformation.program, request
         original = Original(
-            transformation.original, transformation.entry, request.threads, self._program.weights
+            transformation.original,
+            transformation.entry,
+            request.threads,
+            self._program.weights,
+            in_tiles=transformation.schedule.rounds_in_tiles,
         )
         # A kernel that is taken alone has other arguments than the program.
         self.input_names = () if request.kernel else self._program.input_names
@@ -120,7 +124,8 @@ class Judges:
         self._known: dict[object, Judge] = {}
 
     def of(self, transformation: Transformation) -> Judge:
-        if transformation.program_key not in self._known:
+        key = transformation.program_key, transformation.schedule.rounds_in_tiles
+        if key not in self._known:
             with transformation.phase("verify"):
-                self._known[transformation.program_key] = Judge(transformation, self._request)
-        return self._known[transformation.program_key]
+                self._known[key] = Judge(transformation, self._request)
+        return self._known[key]

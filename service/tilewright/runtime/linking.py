@@ -5,6 +5,7 @@ import ctypes
 import dataclasses
 import functools
 import hashlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -24,7 +25,7 @@ from tilewright.ir.types import dtype_of
 from tilewright.runtime.kernel import Kernel
 from tilewright.runtime.loading import LoadedCode, address_of
 from tilewright.runtime.memory import Pool, aligned_bytes
-from tilewright.targets import Target
+from tilewright.targets import CACHE_LINE_BYTES, Target
 
 Codes = Mapping[str, ObjectCode]
 
@@ -87,6 +88,7 @@ def prepared_weights(driver: Driver, codes: Codes, weights: Weights) -> dict[str
     arrays: dict[Tensor, NDArray[Any]] = {}
     last_use = {tensor: each for each in driver.init for tensor in each.tensors}
     kept, pool = set(driver.kept), Pool()
+    arrays |= _side_by_side([tensor for tensor in driver.kept if tensor.constant is None])
     load = functools.cache(lambda name: LoadedCode(codes[name], pool=pool))
 
     def array_of(tensor: Tensor) -> NDArray[Any]:
@@ -105,6 +107,16 @@ def prepared_weights(driver: Driver, codes: Codes, weights: Weights) -> dict[str
         for tensor in {it for it in each.tensors if last_use[it] is each} - kept:
             del arrays[tensor]
     return {f"kept{number}": array_of(tensor) for number, tensor in enumerate(driver.kept)}
+
+
+def _side_by_side(tensors: list[Tensor]) -> dict[Tensor, NDArray[Any]]:
+    """One block gets large pages, and what is fetched past one weight's end is the next one."""
+    sizes = [-(-it.byte_count // CACHE_LINE_BYTES) * CACHE_LINE_BYTES for it in tensors]
+    block, starts = aligned_bytes(sum(sizes)), itertools.accumulate(sizes, initial=0)
+    return {
+        tensor: block[start : start + tensor.byte_count].view(dtype_of(tensor.type))
+        for tensor, start in zip(tensors, starts, strict=False)
+    }
 
 
 def _compiled(text: str, target: Target) -> ObjectCode:

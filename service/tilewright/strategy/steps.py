@@ -283,6 +283,13 @@ class Pack(Step):
     copy_out_mark: Markers | None = Field(None, description="Marker for the unpacking copy.")
 
 
+class Winograd(Step):
+    """Computes a 3 x 3 convolution with fewer products, and more rounding error."""
+
+    kind = "winograd"
+    tile: Literal[2, 4] = Field(4, description="The side of the square of results made together.")
+
+
 class Unroll(Step):
     """Unrolls the matched loop, or a loop around the op."""
 
@@ -291,6 +298,20 @@ class Unroll(Step):
         description="A number, or `full`."
     )
     depth: Count = Field(1, description="Which loop, counted outward from the op.")
+
+
+class Prefetch(Step):
+    """Asks for the part of an operand that a later trip of a loop around the op will read."""
+
+    kind = "prefetch"
+    operands: Operands = Field(description="Inputs, then outputs.")
+    depth: Count | None = Field(
+        None,
+        description="Which loop, counted outward from the op. Default: the one just outside all "
+        "that come back to the same part.",
+    )
+    ahead: Count = Field(1, description="By how many trips of that loop.")
+    cache: Literal[1, 2, 3] = Field(2, description="The level of cache to bring it into.")
 
 
 class Lower(Step):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -38,12 +39,21 @@ MOST_UNTRANSFORMED_OPERATIONS = 5e10
 SAMPLE_EFFORT = 1 / 8
 # Against the untransformed kernel, in roundings of the largest element per root of a term.
 UNTRANSFORMED_ROUNDINGS = 8
+WINOGRAD_GROWTH = 8
 
 
 class Original:
     def __init__(
-        self, module: ir.Module, entry: str | None, threads: int, weights: Weights = NO_WEIGHTS
+        self,
+        module: ir.Module,
+        entry: str | None,
+        threads: int,
+        weights: Weights = NO_WEIGHTS,
+        *,
+        in_tiles: bool = False,
     ) -> None:
+        """`in_tiles` allows for the rounding of `winograd`."""
+        self.in_tiles = in_tiles
         self.module = module
         self.weights = weights
         self.function = find_entry(module, entry)
@@ -85,7 +95,9 @@ class Original:
         if self.reference_name == "loops":
             try:
                 run = functools.partial(self._observe_loops, arguments)
-                return Expected(run(None), _noisy_runs(run))
+                exact = run(None)
+                spilt = self._shifted_runs(exact, arguments) if self.in_tiles else ()
+                return Expected(exact, itertools.chain(spilt, _noisy_runs(run)))
             except UnsupportedError as error:
                 self._give_up(error, "untransformed")
         return Expected(observation, self._shifted_runs(observation, arguments))
@@ -133,7 +145,13 @@ class Original:
     ) -> Observation:
         def evaluate(arrays: Sequence[Array]) -> reference.Evaluation:
             return reference.evaluate(
-                self.module, self.function, arrays, variant, sample, self.weights
+                self.module,
+                self.function,
+                arrays,
+                variant,
+                sample,
+                self.weights,
+                in_tiles=self.in_tiles,
             )
 
         return observe_reference(evaluate, self.function, arguments)
@@ -148,6 +166,7 @@ class Original:
         terms = max([1, *sizes, *(size for argument in arguments for size in argument.shape)])
         roundoffs = (rounding.unit_roundoff(dtype_of(v.type)) for v in values if is_float(v.type))
         share = UNTRANSFORMED_ROUNDINGS * math.sqrt(terms) * max(roundoffs, default=0)
+        share *= WINOGRAD_GROWTH if self.in_tiles else 1
         yield replace(first, values={n: _shifted(n, v, share) for n, v in first.values.items()})
 
 

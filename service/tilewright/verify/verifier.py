@@ -171,7 +171,10 @@ class Verifier:
         if module is None:
             return None
         weights = widened_weights(original.weights)
-        return Verifier(Original(module, original.entry, original.threads, weights), self._specs)
+        wide = Original(
+            module, original.entry, original.threads, weights, in_tiles=original.in_tiles
+        )
+        return Verifier(wide, self._specs)
 
 
 def _always_open(judgements: list[Judgement]) -> dict[str, Array]:

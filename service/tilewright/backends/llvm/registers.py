@@ -130,6 +130,18 @@ def shuffle(
     return instruction
 
 
+def join(builder: Builder, parts: Sequence[LLValue]) -> LLValue:
+    """Of vectors of one width, whose number is a power of two."""
+    if len(parts) == 1:
+        return parts[0]
+    left, right = join(builder, parts[: len(parts) // 2]), join(builder, parts[len(parts) // 2 :])
+    return shuffle(builder, left, right, range(2 * width(left)))
+
+
+def part(builder: Builder, value: LLValue, number: int, lanes: int) -> LLValue:
+    return shuffle(builder, value, None, range(number * lanes, (number + 1) * lanes))
+
+
 def _unused(type_: LLType) -> LLValue:
     return ll.Constant(type_, ll.Undefined)
 

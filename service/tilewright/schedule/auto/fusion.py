@@ -14,7 +14,7 @@ from tilewright.ir.types import is_memref
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.product import Blocking, plan_product
 from tilewright.schedule.auto.scope import Choice, Scope, fitting, marked
-from tilewright.schedule.auto.single import promotion, tiling
+from tilewright.schedule.auto.single import innermost_steps, promotion, tiling
 from tilewright.schedule.steps.shared.register_tiles import has_long_body
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, Mark, Tile, Vectorize
@@ -46,6 +46,9 @@ class Partner:
         yield Vectorize(match=marked(marker), along=self.loops.index(plan.lane))
 
 
+Claimed = tuple[ir.Operation, Partner]
+
+
 @dataclass(frozen=True)
 class FusedProduct:
     """Its anchor is the epilogue if there is one, and else the product."""
@@ -64,55 +67,55 @@ class FusedProduct:
         for packing in plan.packings_before_tiles:
             yield promotion(packing).model_copy(update=keep)
         if any(plan.cache_tile):
-            yield self._fuse(plan.cache_tile, plan.cache_order, plan.is_parallel, marker)
+            cache = plan.cache_tile, plan.cache_order, plan.is_parallel
+            yield self._fuse(*cache, self.epilogue, marker)
         if plan.packing_in_tiles:
             yield promotion(plan.packing_in_tiles).model_copy(update=keep)
-        yield self._fuse(plan.register_tile, plan.register_order, False, marker)
+        # A long one would take the accumulators' registers, so it follows each cache tile instead.
+        epilogue = None if self.epilogue and self.epilogue.is_long else self.epilogue
+        if epilogue or self.start:
+            yield self._fuse(plan.register_tile, plan.register_order, False, epilogue, marker)
         # Fusion stops at a dependence, and what it has not reached needs tiles of its own.
-        if self.epilogue:
-            outputs, tile = self.epilogue.loops, list(enumerate(plan.register_tile))
+        if epilogue:
+            outputs, tile = epilogue.loops, list(enumerate(plan.register_tile))
             plane = [size if n in outputs else 0 for n, size in tile]
             yield fitting(product, **tiling(plane, plan.register_order))
             sizes = [0 if n in outputs else size for n, size in tile]
             yield Tile(match=marked(product), sizes=sizes)
         else:
             yield fitting(product, **tiling(plan.register_tile, plan.register_order))
-        yield Vectorize(along=plan.lane)
+        yield from innermost_steps(plan)
         if self.start:
             yield from self.start.steps(marker("start"), plan)
-        if self.epilogue:
-            yield from self.epilogue.steps(marker("epilogue"), plan)
+        if epilogue:
+            yield from epilogue.steps(marker("epilogue"), plan)
 
     def _fuse(
         self,
         sizes: Sequence[int],
         order: Sequence[int],
         is_parallel: bool,
+        epilogue: Partner | None,
         marker: Callable[[str], str],
     ) -> Fuse:
         producers = [marker("start")] if self.start else []
-        consumer = marker("epilogue" if self.epilogue else "product")
-        if self.epilogue:
+        consumer = marker("epilogue" if epilogue else "product")
+        if epilogue:
             producers.append(marker("product"))
-            sizes, order = self.epilogue.sizes(sizes), self.epilogue.order(order)
+            sizes, order = epilogue.sizes(sizes), epilogue.order(order)
         keys = tiling(sizes, order, is_parallel)
         return Fuse(match=marked(consumer), producers=marked(*producers), mark=consumer, **keys)
 
 
 def fused_products(scope: Scope) -> Iterator[Choice]:
     views = {view.op: view for view in scope.views()}
-    free = dict(views)
+    free = views | {view.op: view for view in scope.helpers() if view.op.name == "linalg.fill"}
     neighbours = Neighbours()
     for view in views.values():
         blocking = plan_product(view, scope.target, scope.threads_for(view.op))
         if blocking is None or not _finishes_each_tile(view, blocking):
             continue
-        start = _partner(view, neighbours.before(view.op), free, writes=True)
-        epilogue = _partner(view, neighbours.after(view.op), free, writes=False)
-        if epilogue and epilogue[1].is_long:
-            # LLVM keeps some of its constants in registers, and would spill accumulators for them.
-            roomy = plan_product(view, scope.target, scope.threads_for(view.op), spare_registers=1)
-            blocking = roomy if roomy and _finishes_each_tile(view, roomy) else blocking
+        start, epilogue = partners(view, neighbours, free)
         roles = {"start": [start[0]]} if start else {}
         recipe = FusedProduct(blocking, start and start[1], epilogue and epilogue[1])
         if epilogue:
@@ -129,13 +132,21 @@ def _finishes_each_tile(view: Structured, blocking: Blocking) -> bool:
     return is_plain and not is_split and not is_corrected
 
 
+def partners(
+    product: Structured, neighbours: Neighbours, free: dict[ir.Operation, Structured]
+) -> tuple[Claimed | None, Claimed | None]:
+    """What starts the product's output, and what uses it."""
+    start = _partner(product, neighbours.before(product.op), free, writes=True)
+    return start, _partner(product, neighbours.after(product.op), free, writes=False)
+
+
 def _partner(
     product: Structured,
     nearby: Iterable[ir.Operation],
     free: dict[ir.Operation, Structured],
     *,
     writes: bool,
-) -> tuple[ir.Operation, Partner] | None:
+) -> Claimed | None:
     """Claims the nearest op that touches the product's output, if it is free and elementwise."""
     output = product.outputs[0]
     touching = (op for op in itertools.islice(nearby, REACH) if _touches(op, output))

@@ -55,6 +55,11 @@ class Scope:
         """Helpers are left out: the back end vectorizes them."""
         return [view for op in self.ops() if not tag_of(op).helper and (view := structured(op))]
 
+    def helpers(self) -> list[Structured]:
+        """But for those of `promote`, which belong to their op."""
+        tagged = (op for op in self.ops() if tag_of(op).helper and not tag_of(op).promotes)
+        return [view for op in tagged if (view := structured(op))]
+
     def threads_for(self, op: ir.Operation) -> int:
         is_nested = any(around.name in PARALLEL_LOOPS for around in ancestors(op))
         return 1 if is_nested else self.threads

@@ -13,7 +13,7 @@ from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
 from tilewright.schedule.auto.scope import Choice, Recipe, Scope
 from tilewright.schedule.steps.shared.register_tiles import RegisterTile, register_tile
 from tilewright.strategy import Match, Step
-from tilewright.strategy.steps import Promote, Tile, Vectorize
+from tilewright.strategy.steps import Prefetch, Promote, Tile, Vectorize
 from tilewright.targets import Target
 
 # A transposition works through squares of this side, whose cache lines it uses up at once.
@@ -28,6 +28,10 @@ def single_ops(scope: Scope) -> Iterator[Choice]:
         blocking = plan_product(view, scope.target, threads)
         recipe: Recipe = Product(blocking) if blocking else plan_loops(view, scope.target, threads)
         yield Choice(recipe, view.op)
+    # The back end vectorizes these, but gives them no threads.
+    for view in (view for view in scope.helpers() if not view.carried_loops):
+        if (loops := plan_loops(view, scope.target, scope.threads_for(view.op))).thread_tile:
+            yield Choice(loops, view.op)
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,8 @@ class Product:
             steps.append(Tile(**tiling(plan.cache_tile, plan.cache_order, plan.is_parallel)))
         if plan.packing_in_tiles:
             steps.append(promotion(plan.packing_in_tiles))
-        steps += [
-            Tile(**tiling(plan.register_tile, plan.register_order)),
-            Vectorize(along=plan.lane),
-        ]
-        return chain(anchor, steps)
+        steps.append(Tile(**tiling(plan.register_tile, plan.register_order)))
+        return chain(anchor, [*steps, *innermost_steps(plan)])
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,12 @@ def promotion(packing: Packing) -> Promote:
         inner_order=by_operand(packing.inner_order),
         flip_sign=packing.flip_sign,
     )
+
+
+def innermost_steps(plan: Blocking) -> Iterator[Step]:
+    if plan.prefetched is not None:
+        yield Prefetch(operands=[plan.prefetched])
+    yield Vectorize(along=plan.lane)
 
 
 def chain(match: Match, steps: Sequence[Step]) -> Iterator[Step]:

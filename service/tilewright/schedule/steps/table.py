@@ -14,12 +14,14 @@ from tilewright.schedule.steps.generalize import generalize
 from tilewright.schedule.steps.interchange import interchange
 from tilewright.schedule.steps.lower import lower
 from tilewright.schedule.steps.pack import pack
+from tilewright.schedule.steps.prefetch import prefetch
 from tilewright.schedule.steps.promote import promote
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.split_reduction import split_reduction
 from tilewright.schedule.steps.tile import tile
 from tilewright.schedule.steps.unroll import unroll
 from tilewright.schedule.steps.vectorize import vectorize
+from tilewright.schedule.steps.winograd import winograd
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ PATTERNS = {
     "lower": Pattern(lower, on_buffers=True),
     "mark": Pattern(_select, any_op=True),
     "pack": Pattern(pack),
+    "prefetch": Pattern(prefetch, on_buffers=True),
     "promote": Pattern(promote, on_buffers=True),
     "split_reduction": Pattern(split_reduction, on_buffers=True),
     "tile": Pattern(tile, on_buffers=True),
     "unroll": Pattern(unroll, backwards=True, any_op=True),
     "vectorize": Pattern(vectorize, on_buffers=True),
+    "winograd": Pattern(winograd, on_buffers=True),
 }

@@ -44,12 +44,14 @@ def evaluate(
     variant: int | None = None,
     sample: Sample = EVERYTHING,
     weights: Mapping[str, Array] | None = None,
+    *,
+    in_tiles: bool = False,
 ) -> Evaluation:
     """Runs `function`; memref arguments change in place.
 
     In a numbered `variant`, each rounding errs at random by as much as a correct kernel's might.
     """
-    interpreter = Interpreter(module, Rounding(variant), sample, weights or {})
+    interpreter = Interpreter(module, Rounding(variant, in_tiles=in_tiles), sample, weights or {})
     with module.context, np.errstate(all="ignore"):
         try:
             results = interpreter.call(function, arguments)

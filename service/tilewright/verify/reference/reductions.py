@@ -43,6 +43,8 @@ SATURATING = {
 }
 # With this many outputs for each term, each term is likely to be the extreme of one of them.
 OUTPUTS_PER_TERM = 8
+# The transforms of a tile make what is summed larger than the terms are.
+TILE_ERROR = 4
 # For each sum, the op whose results it can take as a matrix product.
 PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli"}
 
@@ -83,6 +85,12 @@ class Total:
         self._is_whole = self._is_whole and all(map(is_whole, factors))
         if self._is_whole:
             self._magnitudes[place] += self._reduce([np.abs(factor) for factor in factors], sizes)
+
+    def spill(self, place: Any, factors: Sequence[Array], sizes: dict[int, int]) -> None:
+        """Terms that are added and taken away again, so that only their rounding stays."""
+        squares = [np.square(_spanning(widen(it), self._value.ndim, sizes)) for it in factors]
+        self._squares[place] += TILE_ERROR**2 * self._reduce(squares, sizes)
+        self._is_whole = False
 
     def result(self) -> Array:
         value, dtype = self._value, self._initial.dtype

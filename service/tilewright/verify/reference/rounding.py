@@ -65,8 +65,10 @@ def _factors(dtype: DType) -> Array:
 
 
 class Rounding:
-    def __init__(self, variant: int | None) -> None:
+    def __init__(self, variant: int | None, *, in_tiles: bool = False) -> None:
         self.is_noisy = variant is not None
+        # Windows may be summed for a tile of results together, as Winograd's convolution does.
+        self.in_tiles = in_tiles and self.is_noisy
         # Equal work rounds alike, and such errors do not cancel. Every other variant has them.
         self.leans = variant is not None and variant % 2 == 1
         self._random = np.random.default_rng(variant or 0)

@@ -1,5 +1,6 @@
 """Any structured op, from its maps and its body, a block of its iteration space at a time."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from iree.compiler import ir
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tilewright.verify.reference import spaces
 from tilewright.verify.reference.interpreter import (
@@ -25,6 +27,7 @@ from tilewright.verify.reference.reductions import (
     Total,
     record_reduction,
 )
+from tilewright.verify.reference.rounding import is_float
 from tilewright.verify.reference.spaces import Block, Operand
 from tilewright.verify.reference.unknowns import NOT_SAMPLED, Marks, combined
 
@@ -35,6 +38,8 @@ STEPS_PER_BLOCK = 10
 POINTS_PER_ELEMENT = 100
 # Smaller reductions are worked out whole, even in a sample.
 SAMPLED_POINTS = 1 << 22
+# How far apart two pixels of one tile can be.
+TILE_REACH = 5
 
 
 @dataclass(frozen=True)
@@ -172,6 +177,9 @@ class Nest:
                 place = _within(part, block, reduced)
                 factors = [self.interpreter.values[factor] for factor in update.factors]
                 totals[n].add(place, factors, reduced)
+                if rounding.in_tiles and self._tile_peaks and len(factors) == 2:
+                    neighbours = [self._tile_peaks.read(block), self.operands[1].read(block)]
+                    totals[n].spill(place, neighbours, reduced)
                 if (tainted := self._reduced_marks(factors, reduced)) is not None:
                     so_far = np.zeros(starts[n].shape, np.uint8)
                     so_far[place] = tainted
@@ -180,6 +188,21 @@ class Nest:
                 self.interpreter.charge(size / (POINTS_PER_ELEMENT if len(factors) > 1 else 1))
         for n, total in totals.items():
             self.operands[n].write(part, self.unknowns.marked(total.result(), marks[n]))
+
+    @functools.cached_property
+    def _tile_peaks(self) -> Operand | None:
+        """For a 3 x 3 convolution: the largest magnitude that may share a tile with each pixel."""
+        image, taps = self.operands[0], set(self._reduced(self.outputs[0]))
+        sliding = [axis for axis, index in enumerate(image.indices) if len(index.loops) == 2]
+        window = [len(self.whole[n]) for d in sliding for n in taps & {*image.indices[d].loops}]
+        if window != [3, 3] or len(self.operands) != 3 or not is_float(image.array.dtype):
+            return None
+        peaks = np.nan_to_num(np.abs(image.array), posinf=0)
+        for axis in sliding:
+            margins = [(TILE_REACH * (d == axis),) * 2 for d in range(peaks.ndim)]
+            runs = sliding_window_view(np.pad(peaks, margins), peaks.shape[axis], axis)
+            peaks = np.moveaxis(functools.reduce(np.maximum, np.moveaxis(runs, axis, 0)), -1, axis)
+        return image.like(peaks)
 
     def _reduced_marks(self, factors: list[Array], reduced: Iterable[int]) -> Marks:
         found = (marks for marks in map(self.unknowns.of, factors) if marks is not None)

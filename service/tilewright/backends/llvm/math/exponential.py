@@ -101,11 +101,18 @@ def _power_of_two(n: Number) -> Number:
 
 def _scale(x: Number, n: Number) -> Number:
     """x 2^n, rounded once, through the denormal range and into overflow."""
-    lanes = registers.width(x.value)
-    if instructions.target_of(x.builder).has("avx512f") and lanes * x.format.bits == 512:
-        name = f"llvm.x86.avx512.mask.scalef.{'pd' if x.format is DOUBLE else 'ps'}.512"
-        every_lane = llvm.IntType(lanes)(-1)
-        operands = [x.value, n.value, x.value, every_lane, instructions.I32(CURRENT_ROUNDING_MODE)]
-        return Number(x.builder, instructions.call(x.builder, name, x.value.type, *operands))
+    count, rest = divmod(registers.width(x.value) * x.format.bits, 512)
+    if instructions.target_of(x.builder).has("avx512f") and count.bit_count() == 1 and not rest:
+        parts = [_scale_register(x, n, number) for number in range(count)]
+        return Number(x.builder, registers.join(x.builder, parts))
     half = n.mul_add(0.5, n.format.rounder) - n.format.rounder
     return x * _power_of_two(half) * _power_of_two(n - half)
+
+
+def _scale_register(x: Number, n: Number, number: int) -> llvm.Value:
+    """AVX-512 has an instruction for it."""
+    builder, lanes = x.builder, 512 // x.format.bits
+    value, power = (registers.part(builder, it.value, number, lanes) for it in (x, n))
+    name = f"llvm.x86.avx512.mask.scalef.{'pd' if x.format is DOUBLE else 'ps'}.512"
+    every_lane, rounding = llvm.IntType(lanes)(-1), instructions.I32(CURRENT_ROUNDING_MODE)
+    return instructions.call(builder, name, value.type, value, power, value, every_lane, rounding)

@@ -13,8 +13,11 @@ from tilewright.backends.llvm.vector.layout import Group
 from tilewright.backends.llvm.vector.laziness import finished, is_used_late, operand
 from tilewright.backends.llvm.vector.shuffles import Place, Register
 from tilewright.backends.llvm.vector.values import Source, Vector, places
-from tilewright.ir.traits import EXTENSIONS
+from tilewright.ir.traits import EXTENSIONS, INTERLEAVED_MATH
 from tilewright.ir.types import element_type
+
+# The temporaries of more formulas than this would not fit the registers.
+MOST_INTERLEAVED = 4
 
 
 def apply(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
@@ -70,7 +73,27 @@ class Computed(Source):
             ]
             for key, *operands in zip(new, *inputs, strict=True):
                 self._made[key] = Register(partial(self._emit, operands))
+            if self._op.name in INTERLEAVED_MATH:
+                self._interleave(dict(zip(new, inputs[0], strict=True)))
         return [self._made[key] for key in keys]
+
+    def _interleave(self, operands: dict[tuple[Group, ...], Register]) -> None:
+        """A formula is one long chain. Several at a time, step by step, keep the core busy."""
+        lanes = layout.lanes_of(self.element, self.target)
+        whole = [key for key in operands if len(key[0]) == lanes > 1]
+        while len(whole) > 1:
+            count = min(1 << len(whole).bit_length() - 1, MOST_INTERLEAVED)
+            bundle, whole = whole[:count], whole[count:]
+            wide = Register(partial(self._emit_joined, [operands[key] for key in bundle]))
+            for number, key in enumerate(bundle):
+                self._made[key] = Register(partial(self._part_of, wide, number, lanes))
+
+    def _emit_joined(self, operands: list[Register]) -> LLValue:
+        joined = registers.join(self.builder, [register.get() for register in operands])
+        return _apply(self._emitter, self._op, [joined])[0]
+
+    def _part_of(self, wide: Register, number: int, lanes: int) -> LLValue:
+        return registers.part(self.builder, wide.get(), number, lanes)
 
     def _emit(self, operands: list[Register]) -> LLValue:
         if self._op.name == "arith.select":

@@ -15,6 +15,9 @@ from tilewright.targets import Target
 MIN_PARALLEL_WORK = 1 << 20
 # Without a dot product for the inputs' signs, a correction is paid once per tile of k.
 CORRECTED_K_TILE = 32
+# Two blocks of a prefetched weight are in L2 at once, beside the rows that pass by.
+STREAMED_BLOCKS_IN_L2 = 8
+MOST_STREAMED_USES = 64
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Blocking:
     # The narrow operand is packed once, the wide one for each cache tile unless it is constant.
     narrow_packing: Packing | None
     wide_packing: Packing | None
+    # The operand whose next cache tile is fetched while this one is worked on.
+    prefetched: int | None
 
     @property
     def packings_before_tiles(self) -> list[Packing]:
@@ -43,19 +48,18 @@ class Blocking:
         return None if self.wide_packing and self.wide_packing.is_constant else self.wide_packing
 
 
-def plan_product(
-    view: Structured, target: Target, threads: int, spare_registers: int = 0
-) -> Blocking | None:
-    if not is_product(view) or not (
-        roles := best_roles(shape := Shape(view, target, spare_registers))
-    ):
+def plan_product(view: Structured, target: Target, threads: int) -> Blocking | None:
+    if not is_product(view) or not (roles := best_roles(shape := Shape(view, target))):
         return None
     threads = threads if math.prod(shape.sizes) >= MIN_PARALLEL_WORK else 1
     packing = wide_packing(shape, roles)
-    cache = _cache_tile(shape, roles, threads, is_packed=packing is not None)
+    is_streamed = _is_streamed(shape, roles, packing)
+    room = target.l2_bytes // (STREAMED_BLOCKS_IN_L2 if is_streamed else 2)
+    cache = _cache_tile(shape, roles, threads, room, is_packed=packing is not None)
     rows = sorted(roles.sharing, key=lambda loop: loop == roles.row)
     keeps_panel = packing is None and _only_a_panel_fits_l1(shape, roles)
     plane = [roles.lane, *rows] if keeps_panel else [*rows, roles.lane]
+    moving = [roles.lane, *roles.batches]
     return Blocking(
         lane=roles.lane,
         lanes=target.lanes,
@@ -66,7 +70,14 @@ def plan_product(
         register_order=(*roles.batches, *plane, *view.carried_loops),
         narrow_packing=narrow_packing(shape, roles),
         wide_packing=packing,
+        prefetched=roles.wide if is_streamed and any(cache[n] for n in moving) else None,
     )
+
+
+def _is_streamed(shape: Shape, roles: Roles, packing: Packing | None) -> bool:
+    """A weight comes from far away, once in a run. Waiting for it shows unless many rows use it."""
+    uses = shape.count(roles.sharing) / roles.kernel.rows
+    return packing is not None and packing.is_constant and 1 < uses <= MOST_STREAMED_USES
 
 
 def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple[int, ...]:
@@ -90,13 +101,16 @@ def _only_a_panel_fits_l1(shape: Shape, roles: Roles) -> bool:
     return panel_bytes <= room < panel_bytes * shape.sizes[roles.lane] // roles.kernel.columns
 
 
-def _cache_tile(shape: Shape, roles: Roles, threads: int, *, is_packed: bool) -> list[int]:
-    """The wide operand's block takes half of L2. The reduction stays whole if a panel fits."""
+def _cache_tile(
+    shape: Shape, roles: Roles, threads: int, room: int, *, is_packed: bool
+) -> list[int]:
+    """`room` is for the wide operand's block. The reduction stays whole if a panel fits L2."""
     tile = [0] * shape.view.loop_count
-    room, panel_bytes = shape.target.l2_bytes // 2, _panel_bytes(shape, roles)
+    most, panel_bytes = shape.target.l2_bytes // 2, _panel_bytes(shape, roles)
     longest = max(shape.view.carried_loops, key=shape.sizes.__getitem__)
-    if is_packed and (panel_bytes > room or shape.bound[longest] is None):
-        parts = math.ceil(2 * panel_bytes / room)
+    is_kept = shape.is_constant(roles.wide) and panel_bytes <= 2 * most
+    if is_packed and not is_kept and (panel_bytes > most or shape.bound[longest] is None):
+        parts = math.ceil(2 * panel_bytes / most)
         tile[longest] = share(shape.sizes[longest], parts, CORRECTED_K_TILE)
         panel_bytes = panel_bytes * tile[longest] // shape.sizes[longest]
     panels = math.ceil(shape.sizes[roles.lane] / roles.kernel.columns)

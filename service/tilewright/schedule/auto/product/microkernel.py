@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 # Recent cores start two multiply-adds and two vector loads per cycle.
 PORTS = 2
-FMA_LATENCY = 4
+# Four on most cores. But with no accumulator to spare, each late load is a lost cycle.
+FMA_LATENCY = 5
 # The wide operand streams from L2, at about one vector in this many cycles.
 L2_CYCLES_PER_VECTOR = 2
 # Entering and leaving a tile's loop, besides moving its accumulators.

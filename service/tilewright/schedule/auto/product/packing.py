@@ -1,6 +1,6 @@
 """Whether an operand of a product is worth copying into panels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilewright.schedule.auto.product.roles import Roles
 from tilewright.schedule.auto.product.shape import Shape
@@ -34,7 +34,13 @@ def wide_packing(shape: Shape, roles: Roles) -> Packing | None:
     is_worth_it = has_panels and (is_free or _is_worth_a_pass(shape, roles))
     if shape.is_contiguous(roles.wide, roles.lane) and not is_worth_it:
         return None
-    return _in_panels(shape, roles.wide, dimension, roles.kernel.columns)
+    packing = _in_panels(shape, roles.wide, dimension, roles.kernel.columns)
+    if not is_free:
+        return packing
+    # Packed whole, a batch lies one matrix after the other, as it is read.
+    batches = {shape.dimension(roles.wide, loop) for loop in roles.batches if shape.sizes[loop] > 1}
+    tiles = (1 if d in batches else size for d, size in enumerate(packing.inner_tiles))
+    return replace(packing, inner_tiles=tuple(tiles))
 
 
 def narrow_packing(shape: Shape, roles: Roles) -> Packing | None:
@@ -62,7 +68,12 @@ def _is_worth_a_pass(shape: Shape, roles: Roles) -> bool:
 def _in_panels(shape: Shape, operand: int, dimension: int, size: int) -> Packing:
     dimensions = range(len(shape.view.maps[operand]))
     tiles = tuple(size if d == dimension else 0 for d in dimensions)
-    inner = (*(d for d in dimensions if d != dimension), dimension)
+    # A convolution's filters are laid out in the order in which its loops come to them.
+    by_loop = sorted(dimensions, key=lambda d: min(shape.view.maps[operand][d].loops, default=0))
+    inner = (
+        *(d for d in (dimensions if shape.is_matmul else by_loop) if d != dimension),
+        dimension,
+    )
     return Packing(operand, tiles, tuple(dimensions), inner, is_constant=shape.is_constant(operand))
 
 

@@ -45,7 +45,7 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
     (wide,) = holders
     sharing = [loop for loop in view.parallel_loops if loop not in view.loops_of(wide)]
     batches = [loop for loop in view.parallel_loops if loop not in (lane, *sharing)]
-    room = shape.lanes, shape.registers, _scratch(shape, 1 - wide)
+    room = shape.lanes, shape.target.vector_registers, _scratch(shape, 1 - wide)
     choices: list[int | None] = [*sharing] or [None]
     for row in choices:
         rows = 1 if row is None else shape.sizes[row]

@@ -17,11 +17,10 @@ ASSUMED_SIZE = 1024
 
 
 class Shape:
-    def __init__(self, view: Structured, target: Target, spare_registers: int = 0) -> None:
+    def __init__(self, view: Structured, target: Target) -> None:
         bounds = Bounds()
         self.view = view
         self.target = target
-        self.registers = target.vector_registers - spare_registers
         self.bound = [bounds.most(size) for size in view.sizes(bounds)]
         self.sizes = [max(ASSUMED_SIZE if size is None else size, 1) for size in self.bound]
         self.depth = self.count(view.carried_loops)

@@ -5,7 +5,8 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Map
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, erase
+from tilewright.ir.constant_buffers import outside_of_loops
+from tilewright.ir.edit import after, before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_fill, require_structured
 from tilewright.ir.tags import Tag, retag, set_tag
@@ -27,7 +28,10 @@ def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Op
     paddings, runs_on_full = padding_for(view, chosen, bounds, context)
     assert_sizes_agree(op)
     operands, maps = view.operands, list(view.maps)
-    with before(op):
+    is_plain = step.allocation == "heap" and step.memory_space is None and not step.allocate
+    is_weight = is_plain and all(item.is_copied_in and not item.is_output for item in chosen)
+    outermost = outside_of_loops(op, [item.source for item in chosen]) if is_weight else op
+    with before(outermost):
         allocations, buffers = zip(*(_allocate(item, step, stages) for item in chosen), strict=True)
         for item, buffer in zip(chosen, buffers, strict=True):
             if item.number in paddings:
@@ -36,10 +40,12 @@ def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Op
                 _copy_in(item, buffer, step, flips=item.number == flipped)
             operands[item.number] = buffer if runs_on_full else item.layout.real_part(buffer)
             maps[item.number] = item.layout.index(view.maps[item.number])
+    with before(op):
         promoted = _rebuild(view, operands, maps, context)
         for item, buffer in zip(chosen, buffers, strict=True):
             if item.is_output:
                 _copy_out(item, buffer, step)
+    with after(outermost):
         for allocation in allocations:
             _release(allocation, step)
     erase(op)

@@ -7,6 +7,7 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_reorderable
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
+from tilewright.ir.traits import INTERLEAVED_MATH, LOOKUPS
 from tilewright.ir.types import element_bytes, is_memref
 from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.targets import Target
@@ -15,6 +16,7 @@ from tilewright.targets import Target
 VECTORS_PER_TILE = 4
 # Each vector repeats the body, so a long body gets one and compiles quickly.
 LONG_BODY = 6
+MOST_INTERLEAVED_FORMULAS = 3
 LONG_ROW_VECTORS = 16
 # When the output is updated in memory, this many rows share each update.
 ROWS_PER_UPDATE = 4
@@ -56,7 +58,7 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
     across = next((loop for loop in others if any(strides[loop][n] == 1 for n in crossing)), None)
     sizes = [1] * view.loop_count
     if across is None:
-        sizes[along] = lanes * (1 if has_long_body(view) or crossing else VECTORS_PER_TILE)
+        sizes[along] = lanes * (1 if crossing else _vectors_per_tile(view))
     else:
         sizes[across] = min(lanes, target.lanes)
         sizes[along] = lanes if (most[across] or lanes) < target.lanes else sizes[across]
@@ -73,6 +75,13 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
 def _stride(view: Structured, operand: int, loop: int) -> int:
     stride = stride_along(view, operand, loop)
     return UNKNOWN_STRIDE if stride is None else abs(stride)
+
+
+def _vectors_per_tile(view: Structured) -> int:
+    names = [op.name for op in operations(view.body)]
+    if 0 < sum(name in INTERLEAVED_MATH for name in names) <= MOST_INTERLEAVED_FORMULAS:
+        return 1 if LOOKUPS.intersection(names) else VECTORS_PER_TILE
+    return 1 if has_long_body(view) else VECTORS_PER_TILE
 
 
 def has_long_body(view: Structured) -> bool:

@@ -10,6 +10,7 @@ from tilewright.ir.context import run_passes
 from tilewright.ir.edit import ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
 from tilewright.ir.traits import LOOPS
+from tilewright.schedule.steps.shared.loops import loop_at_depth
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.shared.unroll_budget import UnrollBudget
 from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
@@ -20,14 +21,14 @@ from tilewright.targets import Target
 
 def unroll(op: ir.Operation, step: Unroll, context: StepContext) -> list[ir.Operation]:
     """A loop is unrolled once for all the selected ops in it. Their copies go on in the chain."""
-    loop = _loop_for(op, step.depth)
+    loop = loop_at_depth(op, step.depth)
     if loop is None:
         context.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
         return [op]
     context.unroll_budget.recall(loop)
     inside = walk(loop)
     selected = [part for part in inside if context.selects(part) and not tag_of(part).chain]
-    targets = {_loop_for(part, step.depth) for part in selected}
+    targets = {loop_at_depth(part, step.depth) for part in selected}
     loops = [part for part in inside if part in targets]
     context.unroll_budget.reserve(loop, *_needs(loop, set(loops), step.factor, context.target))
 
@@ -63,27 +64,6 @@ def _outermost_marked(module: ir.Module) -> list[ir.Operation]:
 
     marked = filter(is_marked, walk(module.operation))
     return [loop for loop in marked if not any(map(is_marked, ancestors(loop)))]
-
-
-def _loop_for(op: ir.Operation, depth: int) -> ir.Operation | None:
-    """None for a loop that a step made, but that is no longer there."""
-    around = [outer for outer in ancestors(op) if outer.name in LOOPS]
-    by_id = {tag_of(outer).loop_id: outer for outer in reversed(around)}
-    made = [by_id.get(loop_id) for loop_id in reversed(tag_of(op).loops)]
-    if op.name in LOOPS:
-        loops: list[ir.Operation | None] = [op, *around]
-    else:
-        loops = [*made, *(outer for outer in around if outer not in set(made))]
-    if not loops:
-        raise Refusal(
-            "there is no loop around it", "`tile` or `lower` it first, or match an `scf.for`"
-        )
-    if depth > len(loops):
-        raise Refusal(
-            f"`depth` is {depth}, but the loops around it end at depth {len(loops)}",
-            f"use a depth from 1, the innermost loop, to {len(loops)}",
-        )
-    return loops[depth - 1]
 
 
 def _needs(
