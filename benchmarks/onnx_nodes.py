@@ -19,12 +19,13 @@ from tilewright.frontends.weights import DTYPES
 
 OUTCOMES = ("passed", "refused", "wrong", "crashed")
 LEAST_PASSED = 0.8
-ELEMENTS = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
+NO_NUMBERS = (onnx.TensorProto.UNDEFINED, onnx.TensorProto.STRING)
 
 
 def is_dense_and_numeric(case):
     graph = case.model.graph
-    return all(it.type.tensor_type.elem_type in ELEMENTS for it in (*graph.input, *graph.output))
+    values = *graph.input, *graph.output
+    return all(it.type.tensor_type.elem_type not in NO_NUMBERS for it in values)
 
 
 def array(value):
@@ -39,7 +40,8 @@ def outcome(case, folder):
         # The test's own outputs judge the kernel, so nothing else needs to.
         model = tilewright.compile(path, verify=False)
         for inputs, outputs in case.data_sets:
-            results = model(*map(array, inputs))
+            with model.on_trial():  # Else numba would compile a wrapper for this one call.
+                results = model(*map(array, inputs))
             results = results if isinstance(results, tuple) else [results]
             for result, expected in zip(results, map(array, outputs), strict=True):
                 if difference := compare(result, expected, case):
@@ -77,7 +79,7 @@ def main(words):
     share = counts["passed"] / counts.total()
     summary = (
         f"Of the {counts.total()} node tests of onnx {onnx.__version__} whose inputs and outputs "
-        f"are dense tensors of an accepted type, {share:.1%} pass."
+        f"are dense tensors of numbers, {share:.1%} pass."
     )
     heads = [kind.capitalize() for kind in OUTCOMES]
     print(f"{summary}\n\n{table(heads, [[str(counts[kind]) for kind in OUTCOMES]])}")

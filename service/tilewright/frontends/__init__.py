@@ -10,9 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tilewright.errors import Diagnostic, InputError
+from tilewright.errors import InputError
 from tilewright.frontends import files
 from tilewright.frontends.importing import Imported, passes
+from tilewright.frontends.origins import with_sources
 from tilewright.frontends.program import Program
 from tilewright.frontends.text import read
 from tilewright.frontends.weights import Snapshots
@@ -45,7 +46,7 @@ def load(
     try:
         program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target)
     except InputError as error:
-        raise (_without_lines(error) if found.source_check else error) from None
+        raise with_sources(error, {}, has_lines=found.source_check is None) from None
     used = program.used_params | found.used_params
     # Nobody wrote an import's text, so nobody can act on a remark about it.
     remarks = [] if found.source_check else program.remarks
@@ -62,14 +63,6 @@ def convert(
     if found.source_check is None:
         return found.text, NO_WEIGHTS
     return found.text, read(found.text, {}, weights=found.weights).weights
-
-
-def _without_lines(error: InputError) -> InputError:
-    """They count in an import's text, which the user has not seen."""
-    return type(error)(
-        Diagnostic("ir", fault.message) if fault.source == "ir" else fault
-        for fault in error.diagnostics
-    )
 
 
 def _imported(source: object, params: Mapping[str, object]) -> Imported:

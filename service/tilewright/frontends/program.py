@@ -11,6 +11,8 @@ import numpy as np
 from iree.compiler import ir
 from numpy.typing import NDArray
 
+from tilewright.errors import InputError
+from tilewright.frontends.origins import with_sources
 from tilewright.ir.constants import Weights
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import functions
@@ -19,6 +21,12 @@ from tilewright.ir.edit import functions
 NAME_ATTRIBUTE = "tilewright.name"
 
 SourceCheck = Callable[[Sequence[NDArray[Any]]], list[NDArray[Any]]]
+
+
+@dataclass(frozen=True)
+class Unexpanded:
+    module: ir.Module
+    weights: Weights
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,12 @@ class Program:
     texts: tuple[str, ...]
     # For an imported model: its outputs for these inputs, as its own framework computes them.
     source_check: SourceCheck | None = None
+    # The module before it was put in plain ops and types, if it had others.
+    unexpanded: Unexpanded | None = None
+
+    def with_sources(self, error: InputError) -> InputError:
+        """The same faults, each with the node or module that its op came from."""
+        return with_sources(error, self.sources, has_lines=self.source_check is None)
 
     def as_written(self) -> ir.Module:
         """A copy of what the program means, to verify against. Take it before `module` changes."""

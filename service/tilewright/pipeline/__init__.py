@@ -7,6 +7,8 @@ from tilewright import runtime, targets
 from tilewright.bench import probes
 from tilewright.bench.benchmark import Exclusive
 from tilewright.frontends.text.op_names import load_dialects
+from tilewright.ir.declared import Interface
+from tilewright.ir.entry import find_entry
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
@@ -49,6 +51,8 @@ def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     if request.verify:
         kernel.verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
     kernel.kernels = transformation.kernels(kernel)
+    kernel.declare(Interface.of(find_entry(transformation.original, transformation.entry)))
+    kernel.with_sources = transformation.program.with_sources
     return kernel
 
 

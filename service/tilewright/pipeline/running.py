@@ -7,6 +7,7 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.errors import InputError
+from tilewright.ir.declared import SMALL_INTEGERS, DType, Interface, as_declared
 from tilewright.ir.edit import body
 from tilewright.ir.types import dtype_of, is_memref
 from tilewright.pipeline.transformation import Transformation
@@ -29,10 +30,13 @@ def run_once(request: CompileRequest) -> RunResult:
     parameters: list[ir.Value] = list(body(function).arguments)
     arguments = inputs.make(next(inputs.styles(inputs.all_in(SIGNED))))
     buffers = [Buffer(it, value.type) for it, value in zip(arguments, parameters, strict=True)]
+    kernel.with_sources = transformation.program.with_sources
     returned = kernel(*call_arguments(buffers, parameters))
     names = () if request.kernel else transformation.program.output_names
     arrays = _results(returned, function, names)
-    arrays |= {f"arg{n}": it.array for n, it in enumerate(buffers) if is_memref(parameters[n])}
+    for n, declared in enumerate(Interface.of(function).parameters):
+        if is_memref(parameters[n]):
+            arrays[f"arg{n}"] = as_declared(buffers[n].array, declared)
     return RunResult(
         arrays=_as_npz(arrays),
         described={name: f"{it.dtype}{list(it.shape)}" for name, it in arrays.items()},
@@ -53,9 +57,18 @@ def _results(returned: object, function: ir.Operation, names: tuple[str, ...]) -
     values = returned if isinstance(returned, tuple) else [returned][: len(types)]
     keys = names if len(set(names)) == len(types) else map(str, range(len(types)))
     return {
-        key: np.asarray(value).astype(dtype_of(type_), copy=False)
-        for key, value, type_ in zip(keys, values, types, strict=True)
+        key: as_declared(np.asarray(value).astype(dtype_of(type_), copy=False), declared)
+        for key, value, type_, declared in zip(
+            keys, values, types, Interface.of(function).results, strict=True
+        )
     }
+
+
+def _stored_as(dtype: DType) -> DType:
+    """The format has only NumPy's own types."""
+    if dtype.isbuiltin == 1:
+        return dtype
+    return np.dtype(np.int8 if dtype in SMALL_INTEGERS.values() else np.float32)
 
 
 def _as_npz(arrays: dict[str, Array]) -> bytes:
@@ -63,7 +76,7 @@ def _as_npz(arrays: dict[str, Array]) -> bytes:
     with zipfile.ZipFile(content, "w") as archive:
         archive.comment = MADE_BY_RUN
         for name, array in arrays.items():
-            plain = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+            plain = array.astype(_stored_as(array.dtype), copy=False)
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, plain)
     return content.getvalue()

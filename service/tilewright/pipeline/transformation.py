@@ -161,8 +161,11 @@ class Transformation:
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
         start = time.perf_counter()
-        with phases.entered(name):
-            yield
+        try:
+            with phases.entered(name):
+                yield
+        except InputError as error:
+            raise (error if name == "parse" else self.program.with_sources(error)) from None
         self.timings_s[name] = self.timings_s.get(name, 0) + time.perf_counter() - start
 
     def _plan(self) -> graph.Plan | None:

@@ -3,25 +3,30 @@
 import contextlib
 import functools
 import hashlib
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
 
 from tilewright.backends.cpu import ObjectCode
 from tilewright.backends.cpu.signature import Signature
+from tilewright.errors import InputError
+from tilewright.ir.declared import Interface
 from tilewright.protocol import KernelReport, Verification
-from tilewright.runtime import arguments, numba_calls
+from tilewright.runtime import arguments, exchange, numba_calls
 from tilewright.runtime.dispatcher import KernelDispatcher
 from tilewright.runtime.loading import LoadedCode
 
 
 class Kernel:
-    """Called with NumPy arrays and numbers. Memrefs change in place; tensors never do."""
+    """Called with arrays, tensors and numbers. Memrefs change in place; tensors never do."""
 
     def __init__(self, loaded: LoadedCode, text: Callable[[], str]) -> None:
         """`text` gives the IR that the code was made from."""
         self.verification = Verification(status="off")
         self.kernels: list[KernelReport] = []
         self.loaded, self.code, self.target = loaded, loaded.code, loaded.code.target
+        # Names, in a fault, the nodes that its ops came from.
+        self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
+        self._interface: Interface | None = None
         self._text = text
         self._caller = numba_calls.Caller(loaded)
         self._call: Callable[..., Any] = self._caller.call
@@ -31,11 +36,35 @@ class Kernel:
 
     def __call__(self, *values: Any) -> Any:
         """Returns None, the one result, or a tuple."""
+        if self._interface is not None:
+            return exchange.call(self._call_on_arrays, self.code.signature, self._interface, values)
         try:
             return self._call(*values)
-        except numba_calls.UNTYPED:
-            arguments.check(self.code.signature, arguments.carried(self.code.signature, values))
-            raise
+        except numba_calls.UNTYPED as error:
+            if not any(map(exchange.is_foreign, values)):
+                self._fail(error, values)
+        # From now on, since an attempt that fails takes far longer than a look at the types.
+        signature = self.code.signature
+        self._interface = Interface(
+            [None] * len(signature.parameters), [None] * len(signature.results)
+        )
+        return self(*values)
+
+    def declare(self, interface: Interface) -> None:
+        """From now on it takes and returns these types, and not the ones that hold them."""
+        self._interface = None if interface.is_plain else interface
+
+    def _call_on_arrays(self, *values: Any) -> Any:
+        try:
+            return self._call(*values)
+        except numba_calls.UNTYPED as error:
+            self._fail(error, values)
+
+    def _fail(self, error: Exception, values: Sequence[Any]) -> NoReturn:
+        arguments.check(self.code.signature, arguments.carried(self.code.signature, values))
+        if isinstance(error, InputError):
+            raise self.with_sources(error) from None
+        raise error
 
     @functools.cached_property
     def function(self) -> KernelDispatcher:

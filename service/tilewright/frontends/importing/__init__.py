@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.cache import workshop
+from tilewright.errors import InputError
 from tilewright.frontends.program import SourceCheck
 from tilewright.ir.constants import Weights
+from tilewright.ir.declared import as_carried
 
 # Passes need to see the tensors that are sizes, axes, scales or bounds.
 MOST_INLINE_INDICES = 256
@@ -35,8 +37,15 @@ def is_weight(dtype: np.dtype[Any], size: int) -> bool:
 
 
 def signless(array: NDArray[Any]) -> NDArray[Any]:
-    """In linalg the ops have the sign, and integers have none."""
-    return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
+    """In linalg the ops have the sign, and integers have none. Small types are bytes."""
+    return array if array.dtype.kind == "c" else as_carried(array)
+
+
+def size_parameter(name: str, value: object) -> int:
+    if type(value) is not int or not 0 <= value < 2**31:
+        cause = f"parameter `{name}` is `{value}`, and it is a size of the model"
+        raise InputError.at("request", f"{cause}\ngive a whole number from 0, in digits")
+    return value
 
 
 def memoized(causes: Iterable[bytes], make: Callable[[], str]) -> str:

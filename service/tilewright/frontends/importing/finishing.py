@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from iree.compiler import ir
 
 from tilewright.frontends.importing.lowering import node_of
 from tilewright.frontends.program import NAME_ATTRIBUTE
 from tilewright.ir.constants import new_resource
+from tilewright.ir.declared import TYPE_ATTRIBUTE
 from tilewright.ir.edit import attributes_of, body, functions, operations, users, walk
 from tilewright.ir.entry import function_type
 
@@ -16,8 +18,16 @@ ALIAS = re.compile(r"^(#loc\d*) = (loc\(.*\))\n", re.MULTILINE)
 USE = re.compile(r" loc\((#loc\d*|unknown)\)")
 
 
+class Port(NamedTuple):
+    """An input or an output of a model."""
+
+    name: str
+    # Its element type, if the function has another in its place.
+    declared: str | None = None
+
+
 def finish(
-    module: ir.Module, inputs: Sequence[str], weights: Sequence[str], outputs: Sequence[str]
+    module: ir.Module, inputs: Sequence[Port], weights: Sequence[str], outputs: Sequence[Port]
 ) -> str:
     """The function takes the inputs, then the weights. The passes never saw the latter's data."""
     (function,) = functions(module)
@@ -30,8 +40,8 @@ def finish(
                 del op.attributes[name]
         function.attributes["sym_name"] = ir.StringAttr.get(ENTRY)
         function.attributes["function_type"] = ir.TypeAttr.get(signature)
-        function.attributes["arg_attrs"] = _names(inputs)
-        function.attributes["res_attrs"] = _names(outputs)
+        function.attributes["arg_attrs"] = ir.ArrayAttr.get(list(map(_attributes, inputs)))
+        function.attributes["res_attrs"] = ir.ArrayAttr.get(list(map(_attributes, outputs)))
         _simplify_locations(module, function)
         text = str(module.operation.get_asm(enable_debug_info=True))
     # Only a name can hold this, and reading would take it for a parameter.
@@ -53,10 +63,11 @@ def _name_weights(function: ir.Operation, first: int, names: Sequence[str]) -> N
         block.erase_argument(position)
 
 
-def _names(names: Sequence[str]) -> ir.Attribute:
-    return ir.ArrayAttr.get(
-        [ir.DictAttr.get({NAME_ATTRIBUTE: ir.StringAttr.get(name)}) for name in names]
-    )
+def _attributes(port: Port) -> ir.Attribute:
+    attributes: dict[str, ir.Attribute] = {NAME_ATTRIBUTE: ir.StringAttr.get(port.name)}
+    if port.declared:
+        attributes[TYPE_ATTRIBUTE] = ir.Attribute.parse(port.declared)
+    return ir.DictAttr.get(attributes)
 
 
 def _simplify_locations(module: ir.Module, function: ir.Operation) -> None:

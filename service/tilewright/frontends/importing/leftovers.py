@@ -1,27 +1,27 @@
 """Rewrites what the passes leave in a dialect of their own, and their needless assertions."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.ir import build
-from tilewright.ir.affine import Affine, Extent, projection
+from tilewright.frontends.expansion import moving, scalars, sorting
+from tilewright.frontends.expansion.scalars import Values, apply, compare, extract, resize, select
+from tilewright.ir import build, storage
 from tilewright.ir.edit import (
-    add_block,
     before,
     body,
     clone_body,
-    create,
     defining_op,
     erase,
-    inside,
     integers,
+    operations,
     replace,
     users,
     walk,
 )
-from tilewright.ir.structured import make_generic
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.storage import sizes_of
+from tilewright.ir.types import element_type, is_float, shape_of
 
 # The passes stop at the reciprocal of zero or of NaN, where ONNX and PyTorch give a value.
 RECIPROCAL_CHECK = '"unimplemented: tensor with zero element"'
@@ -43,87 +43,88 @@ def _assertion(op: ir.Operation) -> None:
 
 
 def _scan(op: ir.Operation) -> None:
-    """Each pass combines elements that are twice as far apart, and has no loop to carry."""
-    if not ir.BoolAttr(op.attributes["inclusive"]).value or users(op.results[1]):
-        return
-    dimension = ir.IntegerAttr(op.attributes["dimension"]).value
-    values, output = op.operands[0], op.operands[1]
-    if (size := shape_of(values.type)[dimension]) is not None:
-        for power in range(max(size - 1, 0).bit_length()):
-            values = _combined(op, values, output, dimension, build.index(2**power))
-    else:
-        last = build.maximum(Affine.of(Extent(values, dimension)) - 1, 0)
-        wide = create("arith.index_cast", [last], [ir.IntegerType.get_signless(64)]).result
-        zeros = create("math.ctlz", [wide], [wide.type]).result
-        passes = 64 - Affine.of(create("arith.index_cast", [zeros], [last.type]).result)
-
-        def one_pass(power: ir.Value, carried: ir.Value) -> ir.Value:
-            distance = build.binary("arith.shli", build.index(1), power)
-            return _combined(op, carried, output, dimension, distance)
-
-        values = _loop(build.index(passes), values, one_pass)
-    replace(op, [values, op.operands[2]])
-
-
-def _combined(
-    scan: ir.Operation, values: ir.Value, output: ir.Value, dimension: int, distance: ir.Value
-) -> ir.Value:
-    rank = len(shape_of(values.type))
-
-    def combine(elements: Sequence[ir.Value]) -> list[ir.Value]:
-        indices: list[ir.Value] = [
-            create("linalg.index", [], [distance.type], dim=build.integer_attribute(loop)).result
-            for loop in range(rank)
-        ]
-        has_partner = build.compare("sge", indices[dimension], distance)
-        partner = build.binary("arith.subi", indices[dimension], distance)
-        indices[dimension] = build.binary("arith.maxsi", partner, build.index(0))
-        both = _apply(scan, _extract(values, indices), elements[0])
-        return [create("arith.select", [has_partner, both, elements[0]], [both.type]).result]
-
-    return make_generic([values], [output], [projection(range(rank))] * 2, rank, [], combine).result
+    if ir.BoolAttr(op.attributes["inclusive"]).value and not users(op.results[1]):
+        values = moving.scan(op.operands[0], _dimension(op), functools.partial(_apply, op))
+        _replace(op, [values, op.operands[2]])
 
 
 def _scatter(op: ir.Operation) -> None:
-    """Element by element and in order, since indices may repeat."""
+    """StableHLO leaves out an update that does not fit. For the others that is a fault."""
     updates, indices, original = op.operands
-    rank, sizes = len(shape_of(original.type)), shape_of(updates.type)
+    rank, dimensions = len(shape_of(original.type)), integers(op, "dimension_map")
+    sizes = shape_of(indices.type)
+    has_columns = op.name.startswith("tm_tensor") or len(dimensions) > 1
+    # The column of a single index is optional: the slices then lack one more dimension.
+    has_columns = has_columns or (len(sizes) > 1 and sizes[-1] == 1)
+    depth = len(sizes) - has_columns
 
-    def update(point: list[ir.Value], tensor: ir.Value) -> ir.Value:
-        row, *within = point
-        place = [build.index(0)] * (rank - len(within)) + within
-        for column, dimension in enumerate(integers(op, "dimension_map")):
-            number = _extract(indices, [row, build.index(column)])
-            start = create("arith.index_cast", [number], [row.type]).result
-            place[dimension] = build.binary("arith.addi", start, place[dimension])
-        element = _apply(op, _extract(updates, point), _extract(tensor, place))
-        return create("tensor.insert", [element, tensor, *place], [tensor.type]).result
+    def start_of(point: Values) -> Values:
+        start = [build.index(0)] * rank
+        for column, dimension in enumerate(dimensions):
+            number = extract(indices, [*point, *[build.index(column)] * has_columns])
+            start[dimension] = resize(number, ir.IndexType.get())
+        return start
 
-    def nest(point: list[ir.Value], tensor: ir.Value) -> ir.Value:
-        if len(point) == len(sizes):
-            return update(point, tensor)
-        size = sizes[len(point)]
-        if size == 1:
-            return nest([*point, build.index(0)], tensor)
-        trips = build.index(Affine.of(Extent(updates, len(point))) if size is None else size)
-        return _loop(trips, tensor, lambda index, carried: nest([*point, index], carried))
-
-    replace(op, [nest([], original)])
+    window = range(rank - (len(shape_of(updates.type)) - depth), rank)
+    combine, drops = functools.partial(_apply, op), op.name.startswith("iree")
+    _replace(op, [moving.scatter(updates, original, window, start_of, combine, drops_outside=drops)])
 
 
-def _loop(
-    trips: ir.Value, initial: ir.Value, step: Callable[[ir.Value, ir.Value], ir.Value]
-) -> ir.Value:
-    bounds = [build.index(0), trips, build.index(1)]
-    loop = create("scf.for", [*bounds, initial], [initial.type], regions=1)
-    block = add_block(loop, [trips.type, initial.type])
-    with inside(block):
-        create("scf.yield", [step(*block.arguments)])
-    return loop.result
+def _sort(op: ir.Operation) -> None:
+    def order(left: Values, right: Values) -> ir.Value:
+        return _apply(op, *(value for pair in zip(left, right, strict=True) for value in pair))
+
+    _replace(op, sorting.sort(list(op.operands), _dimension(op), order)[:-1])
 
 
-def _extract(tensor: ir.Value, indices: Sequence[ir.Value]) -> ir.Value:
-    return create("tensor.extract", [tensor, *indices], [element_type(tensor.type)]).result
+def _torch_sort(op: ir.Operation) -> None:
+    """Its own comparison gives NaN no place."""
+    comparison = operations(body(op))[0]
+    names = build.FLOAT_COMPARISONS if is_float(op.operands[0].type) else build.COMPARISONS
+    predicate = names[ir.IntegerAttr(comparison.attributes["predicate"]).value]
+    if len(operations(body(op))) != 2:
+        return
+    order = sorting.by_first(descending="g" in predicate, signed=predicate[0] != "u")
+    _replace(op, sorting.sort(list(op.operands), _dimension(op), order)[:-1])
+
+
+def _largest(op: ir.Operation) -> None:
+    *inputs, values, places = op.operands
+    both = sorting.sort(inputs, _dimension(op), sorting.by_first(descending=True))
+    sizes, element = sizes_of(values), element_type(places.type)
+    first, numbers = (storage.part(tensor, [0] * len(sizes), sizes) for tensor in both[:2])
+    _replace(op, [first, scalars.elementwise([numbers], element, lambda it: resize(it, element))])
+
+
+def _butterflies(op: ir.Operation) -> None:
+    """One stage of a Fourier transform along the last dimension."""
+    if len(op.operands) != 5:
+        return
+    stage, *twiddles, real, imaginary = op.operands
+
+    def element(at: Values) -> Values:
+        half = apply("shli", 1, apply("subi", stage, 1))
+        low = apply("andi", at[-1], apply("xori", half, -1))
+        (a, b), (c, d) = (
+            [extract(part, [*at[:-1], index]) for part in (real, imaginary)]
+            for index in (low, apply("ori", low, half))
+        )
+        cosine, sine = (extract(it, [apply("andi", low, apply("subi", half, 1))]) for it in twiddles)
+        x = apply("subf", apply("mulf", cosine, c), apply("mulf", sine, d))
+        y = apply("addf", apply("mulf", cosine, d), apply("mulf", sine, c))
+        is_low = compare("eq", at[-1], low)
+        pairs = (a, x), (b, y)
+        return [select(is_low, apply("addf", *pair), apply("subf", *pair)) for pair in pairs]
+
+    _replace(op, scalars.generated(sizes_of(real), [element_type(real.type)] * 2, element))
+
+
+def _dimension(op: ir.Operation) -> int:
+    return ir.IntegerAttr(op.attributes["dimension"]).value
+
+
+def _replace(op: ir.Operation, values: Values) -> None:
+    replace(op, list(map(storage.cast, values, op.results.types)))
 
 
 def _apply(op: ir.Operation, *operands: ir.Value) -> ir.Value:
@@ -131,4 +132,14 @@ def _apply(op: ir.Operation, *operands: ir.Value) -> ir.Value:
     return clone_body(body(op), dict(zip(body(op).arguments, operands, strict=True)))[0]
 
 
-EXPANSIONS = {"cf.assert": _assertion, "tm_tensor.scan": _scan, "tm_tensor.scatter": _scatter}
+EXPANSIONS: dict[str, Callable[[ir.Operation], None]] = {
+    "cf.assert": _assertion,
+    "iree_linalg_ext.fft": _butterflies,
+    "iree_linalg_ext.scan": _scan,
+    "iree_linalg_ext.scatter": _scatter,
+    "iree_linalg_ext.sort": _sort,
+    "iree_linalg_ext.topk": _largest,
+    "tm_tensor.scan": _scan,
+    "tm_tensor.scatter": _scatter,
+    "tm_tensor.sort": _torch_sort,
+}

@@ -21,12 +21,6 @@ class UnsupportedOpsError(InputError):
     obstacles: list[Obstacle]
 
 
-def unsigned_value(name: str, type_: str) -> InputError:
-    """For a model's input or output, which a kernel would take or give with a sign."""
-    hint = "give the model a signed type there, and cast inside it"
-    return InputError.at("ir", f"`{name}` is {type_}, which a kernel cannot take or return\n{hint}")
-
-
 def refusal(obstacles: Iterable[Obstacle]) -> UnsupportedOpsError:
     found = list(dict.fromkeys(obstacles))
     nodes: dict[tuple[str, str], list[str]] = {}

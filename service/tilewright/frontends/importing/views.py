@@ -7,6 +7,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Extent
 from tilewright.ir.edit import before, create, defining_op, replace, walk
+from tilewright.ir.storage import cast
 from tilewright.ir.types import shape_of
 
 
@@ -23,7 +24,7 @@ def lower_dynamic_views(module: ir.Module) -> None:
 
 
 def _reshaped(value: ir.Value, sizes: list[ir.Value], type_: ir.Type) -> ir.Value:
-    source = create("torch_c.to_builtin_tensor", [value], [_builtin(value.type)]).result
+    source = to_builtin(value)
     given = [_index(size) for size in sizes]
     own = [
         build.index(Affine.of(Extent(source, dimension)) if size is None else size)
@@ -40,7 +41,15 @@ def _reshaped(value: ir.Value, sizes: list[ir.Value], type_: ir.Type) -> ir.Valu
     shape_type = ir.RankedTensorType.get([len(actual)], ir.IndexType.get())
     shape = create("tensor.from_elements", actual, [shape_type]).result
     result = create("tensor.reshape", [source, shape], [_builtin(type_)]).result
-    return create("torch_c.from_builtin_tensor", [result], [type_]).result
+    return from_builtin(result, type_)
+
+
+def to_builtin(value: ir.Value) -> ir.Value:
+    return create("torch_c.to_builtin_tensor", [value], [_builtin(value.type)]).result
+
+
+def from_builtin(tensor: ir.Value, type_: ir.Type) -> ir.Value:
+    return create("torch_c.from_builtin_tensor", [cast(tensor, _builtin(type_))], [type_]).result
 
 
 def _index(size: ir.Value) -> ir.Value:

@@ -10,8 +10,8 @@ from onnx import helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
 from tilewright.frontends.importing.refusals import Obstacle, refusal
-from tilewright.frontends.onnx import quantization, rewrites  # noqa: F401 - they register rules
-from tilewright.frontends.onnx.nodes import Node, rewritten
+from tilewright.frontends.onnx import rules  # noqa: F401 - it registers them
+from tilewright.frontends.onnx.nodes import Builder, Known, Node, rewritten
 from tilewright.frontends.onnx.reading import replace, subgraphs
 
 # Larger results are left to the compiled program's `init`, which keeps the text short.
@@ -19,8 +19,13 @@ MOST_FOLDED_ELEMENTS = 1024
 RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
 
-def fold(model: onnx.ModelProto) -> None:
-    graph, folder = model.graph, _Folder(model)
+def fold(model: onnx.ModelProto, builders: list[Builder]) -> None:
+    """`builders` gets one for each node that we lower ourselves."""
+    _fold(model.graph, list(model.opset_import), Known({}, {}, builders))
+
+
+def _fold(graph: onnx.GraphProto, imports: list[onnx.OperatorSetIdProto], outer: Known) -> None:
+    folder = _Folder(graph, imports, outer)
     pending, kept = deque(graph.node), []
     while pending:
         node = pending.popleft()
@@ -28,19 +33,24 @@ def fold(model: onnx.ModelProto) -> None:
             pending.extendleft(reversed(folder.taken_branch(node)))
             continue
         folder.infer(node)
+        for name in node.output:
+            folder.known.makers.setdefault(name, node)
         if folder.evaluate(node):
             continue
-        if folder.knows_ranks(node) and (nodes := rewritten(Node(node, folder.types))):
+        if folder.knows_ranks(node) and (nodes := rewritten(Node(node, folder.known))):
             pending.extendleft(reversed(nodes))
-        else:
-            kept.append(node)
+            continue
+        for inner in subgraphs(node):
+            _fold(inner, imports, folder.known)
+        kept.append(node)
     needed = {value.name for value in graph.output}
     replace(graph.node, _alive(kept, needed))
-    replace(graph.initializer, [it for name, it in folder.constants.items() if name in needed])
+    own = (needed & folder.constants.keys()) - outer.constants.keys()
+    replace(graph.initializer, [it for name, it in folder.constants.items() if name in own])
     for value in graph.output:
         value.type.CopyFrom(folder.types.get(value.name, value.type))
-    inner = [name for node in graph.node for name in node.output if name in folder.types]
-    replace(graph.value_info, [helper.make_value_info(name, folder.types[name]) for name in inner])
+    made = [name for node in graph.node for name in node.output if name in folder.types]
+    replace(graph.value_info, [helper.make_value_info(name, folder.types[name]) for name in made])
 
 
 def names_read(node: onnx.NodeProto) -> Iterator[str]:
@@ -68,13 +78,16 @@ def _alive(nodes: list[onnx.NodeProto], needed: set[str]) -> list[onnx.NodeProto
 
 
 class _Folder:
-    def __init__(self, model: onnx.ModelProto) -> None:
-        graph = model.graph
-        self.types = {value.name: value.type for value in graph.input}
-        self.constants: dict[str, onnx.TensorProto] = {}
+    def __init__(
+        self, graph: onnx.GraphProto, imports: list[onnx.OperatorSetIdProto], outer: Known
+    ) -> None:
+        self.types = outer.types | {value.name: value.type for value in graph.input}
+        self.constants = dict(outer.constants)
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
-        self._imports = list(model.opset_import)
-        self._opsets = {opset.domain: opset.version for opset in model.opset_import}
+        self._imports = imports
+        self._opsets = {opset.domain: opset.version for opset in imports}
+        opset = self._opsets.get("", outer.opset)
+        self.known = Known(self.types, self.constants, outer.builders, opset=opset)
         self._add_constants(graph.initializer)
 
     def taken_branch(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:

@@ -1,6 +1,7 @@
 """From an ONNX model without its weights to the text of plain linalg."""
 
 import contextlib
+import copy
 import itertools
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,19 +12,19 @@ from iree.compiler.extras import onnx_importer
 from onnx import helper, inliner, numpy_helper, shape_inference, version_converter
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing.finishing import finish
+from tilewright.frontends.importing import views
+from tilewright.frontends.importing.finishing import Port, finish
 from tilewright.frontends.importing.lowering import lower
 from tilewright.frontends.importing.refusals import (
     Obstacle,
     UnsupportedOpsError,
     refusal,
-    unsigned_value,
 )
-from tilewright.frontends.onnx.folding import fold, names_read, static_shape
-from tilewright.frontends.onnx.nodes import Node
-from tilewright.frontends.onnx.pitfalls import pitfall
+from tilewright.frontends.onnx.elements import CARRIED, use_carriers
+from tilewright.frontends.onnx.folding import fold, static_shape
+from tilewright.frontends.onnx.nodes import OWN_DOMAIN, Builder
+from tilewright.frontends.onnx.pitfalls import IN_TORCH, check_nodes
 from tilewright.frontends.onnx.reading import subgraphs
-from tilewright.frontends.weights import DTYPES
 from tilewright.ir.constants import from_numpy
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import before, create, replace, walk
@@ -31,25 +32,20 @@ from tilewright.ir.edit import before, create, replace, walk
 # The passes know many ops only in their form since this opset.
 OLDEST_OPSET = 18
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
-# Newer than the passes, which know the same op of PyTorch.
-IN_TORCH = {"onnx.Expm1": "torch.aten.expm1", "onnx.Log1p": "torch.aten.log1p"}
-ELEMENTS = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
+BUILDER = "torch.onnx.builder"
 
 
 def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
     model = _modernized(original)
-    inputs = [value.name for value in model.graph.input if value.name not in weights]
-    outputs = [value.name for value in model.graph.output]
-    for value in (*model.graph.input[: len(inputs)], *model.graph.output):
-        type_ = onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower()
-        if type_.startswith("uint"):
-            raise unsigned_value(value.name, type_)
+    inputs = [_port(value) for value in model.graph.input if value.name not in weights]
+    outputs = [_port(value) for value in model.graph.output]
+    builders: list[Builder] = []
     _separate_outputs(model.graph)
     ops_by_node = {node.name: node.op_type for node in _nodes(model.graph)}
     while True:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return finish(_lowered(model, ops_by_node), inputs, list(weights), outputs)
+                return finish(_lowered(model, ops_by_node, builders), inputs, list(weights), outputs)
         except UnsupportedOpsError as error:
             if (expanded := _expanded(model, error.obstacles)) is None:
                 as_written = (
@@ -59,6 +55,10 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
             model = expanded
 
 
+def _port(value: onnx.ValueInfoProto) -> Port:
+    return Port(value.name, CARRIED.get(value.type.tensor_type.elem_type))
+
+
 def _modernized(original: onnx.ModelProto) -> onnx.ModelProto:
     model = inliner.inline_local_functions(original)
     if _opset(model) < OLDEST_OPSET:
@@ -66,6 +66,7 @@ def _modernized(original: onnx.ModelProto) -> onnx.ModelProto:
         with contextlib.suppress(RuntimeError, version_converter.ConvertError):
             model = version_converter.convert_version(model, OLDEST_OPSET)
     _name_nodes(model.graph)
+    model.opset_import.append(helper.make_opsetid(OWN_DOMAIN, 1))
     return model
 
 
@@ -74,9 +75,9 @@ def _separate_outputs(graph: onnx.GraphProto) -> None:
     seen = set()
     for position, value in enumerate(graph.output):
         if value.name in seen:
-            copy = f"{value.name}:output {position}"
-            graph.node.append(helper.make_node("Identity", [value.name], [copy], copy))
-            value.name = copy
+            twin = f"{value.name}:output {position}"
+            graph.node.append(helper.make_node("Identity", [value.name], [twin], twin))
+            value.name = twin
         seen.add(value.name)
 
 
@@ -129,14 +130,18 @@ def _inherit_names(graph: onnx.GraphProto, original: onnx.GraphProto) -> None:
     rename(graph.node, original.node[-1].name)
 
 
-def _lowered(model: onnx.ModelProto, ops_by_node: Mapping[str, str]) -> ir.Module:
-    fold(model)
+def _lowered(
+    model: onnx.ModelProto, ops_by_node: Mapping[str, str], builders: list[Builder]
+) -> ir.Module:
+    fold(model, builders)
     if any(subgraphs(node) for node in model.graph.node) or not all(
         static_shape(value.type) is not None for value in model.graph.value_info
     ):
         # This also follows named sizes through the arithmetic on shapes.
         model = shape_inference.infer_shapes(model, data_prop=True)
-    _check_nodes(model.graph)
+    check_nodes(model.graph)
+    model = copy.deepcopy(model)
+    use_carriers(model.graph)
     model.graph.name = "main"
     config = onnx_importer.Config(function_expansion_allowlists_by_domain={})
     info = onnx_importer.ModelInfo(model, config=config)
@@ -149,15 +154,19 @@ def _lowered(model: onnx.ModelProto, ops_by_node: Mapping[str, str]) -> ir.Modul
     except onnx_importer.OnnxImportError as error:
         cause = str(error).partition("\n")[0]
         raise InputError.at("ir", f"the model cannot be imported: {cause}") from None
-    _use_torch_ops(module)
+    _lower_own_ops(module, builders)
     return lower(module, TO_TORCH, ops_by_node)
 
 
-def _use_torch_ops(module: ir.Module) -> None:
+def _lower_own_ops(module: ir.Module, builders: list[Builder]) -> None:
     for op in [op for op in walk(module.operation) if op.name == "torch.operator"]:
-        if name := IN_TORCH.get(ir.StringAttr(op.attributes["name"]).value):
-            with module.context, before(op):
+        with module.context, before(op):
+            if name := IN_TORCH.get(ir.StringAttr(op.attributes["name"]).value.removeprefix("onnx.")):
                 replace(op, [create(name, list(op.operands), [op.result.type]).result])
+            elif BUILDER in op.attributes:
+                builder = builders[ir.IntegerAttr(op.attributes[BUILDER]).value]
+                made = builder(*map(views.to_builtin, op.operands))
+                replace(op, list(map(views.from_builtin, made, op.results.types)))
 
 
 class _Attributes(onnx_importer.ContextCache):  # type: ignore[misc]
@@ -166,36 +175,3 @@ class _Attributes(onnx_importer.ContextCache):  # type: ignore[misc]
         return from_numpy(numpy_helper.to_array(tensor), self.tensor_proto_to_builtin_type(tensor))
 
 
-def _check_nodes(graph: onnx.GraphProto) -> None:
-    types = {value.name: value.type for value in (*graph.input, *graph.value_info, *graph.output)}
-    types |= {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
-    local = {name for node in graph.node for name in node.output} | types.keys()
-    faulty = {name: fault for name in local if name and (fault := _fault(types.get(name)))}
-    obstacles = []
-    blamed: set[str] = set()
-    for node in graph.node:
-        read = [name for name in names_read(node) if name in faulty]
-        written = [name for name in node.output if name in faulty]
-        if node.domain or not onnx.defs.has(node.op_type):
-            obstacles.append(Obstacle(node.op_type, node.name, "it is not in ONNX's main domain"))
-        elif cause := pitfall(Node(node, types)):
-            obstacles.append(Obstacle(node.op_type, node.name, cause))
-        elif (read or written) and not blamed.intersection(read):
-            obstacles.append(Obstacle(node.op_type, node.name, faulty[(read + written)[0]]))
-        blamed.update(written)
-    if obstacles:
-        raise refusal(obstacles)
-    for value in (*graph.input, *graph.output):
-        if value.name in faulty:
-            raise InputError.at("ir", f"`{value.name}` cannot be passed: {faulty[value.name]}")
-
-
-def _fault(type_: onnx.TypeProto | None) -> str | None:
-    if type_ is not None and type_.WhichOneof("value") not in ("tensor_type", None):
-        return "a value is no dense tensor"
-    if type_ is None or not type_.tensor_type.HasField("shape"):
-        return "the rank of a value is unknown"
-    if type_.tensor_type.elem_type not in ELEMENTS:
-        name = onnx.TensorProto.DataType.Name(type_.tensor_type.elem_type)
-        return f"it needs the type {name.lower()}"
-    return None

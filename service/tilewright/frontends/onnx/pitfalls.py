@@ -6,11 +6,16 @@ Each is replaced by the standard's own definition of the op if there is one, and
 from collections.abc import Callable
 
 import onnx
+from onnx import helper
 
-from tilewright.frontends.onnx.nodes import Node
+from tilewright.errors import InputError
+from tilewright.frontends.importing.refusals import Obstacle, refusal
+from tilewright.frontends.onnx.elements import mlir_type
+from tilewright.frontends.onnx.folding import names_read
+from tilewright.frontends.onnx.nodes import NEWEST_OPSET, OWN_DOMAIN, Known, Node
 
-# The passes ignore the attributes that later opsets have added.
-NEWEST_OPSET = 22
+# Newer than the passes, which know the same op of PyTorch.
+IN_TORCH = {"Expm1": "torch.aten.expm1", "Log1p": "torch.aten.log1p"}
 # These concern only 8-bit floats.
 HARMLESS = ("round_mode",)
 
@@ -35,22 +40,22 @@ def _has_another_size(node: Node) -> bool:
 
 # By op: what is not supported, and how to tell.
 PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
-    "Attention": ("this form", _always),
-    "AveragePool": ("padding or `ceil_mode` with dilations", _is_dilated_and_padded),
-    "ConvTranspose": ("`output_shape`", _has_another_size),
+    "AveragePool": ("padding or `ceil_mode` with dilations and dynamic sizes", _is_dilated_and_padded),
+    "ConvTranspose": ("`output_shape` with dynamic sizes", _has_another_size),
     "Det": ("a determinant", _always),
     "Gelu": ("`tanh`", lambda node: node.attributes.get("approximate") == b"tanh"),
-    "GridSample": ("sampling on a grid", _always),
+    "GridSample": ("sampling integers", _always),
     "HammingWindow": ("this form", _always),
     "LSTM": ("a peephole", lambda node: bool(node.input(7))),
     "MeanVarianceNormalization": ("this form", _always),
-    "Scan": ("a scan over a graph", _always),
+    "Scan": ("a scan that is so long, or of a dynamic length,", _always),
     "SoftmaxCrossEntropyLoss": ("this form", _always),
-    "ScatterElements": ("the mean", lambda node: node.attributes.get("reduction") == b"mean"),
 }
 
 
-def pitfall(node: Node) -> str | None:
+def _pitfall(node: Node) -> str | None:
+    if node.is_new and node.proto.op_type not in IN_TORCH:
+        return "this form is not supported"
     if onnx.defs.has(node.proto.op_type, NEWEST_OPSET):
         known = onnx.defs.get_schema(node.proto.op_type, NEWEST_OPSET).attributes
         for name, attribute in onnx.defs.get_schema(node.proto.op_type).attributes.items():
@@ -59,3 +64,38 @@ def pitfall(node: Node) -> str | None:
                 return f"`{name}` is not supported"
     what, applies = PITFALLS.get(node.proto.op_type, ("", lambda _: False))
     return f"{what} is not supported" if applies(node) else None
+
+
+def check_nodes(graph: onnx.GraphProto) -> None:
+    types = {value.name: value.type for value in (*graph.input, *graph.value_info, *graph.output)}
+    types |= {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
+    local = {name for node in graph.node for name in node.output} | types.keys()
+    faulty = {name: fault for name in local if name and (fault := _fault(types.get(name)))}
+    obstacles = []
+    blamed: set[str] = set()
+    for node in graph.node:
+        read = [name for name in names_read(node) if name in faulty]
+        written = [name for name in node.output if name in faulty]
+        if node.domain != OWN_DOMAIN and (node.domain or not onnx.defs.has(node.op_type)):
+            obstacles.append(Obstacle(node.op_type, node.name, "it is not in ONNX's main domain"))
+        elif cause := _pitfall(Node(node, Known(types))):
+            obstacles.append(Obstacle(node.op_type, node.name, cause))
+        elif (read or written) and not blamed.intersection(read):
+            obstacles.append(Obstacle(node.op_type, node.name, faulty[(read + written)[0]]))
+        blamed.update(written)
+    if obstacles:
+        raise refusal(obstacles)
+    for value in (*graph.input, *graph.output):
+        if value.name in faulty:
+            raise InputError.at("ir", f"`{value.name}` cannot be passed: {faulty[value.name]}")
+
+
+def _fault(type_: onnx.TypeProto | None) -> str | None:
+    if type_ is not None and type_.WhichOneof("value") not in ("tensor_type", None):
+        return "a value is no dense tensor"
+    if type_ is None or not type_.tensor_type.HasField("shape"):
+        return "the rank of a value is unknown"
+    if mlir_type(type_.tensor_type.elem_type) is None:
+        name = onnx.TensorProto.DataType.Name(type_.tensor_type.elem_type)
+        return f"it needs the type {name.lower()}"
+    return None

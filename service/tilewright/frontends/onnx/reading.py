@@ -14,9 +14,10 @@ from onnx import helper, numpy_helper
 
 from tilewright.errors import InputError
 from tilewright.frontends import files
-from tilewright.frontends.importing import is_weight
+from tilewright.frontends.importing import is_weight, size_parameter
 from tilewright.frontends.onnx import wire
 from tilewright.frontends.weights import DTYPES, view
+from tilewright.ir.declared import SMALL_FLOATS, SMALL_INTEGERS
 
 Opener = Callable[[str, str], wire.Data]
 
@@ -64,18 +65,22 @@ def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
+def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for inner in subgraphs(node):
+            yield from all_graphs(inner)
+
+
 def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> set[str]:
     """Gives named sizes their values, and returns the names that the inputs use, bound or not."""
     names = {size.dim_param for value in graph.input for size in _sizes(value)} - {""}
     used = names & params.keys()
-    for name in sorted(used):
-        if type(params[name]) is not int or not 0 <= params[name] < 2**31:  # type: ignore[operator]
-            cause = f"parameter `{name}` is `{params[name]}`, and it is a size of the model"
-            raise InputError.at("request", f"{cause}\ngive a whole number from 0, in digits")
+    values = {name: size_parameter(name, params[name]) for name in sorted(used)}
     for value in (*graph.input, *graph.value_info, *graph.output):
         for size in _sizes(value):
             if size.dim_param in used:
-                size.dim_value = params[size.dim_param]
+                size.dim_value = values[size.dim_param]
             elif size.dim_value < 0:
                 size.ClearField("dim_value")
     return names
@@ -118,9 +123,11 @@ def _weight(tensor: onnx.TensorProto, data: wire.Data, place: range | None) -> N
     """None for a tensor that stays in the model."""
     try:
         dtype, shape = helper.tensor_dtype_to_np_dtype(tensor.data_type), list(tensor.dims)
-        if dtype not in DTYPES.values():
+        is_small = dtype in (SMALL_FLOATS | SMALL_INTEGERS).values()
+        if dtype.kind == "c" or not (is_small or dtype in DTYPES.values()):
             return None
-        if place is None:
+        if place is None or is_small:  # Several of those may share a byte.
+            tensor = tensor if place is None else _embed(tensor, data, place)
             array = np.array(numpy_helper.to_array(tensor))
         elif (needed := math.prod(shape) * dtype.itemsize) == len(place):
             array = view(data, place.start, dtype, shape)

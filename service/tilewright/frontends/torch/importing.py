@@ -9,13 +9,12 @@ from iree.compiler.extras import fx_importer
 from torch.export import ExportedProgram
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing.finishing import finish
+from tilewright.frontends.importing.finishing import Port, finish
 from tilewright.frontends.importing.lowering import lower
 from tilewright.frontends.importing.refusals import (
     Obstacle,
     UnsupportedOpsError,
     refusal,
-    unsigned_value,
 )
 from tilewright.frontends.torch import decompositions
 from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs
@@ -54,9 +53,6 @@ def _imported(program: ExportedProgram, small: Weights) -> str:
     check_is_pure(program)
     inputs, state = user_inputs(program), state_of(program)
     graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
-    for node in (*list(graph.nodes)[: len(inputs)], *graph.output_node().args[0]):
-        if (type_ := str(node.meta["val"].dtype)).startswith("torch.uint"):
-            raise unsigned_value(node.name, type_)
     importer = fx_importer.FxImporter(context=new_context())
     importer._cc = nodes = _Nodes(
         importer.module.context, py_attr_tracker=importer._py_attr_tracker
@@ -67,9 +63,14 @@ def _imported(program: ExportedProgram, small: Weights) -> str:
         raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, str(error))]) from None
     _inline(importer.module, len(inputs), stored, small)
     lowered = lower(importer.module, TO_TORCH, nodes.ops)
-    count = len(graph.output_node().args[0])
-    outputs = ["output"] if count == 1 else [f"output_{n}" for n in range(count)]
-    return finish(lowered, inputs, stored, outputs)
+    results = graph.output_node().args[0]
+    names = ["output"] if len(results) == 1 else [f"output_{n}" for n in range(len(results))]
+    ports = list(map(_port, inputs, graph.nodes))
+    return finish(lowered, ports, stored, list(map(_port, names, results)))
+
+
+def _port(name: str, node: torch.fx.Node) -> Port:
+    return Port(name, "ui8" if node.meta["val"].dtype == torch.uint8 else None)
 
 
 def _arranged(

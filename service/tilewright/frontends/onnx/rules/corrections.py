@@ -1,12 +1,15 @@
-"""Writes in simpler ops what the passes lack, or compute wrongly."""
+"""Forms of ops on which the passes go wrong, as forms on which they do not."""
+
+import functools
 
 import numpy as np
 from onnx import TensorProto
 
+from tilewright.frontends.expansion.scalars import apply, elementwise
 from tilewright.frontends.onnx.nodes import Node, rewrites
+from tilewright.ir.types import element_type
 
 HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
-POOLS = ("AveragePool", "LpPool", "MaxPool")
 
 
 @rewrites(
@@ -14,6 +17,7 @@ POOLS = ("AveragePool", "LpPool", "MaxPool")
     *("LogSoftmax", "LpNormalization", "LpPool", "Softmax", "CumSum", "BatchNormalization"),
     *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSum"),
     *("ReduceSumSquare", "MeanVarianceNormalization", "Attention"),
+    *("DFT", "GridSample", "Resize"),
 )
 def _in_single_precision(node: Node) -> list[str] | None:
     """The passes would sum halves as halves."""
@@ -35,23 +39,6 @@ def _of_booleans(node: Node) -> list[str] | None:
     numbers = node.cast(node.input(0), TensorProto.INT32)
     extreme = node.op(node.proto.op_type, numbers, *node.proto.input[1:], **node.attributes)
     return [node.op("Greater", extreme, node.constant(0, np.int32))]
-
-
-@rewrites(*POOLS)
-def _with_explicit_padding(node: Node) -> list[str] | None:
-    """The passes leave dilations out when they work it out."""
-    mode, sizes = node.attributes.get("auto_pad", b""), node.shape(node.input(0))[2:]
-    if not mode.startswith(b"SAME") or None in sizes or len(node.proto.output) > 1:
-        return None
-    strides, dilations = (
-        node.attributes.get(it, [1] * len(sizes)) for it in ("strides", "dilations")
-    )
-    span = (np.array(node.attributes["kernel_shape"]) - 1) * dilations + 1
-    total = np.maximum((np.array(sizes) - 1) // strides * strides + span - sizes, 0)
-    first = total // 2 if mode == b"SAME_UPPER" else total - total // 2
-    kept = {key: it for key, it in node.attributes.items() if key not in ("auto_pad", "ceil_mode")}
-    pads = [*first.tolist(), *(total - first).tolist()]
-    return [node.op(node.proto.op_type, node.input(0), **kept | {"pads": pads})]
 
 
 @rewrites("MatMul")
@@ -83,12 +70,6 @@ def _normalization(node: Node) -> list[str]:
     return [over(scaled, node.op(f"ReduceL{node.attributes.get('p', 2)}", scaled, axes))]
 
 
-@rewrites("BitCast")
-def _same_bits(node: Node) -> list[str] | None:
-    kinds = {node.dtype(value).kind for value in (node.input(0), node.proto.output[0])}
-    return [node.cast(node.input(0), node.attributes["to"])] if kinds <= {"i", "u"} else None
-
-
 @rewrites("Reshape")
 def _of_nothing(node: Node) -> list[str] | None:
     """The passes crash on a tensor without elements."""
@@ -98,28 +79,37 @@ def _of_nothing(node: Node) -> list[str] | None:
     return [node.constant(np.zeros([size or 0 for size in sizes]), node.dtype(result))]
 
 
-@rewrites("Cast")
-def _to_unsigned(node: Node) -> list[str] | None:
-    """The passes convert a float as if the byte had a sign."""
-    x = node.input(0)
-    if node.attributes["to"] != TensorProto.UINT8 or node.dtype(x).kind in "biu":
-        return None
-    return [node.cast(node.cast(x, TensorProto.INT32), TensorProto.UINT8)]
-
-
 @rewrites("CastLike")
 def _as_a_cast(node: Node) -> list[str]:
-    return [node.cast(node.input(0), node.element(node.input(1)))]
+    return [node.op("Cast", node.input(0), to=node.element(node.input(1)), **node.attributes)]
 
 
-@rewrites("Abs", "ArgMax", "ArgMin", "Clip", "Div", "Mod", "ReduceMax", "ReduceMin", "Sign")
-def _of_unsigned(node: Node) -> list[str] | None:
-    """The passes compute these as if the byte had a sign."""
-    if node.element(node.input(0)) != TensorProto.UINT8:
+@rewrites("LogSoftmax")
+def _log_softmax(node: Node) -> list[str]:
+    x, axes = node.input(0), node.constant([node.attributes.get("axis", -1)])
+    shifted = node.op("Sub", x, node.op("ReduceMax", x, axes))
+    total = node.op("ReduceSum", node.op("Exp", shifted), axes)
+    return [node.op("Sub", shifted, node.op("Log", total))]
+
+
+@rewrites("Log")
+def _log_of_exponentials(node: Node) -> list[str] | None:
+    """Added to exp(0), small terms would round away, though they may be all of the logarithm."""
+    total = node.maker(node.input(0), "ReduceSum")
+    if total is None or (terms := total.maker(total.input(0), "Exp")) is None:
         return None
-    inputs = [
-        node.cast(it, TensorProto.INT32) if it and node.element(it) == TensorProto.UINT8 else it
-        for it in node.proto.input
-    ]
-    result = node.op(node.proto.op_type, *inputs, **node.attributes)
-    return [node.cast(result, node.element(node.proto.output[0]))]
+    wide = TensorProto.FLOAT if node.element(node.result) in HALVES else node.element(node.result)
+    op, x = node.op, node.cast(terms.input(0), wide)
+    zero, one = (node.cast(node.constant(number), wide) for number in (0, 1))
+    is_one = op("Equal", x, zero)
+    others, ones = (
+        op("ReduceSum", it, *total.proto.input[1:], **total.attributes)
+        for it in (op("Where", is_one, zero, op("Exp", x)), op("Where", is_one, one, zero))
+    )
+    (near_one,) = node.linalg(
+        lambda it: [elementwise([it], element_type(it.type), functools.partial(apply, "math.log1p"))],
+        [op("Add", others, op("Sub", ones, one))],
+        (wide, node.shape(node.result)),
+    )
+    result = op("Where", op("Greater", ones, zero), near_one, op("Log", others))
+    return [node.cast(result, node.element(node.result))]

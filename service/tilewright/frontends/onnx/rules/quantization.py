@@ -1,9 +1,11 @@
 """Quantized ops as plain arithmetic. The passes misread zero points that have no sign."""
 
+import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
 from tilewright.frontends.onnx.nodes import Node, rewrites
+from tilewright.ir.declared import SMALL_FLOATS
 
 
 @rewrites("DynamicQuantizeLinear")
@@ -23,17 +25,19 @@ def _dynamic_quantization(node: Node) -> list[str]:
 
 
 @rewrites("QuantizeLinear")
-def _quantization(node: Node) -> list[str] | None:
+def _quantization(node: Node) -> list[str]:
     x, scale, point = map(node.input, range(3))
     element = node.element(node.proto.output[0])
-    if element not in (TensorProto.INT8, TensorProto.UINT8, TensorProto.INT16):
-        return None
     precision = node.attributes.get("precision") or node.element(scale)
     quotient = node.op("Div", node.cast(x, precision), node.cast(_spread(node, scale), precision))
-    levels = node.op("Round", node.cast(quotient, TensorProto.FLOAT))
+    levels, dtype = node.cast(quotient, TensorProto.FLOAT), node.dtype(node.result)
+    is_float = dtype in SMALL_FLOATS.values()
+    levels = levels if is_float else node.op("Round", levels)
     if point:
         levels = node.op("Add", levels, node.cast(_spread(node, point), TensorProto.FLOAT))
-    limits = np.iinfo(node.dtype(node.proto.output[0]))
+    if is_float:
+        return [node.op("Cast", levels, to=element, saturate=node.attributes.get("saturate", 1))]
+    limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
     bounds = (node.constant(bound, np.float32) for bound in (limits.min, limits.max))
     return [node.cast(node.op("Clip", levels, *bounds), element)]
 
@@ -72,36 +76,6 @@ def _spread(node: Node, parameter: str) -> str:
         return node.op("Gather", parameter, node.op("Div", places, node.constant(block)), axis=axis)
     later = list(range(1, rank - axis))
     return node.op("Unsqueeze", parameter, node.constant(later)) if later else parameter
-
-
-@rewrites("MatMulInteger")
-def _integer_product(node: Node) -> list[str]:
-    a, b, a_point, b_point = map(node.input, range(4))
-    is_by_row = bool(a_point) and len(node.shape(a_point)) == 1 and len(node.shape(a)) > 1
-    left = _centered(node, a, a_point, [1] if is_by_row else [])
-    return [node.cast(node.op("MatMul", left, _centered(node, b, b_point, [])), TensorProto.INT32)]
-
-
-@rewrites("ConvInteger")
-def _integer_convolution(node: Node) -> list[str]:
-    x, w, x_point, w_point = map(node.input, range(4))
-    is_by_filter = bool(w_point) and len(node.shape(w_point)) == 1
-    filters = _centered(
-        node, w, w_point, list(range(1, len(node.shape(w)))) if is_by_filter else []
-    )
-    sums = node.op("Conv", _centered(node, x, x_point, []), filters, **node.attributes)
-    return [node.cast(sums, TensorProto.INT32)]
-
-
-def _centered(node: Node, levels: str, point: str, new_axes: list[int]) -> str:
-    """In f64, where sums of their products are exact. The passes would sum integers in i64."""
-    wide = node.cast(levels, TensorProto.DOUBLE)
-    if not point:
-        return wide
-    point = node.cast(point, TensorProto.DOUBLE)
-    if new_axes:
-        point = node.op("Unsqueeze", point, node.constant(new_axes))
-    return node.op("Sub", wide, point)
 
 
 @rewrites("QLinearConv")

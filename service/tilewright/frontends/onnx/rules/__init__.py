@@ -1,0 +1,14 @@
+"""Writes in other ops what the passes lack, or compute wrongly."""
+
+from tilewright.frontends.onnx.rules import (  # noqa: F401 - each registers its rules
+    axes,
+    corrections,
+    fourier,
+    integers,
+    products,
+    quantization,
+    recurrences,
+    sampling,
+    selection,
+    windows,
+)

@@ -1,0 +1,131 @@
+"""Axes and amounts that are inputs of the model. The result's declared shape must be static."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from iree.compiler import ir
+from onnx import TensorProto
+
+from tilewright.frontends.expansion.scalars import extract
+from tilewright.frontends.onnx.nodes import Node, rewrites
+from tilewright.ir.edit import create
+
+# Each is computed, and then one is chosen.
+MOST_CASES = 32
+REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
+
+
+def requiring(node: Node, value: str, holds: str) -> str:
+    """The value, after a check of all the booleans in `holds`."""
+    flags = node.cast(holds, TensorProto.INT32)
+    every = node.op("Greater", node.op("ReduceMin", flags, keepdims=0), node.constant(0, np.int32))
+    message = f"the inputs of {node.proto.op_type} do not give the shape that the model declares"
+
+    def build(tensor: ir.Value, condition: ir.Value) -> list[ir.Value]:
+        create("cf.assert", [extract(condition, [])], msg=ir.StringAttr.get(message))
+        return [tensor]
+
+    return node.linalg(build, [value, every], (node.element(node.result), node.shape(node.result)))[0]
+
+
+def _is_variable(node: Node, position: int) -> bool:
+    return bool(node.input(position)) and node.array(node.input(position)) is None
+
+
+@rewrites(*(f"Reduce{kind}" for kind in REDUCTIONS))
+def _reduction(node: Node) -> list[str] | None:
+    if not _is_variable(node, 1) or (sizes := node.static_shape(node.input(1))) is None:
+        return None
+    if sizes == [0]:
+        return [node.op(node.proto.op_type, node.input(0), **node.attributes)]
+    choices = itertools.combinations(range(node.rank(node.input(0))), int(np.prod(sizes)))
+    return _by_cases(node, 1, map(list, choices))
+
+
+@rewrites("CumProd", "CumSum", "DFT")
+def _along_one_axis(node: Node) -> list[str] | None:
+    is_fourier = node.proto.op_type == "DFT"
+    position, rank = 1 + is_fourier, node.rank(node.input(0)) - is_fourier
+    return _by_cases(node, position, range(rank)) if _is_variable(node, position) else None
+
+
+def _by_cases(node: Node, position: int, choices: Iterable[int | list[int]]) -> list[str] | None:
+    cases = [axes for axes in choices if node.could_take(position, np.asarray(axes, np.int64))]
+    if not 0 < len(cases) <= MOST_CASES or node.static_shape(node.result) is None:
+        return None
+    bits = 1 << np.arange(node.rank(node.input(0)))
+    given = node.op("Gather", node.constant(bits), node.reshape(node.input(position), [-1]))
+    chosen = node.op("ReduceSum", given, keepdims=0)
+    result = ""
+    for axes in cases:
+        inputs = list(node.proto.input)
+        inputs[position] = node.constant(axes)
+        own = node.op(node.proto.op_type, *inputs, **node.attributes)
+        is_this = node.op("Equal", chosen, node.constant(bits[axes].sum()))
+        result = node.op("Where", is_this, own, result) if result else own
+    is_each = node.op("Equal", chosen, node.constant([bits[axes].sum() for axes in cases]))
+    count = node.op("ReduceSum", node.cast(is_each, TensorProto.INT64), keepdims=0)
+    return [requiring(node, result, node.op("Greater", count, node.constant(0)))]
+
+
+def _by_axis(node: Node, values: str, axes: str, defaults: Sequence[int]) -> str:
+    """One number for each axis of the node's data, from one for each of `axes`."""
+    rank, wide = len(defaults), node.cast(values, TensorProto.INT64)
+    places = node.op("Mod", node.cast(axes, TensorProto.INT64), node.constant(rank))
+    return node.op("ScatterElements", node.constant(defaults), places, wide)
+
+
+@rewrites("Slice")
+def _slice(node: Node) -> list[str] | None:
+    x, starts, ends, axes, steps = map(node.input, range(5))
+    sizes, shape, count = (node.static_shape(it) for it in (x, node.result, starts))
+    if not (_is_variable(node, 3) or _is_variable(node, 4)) or not (sizes and shape and count):
+        return None
+    op, number = node.op, node.constant
+    axes, rank = axes or number(range(count[0])), len(sizes)
+    step = _by_axis(node, steps, axes, [1] * rank) if steps else number([1] * rank)
+    backward = node.cast(op("Less", step, number(0)), TensorProto.INT64)
+
+    def bounded(given: str, least: str) -> str:
+        counted = op("Where", op("Less", given, number(0)), op("Add", given, number(sizes)), given)
+        return op("Min", op("Max", counted, least), op("Sub", number(sizes), backward))
+
+    start = bounded(_by_axis(node, starts, axes, [0] * rank), number(0))
+    end = bounded(_by_axis(node, ends, axes, sizes), op("Neg", backward))
+    distance, stride = op("Mul", op("Sub", end, start), op("Sign", step)), op("Abs", step)
+    length = op("Div", op("Add", op("Max", distance, number(0)), op("Sub", stride, number(1))), stride)
+    for axis, size in enumerate(shape):
+        first, each = (op("Gather", it, number(axis)) for it in (start, step))
+        places = op("Add", first, op("Mul", each, _counting(node, size)))
+        x = op("Gather", x, op("Clip", places, number(0), number(sizes[axis] - 1)), axis=axis)
+    return [requiring(node, x, op("Equal", length, number(shape)))]
+
+
+@rewrites("Pad")
+def _pad(node: Node) -> list[str] | None:
+    x, pads, fill, axes = map(node.input, range(4))
+    sizes, shape, mode = node.static_shape(x), node.static_shape(node.result), node.text("mode", "")
+    is_usual = not _is_variable(node, 3) and (mode in ("", "constant") or not _is_variable(node, 1))
+    if is_usual or not (sizes and shape and all(sizes)):
+        return None
+    op, number, rank = node.op, node.constant, len(sizes)
+    halves = node.ops("Split", [pads], 2, num_outputs=2)
+    ahead, behind = (_by_axis(node, it, axes, [0] * rank) if axes else it for it in halves)
+    for axis, (size, padded) in enumerate(zip(sizes, shape, strict=True)):
+        wanted = op("Sub", _counting(node, padded), op("Gather", ahead, number(axis)))
+        places = op("Clip", wanted, number(0), number(size - 1))
+        if mode == "wrap":
+            places = op("Mod", wanted, number(size))
+        elif mode == "reflect" and size > 1:
+            turn = op("Sub", op("Mod", wanted, number(2 * size - 2)), number(size - 1))
+            places = op("Sub", number(size - 1), op("Abs", turn))
+        x = op("Gather", x, places, axis=axis)
+        if mode in ("", "constant"):
+            is_inside = node.reshape(op("Equal", places, wanted), [-1] + [1] * (rank - 1 - axis))
+            x = op("Where", is_inside, x, fill or number(0, node.dtype(node.result)))
+    return [requiring(node, x, op("Equal", op("Add", ahead, behind), number(np.subtract(shape, sizes))))]
+
+
+def _counting(node: Node, size: int) -> str:
+    return node.op("Range", node.constant(0), node.constant(size), node.constant(1))
