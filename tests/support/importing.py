@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import numpy_helper, parser
 
+import tilewright
 from tilewright import InputError, frontends
 from tilewright.ir.edit import functions
 from tilewright.verify import reference
@@ -12,6 +13,18 @@ from tilewright.verify import reference
 
 def random(*shape, dtype=np.float32):
     return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+def compiled(program, strategy=None, **options):
+    """Verified in full. Its few calls go past numba, which would compile a wrapper for them."""
+    kernel = tilewright.compile(program, {"steps": strategy} if isinstance(strategy, list) else strategy, **options)
+    assert "not as written" not in (kernel.verification.reason or "")
+
+    def call(*arguments):
+        with kernel.on_trial():
+            return kernel(*arguments)
+
+    return call
 
 
 def onnx_file(folder, graph, weights=None, opset=21, **options):

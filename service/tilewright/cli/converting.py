@@ -83,7 +83,7 @@ def _as_linalg(request: ProgramRequest) -> tuple[str, Mapping[str, Any]]:
     from tilewright.ir.printing import print_module
 
     if _is_archive(request.ir):
-        program = frontends.load(request.ir)
+        program = frontends.load(request.ir, params=request.params)
         if isinstance(request, RunRequest) and _verifies(request):
             from tilewright.verify.sources import check_program
 

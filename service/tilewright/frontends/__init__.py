@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import dataclasses
+import functools
 import importlib.util
 import sys
 from collections.abc import Mapping
@@ -11,11 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilewright.errors import InputError
-from tilewright.frontends import files
+from tilewright.frontends import archives, files
 from tilewright.frontends.importing import Imported, passes
 from tilewright.frontends.origins import with_sources
 from tilewright.frontends.program import Program
 from tilewright.frontends.text import read
+from tilewright.frontends.text.characters import TELLING_LENGTH, check_is_text
 from tilewright.frontends.weights import Snapshots
 from tilewright.frontends.weights import load as load_weights
 from tilewright.ir.constants import NO_WEIGHTS, Weights
@@ -35,6 +37,7 @@ def load(
     ops: str | None = None,
     ops_line: int = 1,
     target: Target | None = None,
+    entry: str | None = None,
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
     params, given = params or {}, load_weights(weights)
@@ -44,7 +47,7 @@ def load(
         raise InputError.at("request", message)
     named = found.weights if found.source_check else given
     try:
-        program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target)
+        program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target, entry=entry)
     except InputError as error:
         raise with_sources(error, {}, has_lines=found.source_check is None) from None
     used = program.used_params | found.used_params
@@ -71,7 +74,7 @@ def _imported(source: object, params: Mapping[str, object]) -> Imported:
     if isinstance(source, Path):
         return _from_file(source, params)
     if "torch" in sys.modules and isinstance(source, sys.modules["torch"].export.ExportedProgram):
-        return _from_torch(source)
+        return _from_torch(source, params)
     hint = "give MLIR text, a `Path`, or what `torch.export.export` returns"
     raise InputError.at("request", f"a {type(source).__name__} is no program\n{hint}")
 
@@ -88,17 +91,18 @@ def _from_file(path: Path, params: Mapping[str, object]) -> Imported:
             cause = "a `.pt2` file can run code when it is loaded, so a server loads none"
             raise InputError.at("ir", f"{cause}\n{files.CONVERT}")
         case "pt2":
-            return _from_torch(path)
+            return archives.convert(data, params, functools.partial(_from_torch, path, params))
         case "bytecode":
             return Imported(_disassembled(data[:]), NO_WEIGHTS)
+    check_is_text(data[:TELLING_LENGTH])
     return Imported(files.decoded(data[:]), NO_WEIGHTS)
 
 
-def _from_torch(source: Any) -> Imported:
+def _from_torch(source: Any, params: Mapping[str, object]) -> Imported:
     _require("torch", "a `.pt2` file")
     from tilewright.frontends import torch
 
-    found = torch.convert(source)
+    found = torch.convert(source, params)
     return dataclasses.replace(found, weights=Snapshots(found.weights))
 
 

@@ -1,12 +1,21 @@
 """Says in messages where ops came from."""
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from tilewright.errors import Diagnostic, InputError
 
 PLACE = re.compile(r" at ir:(\d+):\d+\b(?! \(from `)")
+
+
+@contextlib.contextmanager
+def naming_sources(sources: Mapping[int, str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise with_sources(error, sources, has_lines=True) from None
 
 
 def with_sources(error: InputError, sources: Mapping[int, str], *, has_lines: bool) -> InputError:

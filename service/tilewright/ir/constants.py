@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from iree.compiler import ir
 from numpy.typing import NDArray
 
+from tilewright.ir.declared import DECLARED, any_dtype_of, carrier_of
 from tilewright.ir.types import dtype_of
 
 # The data of each `dense_resource<NAME>`, which MLIR never holds.
@@ -55,27 +55,39 @@ def to_numpy(attribute: ir.Attribute, weights: Weights = NO_WEIGHTS) -> NDArray[
     shaped = ir.ShapedType(attribute.type)
     if (name := resource_name(attribute)) is not None:
         return weights[name].reshape(shaped.shape)
-    if ir.BF16Type.isinstance(shaped.element_type):
-        return _bf16_elements(attribute, shaped)
+    if str(shaped.element_type) in (*DECLARED, "bf16"):
+        return printed_elements(str(attribute), shaped)
     dense, dtype = ir.DenseElementsAttr(attribute), dtype_of(shaped.element_type)
     if dtype == np.bool_ and dense.is_splat:  # The bindings read on past its one byte.
         return np.full(shaped.shape, ir.BoolAttr(dense.get_splat_value()).value)
     return np.array(dense, dtype, order="C").reshape(shaped.shape)
 
 
-def _bf16_elements(attribute: ir.Attribute, shaped: ir.ShapedType) -> NDArray[Any]:
-    """Python's buffers have no format for bf16, so this reads the printed form."""
-    literal = str(attribute).removeprefix("dense<").partition(">")[0]
+def complex_literal(op: ir.Operation) -> str | None:
+    """The text of its `dense` complex numbers. The bindings abort if they are given the attribute."""
+    types = (*op.results.types, *([op.attributes["type"]] if op.name == "memref.global" else []))
+    if not any("complex<" in str(type_) for type_ in types):
+        return None
+    texts = (repr(op.attributes[number]).partition("=")[2] for number in range(len(op.attributes)))
+    return next((text for text in texts if text.startswith("dense<")), None)
+
+
+def printed_elements(text: str, shaped: ir.ShapedType) -> NDArray[Any]:
+    """Python's buffers have no format for these types, so this reads the printed form."""
+    dtype = any_dtype_of(shaped)
+    literal = text.removeprefix("dense<").partition(">")[0]
     if literal.startswith('"0x'):
-        elements = np.frombuffer(bytearray.fromhex(literal[3:-1]), ml_dtypes.bfloat16)
+        elements = np.frombuffer(bytearray.fromhex(literal[3:-1]), dtype)
     else:
-        elements = np.array([_bf16(text) for text in NUMBER.findall(literal)], ml_dtypes.bfloat16)
+        part = carrier_of(dtype) if dtype.kind == "c" else dtype
+        numbers = [_number(word, part) for word in NUMBER.findall(literal)]
+        elements = np.array(numbers, part).view(dtype)
     if elements.size == 1:
         return np.full(shaped.shape, elements[0])
     return elements.reshape(shaped.shape)
 
 
-def _bf16(text: str) -> Any:
+def _number(text: str, dtype: np.dtype[Any]) -> Any:
     if text.startswith("0x"):  # NaN and the infinities are printed as their bits.
-        return np.uint16(int(text, 16)).view(ml_dtypes.bfloat16)
-    return float(text)
+        return np.array(int(text, 16), f"u{dtype.itemsize}").view(dtype)
+    return int(text) if "int" in dtype.name else float(text)

@@ -13,6 +13,7 @@ from iree.compiler import ir
 from numpy.typing import NDArray
 
 from tilewright.ir.entry import function_type
+from tilewright.ir.types import DTYPES, element_type
 
 DType = np.dtype[Any]
 TYPE_ATTRIBUTE = "tilewright.type"
@@ -36,6 +37,11 @@ WITH_SIGN: dict[str, DType] = {
 # The two parts of each element lie along a further dimension.
 COMPLEX: dict[str, DType] = {f"complex<f{n}>": np.dtype(f"complex{2 * n}") for n in (32, 64)}
 DECLARED = SMALL_FLOATS | SMALL_INTEGERS | WITH_SIGN | COMPLEX
+
+
+def any_dtype_of(type_: ir.Type) -> DType:
+    name = str(element_type(type_))
+    return DECLARED[name] if name in DECLARED else DTYPES[name]
 
 
 def carrier_of(dtype: DType) -> DType:

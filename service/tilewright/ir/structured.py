@@ -189,17 +189,20 @@ def make_generic(
     reduction_loops: Sequence[int],
     build_body: BodyBuilder,
 ) -> ir.Operation:
+    attributes = generic_attributes(maps, loop_count, reduction_loops)
+    return _make("linalg.generic", inputs, outputs, build_body, **attributes)
+
+
+def generic_attributes(
+    maps: Sequence[Map], loop_count: int, reduction_loops: Sequence[int]
+) -> dict[str, ir.Attribute]:
     kinds = ["reduction" if loop in reduction_loops else "parallel" for loop in range(loop_count)]
-    return _make(
-        "linalg.generic",
-        inputs,
-        outputs,
-        build_body,
-        indexing_maps=ir.ArrayAttr.get([write_map(results, loop_count) for results in maps]),
-        iterator_types=ir.ArrayAttr.get(
+    return {
+        "indexing_maps": ir.ArrayAttr.get([write_map(results, loop_count) for results in maps]),
+        "iterator_types": ir.ArrayAttr.get(
             [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
         ),
-    )
+    }
 
 
 def body_of(view: Structured) -> BodyBuilder:

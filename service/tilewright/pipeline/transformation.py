@@ -46,6 +46,7 @@ class Transformation:
                 given.params,
                 ops=given.ops_as_written,
                 ops_line=given.ops_line,
+                entry=request.entry,
                 target=target,
             )
         self._module, self.original = program.module, program.as_written()

@@ -18,7 +18,7 @@ from tilewright.runtime import AnyKernel
 from tilewright.verify.given import specs_of
 from tilewright.verify.observation import Runnable
 from tilewright.verify.original import Original
-from tilewright.verify.sources import check_import
+from tilewright.verify.sources import check_reading
 from tilewright.verify.verifier import Verifier, Workload
 
 
@@ -46,7 +46,6 @@ class Judge:
         self.verifier = Verifier(original, self._inputs)
         self.is_on = request.verify
         self.is_emulated = not targets.runs_here(transformation.target)
-        self._source_check = None if request.kernel else self._program.source_check
         type_ = ir.FunctionType(ir.TypeAttr(original.function.attributes["function_type"]).value)
         # A `main` runs once, for what it prints.
         self.is_main = not type_.inputs and not type_.results
@@ -79,15 +78,16 @@ class Judge:
         is_for_gpu = transformation.target.gpu is not None
         if is_for_gpu and self.is_emulated:
             require_emulable(self.verifier)
+        gap = self._gap_in_reading
         verification, stdout = self._compare(transformation, kernel, once)
+        reason = "; ".join(filter(None, [verification.reason, gap])) or None
         executor = "emulated" if self.is_emulated else "device" if is_for_gpu else "native"
-        return verification.model_copy(update={"executor": executor}), stdout
+        return verification.model_copy(update={"executor": executor, "reason": reason}), stdout
 
     def _compare(
         self, transformation: Transformation, kernel: Runnable, once: bool
     ) -> tuple[Verification, str]:
         schedule = transformation.schedule
-        self._check_import()
         if not isinstance(schedule, ByKernel):
             return schedule.verify(self.verifier, kernel)
         cache.workshop().progress(schedule.share_of_kernels, "checking the whole program")
@@ -100,10 +100,9 @@ class Judge:
                 "this is a bug in Tilewright, not in the request"
             ) from None
 
-    def _check_import(self) -> None:
-        if self._source_check is not None:
-            check_import(self.verifier.cases.best, self._source_check)
-            self._source_check = None
+    @functools.cached_property
+    def _gap_in_reading(self) -> str | None:
+        return None if self._request.kernel else check_reading(self._program, self.verifier)
 
     def _key(self, kernel: AnyKernel) -> str:
         inputs = {position: spec.model_dump_json() for position, spec in self._inputs.items()}

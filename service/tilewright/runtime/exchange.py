@@ -25,7 +25,7 @@ def call(
     slots = zip(signature.parameters, interface.parameters, values, strict=False)
     for number, (slot, declared, value) in enumerate(slots):
         if is_foreign(value):
-            value = _as_array(number, value)
+            value = as_array(number, value)
             value = value if slot.rank is not None or value.ndim else value[()]
         arguments[number] = value if declared is None else _carried(number, slot, declared, value)
     returned = function(*arguments)
@@ -62,7 +62,7 @@ def _carried(number: int, slot: Slot, declared: DType, value: Any) -> Any:
     return as_carried(value)
 
 
-def _as_array(number: int, tensor: Any) -> np.ndarray:
+def as_array(number: int, tensor: Any) -> np.ndarray:
     dtype = None
     if _is_of_torch(tensor):
         tensor = tensor.detach()

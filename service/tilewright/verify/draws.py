@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import ml_dtypes
 import numpy as np
 
 from tilewright.verify.reference import Array
@@ -71,12 +72,13 @@ def draw(
         precision = np.float64 if dtype == np.float64 else np.float32
         return np.asarray(random.random(shape, precision) * (high - low) + low)
     if numbers == "fractions":
-        low, high = np.clip(span.integers, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        limits = ml_dtypes.iinfo(dtype)  # type: ignore[no-untyped-call]
+        low, high = np.clip(span.integers, limits.min, limits.max)
         return np.asarray(random.integers(low, high, shape, np.int32, endpoint=True))
     # Without zeros, so that every term of a sum counts.
     largest = 1 if numbers == "sparse" else LARGEST_WHOLE
     signs = set(np.sign(span.floats))
-    choices = np.array([sign * n for sign in sorted(signs) for n in range(1, largest + 1)], dtype)
+    choices = np.array([sign * n for sign in sorted(signs) for n in range(1, largest + 1)]).astype(dtype)
     whole = choices[random.integers(0, len(choices), shape, np.uint8)]
     if numbers == "sparse" and shape:
         return np.where(random.random(shape, np.float32) < density, whole, np.zeros((), dtype))

@@ -9,12 +9,14 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.errors import InputError, LimitError, suggestion
+from tilewright.ir.declared import DType, Interface, as_carried
 from tilewright.ir.edit import body
-from tilewright.ir.types import dtype_of, is_float, shape_of
+from tilewright.ir.types import dtype_of, shape_of
 from tilewright.protocol import InputSpec, RunRequest
 from tilewright.settings import limits
 from tilewright.strategy.values import quote
 from tilewright.verify.reference import Array
+from tilewright.verify.reference.rounding import is_float
 
 _SAVE = "save the arrays with `numpy.savez(FILE, NAME=array, ...)`"
 
@@ -25,14 +27,17 @@ def specs_of(
     """The request's `inputs` and `data`, with each array in its argument's type."""
     types = [argument.type for argument in body(function).arguments]
     names = names if len(names) == len(types) else ()
-    specs = dict(request.inputs)
+    specs, declared = dict(request.inputs), Interface.of(function).parameters
     for position, array in _read(request.data, names, len(types)).items():
         if position in specs:
             raise _error(f"both `data` and `inputs` give {describe(position, names)}", "keep one")
         specs[position] = InputSpec(array=array)
     for position, spec in specs.items():
         if spec.array is not None and position < len(types):
-            array = _fitted(np.asarray(spec.array), types[position], describe(position, names))
+            subject, array = describe(position, names), np.asarray(spec.array)
+            if (dtype := declared[position]) is not None:
+                array = as_carried(_converted(array, dtype, f"{subject} is {dtype}"))
+            array = _fitted(array, types[position], subject)
             specs[position] = InputSpec().model_copy(
                 update={"array": array, "shape": [*array.shape]}
             )
@@ -95,20 +100,24 @@ def _fitted(array: Array, type_: ir.Type, subject: str) -> Array:
     if len(shape) != array.ndim or any(size not in (None, given) for size, given in sizes):
         cause = f"{subject} is {type_}, and its array has the shape {list(array.shape)}"
         raise _error(cause, "reshape the array, or bind the program's sizes to match (`params`)")
-    if array.dtype == np.dtype("V2") and dtype.name == "bfloat16":  # How NumPy saves that type.
+    return _converted(array, dtype, f"{subject} is {type_}")
+
+
+def _converted(array: Array, dtype: DType, subject: str) -> Array:
+    # NumPy saves the types that are not its own as mere bytes.
+    if dtype.isbuiltin != 1 and array.dtype == np.dtype(f"V{dtype.itemsize}"):
         array = array.view(dtype)
-    if array.dtype.kind not in "biuf" and array.dtype != dtype:
-        raise _error(f"{subject} is {type_}, and its array holds {array.dtype}", "convert it")
+    if array.dtype.kind not in f"biuf{'c' * (dtype.kind == 'c')}" and array.dtype != dtype:
+        raise _error(f"{subject}, and its array holds {array.dtype}", "convert it")
     with np.errstate(all="ignore"):
         fitted = array.astype(dtype, order="C")
-    if is_float(type_):
+    if is_float(dtype):
         is_kept = np.isfinite(fitted) == np.isfinite(array)
     else:
         # An integer type has no sign of its own, so 255 is an i8 too.
         is_kept = (fitted == array) | (fitted.view(f"u{dtype.itemsize}") == array)
     if not is_kept.all():
-        cause = f"{subject} is {type_}, which cannot hold {array[~is_kept].flat[0]}"
-        raise _error(cause, "convert the array")
+        raise _error(f"{subject}, which cannot hold {array[~is_kept].flat[0]}", "convert the array")
     return fitted
 
 

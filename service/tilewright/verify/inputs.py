@@ -9,6 +9,7 @@ from iree.compiler import ir
 
 from tilewright.errors import InputError, LimitError
 from tilewright.ir.affine import Extent, Variable
+from tilewright.ir.declared import Interface
 from tilewright.ir.edit import body, symbol_name, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import structured
@@ -47,6 +48,12 @@ class Inputs:
         self.parameters: list[ir.Value] = list(body(function).arguments)
         _check_specs(function, self.parameters, specs)
         self._specs = [specs.get(n, InputSpec()) for n in range(len(self.parameters))]
+        # Their carriers are integers, but they are drawn as the numbers that they are.
+        self._small = {
+            position: dtype
+            for position, dtype in enumerate(Interface.of(function).parameters)
+            if dtype is not None and dtype.isbuiltin != 1
+        }
         given = dict(self._given_sizes())
         self._sizes = {odd: choose_sizes(module, function, given, odd=odd) for odd in (True, False)}
         uses = {value: _index_uses(module, value) for value in self.parameters}
@@ -92,7 +99,7 @@ class Inputs:
         largest = max(self.open_arguments, key=lambda n: math.prod(shapes[n]), default=None)
         arguments = []
         for position, (value, shape) in enumerate(zip(self.parameters, shapes, strict=True)):
-            dtype, outliers = dtype_of(value.type), style.outliers
+            dtype, outliers = self._small.get(position, dtype_of(value.type)), style.outliers
             _check_bytes(position, math.prod(shape) * dtype.itemsize)
             random = np.random.default_rng([SEED, position, *[style.seed] * bool(style.seed)])
             if position not in self.open_arguments:
@@ -102,7 +109,9 @@ class Inputs:
             else:
                 span = style.spans[position]
                 numbers = draw(random, shape, dtype, span, style.numbers, style.density)
-            arguments.append(np.asarray(numbers).astype(dtype, copy=False))
+            if self._specs[position].array is None:
+                numbers = np.asarray(numbers).astype(dtype, copy=False)
+            arguments.append(numbers.view(dtype_of(value.type)))
         return arguments
 
     def _fixed(
@@ -111,7 +120,7 @@ class Inputs:
         """An argument that the request describes, or that is a size or an index."""
         value, spec = self.parameters[position], self._specs[position]
         if spec.array is not None:
-            return np.array(spec.array)
+            return np.array(spec.array, dtype_of(value.type))
         if spec.value is not None:
             return np.full(shape, spec.value if is_float(value.type) else int(spec.value))
         if spec.range is not None:

@@ -7,6 +7,7 @@ from iree.compiler import ir
 
 from tilewright.frontends.expansion import moving, scalars, sorting
 from tilewright.frontends.expansion.scalars import Values, apply, compare, extract, resize, select
+from tilewright.frontends.importing import half_sums
 from tilewright.ir import build, storage
 from tilewright.ir.edit import (
     before,
@@ -32,6 +33,7 @@ def expand(module: ir.Module) -> None:
         for op in [op for op in walk(module.operation) if op.name in EXPANSIONS]:
             with before(op):
                 EXPANSIONS[op.name](op)
+    half_sums.widen(module)
 
 
 def _assertion(op: ir.Operation) -> None:

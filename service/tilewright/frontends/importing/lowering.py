@@ -9,6 +9,7 @@ from tilewright.frontends.importing import leftovers, passes, views
 from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.text.op_names import known_ops
 from tilewright.ir.context import new_context
+from tilewright.ir.declared import DECLARED
 from tilewright.ir.edit import body, clone, create, defining_op, functions, inside, operations, walk
 from tilewright.ir.types import DTYPES, element_type
 
@@ -41,31 +42,35 @@ def node_of(location: ir.Location) -> str | None:
     return None
 
 
+def is_accepted(op: ir.Operation) -> bool:
+    return op.name in known_ops() or op.name.startswith(("complex.", "index."))
+
+
 def _lowered(module: ir.Module, to_torch: str) -> ir.Module:
-    in_torch = _after(to_torch, module)
+    in_torch = after(to_torch, module)
     views.lower_dynamic_views(in_torch)
-    lowered = _after(TO_LINALG, in_torch)
+    lowered = after(TO_LINALG, in_torch)
     leftovers.expand(lowered)
     return lowered
 
 
-def _after(pipeline: str, module: ir.Module) -> ir.Module:
+def after(pipeline: str, module: ir.Module) -> ir.Module:
     text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
     return ir.Module.parse(passes.run(pipeline, text=str(text)), new_context())
 
 
 def _foreign(module: ir.Module) -> Iterator[tuple[str, str]]:
     """The nodes that have become something that we do not accept, and what that is."""
-    accepted, seen = known_ops(), set()
+    seen = set()
     for op in walk(module.operation):
         node = node_of(op.location)
         if node is None or node in seen:
             continue
         elements = {str(element_type(value.type)) for value in (*op.operands, *op.results)}
-        if op.name not in accepted:
+        if not is_accepted(op):
             seen.add(node)
             yield node, f"it needs `{op.name}`"
-        elif others := sorted(elements - DTYPES.keys()):
+        elif others := sorted(elements - DTYPES.keys() - DECLARED.keys()):
             seen.add(node)
             yield node, f"it needs the type {others[0]}"
 

@@ -42,6 +42,7 @@ def _fold(graph: onnx.GraphProto, imports: list[onnx.OperatorSetIdProto], outer:
             continue
         for inner in subgraphs(node):
             _fold(inner, imports, folder.known)
+            _make_constants_nodes(inner, node.name)
         kept.append(node)
     needed = {value.name for value in graph.output}
     replace(graph.node, _alive(kept, needed))
@@ -51,6 +52,16 @@ def _fold(graph: onnx.GraphProto, imports: list[onnx.OperatorSetIdProto], outer:
         value.type.CopyFrom(folder.types.get(value.name, value.type))
     made = [name for node in graph.node for name in node.output if name in folder.types]
     replace(graph.value_info, [helper.make_value_info(name, folder.types[name]) for name in made])
+
+
+def _make_constants_nodes(graph: onnx.GraphProto, name: str) -> None:
+    """The importer would take an inner graph's initializers for the model's own."""
+    nodes = [helper.make_node("Constant", [], [it.name], name, value=it) for it in graph.initializer]
+    graph.value_info.extend(
+        helper.make_tensor_value_info(it.name, it.data_type, it.dims) for it in graph.initializer
+    )
+    replace(graph.node, [*nodes, *graph.node])
+    del graph.initializer[:]
 
 
 def names_read(node: onnx.NodeProto) -> Iterator[str]:
@@ -99,7 +110,9 @@ class _Folder:
         return [*branch.node, *copies]
 
     def knows_ranks(self, node: onnx.NodeProto) -> bool:
-        types = [self.types.get(name) for name in (*node.input, *node.output) if name]
+        # A scan's results get their shapes once it is written out.
+        outputs = () if node.op_type == "Scan" else node.output
+        types = [self.types.get(name) for name in (*node.input, *outputs) if name]
         return not node.domain and all(it and it.tensor_type.HasField("shape") for it in types)
 
     def infer(self, node: onnx.NodeProto) -> None:

@@ -40,7 +40,7 @@ def _has_another_size(node: Node) -> bool:
 
 # By op: what is not supported, and how to tell.
 PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
-    "AveragePool": ("padding or `ceil_mode` with dilations and dynamic sizes", _is_dilated_and_padded),
+    "AveragePool": ("this padding with dilations", _is_dilated_and_padded),
     "ConvTranspose": ("`output_shape` with dynamic sizes", _has_another_size),
     "Det": ("a determinant", _always),
     "Gelu": ("`tanh`", lambda node: node.attributes.get("approximate") == b"tanh"),
@@ -48,6 +48,7 @@ PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
     "HammingWindow": ("this form", _always),
     "LSTM": ("a peephole", lambda node: bool(node.input(7))),
     "MeanVarianceNormalization": ("this form", _always),
+    "NonMaxSuppression": ("suppressing boxes", _always),
     "Scan": ("a scan that is so long, or of a dynamic length,", _always),
     "SoftmaxCrossEntropyLoss": ("this form", _always),
 }

@@ -5,9 +5,17 @@ from collections.abc import Mapping
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.frontends.program import Program, names_of
-from tilewright.frontends.text import encodings, extras, locations, resources
-from tilewright.frontends.text.characters import check_characters, check_is_no_path, normalized
+from tilewright.frontends import expansion
+from tilewright.frontends.importing import dialects
+from tilewright.frontends.origins import naming_sources
+from tilewright.frontends.program import Program, Unexpanded, names_of
+from tilewright.frontends.text import encodings, extras, locations, pieces, resources
+from tilewright.frontends.text.characters import (
+    check_characters,
+    check_is_no_path,
+    check_is_text,
+    normalized,
+)
 from tilewright.frontends.text.defined_ops import available_definitions
 from tilewright.frontends.text.literals import Literals, strip_comments
 from tilewright.frontends.text.nesting import check_aliases, check_expressions, check_nesting
@@ -15,10 +23,12 @@ from tilewright.frontends.text.old_ops import build_placeholders, rename_old_ext
 from tilewright.frontends.text.old_syntax import Upgrade
 from tilewright.frontends.text.parameters import blame_parameters, substitute_parameters
 from tilewright.frontends.text.parsing import Position, parse, verify_as_input
+from tilewright.frontends.text.releases import Releases
 from tilewright.frontends.text.source import Source
 from tilewright.frontends.text.support import check_supported
 from tilewright.ir.constants import NO_WEIGHTS, Weights
-from tilewright.ir.context import new_context
+from tilewright.ir.context import clone_module, new_context
+from tilewright.ir.declared import as_carried
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import MARKER_ATTRIBUTE, error_at, position, retag
 from tilewright.targets import Target, host
@@ -32,11 +42,15 @@ def read(
     ops: str | None = None,
     ops_line: int = 1,
     target: Target | None = None,
+    entry: str | None = None,
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
     check_is_no_path(text)
+    check_is_text(text)
     source = Source(normalized(text))
-    separators = strip_comments(source)
+    used = pieces.choose(source, params, entry)
+    piece = [str(source.position(0))] if source.position(0) != (1, 1) or used else []
+    strip_comments(source)
     uses = substitute_parameters(source, params)
     with new_context(), ir.Location.unknown():
         definitions = available_definitions(ops, ops_line)
@@ -45,39 +59,67 @@ def read(
         origins = locations.take(source, literals)
         embedded = resources.take(source, literals)
         script_lines = extras.drop_script_text(source)
-        upgrade = Upgrade(source, literals, set(definitions))
-        upgrade.run()
+        written = _upgrade(source, literals, set(definitions))
         literals.restore()
         try:
             module = parse(source, definitions)
             script_lines += extras.drop_script_ops(module.operation)
             verify_as_input(module.operation)
         except InputError as error:
-            raise blame_parameters(extras.blame_separators(error, separators), uses) from None
-        _tag(module, upgrade.written)
-        build_placeholders(module, definitions)
-        rename_old_externals(module)
-        extras.drop_tensor_deallocations(module)
-        are_weights_idle = bool(weights) and resources.names_in(module) <= embedded.keys()
-        named = resources.bind(module, embedded, weights)
-        plain = encodings.without_encodings(module)
-        check_supported(plain or module)
-        if plain:
-            encodings.materialize(module, target or host())
+            raise blame_parameters(error, uses) from None
+        sources = locations.by_op(module, origins)
+        with naming_sources(sources):
+            _tag(module, written)
+            build_placeholders(module, definitions)
+            rename_old_externals(module)
+            extras.drop_tensor_deallocations(module)
+            are_weights_idle = bool(weights) and resources.names_in(module) <= embedded.keys()
+            named = resources.bind(module, embedded, weights)
+    with naming_sources(sources):
+        module, named, unexpanded = _in_plain_terms(module, named, sources)
+        with module.context, ir.Location.unknown():
+            plain = encodings.without_encodings(module)
+            check_supported(plain or module)
+            if plain:
+                encodings.materialize(module, target or host())
     remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
     if are_weights_idle:
         remarks.append("`weights` changes nothing, since the program holds all of its own data")
     return Program(
         module,
         remarks,
-        used_params={use.name for use in uses},
+        used_params=used | {use.name for use in uses},
         without_encodings=plain,
         weights=named,
-        sources=locations.by_op(module, origins),
+        sources=sources,
         input_names=names_of(module, "arg_attrs"),
         output_names=names_of(module, "res_attrs"),
-        texts=(text, ops or "", *(f"{use.name}={use.text}" for use in uses)),
+        texts=(text, ops or "", *piece, *(f"{use.name}={use.text}" for use in uses)),
+        unexpanded=unexpanded,
     )
+
+
+def _upgrade(source: Source, literals: Literals, defined_ops: set[str]) -> dict[Position, str]:
+    """Returns the names that rewritten ops were written with."""
+    upgrades = Upgrade(source, literals, defined_ops), Releases(source, literals)
+    for upgrade in upgrades:
+        upgrade.run()
+    return upgrades[1].written | upgrades[0].written
+
+
+def _in_plain_terms(
+    module: ir.Module, weights: Weights, sources: Mapping[int, str]
+) -> tuple[ir.Module, Weights, Unexpanded | None]:
+    is_foreign = dialects.is_needed(module)
+    if not is_foreign and not expansion.is_needed(module):
+        return module, weights, None
+    with module.context, ir.Location.unknown():
+        unexpanded = Unexpanded(clone_module(module), weights)
+    module = dialects.lowered(module, sources) if is_foreign else module
+    module = expansion.expanded(module) if expansion.is_needed(module) else module
+    with module.context, ir.Location.unknown():
+        carried = {name: as_carried(array) for name, array in weights.items()}
+        return module, resources.bind(module, {}, carried), unexpanded
 
 
 def _check_code(source: Source, literals: Literals) -> None:

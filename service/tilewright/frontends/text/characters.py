@@ -8,6 +8,7 @@ from tilewright.frontends.text.source import Source
 
 FOREIGN = re.compile(r"[^\t\n -~]")
 LONGEST_PATH = 4096
+TELLING_LENGTH = 4096
 FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
 # One line without a bracket holds no program. With a slash or a suffix, it is a path.
 PATH = re.compile(r"(?!//)(?=.*([/\\]|\.(mlir|mlirbc|ir|txt)\Z))[^\n{<\"=]+", re.IGNORECASE)
@@ -23,6 +24,14 @@ def check_is_no_path(text: str) -> None:
     if len(text) <= LONGEST_PATH and PATH.fullmatch(text.strip()):
         hint = "for a file: with curl, write `-F ir=@FILE`; in Python, pass a `Path`"
         raise InputError.at("ir", f"this is a file's name, and not a program's text\n{hint}", 1, 1)
+
+
+def check_is_text(start: str | bytes) -> None:
+    """From its beginning alone, since each pass over a large file takes seconds."""
+    head = start[:TELLING_LENGTH]
+    if head and not head.strip(b"\0" if isinstance(head, bytes) else "\0"):  # type: ignore[arg-type]
+        cause = "the program starts with nothing but zero bytes"
+        raise InputError.at("ir", f"{cause}\ndownload or save it again")
 
 
 def check_characters(source: Source) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.errors import suggestion
-from tilewright.frontends.text.old_syntax import PLACEHOLDER_OP
+from tilewright.frontends.text.upgrading import PLACEHOLDER_OP
 from tilewright.ir import storage
 from tilewright.ir.affine import projection
 from tilewright.ir.context import clone_module

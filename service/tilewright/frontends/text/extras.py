@@ -4,7 +4,6 @@ import re
 
 from iree.compiler import ir
 
-from tilewright.errors import InputError
 from tilewright.frontends.text.scanner import WORD_START, Scanner
 from tilewright.frontends.text.source import Edit, Source
 from tilewright.ir.edit import erase, operations, users, walk
@@ -62,17 +61,3 @@ def drop_tensor_deallocations(module: ir.Module) -> None:
     """A tensor's buffer is freed after its last use anyway."""
     for op in [op for op in walk(module.operation) if op.name == "bufferization.dealloc_tensor"]:
         erase(op)
-
-
-def blame_separators(error: InputError, separators: list[int]) -> InputError:
-    """Test files hold several modules, which often define the same names."""
-    fault = error.diagnostics[0]
-    passed = [line for line in separators if line < (fault.line or 0)]
-    if not passed or "redefinition" not in fault.message:
-        return error
-    cause = fault.message.partition("\n")[0]
-    message = (
-        "the file holds several modules split by `// -----`, which cannot be read as one\n"
-        f"line {fault.line}: {cause}\nsend one module at a time"
-    )
-    return InputError.at("ir", message, passed[-1], 1)

@@ -13,22 +13,10 @@ COMMENT_OR_STRING = re.compile(rf"//[^\n]*|{STRING}")
 TENSOR = re.compile(r'dense<\s*\[[^<>"]*>')
 PLACEHOLDER = re.compile(r'"(\d+)"')
 ESCAPE = re.compile(rb"\\(?:([0-9A-Fa-f]{2})|(.))")
-MODULE_SEPARATOR = "// -----"
 
 
-def strip_comments(source: Source) -> list[int]:
-    """Returns the lines that hold a `// -----` separator."""
-    separators = []
-
-    def drop(found: re.Match[str]) -> str | None:
-        if source.text[found.start()] == '"':
-            return None
-        if found[0].rstrip() == MODULE_SEPARATOR:
-            separators.append(source.position(found.start())[0])
-        return ""
-
-    source.substitute(COMMENT_OR_STRING, drop)
-    return separators
+def strip_comments(source: Source) -> None:
+    source.substitute(COMMENT_OR_STRING, lambda found: None if source.text[found.start()] == '"' else "")
 
 
 class Literals:

@@ -6,8 +6,9 @@ from iree.compiler import ir
 
 from tilewright.frontends.text.defined_ops import build_defined_op
 from tilewright.frontends.text.definitions import Definition
-from tilewright.frontends.text.old_syntax import PLACEHOLDER_OP
 from tilewright.frontends.text.parsing import verify_as_input
+from tilewright.frontends.text.released_ops import BUILDERS
+from tilewright.frontends.text.upgrading import PLACEHOLDER_OP
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Map, projection
 from tilewright.ir.analysis.bounds import Bounds
@@ -37,6 +38,8 @@ def build_placeholders(module: ir.Module, definitions: Mapping[str, Definition])
                 _take_place(op, _copy(op))
             elif name == "linalg.conv":
                 _take_place(op, _convolution(op))
+            elif name in BUILDERS:
+                _take_place(op, BUILDERS[name](op))
 
 
 def rename_old_externals(module: ir.Module) -> None:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 
 from tilewright.frontends.text.literals import Literals
-from tilewright.frontends.text.scanner import WORD_START, Aliases, Scanner, split_at_commas
+from tilewright.frontends.text.scanner import WORD_START, Scanner, split_at_commas
 from tilewright.frontends.text.source import Edit, Source
 from tilewright.frontends.text.standard_ops import OPS_WITH_RESULTS, OPS_WITHOUT_RESULTS
+from tilewright.frontends.text.upgrading import VALUE, Rewriter
 
-# Stands for an op that can only be built once its operands' types are known.
-PLACEHOLDER_OP = "builtin.unrealized_conversion_cast"
 RESULT = r"%[\w.$-]+(?::\d+)?\s*=\s*"
 
 SPELLINGS = {
@@ -25,7 +24,6 @@ OP_WITHOUT_RESULT = re.compile(
 )
 LINALG_OP = re.compile(r"linalg\.\w+|iree_linalg_ext\.(?:un)?set_encoding\b")
 ENCODING = re.compile(r"#iree_linalg_ext\.encoding\s*<\s*(\w+)\s*>")
-VALUE = re.compile(r"%[\w.$#-]+")
 # Named ops that MLIR has replaced by `indexing_maps`: today's op, its loops and its maps.
 TRANSPOSED_MATMULS = {
     "linalg.matmul_transpose_a": ("linalg.matmul", "m,n,k", ("k,m", "k,n", "m,n")),
@@ -42,24 +40,14 @@ TRANSPOSED_MATMULS = {
 IS_WORD_START = re.compile(WORD_START)
 
 
-class Upgrade:
-    """`written` gets the name that stood at each line and column where an op was rewritten."""
-
+class Upgrade(Rewriter):
     def __init__(self, source: Source, literals: Literals, defined_ops: set[str]) -> None:
-        self.source = source
-        self.literals = literals
+        super().__init__(source, literals)
         self.defined_ops = defined_ops
-        self.written: dict[tuple[int, int], str] = {}
 
     def run(self) -> None:
-        for old, new in SPELLINGS.items():
-            pattern = re.compile(WORD_START + old)
-            self.source.apply(
-                Edit(*found.span(), found.expand(new))
-                for found in pattern.finditer(self.source.text)
-            )
+        self.respell(SPELLINGS)
         self.source.substitute(ENCODING, lambda found: self.literals.quote(found[1]))
-        self._aliases = Aliases(self.source)
         self.source.apply(self._standard_op_edits())
         self.source.apply(self._linalg_op_edits())
 
@@ -79,7 +67,7 @@ class Upgrade:
         scanner = Scanner(self.source, offset, "dim %source, %index : type")
         scanner.offset = max(offset, self.source.text.find(":", offset))
         scanner.expect(":")
-        return "tensor.dim" if self._aliases.kind(scanner.type()) == "tensor" else "memref.dim"
+        return "tensor.dim" if self.aliases.kind(scanner.type()) == "tensor" else "memref.dim"
 
     def _linalg_op_edits(self) -> Iterator[Edit]:
         done = 0
@@ -112,7 +100,7 @@ class Upgrade:
         scanner.form = "linalg.fill(%value, %output) : f32, memref<...>"
         values, attributes, types = _positional_operands(scanner, start, count=2)
         operands = [f"{value} : {type_}" for value, type_ in zip(values, types, strict=True)]
-        if self._aliases.kind(types[0]) in ("memref", "tensor"):
+        if self.aliases.kind(types[0]) in ("memref", "tensor"):
             operands.reverse()
         text = f"linalg.fill {{{attributes}}} ins({operands[0]}) outs({operands[1]})"
         return [Edit(start, scanner.offset, text)]
@@ -122,18 +110,10 @@ class Upgrade:
         scanner.form += "(%input, %output)" if is_copy else "(%filter, %input, %output)"
         scanner.form += " {attributes} : types"
         values, attributes, types = _positional_operands(scanner, start, count=2 if is_copy else 3)
-        return [Edit(start, scanner.offset, self._placeholder(values, attributes, types, []))]
+        return [Edit(start, scanner.offset, self.placeholder(values, attributes, types, []))]
 
     def _defined_op(self, scanner: Scanner, start: int) -> list[Edit]:
-        scanner.form += " ins(%a, %b : types) outs(%c : type)"
-        attributes = scanner.optional_group("{")
-        inputs, input_types = scanner.operands("ins")
-        outputs, output_types = scanner.operands("outs")
-        if len(outputs) != 1:
-            raise self.source.error(start, f"expected one output\nthe form is `{scanner.form}`")
-        attributes = attributes or scanner.optional_group("{")
-        results = scanner.types() if scanner.take("->") else []
-        text = self._placeholder(inputs + outputs, attributes, input_types + output_types, results)
+        text = self.structured_placeholder(scanner)
         return [Edit(start, scanner.offset, text)]
 
     def _encoding_op(self, scanner: Scanner, start: int) -> list[Edit]:
@@ -143,15 +123,8 @@ class Upgrade:
         scanner.expect(":")
         source_type = scanner.type()
         scanner.expect("->")
-        text = self._placeholder([value], attributes, [source_type], [scanner.type()])
+        text = self.placeholder([value], attributes, [source_type], [scanner.type()])
         return [Edit(start, scanner.offset, text)]
-
-    def _placeholder(
-        self, values: list[str], attributes: str, types: list[str], results: list[str]
-    ) -> str:
-        signature = f"({', '.join(types)}) -> ({', '.join(results) or 'none'})"
-        name = self.literals.quote(PLACEHOLDER_OP)
-        return f"{name}({', '.join(values)}) {{{attributes}}} : {signature}"
 
 
 def _positional_operands(

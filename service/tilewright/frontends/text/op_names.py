@@ -33,6 +33,7 @@ def load_dialects() -> None:
         importlib.import_module(f"iree.compiler.dialects.{dialect}")
 
 
+@functools.cache
 def known_ops() -> frozenset[str]:
     return OTHER_OPS.union(*map(dialect_ops, DIALECTS))
 

@@ -13,13 +13,26 @@ from numpy.typing import NDArray
 from tilewright.errors import InputError, suggestion
 from tilewright.frontends.text.literals import Literals
 from tilewright.frontends.text.source import Edit, Source
-from tilewright.ir.constants import Weights, from_numpy, new_resource, resource_name, to_numpy
+from tilewright.ir.constants import (
+    Weights,
+    complex_literal,
+    from_numpy,
+    new_resource,
+    resource_name,
+    to_numpy,
+)
+from tilewright.ir.declared import DECLARED, any_dtype_of, as_declared, carrier_of
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import error_at
-from tilewright.ir.types import DTYPES, dtype_of
+from tilewright.ir.types import DTYPES
 
 LARGEST_PRINTED_BYTES = 64 * 1024
-VALUE_ATTRIBUTES = {"arith.constant": "value", "memref.global": "initial_value"}
+VALUE_ATTRIBUTES = {
+    "arith.constant": "value",
+    "memref.global": "initial_value",
+    "stablehlo.constant": "value",
+    "tosa.const": "values",
+}
 SECTION = re.compile(r"\{-#[^#]*?\bdialect_resources\s*:\s*\{[^#]*?\bbuiltin\s*:\s*\{([^{}]*)\}")
 ENTRY = re.compile(r'\s*([\w.$-]+|"\d+")\s*:\s*("\d+")\s*(?:,|\Z)')
 MOVED_NAME = re.compile(r"constant_[0-9a-f]{16}")
@@ -62,7 +75,9 @@ def bind(module: ir.Module, embedded: Mapping[str, NDArray[np.uint8]], given: We
     moved: dict[ir.Attribute, ir.Attribute] = {}
     for op in walk(module.operation):
         key = VALUE_ATTRIBUTES.get(op.name)
-        if key is None or key not in op.attributes or not _is_array(value := op.attributes[key]):
+        if key is None or key not in op.attributes or complex_literal(op):
+            continue
+        if not _is_array(value := op.attributes[key]):
             continue
         type_ = ir.ShapedType(value.type)
         if (name := resource_name(value)) is not None:
@@ -74,7 +89,7 @@ def bind(module: ir.Module, embedded: Mapping[str, NDArray[np.uint8]], given: We
             )
             # MLIR's folders, and the steps, want to see into these.
             is_small = not _is_large(type_) if is_embedded else array.size <= 1
-            if is_small or ir.VectorType.isinstance(type_):
+            if (is_small and array.dtype.kind != "c") or ir.VectorType.isinstance(type_):
                 op.attributes[key] = from_numpy(array, value.type)
             elif weights.setdefault(name, array).dtype != array.dtype:
                 hint = "give each type a resource of its own"
@@ -98,12 +113,12 @@ def _is_array(value: ir.Attribute) -> bool:
     return (
         (isinstance(value, ir.DenseElementsAttr) or resource_name(value) is not None)
         and (type_ := ir.ShapedType(value.type)).has_static_shape
-        and str(type_.element_type) in DTYPES
+        and str(type_.element_type) in DTYPES | DECLARED
     )
 
 
 def _is_large(type_: ir.ShapedType) -> bool:
-    size = math.prod(type_.shape) * dtype_of(type_).itemsize
+    size = math.prod(type_.shape) * any_dtype_of(type_).itemsize
     return size > LARGEST_PRINTED_BYTES and not ir.VectorType.isinstance(type_)
 
 
@@ -119,7 +134,7 @@ def _moved(value: ir.Attribute, weights: dict[str, NDArray[Any]]) -> ir.Attribut
 def _embedded(
     op: ir.Operation, name: str, data: NDArray[np.uint8], type_: ir.ShapedType
 ) -> NDArray[Any]:
-    dtype = dtype_of(type_)
+    dtype = any_dtype_of(type_)
     if (needed := math.prod(type_.shape) * dtype.itemsize) != data.size:
         cause = f"the weight `{name}` needs {needed} bytes, but the text holds {data.size} for it"
         raise error_at(op, f"{cause}\nexport the program again")
@@ -130,7 +145,10 @@ def _embedded(
 def _given(op: ir.Operation, name: str, given: Weights, type_: ir.ShapedType) -> NDArray[Any]:
     if name not in given:
         raise _missing(op, name, given)
-    array, dtype = given[name], dtype_of(type_)
+    array, dtype = given[name], any_dtype_of(type_)
+    is_bits = array.dtype != dtype and array.dtype == carrier_of(dtype)
+    if is_bits and (dtype.kind != "c" or array.shape[-1:] == (2,)):
+        array = as_declared(array, dtype)
     if array.dtype != dtype:
         cause = f"the weight `{name}` is {array.dtype}, but the program needs {type_}"
         raise error_at(op, f"{cause}\nconvert it to {dtype}")

@@ -103,6 +103,9 @@ class Aliases:
             type_ = Scanner(source, found.end(), "!name = type").type()
             self._types[found[1]] = self._types.get(type_, type_)
 
+    def resolved(self, type_: str) -> str:
+        return self._types.get(type_, type_)
+
     def kind(self, type_: str) -> str:
         """Such as `memref` or `f32`."""
-        return self._types.get(type_, type_).partition("<")[0].strip()
+        return self.resolved(type_).partition("<")[0].strip()

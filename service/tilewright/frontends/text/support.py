@@ -9,6 +9,7 @@ from tilewright.frontends.text.op_names import known_ops, lowering_hint
 from tilewright.ir.affine import NotAffineError
 from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.constants import resource_name
+from tilewright.ir.declared import DECLARED
 from tilewright.ir.edit import integers, users, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.ops.externals import EXTERNALS
@@ -20,15 +21,13 @@ from tilewright.settings import limits
 
 # By the start of their names: ops of the accepted dialects that are not, and what to write instead.
 REFUSED = {
-    "linalg.winograd": "use the convolution that it was made from",
-    "tensor.gather": "write it as a `linalg.generic` with a `tensor.extract`",
-    "tensor.scatter": "write it as a loop with a `tensor.insert`",
     "memref.dma_": "use `memref.copy`",
     "vector.vscale": "use vectors of a fixed size",
     "arith.scaling_": "use `arith.extf` or `arith.truncf`, and multiply",
     "func.constant": "call the function by its name",
     "func.call_indirect": "call the function by its name",
 }
+FURTHER_TYPES = "those integers with a sign, i2, i4, f4, f6, f8, and complex f32 and f64"
 TOP_LEVEL_OPS = ("func.func", "memref.global")
 MAX_RANK = 32
 # The attributes that hold a loop's constant steps.
@@ -90,11 +89,11 @@ def _fault(type_: ir.Type) -> str | None:
     if not isinstance(type_, ir.ShapedType):
         if str(type_) in DTYPES:
             return None
-        if isinstance(type_, ir.IntegerType) and not type_.is_signless:
-            return f"integers carry no sign here\nwrite `i{type_.width}`, and unsigned ops on it"
+        if str(type_) in DECLARED:
+            return f"`{type_}` is supported in scalars, tensors and a function's own memrefs"
         if str(type_).startswith("!"):
             return f"it belongs to another dialect\n{lowering_hint(str(type_))}"
-        return f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}"
+        return f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}, {FURTHER_TYPES}"
     if isinstance(type_.element_type, ir.ShapedType):
         return "elements must be scalars\nadd the element's dimensions to the shape"
     return _fault(type_.element_type) or _layout_fault(type_)

@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +15,25 @@ from torch.export.graph_signature import ConstantArgument
 
 from tilewright.errors import InputError
 from tilewright.frontends.importing import Imported, SourceError, is_weight, memoized, signless
+from tilewright.frontends.torch import sizes
 from tilewright.frontends.torch.signature import state_of, user_inputs
 from tilewright.frontends.weights import DTYPES
 
 
-def convert(source: ExportedProgram | Path) -> Imported:
+def convert(source: ExportedProgram | Path, params: Mapping[str, object]) -> Imported:
     program = _loaded(source) if isinstance(source, Path) else source
+    bound, used = sizes.bind(program, params)
     arrays = {name: _array(name, tensor) for name, tensor in state_of(program).values()}
     small = {name: it for name, it in arrays.items() if not is_weight(it.dtype, it.size)}
 
     def make() -> str:
         from tilewright.frontends.torch.importing import to_linalg  # Deferred: it loads slowly.
 
-        return to_linalg(program, small)
+        return to_linalg(program, small, bound)
 
-    text = memoized([*_causes(program), *(array.tobytes() for array in small.values())], make)
+    text = memoized([*_causes(program), str(bound).encode(), *(array.tobytes() for array in small.values())], make)
     weights = {name: signless(array) for name, array in arrays.items() if name not in small}
-    return Imported(text, weights, source_check=functools.partial(_evaluate, program))
+    return Imported(text, weights, used, functools.partial(_evaluate, program))
 
 
 def _loaded(path: Path) -> ExportedProgram:
@@ -51,15 +53,15 @@ def _loaded(path: Path) -> ExportedProgram:
 def _array(name: str, tensor: torch.Tensor) -> NDArray[Any]:
     """It shares the tensor's memory."""
     try:
-        if tensor.dtype == torch.bfloat16:
-            bits = _array(name, tensor.detach().view(torch.int16))
-            return np.asarray(bits.view(ml_dtypes.bfloat16))
+        if dtype := getattr(ml_dtypes, str(tensor.dtype).removeprefix("torch."), None):
+            bits = tensor.detach().view(getattr(torch, f"int{8 * tensor.itemsize}"))
+            return np.asarray(_array(name, bits).view(dtype))
         if (array := tensor.numpy(force=True)).dtype in DTYPES.values():
             return np.asarray(array)
     except (TypeError, RuntimeError):
         pass
     kind = f"{tensor.dtype}, {tensor.layout}, on {tensor.device}"
-    raise InputError.at("ir", f"`{name}` is no dense tensor of real numbers with data: {kind}")
+    raise InputError.at("ir", f"`{name}` is no dense tensor of a known type with data: {kind}")
 
 
 def _causes(program: ExportedProgram) -> Iterator[bytes]:
@@ -88,6 +90,6 @@ def _evaluate(program: ExportedProgram, arguments: Sequence[NDArray[Any]]) -> li
 
 
 def _tensor(array: NDArray[Any]) -> torch.Tensor:
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.tensor(array.view(np.int16)).view(torch.bfloat16)
+    if hasattr(ml_dtypes, array.dtype.name):
+        return torch.tensor(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
     return torch.tensor(array)

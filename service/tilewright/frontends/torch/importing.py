@@ -16,7 +16,7 @@ from tilewright.frontends.importing.refusals import (
     UnsupportedOpsError,
     refusal,
 )
-from tilewright.frontends.torch import decompositions
+from tilewright.frontends.torch import decompositions, sizes
 from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs
 from tilewright.ir.constants import Weights, from_numpy
 from tilewright.ir.context import new_context
@@ -31,14 +31,14 @@ CHECKS = (
 )
 
 
-def to_linalg(program: ExportedProgram, small: Weights) -> str:
+def to_linalg(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> str:
     """`small` holds the stored tensors that are no weights."""
     table, earlier = decompositions.table(), None
     while True:
         with warnings.catch_warnings(action="ignore"):
             simple = program.run_decompositions(table)
         try:
-            return _imported(simple, small)
+            return _imported(simple, small, bound)
         except UnsupportedOpsError as error:
             failing = {obstacle.op for obstacle in error.obstacles}
             # The user would not know their op by the primitive that a rule has made of it.
@@ -49,10 +49,11 @@ def to_linalg(program: ExportedProgram, small: Weights) -> str:
             table, earlier = table | rules, error
 
 
-def _imported(program: ExportedProgram, small: Weights) -> str:
+def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> str:
     check_is_pure(program)
     inputs, state = user_inputs(program), state_of(program)
     graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
+    sizes.substitute(graph, bound)
     importer = fx_importer.FxImporter(context=new_context())
     importer._cc = nodes = _Nodes(
         importer.module.context, py_attr_tracker=importer._py_attr_tracker

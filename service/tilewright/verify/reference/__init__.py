@@ -8,13 +8,17 @@ from iree.compiler import ir
 from tilewright.verify.reference import (  # noqa: F401 - each registers its ops
     affine,
     aggregates,
+    complex_numbers,
     control,
     floats,
+    indexing,
     integers,
     memrefs,
     shapes,
+    stablehlo,
     structured,
     tensors,
+    winograd,
 )
 from tilewright.verify.reference.failures import ProgramError, TooSlowError, UnsupportedError
 from tilewright.verify.reference.interpreter import Evaluation, Interpreter, Sample, Work

@@ -15,7 +15,7 @@ from tilewright.verify.reference.interpreter import (
 )
 from tilewright.verify.reference.reading import (
     Array,
-    constant,
+    value_of,
 )
 from tilewright.verify.reference.rounding import (
     is_float,
@@ -165,7 +165,7 @@ def to_integer(interpreter: Interpreter, op: Instruction, values: Array) -> Arra
     return interpreter.undefined(op, result, ~fits, "a float that does not fit its integer type")
 
 
-@evaluates("arith.bitcast", "tensor.bitcast", pointwise=True)
+@evaluates("arith.bitcast", "tensor.bitcast", "builtin.unrealized_conversion_cast", pointwise=True)
 def bitcast(_: Interpreter, op: Instruction, values: Array) -> Array:
     return values.view(op.dtype)
 
@@ -182,9 +182,9 @@ def select(interpreter: Interpreter, _: Instruction, condition: Array, *choices:
 
 @evaluates("arith.constant", pointwise=True)
 def literal(interpreter: Interpreter, op: Instruction) -> Array:
-    attribute, dtype = op.op.attributes["value"], op.dtype
     if isinstance(op.results[0].type, ir.ShapedType):
-        return constant(attribute, interpreter.weights)
+        return value_of(op.op, interpreter.weights)
+    attribute, dtype = op.op.attributes["value"], op.dtype
     if is_float(dtype):
         return np.asarray(ir.FloatAttr(attribute).value).astype(dtype)
     return wrap(np.asarray(ir.IntegerAttr(attribute).value), dtype)

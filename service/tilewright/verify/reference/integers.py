@@ -18,6 +18,8 @@ Widen = Callable[[Array], Array]
 
 
 def bits(dtype: DType) -> int:
+    if dtype.kind == "V":
+        return int(dtype.name[-1])
     return 1 if dtype == np.bool_ else 8 * dtype.itemsize
 
 
@@ -27,6 +29,8 @@ def signed(values: Array) -> Array:
 
 
 def unsigned(values: Array) -> Array:
+    if values.dtype.kind == "V":
+        return np.asarray(signed(values) % (1 << bits(values.dtype)), np.uint64)
     return values.astype(f"u{values.itemsize}").astype(np.uint64)
 
 

@@ -1,6 +1,7 @@
 """Walks the ops of a function. Every value is an array, so one op can take many points at once."""
 
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,14 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.verify.reference.failures import ProgramError, TooSlowError, UnsupportedError
-from tilewright.verify.reference.reading import Array, DType, dtype_of, element_name, symbols
+from tilewright.verify.reference.reading import (
+    Array,
+    DType,
+    dtype_of,
+    element_name,
+    integers,
+    symbols,
+)
 from tilewright.verify.reference.rounding import Rounding
 from tilewright.verify.reference.unknowns import NOT_SAMPLED, Unknowns, combined
 
@@ -140,7 +148,11 @@ class Interpreter:
 
     def call(self, function: ir.Operation, arguments: Sequence[Array]) -> list[Array]:
         callers_values, self.values = self.values, {}
-        results = self.run(function.regions[0], arguments, self._last_uses(function.regions[0]))
+        region = function.regions[0]
+        if len(region.blocks) > 1 and _branches_with_tensors(region):
+            results = self._follow_branches(region, arguments)
+        else:
+            results = self.run(region, arguments, self._last_uses(region))
         self.values = callers_values
         return results
 
@@ -151,8 +163,27 @@ class Interpreter:
         last_uses: Sequence[list[ir.Value]] = (),
     ) -> list[Array]:
         """Runs a region and returns the operands of its terminator."""
-        *instructions, terminator = self.decode(region)
-        self.values.update(zip(region.blocks[0].arguments, map(np.asarray, arguments), strict=True))
+        return self._run_block(_only_block(region), arguments, last_uses)
+
+    def _follow_branches(self, region: ir.Region, arguments: Sequence[Array]) -> list[Array]:
+        block = region.blocks[0]
+        for _ in self.repeat(itertools.count()):
+            arguments, last = self._run_block(block, arguments), self._decode(block)[-1]
+            if last.name == "func.return":
+                break
+            taken = 0
+            if last.name != "cf.br":
+                self.require_known(last, flag := arguments[0])
+                taken, arguments = _successor(last, flag), arguments[1:]
+            counts = [len(successor.arguments) for successor in last.op.successors]
+            block, arguments = last.op.successors[taken], arguments[sum(counts[:taken]) :][: counts[taken]]
+        return list(arguments)
+
+    def _run_block(
+        self, block: ir.Block, arguments: Sequence[Array | int], last_uses: Sequence[list[ir.Value]] = ()
+    ) -> list[Array]:
+        *instructions, terminator = self._decode(block)
+        self.values.update(zip(block.arguments, map(np.asarray, arguments), strict=True))
         for number, instruction in enumerate(instructions):
             self.execute(instruction)
             if instruction.arithmetic:
@@ -217,9 +248,9 @@ class Interpreter:
         return self.unknowns.marked(np.array(values), np.asarray(where) * np.uint8(number))
 
     def decode(self, region: ir.Region) -> list[Instruction]:
-        if len(region.blocks) != 1:
-            raise UnsupportedError("it branches between blocks")
-        block = region.blocks[0]
+        return self._decode(_only_block(region))
+
+    def _decode(self, block: ir.Block) -> list[Instruction]:
         if block not in self._decoded:
             ops = [op.operation for op in block.operations]
             self._decoded[block] = [
@@ -250,6 +281,25 @@ class Interpreter:
         """The points of a loop nest, in order."""
         trips = math.prod(max(0, -((span.start - span.stop) // span.step)) for span in ranges)
         return self.repeat(points(ranges) if trips else (), trips)
+
+
+def _only_block(region: ir.Region) -> ir.Block:
+    if len(region.blocks) != 1:
+        raise UnsupportedError("it branches between blocks")
+    return region.blocks[0]
+
+
+def _branches_with_tensors(region: ir.Region) -> bool:
+    """Other branches are left to the plain loops, which are far faster at them."""
+    types = (type_ for block in list(region.blocks)[1:] for type_ in block.arguments.types)
+    return any(isinstance(type_, ir.RankedTensorType) for type_ in types)
+
+
+def _successor(branch: Instruction, flag: Array) -> int:
+    if branch.name == "cf.cond_br":
+        return 0 if flag else 1
+    cases = integers(branch.op, "case_values") if "case_values" in branch.op.attributes else []
+    return cases.index(int(flag)) + 1 if int(flag) in cases else 0
 
 
 def _values_in(op: ir.Operation) -> Iterator[ir.Value]:

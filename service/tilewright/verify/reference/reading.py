@@ -21,6 +21,16 @@ DTYPES: dict[str, DType] = {
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
 }
+_SMALL_FLOATS = "8E4M3FN 8E4M3FNUZ 8E4M3B11FNUZ 8E4M3 8E5M2 8E5M2FNUZ 8E3M4 6E2M3FN 6E3M2FN 4E2M1FN"
+# Only NumPy's arrays hold these. The plain loops do not.
+FURTHER_DTYPES: dict[str, DType] = {
+    **{f"f{it}": np.dtype(f"float{it[0]}_{it[1:].lower()}") for it in _SMALL_FLOATS.split()},
+    **{f"{sign}i{bits}": np.dtype(f"int{bits}") for sign in ("", "s") for bits in (2, 4)},
+    **{f"si{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"ui{bits}": np.dtype(f"uint{bits}") for bits in (2, 4, 8, 16, 32, 64)},
+    "complex<f32>": np.dtype(np.complex64),
+    "complex<f64>": np.dtype(np.complex128),
+}
 ELEMENT = re.compile(r"[\w.+-]+")
 
 
@@ -30,9 +40,9 @@ def element_name(type_: ir.Type) -> str:
 
 def dtype_of(type_: ir.Type) -> DType:
     element = element_name(type_)
-    if element not in DTYPES:
+    if element not in DTYPES and element not in FURTHER_DTYPES:
         raise UnsupportedError(f"it uses the type {element}")
-    return DTYPES[element]
+    return DTYPES[element] if element in DTYPES else FURTHER_DTYPES[element]
 
 
 def is_dynamic(number: int) -> bool:
@@ -58,13 +68,26 @@ def symbols(module: ir.Module) -> dict[str, ir.Operation]:
 
 def constant(attribute: ir.Attribute, weights: Mapping[str, Array]) -> Array:
     """A shaped constant, from the text that MLIR prints for it. A weight is not copied."""
-    shaped = ir.ShapedType(attribute.type)
-    dtype, count = dtype_of(shaped), int(np.prod(shaped.shape))
-    text = str(attribute)
+    shaped, text = ir.ShapedType(attribute.type), str(attribute)
     if text.startswith("dense_resource"):
         weight = weights[_weight_name(attribute)].reshape(shaped.shape)
         weight.flags.writeable = False
         return weight
+    return _elements(text, shaped)
+
+
+def value_of(op: ir.Operation, weights: Mapping[str, Array]) -> Array:
+    """Of an op that is a shaped constant. The bindings cannot open one of complex numbers."""
+    shaped = ir.ShapedType(op.results[0].type)
+    if dtype_of(shaped).kind == "c":
+        for text in (repr(op.attributes[number]) for number in range(len(op.attributes))):
+            if "(value=dense<" in text:
+                return _elements(text, shaped)
+    return constant(op.attributes["value"], weights)
+
+
+def _elements(text: str, shaped: ir.ShapedType) -> Array:
+    dtype, count = dtype_of(shaped), int(np.prod(shaped.shape))
     literal = text[text.index("<") + 1 : text.index(">")]
     if literal.startswith('"0x'):
         data = np.frombuffer(bytearray.fromhex(literal[3:-1]), np.uint8)
@@ -72,7 +95,9 @@ def constant(attribute: ir.Attribute, weights: Mapping[str, Array]) -> Array:
             data = np.unpackbits(data, count=count, bitorder="little")
         elements = data.view(dtype)
     else:
-        elements = np.array([_element(word, dtype) for word in ELEMENT.findall(literal)], dtype)
+        part = np.zeros((), dtype).real.dtype if dtype.kind == "c" else dtype
+        words = ELEMENT.findall(literal)
+        elements = np.array([_element(word, part) for word in words], part).view(dtype)
     if elements.size == 1:
         return np.full(shaped.shape, elements[0])
     return elements.reshape(shaped.shape)
@@ -83,7 +108,7 @@ def _element(word: str, dtype: DType) -> Any:
         return word == "true"
     if word.startswith("0x"):
         return np.array(int(word, 16), f"u{dtype.itemsize}").view(dtype)
-    return int(word) if dtype.kind == "i" else float(word)
+    return int(word) if "int" in dtype.name else float(word)
 
 
 def _weight_name(attribute: ir.Attribute) -> str:

@@ -25,7 +25,7 @@ DIGITS = (1 << 23) - 1
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind not in "biu"
+    return dtype.kind not in "biu" and (dtype.kind != "V" or "int" not in dtype.name)
 
 
 @functools.cache

@@ -270,6 +270,8 @@ class Nest:
         kept = [index.loop for index in self.operands[output].indices if index.loops]
         if not combiner or combiner.name not in COMBINERS or (None in kept and not any_map):
             return None
+        if combiner.dtype.itemsize == 1 and is_float(combiner.dtype):  # Each rounding counts.
+            return None
         terms = [operand for operand in combiner.operands if operand != accumulator]
         if len(terms) != 1 or _uses(accumulator) != 1 or _uses(combiner.results[0]) != 1:
             return None

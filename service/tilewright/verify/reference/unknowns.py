@@ -148,4 +148,4 @@ def address(array: Array) -> int:
 
 def _same_place(array: Array, shadow: Array) -> Array:
     offset = address(array) - address(owner(array)) if array.size else 0
-    return np.ndarray(array.shape, f"u{array.itemsize}", shadow, offset, array.strides)
+    return np.ndarray(array.shape, f"u{min(array.itemsize, 8)}", shadow, offset, array.strides)

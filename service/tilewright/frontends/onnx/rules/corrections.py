@@ -16,11 +16,10 @@ HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
     *("AveragePool", "GlobalAveragePool", "GlobalLpPool", "InstanceNormalization", "LRN"),
     *("LogSoftmax", "LpNormalization", "LpPool", "Softmax", "CumSum", "BatchNormalization"),
     *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSum"),
-    *("ReduceSumSquare", "MeanVarianceNormalization", "Attention"),
-    *("DFT", "GridSample", "Resize"),
+    *("ReduceSumSquare", "MeanVarianceNormalization", "Attention", "GridSample", "Resize"),
 )
 def _in_single_precision(node: Node) -> list[str] | None:
-    """The passes would sum halves as halves."""
+    """The passes would round each of its steps."""
     if node.element(node.input(0)) not in HALVES or len(node.proto.output) > 1:
         return None
     inputs = [

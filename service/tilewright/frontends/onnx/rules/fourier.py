@@ -1,4 +1,4 @@
-"""Fourier transforms, as products with their matrices."""
+"""Fourier transforms, as products with their matrices. In f64, since their terms cancel."""
 
 import math
 
@@ -19,32 +19,32 @@ def _transform(node: Node) -> list[str] | None:
     axis = int(np.asarray(axis).item()) % len(sizes)
     if (terms := sizes[axis]) is None or (count := shape[axis]) is None:
         return None
-    is_inverse, is_onesided = (node.attributes.get(it, 0) for it in ("inverse", "onesided"))
-    is_real = is_inverse and is_onesided
-    period = count if is_real else int(np.asarray(node.array(length)).item()) if length else terms
-    weights = (np.arange(terms) < (period // 2 + 1 if is_real else period)) / period**is_inverse
-    if is_real:  # Each term but the first and the middle one also stands for its mirror image.
+    is_inverse = node.attributes.get("inverse", 0)
+    if is_inverse and not node.attributes.get("onesided"):
+        return None
+    period = count if is_inverse else int(np.asarray(node.array(length)).item()) if length else terms
+    weights = (np.arange(terms) < (period // 2 + 1 if is_inverse else period)) / period**is_inverse
+    if is_inverse:  # Each term but the first and the middle one also stands for its mirror image.
         weights[1 : (period + 1) // 2] *= 2
     cosine, sine = _matrices(node, weights, count, period, 1 if is_inverse else -1)
     order = [len(sizes) - 1, *(n for n in range(len(sizes) - 1) if n != axis), axis]
-    moved = node.op("Transpose", x, perm=order)
+    moved = node.op("Transpose", node.cast(x, TensorProto.DOUBLE), perm=order)
     parts = [node.op("Gather", moved, node.constant([n])) for n in range(sizes[-1])]
     real, imaginary = (node.op("MatMul", parts[0], it) for it in (cosine, sine))
     if len(parts) == 2:
         real = node.op("Sub", real, node.op("MatMul", parts[1], sine))
         imaginary = node.op("Add", imaginary, node.op("MatMul", parts[1], cosine))
-    both = real if is_real else node.op("Concat", real, imaginary, axis=0)
-    return [node.op("Transpose", both, perm=np.argsort(order).tolist())]
+    both = real if is_inverse else node.op("Concat", real, imaginary, axis=0)
+    return [node.op("Transpose", node.cast(both, node.element(x)), perm=np.argsort(order).tolist())]
 
 
 def _matrices(node: Node, weights: np.ndarray, count: int, period: int, sign: int) -> list[str]:
-    """A row for each term. The angles are reduced exactly, and the rest is done in f64."""
+    """A row for each term. The angles are reduced exactly."""
     op, number = node.op, node.constant
     rows, columns = (op("Range", number(0), number(it), number(1)) for it in (len(weights), count))
     steps = op("Mod", op("Mul", node.reshape(rows, [-1, 1]), columns), number(period))
     angles = op("Mul", node.cast(steps, TensorProto.DOUBLE), number(sign * math.tau / period, float))
-    factors, element = number(weights[:, np.newaxis], float), node.element(node.result)
-    return [node.cast(op("Mul", op(it, angles), factors), element) for it in ("Cos", "Sin")]
+    return [op("Mul", op(it, angles), number(weights[:, np.newaxis], float)) for it in ("Cos", "Sin")]
 
 
 @rewrites("STFT")

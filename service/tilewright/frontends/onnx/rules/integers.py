@@ -28,7 +28,8 @@ from tilewright.ir.types import is_float
 
 MOVING = (
     *("Concat", "Constant", "ConstantOfShape", "DepthToSpace", "Expand", "Flatten", "Gather"),
-    *("GatherElements", "GatherND", "Identity", "If", "Loop", "Pad", "Reshape", "Shape", "Size"),
+    *("GatherElements", "GatherND", "Identity", "If", "Loop", "Pad", "Reshape", "Scan"),
+    *("Shape", "Size"),
     *("Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze", "Where"),
 )
 # They give the same bits for integers with and without a sign.
@@ -36,6 +37,7 @@ WRAPPING = (
     *("Add", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor", "Equal", "Mul", "Sub"),
     *("CumSum", "Gemm", "MatMul", "ReduceProd", "ReduceSum", "ReduceSumSquare"),
 )
+WIDER = ("tensor(int32)", "tensor(float)")
 # They only compare.
 ORDERING = (
     *("ArgMax", "ArgMin", "Clip", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
@@ -146,11 +148,14 @@ def _size_and_sign(node: Node) -> list[str] | None:
 @rewrites(ANY_OP)
 def _in_a_wider_type(node: Node) -> list[str] | None:
     op_type, outputs = node.proto.op_type, [it for it in node.proto.output if it]
-    carried = [it for it in (*node.proto.input, *outputs) if it and node.element(it) in CARRIED]
-    is_bytes_alone = all(node.dtype(it).kind == "u" for it in carried) and op_type in WRAPPING
-    if op_type in MOVING or is_bytes_alone or not set(carried) & set(node.proto.input):
+    if op_type in MOVING:
         return None
-    if not onnx.defs.has(op_type, NEWEST_OPSET):  # It is replaced by its definition, or refused.
+    carried = [it for it in (*node.proto.input, *outputs) if it and node.element(it) in CARRIED]
+    wraps = all(node.dtype(it).kind == "u" for it in carried) and op_type in WRAPPING
+    if wraps or not set(carried) & set(node.proto.input):
+        return None
+    # A new op is replaced by its definition, and one that takes only these types is refused.
+    if not onnx.defs.has(op_type, NEWEST_OPSET) or _first_types(op_type).isdisjoint(WIDER):
         return None
     # No type is wider than uint64. With the top bit flipped, signed numbers have its order.
     flips = op_type in ORDERING
@@ -161,7 +166,7 @@ def _in_a_wider_type(node: Node) -> list[str] | None:
         return node.op("BitwiseXor", value, node.constant(np.iinfo(np.int64).min))
 
     inputs = [
-        flipped(node.cast(it, _wider(node.dtype(it))), it) if it in carried else it
+        flipped(node.cast(it, _wider(op_type, node.dtype(it))), it) if it in carried else it
         for it in node.proto.input
     ]
     results = node.ops(op_type, inputs, len(outputs), **node.attributes)
@@ -171,8 +176,12 @@ def _in_a_wider_type(node: Node) -> list[str] | None:
     ]
 
 
-def _wider(dtype: DType) -> int:
-    if dtype in SMALL_FLOATS.values():
+def _first_types(op_type: str) -> set[str]:
+    return set(onnx.defs.get_schema(op_type).inputs[0].types)
+
+
+def _wider(op_type: str, dtype: DType) -> int:
+    if dtype in SMALL_FLOATS.values() or "tensor(int32)" not in _first_types(op_type):
         return TensorProto.FLOAT
     return TensorProto.INT64 if dtype.itemsize > 2 else TensorProto.INT32
 

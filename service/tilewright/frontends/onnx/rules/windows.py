@@ -56,6 +56,8 @@ def _dilated_average(node: Node) -> list[str] | None:
 
     counts_pads = node.attributes.get("count_include_pad", 0)
     counted = np.array(sizes) + (ahead + behind) * counts_pads
+    if counts_pads and (reach > counted).any():
+        return None  # The standard's test counts what `ceil_mode` adds, and ONNX Runtime does not.
     ones = node.op("Expand", node.constant(1, node.dtype(x)), node.constant([1, 1, *counted]))
     shares = average(ones, ahead * (1 - counts_pads), counted)
     return [node.op("Div", average(x, ahead, np.array(sizes)), shares)]
