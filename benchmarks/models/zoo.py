@@ -115,7 +115,7 @@ class SpeechEncoder(Model):
 
 
 class DecodingStep(Model):
-    """One token, after `tokens` earlier ones. It also returns their keys and values with its own."""
+    """One token, after `tokens` earlier ones. It also returns the longer cache."""
 
     def module(self):
         import torch
@@ -170,7 +170,9 @@ class PublishedEncoder(Entry):
             "attention_mask": mask,
             "token_type_ids": np.zeros_like(mask),
         }
-        return inputs | {"output": onnxruntime.InferenceSession(f"{stem}.onnx").run(None, inputs)[0]}
+        return inputs | {
+            "output": onnxruntime.InferenceSession(f"{stem}.onnx").run(None, inputs)[0]
+        }
 
 
 MINILM, XENOVA = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"

@@ -53,7 +53,9 @@ class _Specialized:
         self.state: object = None
         # While they live, no other tensor has their addresses.
         self._frozen = [values[n] for n in frozen]
-        self._positions = [n for n, it in enumerate(values) if torch.is_tensor(it) and n not in frozen]
+        self._positions = [
+            n for n, it in enumerate(values) if torch.is_tensor(it) and n not in frozen
+        ]
         tensors = tuple(values[n].detach().contiguous().clone() for n in self._positions)
         # For each result: None for a tensor, and else the value, in a tuple.
         self._results: list[tuple[Any] | None] = []
@@ -76,7 +78,9 @@ class _Specialized:
         tensors = [values[n].resolve_conj().resolve_neg().contiguous() for n in self._positions]
         returned = self._kernel(*tensors) if self._kernel else ()
         computed = iter(returned if isinstance(returned, tuple) else [returned])
-        return tuple(torch.as_tensor(next(computed)) if it is None else it[0] for it in self._results)
+        return tuple(
+            torch.as_tensor(next(computed)) if it is None else it[0] for it in self._results
+        )
 
 
 class _Module(torch.nn.Module):  # type: ignore[misc]

@@ -46,10 +46,11 @@ def test_a_size_without_a_value_stays_dynamic(tmp_path):
 
 def test_a_converted_model_is_plain_mlir_that_reads_as_the_model(tmp_path):
     path = onnx_file(tmp_path, LAYER.replace("[dense]", '["${a}"]'), WEIGHTS)
-    text, weights = frontends.convert(path, {"batch": 2})
+    program = frontends.load(path, params={"batch": 2})
+    text, weights = program.texts[0], program.weights
     frontends.weights.save(weights, tmp_path / "weights")
     again = frontends.load(text, tmp_path / "weights")
-    assert again.digest == frontends.load(path, params={"batch": 2}).digest
+    assert again.digest == program.digest
     assert "${a}" in again.sources.values()
     oracle.assert_accepted(text)
 
@@ -140,15 +141,14 @@ def test_an_op_computes_what_onnx_runtime_does(tmp_path, name):
 
 
 def test_each_op_that_cannot_be_lowered_is_named_with_its_node(tmp_path):
-    graph = """(float[4] x, int64 axis) => (float[2] y, int64[2] i) {
+    graph = """(float[3,3] x) => (float y) {
       fine = Exp(x)
-      [running] a = CumSum(fine, axis)
-      k = Constant<value_ints = [2]>()
-      [best] y, i = TopK(a, k)
+      [coin] a = Bernoulli(fine)
+      [volume] y = Det(a)
     }"""
     message = refusal(onnx_file(tmp_path, graph))
-    assert "CumSum at `running`" in message
-    assert "TopK at `best`" in message
+    assert "Bernoulli at `coin`" in message
+    assert "Det at `volume`" in message
     assert "Exp" not in message
 
 
@@ -156,15 +156,10 @@ def test_each_op_that_cannot_be_lowered_is_named_with_its_node(tmp_path):
     ("graph", "words"),
     [
         ("(float[4] x) => (float[4] y) {[own] y = my.Op(x)}", "Op at `own`: it is not in"),
-        ("(float[4] x) => (uint8[4] y) {y = Cast<to = 2>(x)}", "`y` is uint8"),
         ("(float[4] x) => (float[4] y) {[coin] y = Bernoulli(x)}", "Bernoulli at `coin`"),
         ("(string[4] x) => (string[4] y) {y = Identity(x)}", "needs the type string"),
         ("(float[4] x, float[3] z) => (float[4] y) {[sum] y = Add(x, z)}", "Add at `sum`: Incomp"),
         ("(float[4] x) => (float[4] y) {y = Add(x, nothing)}", "nothing"),
-        (
-            "(float[4] x) => (float[4] y) {[crash] a = Cast<to = 4>(x) y = Cast<to = 1>(a)}",
-            "Cast at `crash`",
-        ),
     ],
 )
 def test_a_model_that_cannot_be_compiled_is_refused(tmp_path, graph, words):

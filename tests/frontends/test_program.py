@@ -43,3 +43,18 @@ def test_bytecode_is_read_as_its_text(tmp_path):
     path.write_bytes(path.read_bytes()[:60])
     with pytest.raises(InputError, match="this bytecode cannot be read"):
         frontends.load(path)
+
+
+@pytest.mark.parametrize(
+    ("start", "words"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
+        (b"", "nothing but zero bytes"),
+    ],
+)
+def test_a_file_that_holds_no_program_is_refused_by_its_start(tmp_path, start, words):
+    with (path := tmp_path / "model.onnx").open("wb") as stream:
+        stream.write(start)
+        stream.truncate(1 << 30)
+    with pytest.raises(InputError, match=words):
+        frontends.load(path)

@@ -103,14 +103,10 @@ def test_a_layer_on_two_dynamic_sizes():
     assert_matches_source(program, random(4, 5, 20))
 
 
-def test_a_result_without_a_sign_is_refused():
-    assert "is torch.uint8" in refusal(exported(lambda x: x.to(torch.uint8), random(4)))
-
-
 def test_each_op_that_cannot_be_lowered_is_named_with_its_module():
-    module = nn.Sequential(Function(lambda x: x.sort().values), Function(torch.special.i0e))
+    module = nn.Sequential(Function(torch.special.i1e), Function(torch.special.i0e))
     message = refusal(exported(module, random(4)))
-    assert "aten.sort.default at `0/sort`" in message
+    assert "aten.special_i1e.default at `0/special_i1e`" in message
     assert "aten.special_i0e.default at `1/special_i0e`" in message
 
 
@@ -130,3 +126,40 @@ def test_a_server_unpickles_nothing_and_a_damaged_file_is_refused(tmp_path, monk
 
 def test_a_module_that_was_not_exported_is_no_program():
     assert "what `torch.export.export` returns" in refusal(nn.ReLU())
+
+
+def test_parameters_bind_dynamic_sizes():
+    batch = torch.export.Dim("batch", max=40)
+    module = Function(lambda x: (x.flatten() * x.shape[0]).view(x.shape[0], 2, 3).sum(1))
+    program = exported(module, random(3, 6), dynamic_shapes=[{0: batch}])
+    bound = frontends.load(program, params={"batch": 5})
+    assert bound.used_params == {"batch", "x_0"}
+    assert "?" not in bound.texts[0]
+    assert_matches_source(bound, random(5, 6))
+    assert "exported for 0 to 40" in refusal(program, params={"x_0": 41})
+    assert "ties the two sizes" in refusal(program, params={"batch": 4, "x_0": 5})
+
+
+def test_a_saved_model_is_read_again_without_pytorch(tmp_path, monkeypatch):
+    module = nn.Sequential(nn.Linear(7, 9), nn.Linear(9, 5))
+    module[1].weight = nn.Parameter(torch.randn(9, 5).T)
+    torch.export.save(exported(module, random(2, 7)), path := tmp_path / "model.pt2")
+    first = frontends.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.export, "load", None)
+        again = frontends.load(path)
+    assert again.digest == first.digest
+    assert_matches_source(again, random(2, 7))
+
+
+def test_bytes_have_no_sign_and_a_sort_puts_nan_last():
+    pixels = (random(3, 9) * 90).astype(np.int32).astype(np.uint8)
+    assert_matches_source(
+        frontends.load(
+            exported(lambda x: (x / 255, x > 100, x // 3 - 50, (x / 1.5).byte()), pixels)
+        ),
+        pixels,
+    )
+    x = random(2, 9)
+    x[0, 2] = np.nan
+    assert_matches_source(frontends.load(exported(lambda x: x.sort(), x)), x)

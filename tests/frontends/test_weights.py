@@ -136,7 +136,7 @@ def test_a_weight_that_does_not_fit_is_named_at_its_line(given, words):
         (lambda data: b"PK\3\4" + data, "no safetensors file"),
         (lambda data: data.replace(b"[3, 4]", b"[3, 5]"), "48 bytes for `bias`"),
         (lambda data: data.replace(b"[3, 4]", b"[3,-4]"), "damaged entry for `bias`"),
-        (lambda data: data.replace(b"F32", b"C64"), "holds `bias` as C64"),
+        (lambda data: data.replace(b"F32", b"C32"), "holds `bias` as C32"),
         (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
 )

@@ -4,17 +4,16 @@ import pytest
 
 from tests.support.checking import check
 from tests.support.linalg_ops import program, uses_of
-from tests.support.reading import fault, function
 from tests.support.strategies import assert_all_vectorized, tile_and_vectorize
 from tilewright.frontends.text.op_names import dialect_ops
 
 NAMES = sorted(name.removeprefix("linalg.") for name in dialect_ops("linalg"))
 # The first two stand in the generic's body; the others in packing.mlir, since they need tensors.
 COVERED_ELSEWHERE = {"index", "yield", "pack", "unpack"}
-REFUSED = [name for name in NAMES if name.startswith("winograd")]
+WINOGRAD = [name for name in NAMES if name.startswith("winograd")]
 NEED_POSITIVE_INPUTS = ["div_unsigned", "log", "powf", "rsqrt", "sqrt"]
 OTHERS = [
-    name for name in NAMES if name not in {*COVERED_ELSEWHERE, *REFUSED, *NEED_POSITIVE_INPUTS}
+    name for name in NAMES if name not in {*COVERED_ELSEWHERE, *WINOGRAD, *NEED_POSITIVE_INPUTS}
 ]
 GROUPS = [
     NEED_POSITIVE_INPUTS,
@@ -30,15 +29,3 @@ def test_ops_verify_as_they_are_and_vectorized(names):
     inputs = positive if names is NEED_POSITIVE_INPUTS else {}
     check(program(uses), inputs=inputs)
     assert_all_vectorized(check(program(uses), tile_and_vectorize(2), inputs=inputs))
-
-
-@pytest.mark.parametrize("name", REFUSED)
-def test_the_parts_of_a_winograd_convolution_are_refused(name):
-    source, target = {
-        "winograd_filter_transform": ("2x3x3x5", "6x6x5x2"),
-        "winograd_input_transform": ("2x6x6x5", "6x6x1x1x2x5"),
-        "winograd_output_transform": ("6x6x1x1x2x2", "2x4x4x2"),
-    }[name]
-    a, b = f"tensor<{source}xf32>", f"tensor<{target}xf32>"
-    line = f"%r = linalg.{name} fmr(F_4_3) ins(%a : {a}) outs(%b : {b}) -> {b}"
-    assert f"`linalg.{name}` is not supported" in fault(function(line, f"%a: {a}, %b: {b}")).message

@@ -7,6 +7,7 @@ from onnx import numpy_helper, parser
 
 import tilewright
 from tilewright import InputError, frontends
+from tilewright.ir.declared import Interface, as_carried, as_declared
 from tilewright.ir.edit import functions
 from tilewright.verify import reference
 
@@ -17,7 +18,9 @@ def random(*shape, dtype=np.float32):
 
 def compiled(program, strategy=None, **options):
     """Verified in full. Its few calls go past numba, which would compile a wrapper for them."""
-    kernel = tilewright.compile(program, {"steps": strategy} if isinstance(strategy, list) else strategy, **options)
+    kernel = tilewright.compile(
+        program, {"steps": strategy} if isinstance(strategy, list) else strategy, **options
+    )
     assert "not as written" not in (kernel.verification.reason or "")
 
     def call(*arguments):
@@ -38,7 +41,9 @@ def onnx_file(folder, graph, weights=None, opset=21, **options):
 
 def assert_matches_source(program, *arguments, tolerance=1e-5):
     (function,) = functions(program.module)
-    ours = reference.evaluate(program.module, function, arguments, weights=program.weights).results
+    carried = list(map(as_carried, arguments))
+    results = reference.evaluate(program.module, function, carried, weights=program.weights).results
+    ours = map(as_declared, results, Interface.of(function).results)
     for got, expected in zip(ours, program.source_check(arguments), strict=True):
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
         wide = got.astype(np.float64), expected.astype(np.float64)

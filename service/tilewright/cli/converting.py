@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilewright import cache, strategy
 from tilewright.cli import fields, outputs, programs, terminal
@@ -20,25 +20,34 @@ HEADING = "// Made by tilewright import, with the weights "
 _ANYTHING, _NOTHING = b"", rb"(?!)"
 
 
+class Converted(NamedTuple):
+    text: str
+    weights: Mapping[str, Any]
+    used_params: set[str]
+
+
 def without_pickles(request: ProgramRequest) -> ProgramRequest:
     """To read a `.pt2` file is to run it, which only its owner may do: no child, and no server."""
     if not _is_archive(request.ir):
         return request
     if request.weights is not None:
         raise InputError.at("request", "this model holds its own weights\nleave --weights out")
-    key = f"pt2 {sha256_of(request.ir)} {_verifies(request)}"
-    weights = programs.scratch_folder() / "weights"
-    text, data = (cache.workshop().recall(f"{key} {part}") for part in ("text", "weights"))
-    if text is not None and data is not None:
+    key = f"pt2 {sha256_of(request.ir)} {_verifies(request)} {sorted(request.params.items())}"
+    weights, parts = programs.scratch_folder() / "weights", ("text", "sizes", "weights")
+    text, sizes, data = (cache.workshop().recall(f"{key} {part}") for part in parts)
+    if text is not None and sizes is not None and data is not None:
         weights.write_bytes(data)
     else:
         terminal.notify(f"converting {request.names.ir}")
-        text = _convert(request, weights)[0].encode()
-        cache.workshop().remember(f"{key} text", text)
-        cache.workshop().remember(f"{key} weights", weights.read_bytes())
+        converted = _convert(request, weights)
+        text, sizes = converted.text.encode(), " ".join(converted.used_params).encode()
+        for part, content in zip(parts, (text, sizes, weights.read_bytes()), strict=True):
+            cache.workshop().remember(f"{key} {part}", content)
+    # The text has their values now.
+    params = {name: it for name, it in request.params.items() if name not in sizes.decode().split()}
     program = weights.with_name("program")
     program.write_bytes(text)
-    return request.model_copy(update={"ir": program, "weights": weights})
+    return request.model_copy(update={"ir": program, "weights": weights, "params": params})
 
 
 def import_model(file: str, weights: Path | None, params: list[str] | None, path: Path) -> Status:
@@ -58,42 +67,39 @@ def import_model(file: str, weights: Path | None, params: list[str] | None, path
     inputs = [source, *external_data(source).values(), *filter(None, [weights])]
     outputs.check([ir_file, weights_file], inputs)
     saved = programs.scratch_folder() / "weights"
-    text, amount = _convert(request, saved)
+    text, named, used = _convert(request, saved)
+    strategy.check_params_used(request.params, used)
     outputs.write({weights_file: saved, ir_file: f"{HEADING}{sha256_of(saved)}\n{text}"})
-    held = f"{count(amount, 'weight')}, {byte_size(saved.stat().st_size)}"
+    held = f"{count(len(named), 'weight')}, {byte_size(saved.stat().st_size)}"
     terminal.say(f"wrote {ir_file.path} and {weights_file.path} ({held})")
     return Status.OK
 
 
-def _convert(request: ProgramRequest, weights_path: Path) -> tuple[str, int]:
-    """Saves the weights. Returns the text, and how many they are."""
+def _convert(request: ProgramRequest, weights_path: Path) -> Converted:
+    """Saves the weights."""
     from tilewright.frontends.weights import save  # Deferred: MLIR loads slowly.
 
     try:
-        text, weights = _as_linalg(request)
+        converted = _as_linalg(request)
     except (InputError, VerificationError) as error:
         names = request.names.model_dump()
         raise CommandError(Problem.of(error, names), names) from None
-    save(weights, weights_path)
-    return text, len(weights)
+    save(converted.weights, weights_path)
+    return converted
 
 
-def _as_linalg(request: ProgramRequest) -> tuple[str, Mapping[str, Any]]:
+def _as_linalg(request: ProgramRequest) -> Converted:
     from tilewright import frontends
     from tilewright.ir.printing import print_module
 
-    if _is_archive(request.ir):
-        program = frontends.load(request.ir, params=request.params)
-        if isinstance(request, RunRequest) and _verifies(request):
-            from tilewright.verify.sources import check_program
-
-            check_program(program, request)  # Whoever gets the text cannot.
-        return program.texts[0], program.weights
     program = frontends.load(request.ir, request.weights_source(), request.params)
-    strategy.check_params_used(request.params, program.used_params)
-    if program.source_check is not None:  # This text also tells each op's node.
-        return frontends.convert(request.ir, request.params)
-    return print_module(program.as_written(), keep_markers=True), program.weights
+    if _is_archive(request.ir) and isinstance(request, RunRequest) and _verifies(request):
+        from tilewright.verify.sources import check_program
+
+        check_program(program, request)  # Whoever gets the text cannot.
+    is_model = program.source_check is not None  # Its text also tells each op's node.
+    text = program.texts[0] if is_model else print_module(program.as_written(), keep_markers=True)
+    return Converted(text, program.weights, program.used_params)
 
 
 def _verifies(request: ProgramRequest) -> bool:

@@ -20,13 +20,13 @@ from tilewright.frontends.text import read
 from tilewright.frontends.text.characters import TELLING_LENGTH, check_is_text
 from tilewright.frontends.weights import Snapshots
 from tilewright.frontends.weights import load as load_weights
-from tilewright.ir.constants import NO_WEIGHTS, Weights
+from tilewright.ir.constants import NO_WEIGHTS
 from tilewright.targets import Target
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
-__all__ = ["Program", "convert", "load"]
+__all__ = ["Program", "load"]
 
 
 def load(
@@ -47,7 +47,15 @@ def load(
         raise InputError.at("request", message)
     named = found.weights if found.source_check else given
     try:
-        program = read(found.text, params, weights=named, ops=ops, ops_line=ops_line, target=target, entry=entry)
+        program = read(
+            found.text,
+            params,
+            weights=named,
+            ops=ops,
+            ops_line=ops_line,
+            target=target,
+            entry=entry,
+        )
     except InputError as error:
         raise with_sources(error, {}, has_lines=found.source_check is None) from None
     used = program.used_params | found.used_params
@@ -56,16 +64,6 @@ def load(
     return dataclasses.replace(
         program, used_params=used, remarks=remarks, source_check=found.source_check
     )
-
-
-def convert(
-    source: str | Path | ExportedProgram, params: Mapping[str, object] | None = None
-) -> tuple[str, Weights]:
-    """MLIR text, and the weights that it names if the source is a model."""
-    found = _imported(source, params or {})
-    if found.source_check is None:
-        return found.text, NO_WEIGHTS
-    return found.text, read(found.text, {}, weights=found.weights).weights
 
 
 def _imported(source: object, params: Mapping[str, object]) -> Imported:

@@ -55,7 +55,9 @@ def _places(data: mmap.mmap | bytes) -> dict[tuple[int, int], tuple[int, memoryv
         members = archive.infolist()
     places = {}
     for member in members:
-        start = member.header_offset + HEADER.size + sum(HEADER.unpack_from(data, member.header_offset))
+        start = (
+            member.header_offset + HEADER.size + sum(HEADER.unpack_from(data, member.header_offset))
+        )
         places[member.file_size, member.CRC] = start, memoryview(data)[start:][: member.file_size]
     return places
 

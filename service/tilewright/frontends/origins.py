@@ -32,7 +32,9 @@ def with_sources(error: InputError, sources: Mapping[int, str], *, has_lines: bo
         if source := sources.get(fault.line or 0):
             note = f"in `{source}`: "
             message = note + message.removeprefix(note)
-        return dataclasses.replace(fault, message=message) if has_lines else Diagnostic("ir", message)
+        return (
+            dataclasses.replace(fault, message=message) if has_lines else Diagnostic("ir", message)
+        )
 
     faults = list(map(located, error.diagnostics))
     return error if faults == error.diagnostics else type(error)(faults)

@@ -64,7 +64,7 @@ def to_numpy(attribute: ir.Attribute, weights: Weights = NO_WEIGHTS) -> NDArray[
 
 
 def complex_literal(op: ir.Operation) -> str | None:
-    """The text of its `dense` complex numbers. The bindings abort if they are given the attribute."""
+    """The text of its `dense` complex numbers. The bindings abort if they open those."""
     types = (*op.results.types, *([op.attributes["type"]] if op.name == "memref.global" else []))
     if not any("complex<" in str(type_) for type_ in types):
         return None

@@ -59,7 +59,9 @@ def as_carried(array: NDArray[Any]) -> NDArray[Any]:
 def as_declared(array: NDArray[Any], dtype: DType | None) -> NDArray[Any]:
     if dtype is None:
         return array
-    return np.ascontiguousarray(array).view(dtype)[..., 0] if dtype.kind == "c" else array.view(dtype)
+    return (
+        np.ascontiguousarray(array).view(dtype)[..., 0] if dtype.kind == "c" else array.view(dtype)
+    )
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def restored(signature: Signature, returned: Any) -> Any:
     """Undoes for results what `carried` does."""
     slots = signature.results
     pairs = zip(slots, [returned] if len(slots) == 1 else returned or (), strict=True)
-    return _bundled([it.view(slot.dtype) if slot.is_half_array else it for slot, it in pairs])
+    return bundled([it.view(slot.dtype) if slot.is_half_array else it for slot, it in pairs])
 
 
 def to_words(signature: Signature, arguments: Sequence[Any]) -> np.ndarray:
@@ -89,7 +89,7 @@ def to_words(signature: Signature, arguments: Sequence[Any]) -> np.ndarray:
 
 def from_words(signature: Signature, words: np.ndarray) -> Any:
     remaining = iter(words.tolist())
-    return _bundled([_result(slot, remaining) for slot in signature.results])
+    return bundled([_result(slot, remaining) for slot in signature.results])
 
 
 def _result(slot: Slot, words: Iterator[int]) -> Any:
@@ -101,5 +101,5 @@ def _result(slot: Slot, words: Iterator[int]) -> Any:
     return bool(first) if slot.element == "i1" else first
 
 
-def _bundled(results: list[Any]) -> Any:
+def bundled(results: list[Any]) -> Any:
     return results[0] if len(results) == 1 else tuple(results) or None

@@ -10,6 +10,7 @@ import numpy as np
 from tilewright.backends.cpu.signature import Signature, Slot
 from tilewright.errors import InputError
 from tilewright.ir.declared import DType, Interface, as_carried, as_declared
+from tilewright.runtime.arguments import bundled
 
 
 def is_foreign(value: object) -> bool:
@@ -30,18 +31,27 @@ def call(
         arguments[number] = value if declared is None else _carried(number, slot, declared, value)
     returned = function(*arguments)
     example = next(filter(is_foreign, values), None)
+    results = map(_as_result, _listed(returned), interface.results)
+    return bundled([_like(example, result) for result in results])
+
+
+def with_declared_arrays(
+    function: Callable[..., Any], interface: Interface, values: Sequence[Any]
+) -> Any:
+    """For a function that takes other libraries' tensors itself. Only NumPy's arrays change."""
+    returned = function(*(as_carried(it) if isinstance(it, np.ndarray) else it for it in values))
     results = [
-        _like(example, as_result(result, declared))
-        for result, declared in zip(
-            [returned] if len(signature.results) == 1 else returned or (),
-            interface.results,
-            strict=True,
-        )
+        as_declared(result, declared) if isinstance(result, np.ndarray) else result
+        for result, declared in zip(_listed(returned), interface.results, strict=True)
     ]
-    return results[0] if len(results) == 1 else tuple(results) or None
+    return bundled(results)
 
 
-def as_result(result: Any, declared: DType | None) -> Any:
+def _listed(returned: Any) -> Sequence[Any]:
+    return returned if isinstance(returned, tuple) else [returned] * (returned is not None)
+
+
+def _as_result(result: Any, declared: DType | None) -> Any:
     if declared is None or isinstance(result, np.ndarray):
         return as_declared(result, declared)
     return np.asarray(result).astype(f"i{declared.itemsize}").view(declared).item()

@@ -78,7 +78,9 @@ def draw(
     # Without zeros, so that every term of a sum counts.
     largest = 1 if numbers == "sparse" else LARGEST_WHOLE
     signs = set(np.sign(span.floats))
-    choices = np.array([sign * n for sign in sorted(signs) for n in range(1, largest + 1)]).astype(dtype)
+    choices = np.array([sign * n for sign in sorted(signs) for n in range(1, largest + 1)]).astype(
+        dtype
+    )
     whole = choices[random.integers(0, len(choices), shape, np.uint8)]
     if numbers == "sparse" and shape:
         return np.where(random.random(shape, np.float32) < density, whole, np.zeros((), dtype))

@@ -86,7 +86,9 @@ def _compare(case: Case, theirs: dict[str, Array], verdict: str) -> None:
     values |= {name: _without_small_errors(array, values[name]) for name, array in theirs.items()}
     # What is left may still be rounding's doing, as in a quantized model.
     if fault := case.expected.judge(Observation(values), pools=True).fault:
-        raise VerificationError(f"{verdict}, {fault}\nthis is a bug in Tilewright, not in the request")
+        raise VerificationError(
+            f"{verdict}, {fault}\nthis is a bug in Tilewright, not in the request"
+        )
 
 
 def _without_small_errors(theirs: Array, ours: Array) -> Array:

@@ -31,14 +31,19 @@ def test_slices_are_gathered_and_scattered():
 
 @pytest.mark.parametrize(("m", "r", "is_flat"), [(2, 3, False), (4, 3, False), (2, 5, True)])
 def test_winograds_transforms_make_a_convolution(m, r, is_flat):
-    a, (rows, height, tiles, length) = m + r - 1, (1, 1, 1, 1) if is_flat else (m + r - 1, r, 2, 2 * m)
+    a, (rows, height, tiles, length) = (
+        m + r - 1,
+        (1, 1, 1, 1) if is_flat else (m + r - 1, r, 2, 2 * m),
+    )
     image, filters = random(1, length + height - 1, 2 * m + r - 1, 2), random(3, height, r, 2)
     x, w, y = ("x".join(map(str, it)) for it in (image.shape, filters.shape, (1, length, 2 * m, 3)))
     x, w, y, u, v, p = (
         f"tensor<{it}xf32>"
         for it in (x, w, y, f"{rows}x{a}x2x3", *(f"{rows}x{a}x{tiles}x2x1x{n}" for n in (2, 3)))
     )
-    maps = ", ".join(f"affine_map<(a,b,y,x,n,f,c) -> ({it})>" for it in ("a,b,y,x,n,c", "a,b,c,f", "a,b,y,x,n,f"))
+    maps = ", ".join(
+        f"affine_map<(a,b,y,x,n,f,c) -> ({it})>" for it in ("a,b,y,x,n,c", "a,b,c,f", "a,b,y,x,n,f")
+    )
     text = f"""func.func @f(%x: {x}, %w: {w}, %y: {y}) -> {y} {{
       %eu = tensor.empty() : {u}
       %ev = tensor.empty() : {v}
@@ -52,7 +57,9 @@ def test_winograds_transforms_make_a_convolution(m, r, is_flat):
     windows = np.lib.stride_tricks.sliding_window_view(image, (height, r), (1, 2))
     start = random(1, length, 2 * m, 3)
     found = compiled(text, "steps: []")(image, filters, start)
-    np.testing.assert_allclose(found - start, np.einsum("nyxchw,fhwc->nyxf", windows, filters), atol=1e-4)
+    np.testing.assert_allclose(
+        found - start, np.einsum("nyxchw,fhwc->nyxf", windows, filters), atol=1e-4
+    )
 
 
 def test_the_index_dialect_computes_what_mlirs_runner_does():

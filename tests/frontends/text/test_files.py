@@ -68,7 +68,7 @@ def test_a_script_is_ignored_with_a_remark():
 def test_split_modules_read_as_one_or_are_named(part):
     assert "@other" in printed(f"{part}// -----\n{part.replace('@matmul', '@other')}")
     found = fault(f"{part}// -----\n{part}")
-    assert "several modules split by `// -----`" in found.message
+    assert "2 pieces split by `// -----`" in found.message
     assert found.line == part.count("\n") + 1
 
 

@@ -1,3 +1,4 @@
+# ruff: noqa: E501 - an op is one line
 import numpy as np
 import pytest
 
@@ -94,7 +95,7 @@ func.func @f(%t: !t, %n: tensor<?x8xi8>, %x: f32) -> tensor<?x2x8xf32> {
   %d = linalg.elementwise <atan> ins(%c : !t) outs(%t : !t) -> !t
   %e = tensor.expand_shape %d [[0, 1], [2]] : !t into tensor<?x2x8xf32>
   return %e : tensor<?x2x8xf32>
-}"""  # noqa: E501
+}"""
 
 
 def test_ops_that_22_lacks_keep_their_meaning_and_their_names():
@@ -137,4 +138,7 @@ def test_a_message_names_the_source_of_its_op():
     #here = loc("model.py":12:3)"""
     with pytest.raises(tilewright.InputError, match=r"ir:2:\d+: in `model.py:12`: .*out of bounds"):
         compiled(text)(random(4), 4)
-    assert fault(text.replace("tensor.extract %t[%i] : tensor<4xf32>", 'func.call @g() : () -> f32') + "\nfunc.func private @g() -> f32").message.startswith("in `model.py:12`")
+    assert fault(
+        text.replace("tensor.extract %t[%i] : tensor<4xf32>", "func.call @g() : () -> f32")
+        + "\nfunc.func private @g() -> f32"
+    ).message.startswith("in `model.py:12`")

@@ -15,9 +15,8 @@ REFUSED = [
     ("%a = arith.constant dense<0.0> : vector<[4]xf32>", "`arith.constant`", "scalable"),
     ("%a = tensor.empty() : tensor<4xf32, 1>", "`tensor.empty`", "encodings"),
     (f"%a = tensor.empty() : tensor<4xf32, {SPARSE}>", "sparse", "dense"),
-    ("%a = memref.alloc() : memref<4xcomplex<f32>>", "`memref.alloc`", "the scalar types are"),
-    ("%a = memref.alloc() : memref<4xui8>", "`memref.alloc`", "write `i8`"),
-    ("%a = arith.constant 1 : i4", "`i4` is not supported", "the scalar types are"),
+    ("%a = memref.alloc() : memref<4xcomplex<i8>>", "`memref.alloc`", "the scalar types are"),
+    ("%a = arith.constant 1 : i7", "`i7` is not supported", "the scalar types are"),
     ("%a = memref.alloc() : memref<4xvector<4xf32>>", "`memref.alloc`", "must be scalars"),
     (
         "%a = memref.alloc() : memref<8xf32, affine_map<(i) -> (i mod 4)>>",

@@ -15,7 +15,10 @@ from tilewright.ir.types import element_type, is_tensor, shape_of
 
 EXPANSIONS: dict[str, Callable[[ir.Operation], ir.Value]] = {
     **dict.fromkeys(indexing.INDEX_OPS, indexing.index_op),
-    **{f"linalg.winograd_{it}_transform": winograd.transform for it in ("filter", "input", "output")},
+    **{
+        f"linalg.winograd_{it}_transform": winograd.transform
+        for it in ("filter", "input", "output")
+    },
     "tensor.gather": indexing.gather,
     "tensor.scatter": indexing.scatter,
 }
@@ -65,7 +68,9 @@ def _structure_branches(module: ir.Module) -> None:
     for op in [op for op in walk(module.operation) if op.name == "ub.poison"]:
         if isinstance(type_ := op.result.type, ir.RankedTensorType):
             with before(op):
-                nothing = storage.empty([size or 0 for size in shape_of(type_)], element_type(type_))
+                nothing = storage.empty(
+                    [size or 0 for size in shape_of(type_)], element_type(type_)
+                )
                 replace(op, [storage.cast(nothing, type_)])
 
 
@@ -76,4 +81,6 @@ def _verify(module: ir.Module) -> None:
         fault = error.error_diagnostics[0]
         cause = f"this op cannot be written in plain types: {fault.message}"
         hint = "cast its operands to signless integers or the usual floats first"
-        raise InputError.at("ir", f"{cause}\n{hint}", *(file_position(fault.location) or ())) from None
+        raise InputError.at(
+            "ir", f"{cause}\n{hint}", *(file_position(fault.location) or ())
+        ) from None

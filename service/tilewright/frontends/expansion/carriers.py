@@ -34,7 +34,9 @@ def is_carried(type_: ir.Type) -> bool:
 
 
 def expand(module: ir.Module) -> None:
-    if any(_computes_small(op) and any(map(is_tensor, op.results)) for op in walk(module.operation)):
+    if any(
+        _computes_small(op) and any(map(is_tensor, op.results)) for op in walk(module.operation)
+    ):
         run_passes(module.operation, "convert-elementwise-to-linalg")
     generalize_where(module, _computes_small)
     ops = walk(module.operation)
@@ -73,7 +75,9 @@ def _retype(op: ir.Operation) -> None:
     if op.name == "func.func":
         mark_declared(op, is_carried)
         old = function_type(op)
-        new = ir.FunctionType.get(*([_carrier(it) for it in each] for each in (old.inputs, old.results)))
+        new = ir.FunctionType.get(
+            *([_carrier(it) for it in each] for each in (old.inputs, old.results))
+        )
         op.attributes["function_type"] = ir.TypeAttr.get(new)
     elif op.name in ("arith.constant", "memref.global") and not complex_literal(op):
         for name, attribute in attributes_of(op).items():
@@ -92,11 +96,16 @@ def _computed(op: ir.Operation, operands: list[str], results: list[str]) -> list
     values = [_decoded(*pair, signed) for pair in zip(op.operands, operands, strict=True)]
     # An integer may have more digits than an f32, and must be rounded only once.
     wide = ir.F32Type.get() if is_float(values[0].type) else ir.F64Type.get()
-    types = [wide if name in SMALL_FLOATS else it.type for it, name in zip(op.results, results, strict=True)]
+    types = [
+        wide if name in SMALL_FLOATS else it.type
+        for it, name in zip(op.results, results, strict=True)
+    ]
     if op.name not in RESIZING:
-        made = list(create(op.name, values, types, 0, **attributes_of(op)).results)
+        made: list[ir.Value] = list(create(op.name, values, types, 0, **attributes_of(op)).results)
     else:
-        made = values if results[0] in SMALL_FLOATS else [resize(values[0], types[0], signed=signed)]
+        made = (
+            values if results[0] in SMALL_FLOATS else [resize(values[0], types[0], signed=signed)]
+        )
     return list(map(_encoded, made, results))
 
 

@@ -48,7 +48,12 @@ from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
 # Their lists of operands, results and block arguments may be of any length.
 HANDING_ON = CARRYING | CHOOSING | {"cf.br", "cf.cond_br", "linalg.yield"}
 MOVING = ("affine.", "bufferization.", "linalg.", "memref.", "tensor.", "arith.select", "ub.poison")
-NOT_MOVING = ("memref.view", "memref.get_global", "memref.extract_strided_metadata", "tensor.bitcast")
+NOT_MOVING = (
+    "memref.view",
+    "memref.get_global",
+    "memref.extract_strided_metadata",
+    "tensor.bitcast",
+)
 
 
 def is_complex(type_: ir.Type) -> bool:
@@ -103,7 +108,10 @@ class _Splitter:
             for _ in range(count):
                 block.erase_argument(0)
         mark_declared(function, is_complex)
-        lists = ([_part(it, (2,)) if is_complex(it) else it for it in each] for each in (old.inputs, old.results))
+        lists = (
+            [_part(it, (2,)) if is_complex(it) else it for it in each]
+            for each in (old.inputs, old.results)
+        )
         function.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(*lists))
 
     def _take(self, argument: ir.Value) -> None:
@@ -112,14 +120,16 @@ class _Splitter:
         is_scalar = not isinstance(argument.type, ir.ShapedType)
         argument.set_type(_part(argument.type, (2,)))
         self._parts[argument] = (
-            [scalars.extract(argument, [build.index(n)]) for n in (0, 1)] if is_scalar else _apart(argument)
+            [scalars.extract(argument, [build.index(n)]) for n in (0, 1)]
+            if is_scalar
+            else _apart(argument)
         )
 
     def _visit(self, holder: ir.Operation, first: list[ir.Operation] | None = None) -> None:
         blocks = [block for region in holder.regions for block in region.blocks]
         for block in blocks:
             if any(is_complex(it) for it in block.arguments.types):
-                old = list(block.arguments)
+                old: Values = list(block.arguments)
                 types = _split_types(list(block.arguments.types))
                 self._bind(old, [block.add_argument(it, holder.location) for it in types])
                 self._blocks.append((block, len(old)))

@@ -29,7 +29,9 @@ def index_op(op: ir.Operation) -> ir.Value:
         return scalars.compare(re.findall(r"\w+", str(op.attributes["pred"]))[-1], *op.operands)
     if name.startswith("cast"):
         return resize(op.operands[0], type_, signed=name == "casts")
-    return build.constant(64 if name == "sizeof" else op.attributes["value"].value, type_)
+    return build.constant(
+        64 if name == "sizeof" else ir.IntegerAttr(op.attributes["value"]).value, type_
+    )
 
 
 def gather(op: ir.Operation) -> ir.Value:
@@ -41,7 +43,10 @@ def gather(op: ir.Operation) -> ir.Value:
         place = dict(zip(window, at[depth:], strict=True)) | _places(indices, at[:depth], picked)
         return [extract(source, [place[dimension] for dimension in sorted(place)])]
 
-    sizes = [*sizes_of(indices)[:-1], *(1 if it in picked else sizes_of(source)[it] for it in window)]
+    sizes = [
+        *sizes_of(indices)[:-1],
+        *(1 if it in picked else sizes_of(source)[it] for it in window),
+    ]
     return scalars.generated(sizes, [element_type(source.type)], element)[0]
 
 
@@ -51,10 +56,14 @@ def scatter(op: ir.Operation) -> ir.Value:
 
     def start_of(at: Values) -> Values:
         places = _places(indices, at, picked)
-        return [places[n] if n in places else build.index(0) for n in range(len(shape_of(whole.type)))]
+        return [
+            places[n] if n in places else build.index(0) for n in range(len(shape_of(whole.type)))
+        ]
 
     window = _window(whole, source, picked, depth)
-    return storage.cast(moving.scatter(source, whole, window, start_of, lambda new, _: new), whole.type)
+    return storage.cast(
+        moving.scatter(source, whole, window, start_of, lambda new, _: new), whole.type
+    )
 
 
 def _window(whole: ir.Value, slices: ir.Value, picked: list[int], depth: int) -> list[int]:

@@ -49,7 +49,9 @@ def scatter(
 
         new = storage.part(updates, [*point, *[0] * len(window)], [*[1] * depth, *sizes[depth:]])
         old = storage.part(tensor, start, part)
-        return storage.insert(make_generic([new], [old], maps, rank, [], element).result, tensor, start)
+        return storage.insert(
+            make_generic([new], [old], maps, rank, [], element).result, tensor, start
+        )
 
     def nest(point: Values, tensor: ir.Value) -> ir.Value:
         if len(point) == depth:
@@ -80,7 +82,9 @@ def scan(values: ir.Value, dimension: int, combine: Combiner) -> ir.Value:
 
     if (size := sizes[dimension].constant) is None:
         passes = scalars.bit_length(sizes[dimension] - 1)
-        return scalars.loop(passes, [values], lambda n, it: [one_pass(it[0], apply("shli", 1, n))])[0]
+        return scalars.loop(passes, [values], lambda n, it: [one_pass(it[0], apply("shli", 1, n))])[
+            0
+        ]
     for power in range(max(size - 1, 0).bit_length()):
         values = one_pass(values, build.index(2**power))
     return values

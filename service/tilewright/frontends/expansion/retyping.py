@@ -1,6 +1,7 @@
 """What changes along with a value's element type: constants and signatures."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from iree.compiler import ir
@@ -47,7 +48,9 @@ def carried_constant(value: ir.Attribute, type_: ir.Type) -> ir.Attribute:
 
 def generalize_where(module: ir.Module, changes: Callable[[ir.Operation], bool]) -> None:
     """A named op's body follows from its types, and so must not change."""
-    named = [op for op in walk(module.operation) if is_structured(op) and op.name != "linalg.generic"]
+    named = [
+        op for op in walk(module.operation) if is_structured(op) and op.name != "linalg.generic"
+    ]
     for view in map(require_structured, reversed(named)):
         if any(map(changes, operations(view.body)[:-1])):
             loops = view.loop_count, view.reduction_loops
@@ -64,9 +67,8 @@ def mark_declared(function: ir.Operation, changes: Callable[[ir.Type], bool]) ->
     for name, types in (("arg_attrs", type_.inputs), ("res_attrs", type_.results)):
         if not any(map(changes, types)):
             continue
-        old = list(ir.ArrayAttr(function.attributes[name])) if name in function.attributes else []
-        entries = [{it.name: it.attr for it in ir.DictAttr(entry)} for entry in old]
-        entries = entries or [{} for _ in types]
+        old: Any = function.attributes[name] if name in function.attributes else [()] * len(types)
+        entries = [{it.name: it.attr for it in entry} for entry in old]
         for entry, each in zip(entries, types, strict=True):
             if changes(each):
                 entry[TYPE_ATTRIBUTE] = ir.TypeAttr.get(element_type(each))

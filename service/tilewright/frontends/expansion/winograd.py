@@ -1,6 +1,7 @@
 """Winograd's three transforms, each as two products with a small constant matrix."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,7 @@ class Scheme:
         vanishing = [polynomial.polyfromroots(np.delete(points, n)) for n in range(count - 1)]
         if role == "input":
             rows = [*(np.append(it, 0) for it in vanishing), polynomial.polyfromroots(points)]
-            return np.array(rows) * np.array(self.input_scales)[:, np.newaxis]
+            return np.asarray(rows * np.array(self.input_scales)[:, np.newaxis])
         width = self.m if role == "output" else count + 1 - self.m
         powers = np.vstack([np.vander(points, width, increasing=True), np.eye(width)[-1]])
         if role == "filter":
@@ -98,7 +99,7 @@ def _product(
     in_matrix: Map,
     tensor: ir.Value,
     in_tensor: Map,
-    sizes: list[Affine | int],
+    sizes: Sequence[Affine | int],
 ) -> ir.Value:
     """The loops are the result's dimensions, and then the one that is summed."""
     type_, rank = ir.RankedTensorType.get(matrix.shape, element), len(sizes)

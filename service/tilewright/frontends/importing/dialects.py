@@ -1,6 +1,7 @@
 """From StableHLO and TOSA to linalg. Ops keep their places in the user's text."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from iree.compiler import ir
 
@@ -48,7 +49,9 @@ def lowered(module: ir.Module, sources: Mapping[int, str]) -> ir.Module:
 
     try:
         result = _lowered(module)
-        cause = next((f"it needs `{op.name}`" for op in walk(result.operation) if not is_accepted(op)), "")
+        cause = next(
+            (f"it needs `{op.name}`" for op in walk(result.operation) if not is_accepted(op)), ""
+        )
     except passes.PassError as error:
         cause = str(error).partition("\n")[0]
     if cause:
@@ -81,16 +84,19 @@ def _restore_signatures(old: ir.Module, new: ir.Module) -> None:
             if (original := by_name.get(str(function.attributes["sym_name"]))) is None:
                 continue
             before, now = function_type(original), function_type(function)
-            for name, was, types in (("arg_attrs", before.inputs, now.inputs), ("res_attrs", before.results, now.results)):
+            for name, was, types in (
+                ("arg_attrs", before.inputs, now.inputs),
+                ("res_attrs", before.results, now.results),
+            ):
                 if len(was) == len(types):
                     function.attributes[name] = _attributes(original, name, was)
 
 
 def _attributes(function: ir.Operation, name: str, types: list[ir.Type]) -> ir.Attribute:
     entries = []
-    for number, type_ in enumerate(types):
-        old = ir.DictAttr(function.attributes[name][number]) if name in function.attributes else {}
-        kept = [f"{NAME_ATTRIBUTE} = {old[NAME_ATTRIBUTE]}"] if NAME_ATTRIBUTE in old else []
+    written: Any = function.attributes[name] if name in function.attributes else [()] * len(types)
+    for old, type_ in zip(written, types, strict=True):
+        kept = [f"{it.name} = {it.attr}" for it in old if it.name == NAME_ATTRIBUTE]
         if str(element_type(type_)) in (*WITH_SIGN, "ui4", "ui2"):
             kept.append(f"{TYPE_ATTRIBUTE} = {element_type(type_)}")
         entries.append(f"{{{', '.join(kept)}}}")
@@ -102,14 +108,20 @@ def _failing_alone(module: ir.Module) -> Iterator[tuple[ir.Operation, str]]:
     causes: dict[str, str | None] = {}
     for op in walk(module.operation):
         is_inner = any(_is_single(around) for around in ancestors(op))
-        if not _is_single(op) or is_inner or not (op.results and (op.operands or "call" in op.name)):
+        if (
+            not _is_single(op)
+            or is_inner
+            or not (op.results and (op.operands or "call" in op.name))
+        ):
             continue
         alone = _outlined(op)
         key = str(alone.operation.get_asm(print_generic_op_form=True))
         if key not in causes:
             try:
                 left = (it.name for it in walk(_lowered(alone).operation) if not is_accepted(it))
-                causes[key] = next(("" if it == op.name else f"it needs `{it}`" for it in left), None)
+                causes[key] = next(
+                    ("" if it == op.name else f"it needs `{it}`" for it in left), None
+                )
             except passes.PassError as error:
                 causes[key] = "" if str(error).startswith(NO_RULE) else str(error)
         if (cause := causes[key]) is not None:
@@ -124,7 +136,9 @@ def _is_single(op: ir.Operation) -> bool:
 
 def _outlined(op: ir.Operation) -> ir.Module:
     """A function of the op, with the constants that it takes."""
-    read = dict.fromkeys(it for inner in walk(op) for it in inner.operands if not is_defined_inside(it, op))
+    read = dict.fromkeys(
+        it for inner in walk(op) for it in inner.operands if not is_defined_inside(it, op)
+    )
     constants = [it for it in map(defining_op, read) if it is not None and ".const" in it.name]
     arguments = [value for value in read if all(value != it.result for it in constants)]
     types = [value.type for value in arguments]
@@ -132,7 +146,9 @@ def _outlined(op: ir.Operation) -> ir.Module:
         module = ir.Module.create()
         signature = ir.TypeAttr.get(ir.FunctionType.get(types, list(op.results.types)))
         with inside(module.body):
-            function = create("func.func", regions=1, sym_name=ir.StringAttr.get("f"), function_type=signature)
+            function = create(
+                "func.func", regions=1, sym_name=ir.StringAttr.get("f"), function_type=signature
+            )
         block = function.regions[0].blocks.append(*types)
         mapping: dict[ir.Value, ir.Value] = dict(zip(arguments, block.arguments, strict=True))
         with inside(block):

@@ -12,7 +12,9 @@ from tilewright.ir.types import element_type, is_float
 
 def widen(module: ir.Module) -> None:
     with module.context:
-        for op in [op for op in walk(module.operation) if is_structured(op) and len(op.results) == 1]:
+        for op in [
+            op for op in walk(module.operation) if is_structured(op) and len(op.results) == 1
+        ]:
             is_half = str(element_type(op.result.type)) in ("f16", "bf16")
             view = structured(op) if is_half else None
             if view and view.carried_loops and (found := combiner(view, 0)) and found.kind == "add":
@@ -37,7 +39,7 @@ def _in_f32(view: Structured, term: ir.Value) -> ir.Value:
     fill = defining_op(start)
     if fill is not None and fill.name == "linalg.fill" and is_float(fill.operands[0].type):
         empty = storage.empty(storage.sizes_of(start), single)
-        zeros = make_fill(resize(fill.operands[0], single), empty).result
+        zeros: ir.Value = make_fill(resize(fill.operands[0], single), empty).result
     else:
         zeros = elementwise([start], single, lambda it: resize(it, single))
     loops = view.loop_count, view.reduction_loops

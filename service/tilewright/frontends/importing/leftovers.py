@@ -69,7 +69,9 @@ def _scatter(op: ir.Operation) -> None:
 
     window = range(rank - (len(shape_of(updates.type)) - depth), rank)
     combine, drops = functools.partial(_apply, op), op.name.startswith("iree")
-    _replace(op, [moving.scatter(updates, original, window, start_of, combine, drops_outside=drops)])
+    _replace(
+        op, [moving.scatter(updates, original, window, start_of, combine, drops_outside=drops)]
+    )
 
 
 def _sort(op: ir.Operation) -> None:
@@ -111,7 +113,9 @@ def _butterflies(op: ir.Operation) -> None:
             [extract(part, [*at[:-1], index]) for part in (real, imaginary)]
             for index in (low, apply("ori", low, half))
         )
-        cosine, sine = (extract(it, [apply("andi", low, apply("subi", half, 1))]) for it in twiddles)
+        cosine, sine = (
+            extract(it, [apply("andi", low, apply("subi", half, 1))]) for it in twiddles
+        )
         x = apply("subf", apply("mulf", cosine, c), apply("mulf", sine, d))
         y = apply("addf", apply("mulf", cosine, d), apply("mulf", sine, c))
         is_low = compare("eq", at[-1], low)

@@ -40,7 +40,9 @@ def _scatter(op: ir.Operation) -> None:
         return list(map(int, re.findall(r"\d+", found[1]))) if found else []
 
     rank, (listing,) = len(shape_of(whole.type)), field("index_vector_dim") or [0]
-    batches = dict(zip(field("input_batching_dims"), field("scatter_indices_batching_dims"), strict=True))
+    batches = dict(
+        zip(field("input_batching_dims"), field("scatter_indices_batching_dims"), strict=True)
+    )
     window = [n for n in range(rank) if n not in (*field("inserted_window_dims"), *batches)]
 
     def start_of(point: Values) -> Values:

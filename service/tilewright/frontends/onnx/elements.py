@@ -8,7 +8,9 @@ from tilewright.frontends.onnx.reading import all_graphs
 from tilewright.ir.declared import DECLARED, as_carried, carrier_of
 from tilewright.ir.types import DTYPES
 
-_DTYPES = {it: np.dtype(helper.tensor_dtype_to_np_dtype(it)) for it in helper.get_all_tensor_dtypes()}
+_DTYPES = {
+    it: np.dtype(helper.tensor_dtype_to_np_dtype(it)) for it in helper.get_all_tensor_dtypes()
+}
 _PLAIN = {dtype: name for name, dtype in DTYPES.items() if name != "index"}
 _DECLARED = {dtype: name for name, dtype in DECLARED.items() if dtype.kind not in "ic"}
 # The types that compiled code holds in another, with the names that a signature declares.

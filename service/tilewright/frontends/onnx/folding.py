@@ -16,6 +16,7 @@ from tilewright.frontends.onnx.reading import replace, subgraphs
 
 # Larger results are left to the compiled program's `init`, which keeps the text short.
 MOST_FOLDED_ELEMENTS = 1024
+SHAPE_KEEPING = ("Abs", "Cast", "CastLike", "Exp", "Identity", "Log", "Neg", "Relu", "Sqrt")
 RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
 
@@ -56,7 +57,9 @@ def _fold(graph: onnx.GraphProto, imports: list[onnx.OperatorSetIdProto], outer:
 
 def _make_constants_nodes(graph: onnx.GraphProto, name: str) -> None:
     """The importer would take an inner graph's initializers for the model's own."""
-    nodes = [helper.make_node("Constant", [], [it.name], name, value=it) for it in graph.initializer]
+    nodes = [
+        helper.make_node("Constant", [], [it.name], name, value=it) for it in graph.initializer
+    ]
     graph.value_info.extend(
         helper.make_tensor_value_info(it.name, it.data_type, it.dims) for it in graph.initializer
     )
@@ -94,7 +97,7 @@ class _Folder:
     ) -> None:
         self.types = outer.types | {value.name: value.type for value in graph.input}
         self.constants = dict(outer.constants)
-        self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+        self._declared = _declared_types(graph)
         self._imports = imports
         self._opsets = {opset.domain: opset.version for opset in imports}
         opset = self._opsets.get("", outer.opset)
@@ -167,6 +170,16 @@ class _Folder:
         for tensor in tensors:
             self.constants[tensor.name] = tensor
             self.types[tensor.name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
+
+
+def _declared_types(graph: onnx.GraphProto) -> dict[str, onnx.TypeProto]:
+    """An op that keeps a shape also tells that of its input, though not its element type."""
+    types = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+    for node in reversed(graph.node):
+        if node.op_type in SHAPE_KEEPING and node.output[0] in types:
+            shape = static_shape(types[node.output[0]])
+            types.setdefault(node.input[0], helper.make_tensor_type_proto(0, shape))
+    return types
 
 
 def _merged(

@@ -21,9 +21,10 @@ from tilewright.frontends.importing.refusals import (
     refusal,
 )
 from tilewright.frontends.onnx.elements import CARRIED, use_carriers
-from tilewright.frontends.onnx.folding import fold, static_shape
+from tilewright.frontends.onnx.folding import fold, names_read, static_shape
 from tilewright.frontends.onnx.nodes import OWN_DOMAIN, Builder
-from tilewright.frontends.onnx.pitfalls import IN_TORCH, check_nodes
+from tilewright.frontends.onnx.pitfalls import IN_TORCH, check_nodes, is_dense
+from tilewright.frontends.onnx.reading import replace as replace_field
 from tilewright.frontends.onnx.reading import subgraphs
 from tilewright.ir.constants import from_numpy
 from tilewright.ir.context import new_context
@@ -42,17 +43,42 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
     builders: list[Builder] = []
     _separate_outputs(model.graph)
     ops_by_node = {node.name: node.op_type for node in _nodes(model.graph)}
+    obstacles: list[Obstacle] = []
     while True:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return finish(_lowered(model, ops_by_node, builders), inputs, list(weights), outputs)
+                lowered = _lowered(model, ops_by_node, builders)
+            break
         except UnsupportedOpsError as error:
-            if (expanded := _expanded(model, error.obstacles)) is None:
-                as_written = (
-                    it._replace(op=ops_by_node.get(it.node, it.op)) for it in error.obstacles
-                )
-                raise refusal(as_written) from None
-            model = expanded
+            if (expanded := _expanded(model, error.obstacles)) is not None:
+                model = expanded
+                continue
+            obstacles += error.obstacles
+            # One kind of obstacle hides the others, so the rest is tried without these.
+            if not _cut_out(model.graph, {it.node for it in error.obstacles}):
+                break
+        except InputError:
+            if not obstacles:
+                raise
+            break
+    if obstacles:
+        raise refusal(it._replace(op=ops_by_node.get(it.node, it.op)) for it in obstacles)
+    return finish(lowered, inputs, list(weights), outputs)
+
+
+def _cut_out(graph: onnx.GraphProto, names: set[str]) -> bool:
+    """These nodes' results become inputs, and their inputs results. False if that cannot be."""
+    values = {it.name: it for it in (*graph.value_info, *graph.output) if is_dense(it.type)}
+    cut = [node for node in graph.node if node.name in names]
+    kept = [node for node in graph.node if node.name not in names]
+    read = {name for node in kept for name in names_read(node)}
+    made = [name for node in cut for name in node.output if name in read]
+    if not cut or not values.keys() >= set(made):
+        return False
+    graph.input.extend(values[name] for name in made)
+    replace_field(graph.output, [values[it] for node in kept for it in node.output if it in values])
+    replace_field(graph.node, kept)
+    return bool(graph.output)
 
 
 def _port(value: onnx.ValueInfoProto) -> Port:
@@ -61,6 +87,10 @@ def _port(value: onnx.ValueInfoProto) -> Port:
 
 def _modernized(original: onnx.ModelProto) -> onnx.ModelProto:
     model = inliner.inline_local_functions(original)
+    if _opset(model) < 9:  # The converter would drop the batch that a scan had until then.
+        _name_nodes(model.graph)
+        if scans := [node.name for node in _nodes(model.graph) if node.op_type == "Scan"]:
+            raise refusal(Obstacle("Scan", name, "it needs opset 9") for name in scans)
     if _opset(model) < OLDEST_OPSET:
         # It lacks a rule for some ops. The passes then get them as they are.
         with contextlib.suppress(RuntimeError, version_converter.ConvertError):
@@ -161,7 +191,9 @@ def _lowered(
 def _lower_own_ops(module: ir.Module, builders: list[Builder]) -> None:
     for op in [op for op in walk(module.operation) if op.name == "torch.operator"]:
         with module.context, before(op):
-            if name := IN_TORCH.get(ir.StringAttr(op.attributes["name"]).value.removeprefix("onnx.")):
+            if name := IN_TORCH.get(
+                ir.StringAttr(op.attributes["name"]).value.removeprefix("onnx.")
+            ):
                 replace(op, [create(name, list(op.operands), [op.result.type]).result])
             elif BUILDER in op.attributes:
                 builder = builders[ir.IntegerAttr(op.attributes[BUILDER]).value]
@@ -173,5 +205,3 @@ class _Attributes(onnx_importer.ContextCache):  # type: ignore[misc]
     def tensor_proto_to_attr(self, tensor: onnx.TensorProto) -> ir.Attribute:
         """The importer would make a resource, into which the passes cannot see."""
         return from_numpy(numpy_helper.to_array(tensor), self.tensor_proto_to_builtin_type(tensor))
-
-

@@ -56,7 +56,7 @@ class Node:
         name = self.proto.op_type
         if self.proto.domain or onnx.defs.has(name, NEWEST_OPSET):
             return False
-        schema = onnx.defs.get_schema(name)
+        schema: Any = onnx.defs.get_schema(name)
         return bool(schema.has_function or schema.has_context_dependent_function)
 
     def text(self, attribute: str, default: str) -> str:
@@ -115,7 +115,9 @@ class Node:
         )
         return results
 
-    def linalg(self, builder: Builder, inputs: Sequence[str], *types: tuple[int, Shape]) -> list[str]:
+    def linalg(
+        self, builder: Builder, inputs: Sequence[str], *types: tuple[int, Shape]
+    ) -> list[str]:
         """Writes a node that `builder` lowers. Each result's type is an element and a shape."""
         self._known.builders.append(builder)
         number = len(self._known.builders) - 1

@@ -49,6 +49,7 @@ PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
     "LSTM": ("a peephole", lambda node: bool(node.input(7))),
     "MeanVarianceNormalization": ("this form", _always),
     "NonMaxSuppression": ("suppressing boxes", _always),
+    "Pad": ("wrapping with dynamic sizes", lambda node: node.text("mode", "") == "wrap"),
     "Scan": ("a scan that is so long, or of a dynamic length,", _always),
     "SoftmaxCrossEntropyLoss": ("this form", _always),
 }
@@ -89,6 +90,10 @@ def check_nodes(graph: onnx.GraphProto) -> None:
     for value in (*graph.input, *graph.output):
         if value.name in faulty:
             raise InputError.at("ir", f"`{value.name}` cannot be passed: {faulty[value.name]}")
+
+
+def is_dense(type_: onnx.TypeProto) -> bool:
+    return _fault(type_) is None
 
 
 def _fault(type_: onnx.TypeProto | None) -> str | None:

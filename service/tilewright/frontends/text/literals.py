@@ -16,7 +16,9 @@ ESCAPE = re.compile(rb"\\(?:([0-9A-Fa-f]{2})|(.))")
 
 
 def strip_comments(source: Source) -> None:
-    source.substitute(COMMENT_OR_STRING, lambda found: None if source.text[found.start()] == '"' else "")
+    source.substitute(
+        COMMENT_OR_STRING, lambda found: None if source.text[found.start()] == '"' else ""
+    )
 
 
 class Literals:

@@ -48,7 +48,9 @@ def _elementwise(op: ir.Operation) -> ir.Operation:
     signed = _take_word(op, "cast") != "cast_unsigned"
     kind = 0 if is_float(element) else 1 + (str(element) == "i1")
     is_known = BINARY.get(function, [None] * 3)[kind] if is_binary else kind == 0
-    is_numeric = all(isinstance(element_type(it.type), ir.FloatType | ir.IntegerType) for it in op.operands)
+    is_numeric = all(
+        isinstance(element_type(it.type), ir.FloatType | ir.IntegerType) for it in op.operands
+    )
     if len(inputs) != 1 + is_binary or not is_known or not is_numeric:
         hint = "write it as a `linalg.generic`"
         raise error_at(op, f"`{written_name(op)}` has no `{function}` of these operands\n{hint}")
@@ -60,7 +62,9 @@ def _elementwise(op: ir.Operation) -> ir.Operation:
         values = [_cast(value, element, signed) for value in elements[:-1]]
         if is_binary:
             return [apply(str(BINARY[function][kind]), *values)]
-        return [UNARY[function](*values) if function in UNARY else apply(f"math.{function}", *values)]
+        return [
+            UNARY[function](*values) if function in UNARY else apply(f"math.{function}", *values)
+        ]
 
     return make_generic(inputs, [output], maps, rank, [], compute)
 
@@ -93,7 +97,13 @@ def _expand_shape(op: ir.Operation) -> ir.Operation:
             others = math.prod(size or 1 for size in own)
             dynamic.append(build.index(Affine.of(Extent(source, dimension)) // others))
     shape = build.static_array(sizes)
-    return create(written_name(op), [source, *dynamic], [op.result.type], static_output_shape=shape, reassociation=groups)
+    return create(
+        written_name(op),
+        [source, *dynamic],
+        [op.result.type],
+        static_output_shape=shape,
+        reassociation=groups,
+    )
 
 
 def _one_lane(op: ir.Operation) -> ir.Operation:

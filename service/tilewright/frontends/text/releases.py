@@ -40,7 +40,9 @@ NEWER_FUNCTIONS = (
     *("sin", "cos", "tan", "acos", "acosh", "asin", "asinh", "atan", "atanh"),
     *("log10", "log1p", "log2"),
 )
-OP = re.compile(rf"{WORD_START}(?:arith|bufferization|linalg|llvm|memref|scf|tensor|vector)\.[\w.]+")
+OP = re.compile(
+    rf"{WORD_START}(?:arith|bufferization|linalg|llvm|memref|scf|tensor|vector)\.[\w.]+"
+)
 KIND = re.compile(r"\s*kind\s*=\s*#linalg\.elementwise_kind<(\w+)>")
 WORDS = re.compile(r"(?:(?:read_only|restrict|writable)\b\s*)*")
 NUMBERS = re.compile(r"(?:, \w+ = \d+)+")
@@ -58,7 +60,9 @@ class Releases(Rewriter):
         rewrites: dict[str, Callable[[Scanner], str | None]] = {
             **{name: lambda scanner: RENAMED[scanner.form] for name in RENAMED},
             **dict.fromkeys(("arith.convertf", "arith.flush_denormals"), self._conversion),
-            **dict.fromkeys(("linalg.elemwise_binary", "linalg.elemwise_unary"), self.structured_placeholder),
+            **dict.fromkeys(
+                ("linalg.elemwise_binary", "linalg.elemwise_unary"), self.structured_placeholder
+            ),
             **dict.fromkeys(("memref.expand_shape", "tensor.expand_shape"), self._expand_shape),
             **dict.fromkeys(("vector.extractelement", "vector.insertelement"), self._one_lane),
             **{f"llvm.intr.matrix.{it}": self._matrix_sizes for it in ("multiply", "transpose")},

@@ -104,7 +104,11 @@ def bind(module: ir.Module, embedded: Mapping[str, NDArray[np.uint8]], given: We
 def names_in(module: ir.Module) -> set[str]:
     """Of its resources, wherever their data is."""
     keys = ((op, VALUE_ATTRIBUTES.get(op.name)) for op in walk(module.operation))
-    values = (op.attributes[key] for op, key in keys if key and key in op.attributes)
+    values = (
+        op.attributes[key]
+        for op, key in keys
+        if key and key in op.attributes and not complex_literal(op)
+    )
     return {name for value in values if (name := resource_name(value)) is not None}
 
 

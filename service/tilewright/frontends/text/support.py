@@ -93,7 +93,9 @@ def _fault(type_: ir.Type) -> str | None:
             return f"`{type_}` is supported in scalars, tensors and a function's own memrefs"
         if str(type_).startswith("!"):
             return f"it belongs to another dialect\n{lowering_hint(str(type_))}"
-        return f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}, {FURTHER_TYPES}"
+        return (
+            f"`{type_}` is not supported\nthe scalar types are {', '.join(DTYPES)}, {FURTHER_TYPES}"
+        )
     if isinstance(type_.element_type, ir.ShapedType):
         return "elements must be scalars\nadd the element's dimensions to the shape"
     return _fault(type_.element_type) or _layout_fault(type_)

@@ -31,7 +31,10 @@ def convert(source: ExportedProgram | Path, params: Mapping[str, object]) -> Imp
 
         return to_linalg(program, small, bound)
 
-    text = memoized([*_causes(program), str(bound).encode(), *(array.tobytes() for array in small.values())], make)
+    text = memoized(
+        [*_causes(program), str(bound).encode(), *(array.tobytes() for array in small.values())],
+        make,
+    )
     weights = {name: signless(array) for name, array in arrays.items() if name not in small}
     return Imported(text, weights, used, functools.partial(_evaluate, program))
 

@@ -18,6 +18,7 @@ from tilewright.frontends.importing.refusals import (
 )
 from tilewright.frontends.torch import decompositions, sizes
 from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs
+from tilewright.frontends.torch.unsigned import widen_bytes
 from tilewright.ir.constants import Weights, from_numpy
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import body, functions
@@ -54,6 +55,7 @@ def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
     inputs, state = user_inputs(program), state_of(program)
     graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
     sizes.substitute(graph, bound)
+    widen_bytes(graph)
     importer = fx_importer.FxImporter(context=new_context())
     importer._cc = nodes = _Nodes(
         importer.module.context, py_attr_tracker=importer._py_attr_tracker

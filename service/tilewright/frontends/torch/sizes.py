@@ -16,21 +16,24 @@ Bound = dict[tuple[int, int], int]
 
 
 def bind(program: ExportedProgram, params: Mapping[str, object]) -> tuple[Bound, set[str]]:
-    """Also returns the parameters that it used.
+    """Also returns the names of all sizes, bound or not.
 
     A size is `INPUT_DIMENSION`, or the name of its `Dim` where the program still knows that.
     """
     nodes = {node.name: node for node in program.graph.nodes}
-    bound, used, values = {}, set(), {}
+    bound: Bound = {}
+    names: set[str] = set()
+    values: dict[Any, Any] = {}
     for position, name in enumerate(user_inputs(program)):
         for dimension, size in enumerate(nodes[name].meta["val"].shape):
             if not isinstance(size, torch.SymInt):
                 continue
-            for key in sorted({f"{name}_{dimension}", *_given_names(size)} & params.keys()):
+            own = {f"{name}_{dimension}", *_given_names(size)}
+            names |= own
+            for key in sorted(own & params.keys()):
                 value = bound[position, dimension] = size_parameter(key, params[key])
                 _check(program, key, size.node.expr, value, values)
-                used.add(key)
-    return bound, used
+    return bound, names
 
 
 def _given_names(size: torch.SymInt) -> list[str]:
@@ -40,7 +43,9 @@ def _given_names(size: torch.SymInt) -> list[str]:
     return [name for name in names if name]
 
 
-def _check(program: ExportedProgram, key: str, size: Any, value: int, values: dict[Any, Any]) -> None:
+def _check(
+    program: ExportedProgram, key: str, size: Any, value: int, values: dict[Any, Any]
+) -> None:
     """`values` gets what this one tells of a symbol, with the parameter that tells it."""
     stated = f"parameter `{key}` is `{value}`"
     if (solution := _solved(size, value)) is None:
@@ -54,7 +59,9 @@ def _check(program: ExportedProgram, key: str, size: Any, value: int, values: di
     # Export states a lower limit of 2 for sizes that may well be 0 or 1.
     if limits is not None and (number > limits.upper or number < limits.lower > 2):
         most = math.inf if limits.upper > 2**62 else size.subs(symbol, limits.upper)
-        cause = f"{stated}, and the model was exported for {size.subs(symbol, limits.lower)} to {most}"
+        cause = (
+            f"{stated}, and the model was exported for {size.subs(symbol, limits.lower)} to {most}"
+        )
         raise InputError.at("request", f"{cause}\nexport it with a wider `Dim`")
 
 
@@ -71,7 +78,9 @@ def _solved(size: Any, value: int) -> tuple[Any, int] | None:
 def substitute(graph: torch.fx.Graph, bound: Bound) -> None:
     """In a graph whose first nodes are the inputs."""
     nodes = list(graph.nodes)
-    solutions = (_solved(nodes[n].meta["val"].shape[d].node.expr, it) for (n, d), it in bound.items())
+    solutions = (
+        _solved(nodes[n].meta["val"].shape[d].node.expr, it) for (n, d), it in bound.items()
+    )
     values = dict(filter(None, solutions))
 
     def known(value: Any) -> Any:

@@ -13,7 +13,9 @@ from tilewright.backends.cuda.emulation import Emulator
 from tilewright.cuda import Device, Program, archive
 from tilewright.cuda.dlpack import is_on_device
 from tilewright.errors import InputError, VerificationError
+from tilewright.ir.declared import Interface
 from tilewright.protocol import KernelReport, Verification
+from tilewright.runtime import exchange
 from tilewright.runtime.gpu.linking import Linked
 
 
@@ -27,11 +29,25 @@ class DeviceKernel:
         self.verification = Verification(status="off")
         self.kernels: list[KernelReport] = []
         self.linked, self.target, self.parts = linked, linked.target, linked.codes
+        self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
+        self._interface: Interface | None = None
         self._text = text
         self._is_on_trial = False
 
     def __call__(self, *values: Any) -> Any:
         """Returns None, the one result, or a tuple."""
+        try:
+            if self._interface is None:
+                return self._call(*values)
+            return exchange.with_declared_arrays(self._call, self._interface, values)
+        except InputError as error:
+            raise self.with_sources(error) from None
+
+    def declare(self, interface: Interface) -> None:
+        """From now on it takes and returns NumPy arrays of these types."""
+        self._interface = None if interface.is_plain else interface
+
+    def _call(self, *values: Any) -> Any:
         if targets.runs_here(self.target):
             return self._program(*values)
         if any(map(is_on_device, values)):

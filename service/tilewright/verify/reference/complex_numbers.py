@@ -11,9 +11,17 @@ from tilewright.verify.reference.reading import Array
 _SAME_NAME = "abs angle conj cos exp expm1 log log1p sign sin sqrt tan tanh"
 FORMULAS: dict[str, Callable[..., Array]] = {
     **{name: getattr(np, name) for name in _SAME_NAME.split()},
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide},
-    **{"neg": np.negative, "re": np.real, "im": np.imag, "pow": np.power, "powi": np.power},
-    **{"eq": np.equal, "neq": np.not_equal},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "re": np.real,
+    "im": np.imag,
+    "pow": np.power,
+    "powi": np.power,
+    "eq": np.equal,
+    "neq": np.not_equal,
     "rsqrt": lambda z: 1 / np.sqrt(z),
     "atan2": lambda y, x: -1j * np.log((x + 1j * y) / np.sqrt(x * x + y * y)),
 }

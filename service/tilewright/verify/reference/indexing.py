@@ -13,8 +13,14 @@ from tilewright.verify.reference.shapes import checked
 
 FORMULAS: dict[str, Callable[[Any, Any], Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor")},
-    **{"and": operator.and_, "or": operator.or_, "shl": operator.lshift, "shr": operator.rshift},
-    **{"max": np.maximum, "min": np.minimum, "rem": np.fmod, "floordiv": operator.floordiv},
+    "and": operator.and_,
+    "or": operator.or_,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "max": np.maximum,
+    "min": np.minimum,
+    "rem": np.fmod,
+    "floordiv": operator.floordiv,
     "div": lambda left, right: (left - np.fmod(left, right)) // right,
     "ceildiv": lambda left, right: left // right + (left % right != 0),
 }

@@ -176,11 +176,17 @@ class Interpreter:
                 self.require_known(last, flag := arguments[0])
                 taken, arguments = _successor(last, flag), arguments[1:]
             counts = [len(successor.arguments) for successor in last.op.successors]
-            block, arguments = last.op.successors[taken], arguments[sum(counts[:taken]) :][: counts[taken]]
+            block, arguments = (
+                last.op.successors[taken],
+                arguments[sum(counts[:taken]) :][: counts[taken]],
+            )
         return list(arguments)
 
     def _run_block(
-        self, block: ir.Block, arguments: Sequence[Array | int], last_uses: Sequence[list[ir.Value]] = ()
+        self,
+        block: ir.Block,
+        arguments: Sequence[Array | int],
+        last_uses: Sequence[list[ir.Value]] = (),
     ) -> list[Array]:
         *instructions, terminator = self._decode(block)
         self.values.update(zip(block.arguments, map(np.asarray, arguments), strict=True))

@@ -11,12 +11,18 @@ from tilewright.verify.reference.rounding import widen
 FILTER = (
     ("-2 0 0; 1 -1 1; 1 1 1; 0 0 2", 2),
     ("12 0 0; -4 4 -4; -4 -4 -4; 1 -2 4; 1 2 4; 0 0 12", 12),
-    ("60 0 0 0 0; 10 -10 10 -10 10; -10 -10 -10 -10 -10; -16 8 -4 2 -1; 1 2 4 8 16; 0 0 0 0 60", 60),
+    (
+        "60 0 0 0 0; 10 -10 10 -10 10; -10 -10 -10 -10 -10; -16 8 -4 2 -1; 1 2 4 8 16; 0 0 0 0 60",
+        60,
+    ),
 )
 INPUT = (
     ("-1 0 1 0; 0 -1 1 0; 0 1 1 0; 0 -1 0 1", 1),
     ("4 0 -5 0 1 0; 0 4 -4 -1 1 0; 0 -4 -4 1 1 0; 0 4 -2 -4 2 0; 0 -4 -2 4 2 0; 0 4 0 -5 0 1", 16),
-    ("2 3 -4 -3 2 0; 0 2 1 -5 2 0; 0 -2 -5 -1 2 0; 0 4 -2 -4 2 0; 0 -2 -4 2 4 0; 0 2 3 -4 -3 2", 16),
+    (
+        "2 3 -4 -3 2 0; 0 2 1 -5 2 0; 0 -2 -5 -1 2 0; 0 4 -2 -4 2 0; 0 -2 -4 2 4 0; 0 2 3 -4 -3 2",
+        16,
+    ),
 )
 OUTPUT = (
     ("1 1 1 0; 0 -1 1 1", 1),
@@ -44,7 +50,9 @@ def of_input(_: Interpreter, op: Instruction, image: Array, output: Array) -> Ar
     left, right = _matrices(op, INPUT, output)
     down, across = (1 if size == 1 else STEPS[op.number("fmr")] for size in output.shape[:2])
     tiles = sliding_window_view(widen(image), output.shape[:2], (1, 2))[:, ::down, ::across]
-    return np.asarray(np.einsum("ah,nyxchw,bw->abyxnc", left, tiles, right, optimize=True), op.dtype)
+    return np.asarray(
+        np.einsum("ah,nyxchw,bw->abyxnc", left, tiles, right, optimize=True), op.dtype
+    )
 
 
 @evaluates("linalg.winograd_output_transform")

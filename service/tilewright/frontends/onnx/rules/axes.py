@@ -26,7 +26,9 @@ def requiring(node: Node, value: str, holds: str) -> str:
         create("cf.assert", [extract(condition, [])], msg=ir.StringAttr.get(message))
         return [tensor]
 
-    return node.linalg(build, [value, every], (node.element(node.result), node.shape(node.result)))[0]
+    return node.linalg(build, [value, every], (node.element(node.result), node.shape(node.result)))[
+        0
+    ]
 
 
 def _is_variable(node: Node, position: int) -> bool:
@@ -94,7 +96,9 @@ def _slice(node: Node) -> list[str] | None:
     start = bounded(_by_axis(node, starts, axes, [0] * rank), number(0))
     end = bounded(_by_axis(node, ends, axes, sizes), op("Neg", backward))
     distance, stride = op("Mul", op("Sub", end, start), op("Sign", step)), op("Abs", step)
-    length = op("Div", op("Add", op("Max", distance, number(0)), op("Sub", stride, number(1))), stride)
+    length = op(
+        "Div", op("Add", op("Max", distance, number(0)), op("Sub", stride, number(1))), stride
+    )
     for axis, size in enumerate(shape):
         first, each = (op("Gather", it, number(axis)) for it in (start, step))
         places = op("Add", first, op("Mul", each, _counting(node, size)))
@@ -106,7 +110,9 @@ def _slice(node: Node) -> list[str] | None:
 def _pad(node: Node) -> list[str] | None:
     x, pads, fill, axes = map(node.input, range(4))
     sizes, shape, mode = node.static_shape(x), node.static_shape(node.result), node.text("mode", "")
-    is_usual = not _is_variable(node, 3) and (mode in ("", "constant") or not _is_variable(node, 1))
+    # The passes wrap wrongly, and need to know the amounts for all but a constant.
+    is_usual = mode in ("", "constant") or (mode != "wrap" and not _is_variable(node, 1))
+    is_usual = is_usual and not _is_variable(node, 3)
     if is_usual or not (sizes and shape and all(sizes)):
         return None
     op, number, rank = node.op, node.constant, len(sizes)
@@ -124,7 +130,9 @@ def _pad(node: Node) -> list[str] | None:
         if mode in ("", "constant"):
             is_inside = node.reshape(op("Equal", places, wanted), [-1] + [1] * (rank - 1 - axis))
             x = op("Where", is_inside, x, fill or number(0, node.dtype(node.result)))
-    return [requiring(node, x, op("Equal", op("Add", ahead, behind), number(np.subtract(shape, sizes))))]
+    return [
+        requiring(node, x, op("Equal", op("Add", ahead, behind), number(np.subtract(shape, sizes))))
+    ]
 
 
 def _counting(node: Node, size: int) -> str:

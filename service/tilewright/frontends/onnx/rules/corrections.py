@@ -106,7 +106,9 @@ def _log_of_exponentials(node: Node) -> list[str] | None:
         for it in (op("Where", is_one, zero, op("Exp", x)), op("Where", is_one, one, zero))
     )
     (near_one,) = node.linalg(
-        lambda it: [elementwise([it], element_type(it.type), functools.partial(apply, "math.log1p"))],
+        lambda it: [
+            elementwise([it], element_type(it.type), functools.partial(apply, "math.log1p"))
+        ],
         [op("Add", others, op("Sub", ones, one))],
         (wide, node.shape(node.result)),
     )

@@ -22,7 +22,9 @@ def _transform(node: Node) -> list[str] | None:
     is_inverse = node.attributes.get("inverse", 0)
     if is_inverse and not node.attributes.get("onesided"):
         return None
-    period = count if is_inverse else int(np.asarray(node.array(length)).item()) if length else terms
+    period = (
+        count if is_inverse else int(np.asarray(node.array(length)).item()) if length else terms
+    )
     weights = (np.arange(terms) < (period // 2 + 1 if is_inverse else period)) / period**is_inverse
     if is_inverse:  # Each term but the first and the middle one also stands for its mirror image.
         weights[1 : (period + 1) // 2] *= 2
@@ -43,8 +45,12 @@ def _matrices(node: Node, weights: np.ndarray, count: int, period: int, sign: in
     op, number = node.op, node.constant
     rows, columns = (op("Range", number(0), number(it), number(1)) for it in (len(weights), count))
     steps = op("Mod", op("Mul", node.reshape(rows, [-1, 1]), columns), number(period))
-    angles = op("Mul", node.cast(steps, TensorProto.DOUBLE), number(sign * math.tau / period, float))
-    return [op("Mul", op(it, angles), number(weights[:, np.newaxis], float)) for it in ("Cos", "Sin")]
+    angles = op(
+        "Mul", node.cast(steps, TensorProto.DOUBLE), number(sign * math.tau / period, float)
+    )
+    return [
+        op("Mul", op(it, angles), number(weights[:, np.newaxis], float)) for it in ("Cos", "Sin")
+    ]
 
 
 @rewrites("STFT")
@@ -57,7 +63,9 @@ def _in_frames(node: Node) -> list[str] | None:
         return None
     op, number = node.op, node.constant
     starts = op("Mul", number(np.arange(frames)[:, np.newaxis]), node.cast(step, TensorProto.INT64))
-    cut = op("Gather", signal, op("Add", starts, number(np.arange(size))), axis=1)
+    cut = op(
+        "Gather", signal, op("Add", starts, number(np.arange(np.asarray(size).item()))), axis=1
+    )
     cut = op("Mul", cut, node.reshape(window, [-1, 1])) if window else cut
     axis = {"axis": 2} if node.has_attribute("DFT", "axis") else {}
     return [op("DFT", cut, onesided=is_onesided, **axis)]

@@ -53,9 +53,15 @@ def _convolution(node: Node) -> list[str] | None:
     channels = [groups, filters[0] // groups] if groups > 1 else filters[:1]
     rank = 1 + len(channels) + count
     batch, *loops = projection(range(rank + 1 + count))
-    group, own, places = loops[: len(channels) - 1], loops[len(channels) - 1], loops[len(channels) :]
+    group, own, places = (
+        loops[: len(channels) - 1],
+        loops[len(channels) - 1],
+        loops[len(channels) :],
+    )
     channel, window = places[count], places[count + 1 :]
-    steps = zip(places, per_axis(node, "strides"), window, per_axis(node, "dilations"), strict=False)
+    steps = zip(
+        places, per_axis(node, "strides"), window, per_axis(node, "dilations"), strict=False
+    )
     reached = [place * stride + tap * dilation for place, stride, tap, dilation in steps]
     if groups > 1:
         x = _regrouped(node, x, 1, [groups, filters[1]])
@@ -131,7 +137,9 @@ def _contraction(
 ) -> list[ir.Value]:
     """A tensor past those that have a sign gives only sizes."""
     extents = [
-        pair for each, it in zip(maps, tensors, strict=True) for pair in zip(each, sizes_of(it), strict=True)
+        pair
+        for each, it in zip(maps, tensors, strict=True)
+        for pair in zip(each, sizes_of(it), strict=True)
     ]
     sizes = {index.loop: size for index, size in extents if index.loop is not None}
     for index, extent in extents:
@@ -151,7 +159,9 @@ def _contraction(
 
     def add_product(elements: list[ir.Value]) -> list[ir.Value]:
         terms = (resize(it, wide, signed=sign) for it, sign in zip(elements, signs, strict=False))
-        return [apply("addi", elements[-1], functools.reduce(functools.partial(apply, "muli"), terms))]
+        return [
+            apply("addi", elements[-1], functools.reduce(functools.partial(apply, "muli"), terms))
+        ]
 
     maps.append(projection(range(rank)))
     return [make_generic(inputs, [zeros], maps, count, range(rank, count), add_product).result]

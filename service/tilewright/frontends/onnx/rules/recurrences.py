@@ -63,7 +63,9 @@ def _scan(node: Node) -> list[str] | None:
     def listed(name: str, length: int) -> Sequence[int]:
         return list(node.attributes.get(f"scan_{name}", [0] * length))
 
-    read = list(zip(sequences, listed("input_axes", count), listed("input_directions", count), strict=True))
+    read = list(
+        zip(sequences, listed("input_axes", count), listed("input_directions", count), strict=True)
+    )
     trips = node.shape(sequences[0])[read[0][1]]
     if not trips or trips * len(graph.node) > MOST_SCANNED_NODES:
         return None
@@ -77,7 +79,11 @@ def _scan(node: Node) -> list[str] | None:
         states, made = results[: len(states)], results[len(states) :]
         outputs.append(made)
     count = len(outputs[0])
-    written = zip(*outputs, strict=True), listed("output_axes", count), listed("output_directions", count)
+    written = (
+        zip(*outputs, strict=True),
+        listed("output_axes", count),
+        listed("output_directions", count),
+    )
     stacks = []
     for each, axis, back in zip(*written, strict=True):
         slices = [node.op("Unsqueeze", it, node.constant([axis])) for it in each]

@@ -33,7 +33,11 @@ ROUNDINGS = {
 @rewrites("Resize")
 def _resize(node: Node) -> list[str] | None:
     x, region = node.input(0), node.input(1)
-    sizes, shape, mode = node.static_shape(x), node.static_shape(node.result), node.text("mode", "nearest")
+    sizes, shape, mode = (
+        node.static_shape(x),
+        node.static_shape(node.result),
+        node.text("mode", "nearest"),
+    )
     if not sizes or not shape or not all(shape) or _is_plain(node, sizes, shape):
         return None
     if node.dtype(x).kind != "f" and mode != "nearest":
@@ -50,7 +54,9 @@ def _resize(node: Node) -> list[str] | None:
         x = _resampled(node, x, axis, (sizes[axis], shape[axis]), at, scale)
         if crops:
             last = node.constant(sizes[axis] - 1, float)
-            beyond = node.op("Or", node.op("Less", at, node.constant(0, float)), node.op("Greater", at, last))
+            beyond = node.op(
+                "Or", node.op("Less", at, node.constant(0, float)), node.op("Greater", at, last)
+            )
             outside.append(node.reshape(beyond, [-1] + [1] * (len(sizes) - 1 - axis)))
     for beyond in outside:
         fill = node.constant(node.attributes.get("extrapolation_value", 0), node.dtype(node.result))
@@ -61,11 +67,14 @@ def _resize(node: Node) -> list[str] | None:
 
 
 def _is_plain(node: Node, sizes: list[int], shape: list[int]) -> bool:
+    coordinates = node.text("coordinate_transformation_mode", "half_pixel")
+    is_usual_nearest = (coordinates, node.text("nearest_mode", "")) == ("asymmetric", "floor")
     return (
         not any(map(node.attributes.get, ("antialias", "axes", "exclude_outside")))
         and node.text("mode", "") != "cubic"
+        and (node.text("mode", "") == "linear" or is_usual_nearest)
         and node.text("keep_aspect_ratio_policy", "stretch") == "stretch"
-        and node.text("coordinate_transformation_mode", "half_pixel") in PLAIN_COORDINATES
+        and coordinates in PLAIN_COORDINATES
         and sizes[:2] == shape[:2]
     )
 
@@ -118,7 +127,9 @@ def _resampled(node: Node, x: str, axis: int, lengths: tuple[int, int], at: str,
     column = node.reshape(at, [-1, 1])
     places = op("Add", op("Floor", column), number(np.arange(1 - reach, 1 + reach)))
     distances = op("Abs", op("Sub", places, column))
-    weights = _weights(node, op("Mul", distances, op("Min", scale, number(1))) if widens else distances)
+    weights = _weights(
+        node, op("Mul", distances, op("Min", scale, number(1))) if widens else distances
+    )
     if node.attributes.get("exclude_outside"):
         weights = op("Where", op("Equal", places, clipped(places)), weights, number(0))
     weights = op("Div", weights, op("ReduceSum", weights, node.constant([1])))
@@ -133,7 +144,9 @@ def _weights(node: Node, distances: str) -> str:
     if node.text("mode", "") == "linear":
         return op("Relu", op("Sub", number(1), distances))
     near, far = (
-        functools.reduce(lambda it, c: op("Add", op("Mul", it, distances), number(c)), rest, number(first))
+        functools.reduce(
+            lambda it, c: op("Add", op("Mul", it, distances), number(c)), rest, number(first)
+        )
         for first, *rest in _cubics(node.attributes.get("cubic_coeff_a", CUBIC_COEFFICIENT))
     )
     far = op("Where", op("Less", distances, number(2)), far, number(0))
@@ -150,7 +163,10 @@ def _on_a_grid(node: Node) -> list[str] | None:
     x, grid = node.proto.input
     if node.dtype(x).kind != "f":
         return None
-    mode, padding = node.text("mode", "linear").removeprefix("bi"), node.text("padding_mode", "zeros")
+    mode, padding = (
+        node.text("mode", "linear").removeprefix("bi"),
+        node.text("padding_mode", "zeros"),
+    )
     aligns = bool(node.attributes.get("align_corners"))
 
     def build_op(image: ir.Value, points: ir.Value) -> Values:
@@ -189,7 +205,9 @@ def _taps(position: ir.Value, mode: str) -> list[tuple[ir.Value, ir.Value]]:
     taps = []
     for step in range(1 - REACH[mode], 1 + REACH[mode]):
         distance = apply("math.absf", apply("subf", rest, step))
-        first, *others = [-1, 1] if mode == "linear" else _cubics(CUBIC_COEFFICIENT)[step not in (0, 1)]
+        first, *others = (
+            [-1, 1] if mode == "linear" else _cubics(CUBIC_COEFFICIENT)[step not in (0, 1)]
+        )
         weight = build.constant(first, position.type)
         for coefficient in others:
             weight = apply("addf", apply("mulf", weight, distance), coefficient)
@@ -232,6 +250,10 @@ def _affine_grid(node: Node) -> list[str] | None:
     for axis, length in enumerate(lengths):
         end = 1 if aligns else 1 - 1 / length
         places = np.linspace(-end, end, length).reshape([-1] + [1] * (count - axis))
-        grid = op("Add", grid, op("Mul", column(count - 1 - axis), node.constant(places, node.dtype(theta))))
+        grid = op(
+            "Add",
+            grid,
+            op("Mul", column(count - 1 - axis), node.constant(places, node.dtype(theta))),
+        )
     given = op("Slice", size, node.constant([2]), node.constant([2 + count]))
     return [requiring(node, grid, op("Equal", given, node.constant(lengths)))]

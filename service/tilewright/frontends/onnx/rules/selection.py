@@ -47,7 +47,11 @@ def _largest(node: Node) -> list[str]:
 @rewrites("ScatterElements", "ScatterND")
 def _scatter(node: Node) -> list[str] | None:
     data, indices, updates = node.proto.input
-    reduction, kind, op_type = node.text("reduction", "none"), node.dtype(data).kind, node.proto.op_type
+    reduction, kind, op_type = (
+        node.text("reduction", "none"),
+        node.dtype(data).kind,
+        node.proto.op_type,
+    )
     if reduction == "mean":
         return [_mean(node)]
     depth = node.shape(indices)[-1]
@@ -58,7 +62,9 @@ def _scatter(node: Node) -> list[str] | None:
     axis, rank = node.attributes.get("axis", 0) % node.rank(data), node.rank(data)
 
     def combine(new: ir.Value, old: ir.Value) -> ir.Value:
-        return new if reduction == "none" else apply(COMBINERS[reduction]["fiu".index(kind)], new, old)
+        return (
+            new if reduction == "none" else apply(COMBINERS[reduction]["fiu".index(kind)], new, old)
+        )
 
     def build_op(whole: ir.Value, places: ir.Value, parts: ir.Value) -> list[ir.Value]:
         def index(at: Values, dimension: int) -> ir.Value:

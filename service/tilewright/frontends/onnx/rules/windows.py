@@ -65,7 +65,7 @@ def _dilated_average(node: Node) -> list[str] | None:
 
 @rewrites("ConvTranspose")
 def _transposed_convolution(node: Node) -> list[str] | None:
-    """Where the passes fail: as a plain convolution of the input with zeros between its elements."""
+    """Where the passes fail: a plain convolution, with zeros between the input's elements."""
     x, w, bias = map(node.input, range(3))
     groups, mode = node.attributes.get("group", 1), node.text("auto_pad", "NOTSET")
     sizes, filters, shape = node.shape(x)[2:], node.static_shape(w), node.shape(node.result)[2:]
@@ -88,7 +88,9 @@ def _transposed_convolution(node: Node) -> list[str] | None:
     first = span - ahead
     last = np.array(shape) + span - lengths - first
     axes = number(2 + np.arange(count))
-    spread = op("Slice", spread, number(np.maximum(-first, 0)), number(lengths + np.minimum(last, 0)), axes)
+    spread = op(
+        "Slice", spread, number(np.maximum(-first, 0)), number(lengths + np.minimum(last, 0)), axes
+    )
     by_group = node.reshape(w, [groups, channels // groups, made, -1])
     ends = [-1], [np.iinfo(np.int64).min], [3], [-1]
     turned = op("Transpose", op("Slice", by_group, *map(number, ends)), perm=[0, 2, 1, 3])

@@ -1,4 +1,4 @@
-"""StableHLO, from its specification. It checks what the lowering to linalg has made of a program."""
+"""StableHLO, from its specification. It checks the lowering to linalg."""
 
 from tilewright.verify.reference.stablehlo import (  # noqa: F401 - each registers its ops
     elementwise,

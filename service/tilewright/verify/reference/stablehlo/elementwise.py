@@ -26,14 +26,28 @@ def _remainder(left: Array, right: Array) -> Array:
     return np.where(is_float(left.dtype) | (right != 0), np.fmod(left, right), left)
 
 
-_SAME_NAME = "abs add cbrt ceil floor imag log maximum minimum multiply real sign sqrt subtract tan tanh"
+_SAME_NAME = (
+    "abs add cbrt ceil floor imag log maximum minimum multiply real sign sqrt subtract tan tanh"
+)
 _STABLEHLO: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in _SAME_NAME.split()},
-    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "not": np.invert},
-    **{"divide": _divide, "remainder": _remainder, "negate": np.negative, "atan2": np.arctan2},
-    **{"exponential": np.exp, "exponential_minus_one": np.expm1, "log_plus_one": np.log1p},
-    **{"sine": np.sin, "cosine": np.cos, "is_finite": np.isfinite, "select": np.where},
-    **{"round_nearest_even": np.rint, "round_nearest_afz": EXACT["math.round"]},
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "divide": _divide,
+    "remainder": _remainder,
+    "negate": np.negative,
+    "atan2": np.arctan2,
+    "exponential": np.exp,
+    "exponential_minus_one": np.expm1,
+    "log_plus_one": np.log1p,
+    "sine": np.sin,
+    "cosine": np.cos,
+    "is_finite": np.isfinite,
+    "select": np.where,
+    "round_nearest_even": np.rint,
+    "round_nearest_afz": EXACT["math.round"],
     "clamp": lambda low, x, high: np.minimum(np.maximum(x, low), high),
     "complex": lambda real, imaginary: real + 1j * imaginary,
     "logistic": lambda x: 1 / (1 + np.exp(-x)),
@@ -41,7 +55,10 @@ _STABLEHLO: dict[str, Callable[..., Any]] = {
 }
 _CHLO: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("sinh", "cosh", "square", "tan", "conj")},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{
+        f"a{name}": getattr(np, f"arc{name}")
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
     **{name: np.vectorize(getattr(math, name), [float]) for name in ("erf", "erfc")},
 }
 FORMULAS = {f"stablehlo.{name}": it for name, it in _STABLEHLO.items()}
@@ -66,12 +83,17 @@ def power(_: Interpreter, op: Instruction, base: Array, exponent: Array) -> Arra
     return np.asarray(widened(base) ** widened(exponent)).astype(op.dtype)
 
 
-@evaluates(*(f"stablehlo.shift_{it}" for it in ("left", "right_logical", "right_arithmetic")), pointwise=True)
+@evaluates(
+    *(f"stablehlo.shift_{it}" for it in ("left", "right_logical", "right_arithmetic")),
+    pointwise=True,
+)
 def shift(_: Interpreter, op: Instruction, values: Array, amount: Array) -> Array:
     count = np.minimum(unsigned(amount), bits(op.dtype))
     if op.name.endswith("arithmetic"):
         return wrap(signed(values.view(f"i{values.itemsize}")) >> signed(count), op.dtype)
-    return wrap(unsigned(values) << count if "left" in op.name else unsigned(values) >> count, op.dtype)
+    return wrap(
+        unsigned(values) << count if "left" in op.name else unsigned(values) >> count, op.dtype
+    )
 
 
 @evaluates("stablehlo.compare", pointwise=True)

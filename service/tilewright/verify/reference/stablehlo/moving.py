@@ -30,7 +30,9 @@ def _slice(op: Instruction, x: Array) -> Array:
     return np.asarray(x[tuple(map(slice, *lists))])
 
 
-def padded(x: Array, fill: Any, low: Sequence[int], high: Sequence[int], steps: Sequence[int]) -> Array:
+def padded(
+    x: Array, fill: Any, low: Sequence[int], high: Sequence[int], steps: Sequence[int]
+) -> Array:
     """With its elements `steps` apart. A negative amount crops."""
     for axis, (ahead, behind, step) in enumerate(zip(low, high, steps, strict=True)):
         length = max((x.shape[axis] - 1) * step + 1, 0) + ahead + behind
@@ -57,7 +59,7 @@ REARRANGEMENTS: dict[str, Callable[..., Array]] = {
     "iota": _iota,
     "pad": _pad,
     "reshape": lambda op, x: x.reshape(result_shape(op)),
-    "reverse": lambda op, x: np.flip(x, integers(op.op, "dimensions")),
+    "reverse": lambda op, x: np.flip(x, tuple(integers(op.op, "dimensions"))),
     "slice": _slice,
     "transpose": lambda op, x: x.transpose(integers(op.op, "permutation")),
 }
@@ -98,10 +100,14 @@ def places(
     window, lacking, own_batch, index_batch, indexed, (listing,) = numbers
     grid = np.indices(shape, sparse=True)
     outer = [grid[axis] for axis in range(len(shape)) if axis not in window]
-    vectors = indices[..., np.newaxis] if listing == indices.ndim else np.moveaxis(indices, listing, -1)
+    vectors = (
+        indices[..., np.newaxis] if listing == indices.ndim else np.moveaxis(indices, listing, -1)
+    )
     kept = [axis for axis in range(rank) if axis not in lacking + own_batch]
     within = {axis: grid[other] for axis, other in zip(kept, window, strict=True)}
-    within |= {axis: outer[it - (it > listing)] for axis, it in zip(own_batch, index_batch, strict=True)}
+    within |= {
+        axis: outer[it - (it > listing)] for axis, it in zip(own_batch, index_batch, strict=True)
+    }
     starts = {axis: vectors[(*outer, n)].astype(np.int64) for n, axis in enumerate(indexed)}
     zeros = np.zeros(shape, np.int64)
     return [(zeros + starts.get(axis, 0), zeros + within.get(axis, 0)) for axis in range(rank)]
@@ -109,10 +115,17 @@ def places(
 
 @evaluates("stablehlo.gather")
 def gather(interpreter: Interpreter, op: Instruction, x: Array, indices: Array) -> Array:
-    names = "offset_dims", "collapsed_slice_dims", "operand_batching_dims", "start_indices_batching_dims"
+    names = (
+        "offset_dims",
+        "collapsed_slice_dims",
+        "operand_batching_dims",
+        "start_indices_batching_dims",
+    )
     numbers = [field(op, "dimension_numbers", it) for it in (*names, "start_index_map")]
     numbers.append(field(op, "dimension_numbers", "index_vector_dim") or [0])
     found = places(numbers, indices, result_shape(op), x.ndim)
     lasts = np.subtract(x.shape, integers(op.op, "slice_sizes"))
-    index = tuple(np.clip(start, 0, last) + rest for (start, rest), last in zip(found, lasts, strict=True))
+    index = tuple(
+        np.clip(start, 0, last) + rest for (start, rest), last in zip(found, lasts, strict=True)
+    )
     return interpreter.unknowns.moved(lambda each: each[index], x)

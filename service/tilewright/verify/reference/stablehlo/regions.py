@@ -30,10 +30,14 @@ def choose(interpreter: Interpreter, op: Instruction, flag: Array) -> list[Array
     return interpreter.run(op.op.regions[number if 0 <= number < last else last], [])
 
 
-def _combined(interpreter: Interpreter, op: Instruction, terms: list[Array], starts: list[Array]) -> list[Array]:
+def _combined(
+    interpreter: Interpreter, op: Instruction, terms: list[Array], starts: list[Array]
+) -> list[Array]:
     """Along the first axis, pair by pair, which keeps the order and loses few digits."""
     pairs = zip(starts, terms, strict=True)
-    terms = [np.concatenate([np.broadcast_to(start, (1, *it.shape[1:])), it]) for start, it in pairs]
+    terms = [
+        np.concatenate([np.broadcast_to(start, (1, *it.shape[1:])), it]) for start, it in pairs
+    ]
     while (count := len(terms[0])) > 1:
         left, right = [it[: count - 1 : 2] for it in terms], [it[1::2] for it in terms]
         made = zip(interpreter.run(op.op.regions[0], [*left, *right]), terms, strict=True)
@@ -70,8 +74,17 @@ def reduce_windows(interpreter: Interpreter, op: Instruction, *operands: Array) 
 @evaluates("stablehlo.scatter")
 def scatter(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
     count, attribute = len(op.results), "scatter_dimension_numbers"
-    results, indices, updates = [it.copy() for it in operands[:count]], operands[count], operands[count + 1 :]
-    names = "update_window_dims", "inserted_window_dims", "input_batching_dims", "scatter_indices_batching_dims"
+    results, indices, updates = (
+        [it.copy() for it in operands[:count]],
+        operands[count],
+        operands[count + 1 :],
+    )
+    names = (
+        "update_window_dims",
+        "inserted_window_dims",
+        "input_batching_dims",
+        "scatter_indices_batching_dims",
+    )
     numbers = [field(op, attribute, it) for it in (*names, "scatter_dims_to_operand_dims")]
     numbers.append(field(op, attribute, "index_vector_dim") or [0])
     found = places(numbers, indices, updates[0].shape, results[0].ndim)
@@ -79,7 +92,9 @@ def scatter(interpreter: Interpreter, op: Instruction, *operands: Array) -> list
     for (start, rest), size in zip(found, results[0].shape, strict=True):
         # Only the whole of a slice is left out, as the compilers of StableHLO do it.
         fits &= (start >= 0) & (start + rest.max(initial=0) < size)
-    targets = np.ravel_multi_index([(start + rest)[fits] for start, rest in found], results[0].shape)
+    targets = np.ravel_multi_index(
+        [(start + rest)[fits] for start, rest in found], results[0].shape
+    )
     waiting, terms = np.arange(len(targets)), [each[fits] for each in updates]
     for _ in interpreter.repeat(itertools.count()):
         if not waiting.size:
@@ -105,7 +120,9 @@ def sort(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Ar
     return [np.moveaxis(np.take_along_axis(it, ranks.argsort(-1), -1), -1, axis) for it in rows]
 
 
-def _is_less(interpreter: Interpreter, op: Instruction, left: list[Array], right: list[Array]) -> Array:
+def _is_less(
+    interpreter: Interpreter, op: Instruction, left: list[Array], right: list[Array]
+) -> Array:
     pairs = zip(left, right, strict=True)
     return interpreter.run(op.op.regions[0], [each for pair in pairs for each in pair])[0]
 

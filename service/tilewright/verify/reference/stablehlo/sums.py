@@ -27,9 +27,14 @@ def product(_: Interpreter, op: Instruction, left: Array, right: Array) -> Array
 
     batch, summed = axes("lhs_batching"), axes("lhs_contracting")
     shared = dict(zip(axes("rhs_batching") + axes("rhs_contracting"), batch + summed, strict=True))
-    lefts, rights = list(range(left.ndim)), [shared.get(n, left.ndim + n) for n in range(right.ndim)]
+    lefts, rights = (
+        list(range(left.ndim)),
+        [shared.get(n, left.ndim + n) for n in range(right.ndim)],
+    )
     kept = batch + [label for label in lefts + rights if label not in batch + summed]
-    return np.asarray(np.einsum(_wide(left), lefts, _wide(right), rights, kept, optimize=True)).astype(op.dtype)
+    return np.asarray(
+        np.einsum(_wide(left), lefts, _wide(right), rights, kept, optimize=True)
+    ).astype(op.dtype)
 
 
 def windows(
@@ -52,7 +57,11 @@ def windows(
 
 @evaluates("stablehlo.convolution")
 def convolution(_: Interpreter, op: Instruction, x: Array, filters: Array) -> Array:
-    is_reversed = "true" in str(op.op.attributes["window_reversal"]) if "window_reversal" in op.op.attributes else False
+    is_reversed = (
+        "true" in str(op.op.attributes["window_reversal"])
+        if "window_reversal" in op.op.attributes
+        else False
+    )
     if op.number("batch_group_count") > 1 or is_reversed:
         raise UnsupportedError("a convolution has groups of the batch, or reversed windows")
     layouts = re.findall(r"\[([^\]]*)\]", str(op.op.attributes["dimension_numbers"]))
@@ -62,7 +71,10 @@ def convolution(_: Interpreter, op: Instruction, x: Array, filters: Array) -> Ar
         for layout, letters in zip(layouts, ("bf", "oi", "bf"), strict=True)
     )
     x, filters = _wide(x.transpose(of_x)), _wide(filters.transpose(of_filters))
-    steps = [[1, 1, *listed(op, it, [1] * count)] for it in ("window_strides", "lhs_dilation", "rhs_dilation")]
+    steps = [
+        [1, 1, *listed(op, it, [1] * count)]
+        for it in ("window_strides", "lhs_dilation", "rhs_dilation")
+    ]
     pads = [0] * 4 + listed(op, "padding", [0] * 2 * count)
     taps = windows(x, 0, [1, 1, *filters.shape[2:]], pads, *steps).squeeze((count + 2, count + 3))
     summed = [1, *range(count + 2, 2 * count + 2)], range(1, count + 2)
@@ -73,5 +85,8 @@ def convolution(_: Interpreter, op: Instruction, x: Array, filters: Array) -> Ar
 
 @evaluates("stablehlo.fft")
 def fourier(_: Interpreter, op: Instruction, x: Array) -> Array:
-    lengths, transform = integers(op.op, "fft_length"), getattr(np.fft, f"{word(op, 'fft_type').lower()}n")
+    lengths, transform = (
+        integers(op.op, "fft_length"),
+        getattr(np.fft, f"{word(op, 'fft_type').lower()}n"),
+    )
     return np.asarray(transform(widened(x), lengths, range(-len(lengths), 0)), op.dtype)

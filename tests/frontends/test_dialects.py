@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+
+import tilewright
+from tests.support.checking import check
+from tests.support.importing import compiled, random
+from tests.support.reading import fault
+from tilewright.errors import VerificationError
+from tilewright.frontends.importing import passes
+
+# A convolution, attention over its rows, and a scan along them, in the forms that JAX prints.
+NETWORK = """module @jit_network attributes {mhlo.num_replicas = 1 : i32} {
+func.func public @main(%x: tensor<1x6x2xf32>, %k: tensor<3x2x4xf32>) -> (tensor<1x4xf32> {jax.result_info = "result"}) {
+  %zero = stablehlo.constant dense<0.0> : tensor<f32>
+  %c = stablehlo.convolution(%x, %k) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {stride = [2], pad = [[1, 0]]}
+      {batch_group_count = 1 : i64, feature_group_count = 1 : i64} : (tensor<1x6x2xf32>, tensor<3x2x4xf32>) -> tensor<1x3x4xf32>
+  %t = stablehlo.reshape %c : (tensor<1x3x4xf32>) -> tensor<3x4xf32>
+  %s = stablehlo.dot_general %t, %t, contracting_dims = [1] x [1] : (tensor<3x4xf32>, tensor<3x4xf32>) -> tensor<3x3xf32> loc("scores")
+  %e = stablehlo.logistic %s : tensor<3x3xf32>
+  %n = stablehlo.reduce(%e init: %zero) applies stablehlo.add across dimensions = [1] : (tensor<3x3xf32>, tensor<f32>) -> tensor<3xf32>
+  %b = stablehlo.broadcast_in_dim %n, dims = [0] : (tensor<3xf32>) -> tensor<3x3xf32>
+  %p = stablehlo.divide %e, %b : tensor<3x3xf32>
+  %a = stablehlo.dot_general %p, %t, contracting_dims = [1] x [0] : (tensor<3x3xf32>, tensor<3x4xf32>) -> tensor<3x4xf32>
+  %h0 = stablehlo.broadcast_in_dim %zero, dims = [] : (tensor<f32>) -> tensor<1x4xf32>
+  %i0 = stablehlo.constant dense<0> : tensor<i32>
+  %r:2 = stablehlo.while(%i = %i0, %h = %h0) : tensor<i32>, tensor<1x4xf32>
+  cond {
+    %end = stablehlo.constant dense<3> : tensor<i32>
+    %more = stablehlo.compare LT, %i, %end, SIGNED : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %more : tensor<i1>
+  } do {
+    %row = stablehlo.dynamic_slice %a, %i, %i0, sizes = [1, 4] : (tensor<3x4xf32>, tensor<i32>, tensor<i32>) -> tensor<1x4xf32>
+    %new = func.call @step(%h, %row) : (tensor<1x4xf32>, tensor<1x4xf32>) -> tensor<1x4xf32>
+    %one = stablehlo.constant dense<1> : tensor<i32>
+    %next = stablehlo.add %i, %one : tensor<i32>
+    stablehlo.return %next, %new : tensor<i32>, tensor<1x4xf32>
+  }
+  return %r#1 : tensor<1x4xf32>
+}
+func.func private @step(%h: tensor<1x4xf32>, %v: tensor<1x4xf32>) -> tensor<1x4xf32> {
+  %s = stablehlo.add %h, %v : tensor<1x4xf32>
+  %y = stablehlo.tanh %s : tensor<1x4xf32>
+  return %y : tensor<1x4xf32>
+}
+}"""  # noqa: E501
+
+
+def test_a_network_in_stablehlo_is_cut_into_kernels_that_know_their_sources():
+    kernel, x, k = tilewright.compile(NETWORK), random(1, 6, 2), random(3, 2, 4)
+    assert kernel.verification.reason is None
+    assert any("scores" in each.sources for each in kernel.kernels)
+    padded = np.pad(x[0], [(1, 0), (0, 0)])
+    t = np.stack([np.tensordot(padded[n : n + 3], k, 2) for n in (0, 2, 4)])
+    weights, h = 1 / (1 + np.exp(-t @ t.T)), 0
+    for row in weights / weights.sum(1, keepdims=True) @ t:
+        h = np.tanh(h + row)
+    with kernel.on_trial():
+        np.testing.assert_allclose(kernel(x, k)[0], h, atol=1e-5)
+
+
+MOVES = """!t = tensor<4x3xi32>
+func.func @main(%x: !t, %i: tensor<2x1xi32>, %u: tensor<5xui8>) -> (!t, tensor<5xui8>) {
+  %rows = "stablehlo.gather"(%x, %i) <{slice_sizes = array<i64: 1, 3>, dimension_numbers = #stablehlo.gather<
+      offset_dims = [0], collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}>
+      : (!t, tensor<2x1xi32>) -> tensor<3x2xi32>
+  %y = "stablehlo.scatter"(%x, %i, %rows) <{scatter_dimension_numbers = #stablehlo.scatter<update_window_dims = [0],
+      inserted_window_dims = [0], scatter_dims_to_operand_dims = [0], index_vector_dim = 1>}> ({
+  ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+    %s = stablehlo.add %a, %b : tensor<i32>
+    stablehlo.return %s : tensor<i32>
+  }) : (!t, tensor<2x1xi32>, tensor<3x2xi32>) -> !t
+  %sorted = "stablehlo.sort"(%u) <{dimension = 0 : i64}> ({
+  ^bb0(%a: tensor<ui8>, %b: tensor<ui8>):
+    %c = stablehlo.compare LT, %a, %b, UNSIGNED : (tensor<ui8>, tensor<ui8>) -> tensor<i1>
+    stablehlo.return %c : tensor<i1>
+  }) : (tensor<5xui8>) -> tensor<5xui8>
+  return %y, %sorted : !t, tensor<5xui8>
+}"""  # noqa: E501
+
+
+def test_an_update_out_of_bounds_is_dropped_and_signs_are_kept():
+    x = np.arange(12, dtype=np.int32).reshape(4, 3)
+    y, ordered = compiled(MOVES)(x, np.int32([[1], [7]]), np.uint8([200, 3, 255, 128, 3]))
+    np.testing.assert_array_equal(y, x * [[1], [2], [1], [1]])
+    assert (ordered.tolist(), ordered.dtype) == ([3, 3, 128, 200, 255], np.uint8)
+
+
+def test_a_faulty_lowering_of_stablehlo_does_not_pass(monkeypatch):
+    run = passes.run
+    monkeypatch.setattr(passes, "run", lambda *a, **k: run(*a, **k).replace(".tanh", ".atan"))
+    step = NETWORK[NETWORK.index("func.func private") : -1].replace("private ", "")
+    with pytest.raises(VerificationError, match="rewritten wrongly"):
+        check(step)
+
+
+def test_each_op_that_cannot_be_lowered_is_named_with_its_line():
+    text = """!t = tensor<3x3xf32>
+    func.func @main(%x: !t) -> !t {
+      %a = stablehlo.custom_call @solve(%x) : (!t) -> !t
+      %b = stablehlo.tanh %a : !t
+      %c = stablehlo.custom_call @invert(%b) : (!t) -> !t loc("jit(f)/inv")
+      return %c : !t
+    }"""
+    message = fault(text).message
+    assert 'custom_call at `line 3`: it calls "solve"' in message
+    assert "`jit(f)/inv, line 5`" in message
+    assert "tanh" not in message
+
+
+TOSA = """func.func @main(%x: tensor<1x4x4x2xf32>, %w: tensor<3x3x3x2xf32>) -> tensor<1x2x2x3xf32> {
+  %bias = "tosa.const"() <{values = dense<[0.5, -1.0, 2.0]> : tensor<3xf32>}> : () -> tensor<3xf32>
+  %zero = "tosa.const"() <{values = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>
+  %c = tosa.conv2d %x, %w, %bias, %zero, %zero {acc_type = f32, dilation = array<i64: 1, 1>,
+      pad = array<i64: 1, 1, 1, 1>, stride = array<i64: 1, 1>}
+      : (tensor<1x4x4x2xf32>, tensor<3x3x3x2xf32>, tensor<3xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x4x4x3xf32>
+  %r = tosa.clamp %c {min_val = 0.0 : f32, max_val = 6.0 : f32} : (tensor<1x4x4x3xf32>) -> tensor<1x4x4x3xf32>
+  %p = tosa.max_pool2d %r {kernel = array<i64: 2, 2>, pad = array<i64: 0, 0, 0, 0>, stride = array<i64: 2, 2>}
+      : (tensor<1x4x4x3xf32>) -> tensor<1x2x2x3xf32>
+  return %p : tensor<1x2x2x3xf32>
+}"""  # noqa: E501
+
+
+def test_a_network_in_tosa_computes_what_it_says():
+    kernel, x, w = tilewright.compile(TOSA), random(1, 4, 4, 2), random(3, 3, 3, 2)
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(x[0], [(1, 1), (1, 1), (0, 0)]), (3, 3), (0, 1)
+    )
+    sums = np.einsum("yxchw,fhwc->yxf", windows, w) + np.array([0.5, -1, 2])
+    with kernel.on_trial():
+        found = kernel(x, w)
+    np.testing.assert_allclose(
+        found[0], sums.clip(0, 6).reshape(2, 2, 2, 2, 3).max((1, 3)), atol=1e-5
+    )

@@ -1,0 +1,129 @@
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tilewright
+from tests.support.importing import assert_matches_source, compiled, onnx_file, random
+from tilewright import frontends
+
+
+def whole(dtype, *shape):
+    limits = np.iinfo(dtype)
+    return np.random.default_rng(shape).integers(limits.min, limits.max, shape, dtype, True)
+
+
+CONSTANTS = {
+    "w": whole(np.int8, 6, 2, 3, 3),
+    "filters": random(4, 3, 3, 2),
+    "nibbles": whole(np.int8, 5, 8).astype(ml_dtypes.int4),
+    "scale": np.float32(0.37),
+    "three": np.array([3]),
+    "one": np.array(1),
+    "sizes": np.array([3, 7]),
+    "rows": np.array([[2], [-3], [2]]),
+}
+# The graph, and its inputs.
+CASES = {
+    "unsigned 64 bits": (
+        "(uint64[9] a, uint64[9] b) => (uint64[9] q, uint64[9] m, bool[9] l, double[9] d)"
+        " {q = Div(a, b) m = Max(a, b) l = Less(a, b) d = Cast<to = 11>(a)}",
+        [whole(np.uint64, 9), whole(np.uint64, 9, 1).ravel()],
+    ),
+    "4-bit weights and 8-bit floats": (
+        "(float[5,8] x) => (float[5,8] y) {d = DequantizeLinear(nibbles, scale) p = Mul(x, d)"
+        " e = Cast<to = 17>(p) y = Cast<to = 1>(e)}",
+        [random(5, 8) * 200],
+    ),
+    "a grouped product of bytes": (
+        "(uint8[n,4,5,6] x, uint8 p, int8 q) => (int32[n,6,3,6] y)"
+        " {y = ConvInteger<group = 2, pads = [1, 1, 1, 1], strides = [2, 1]>(x, w, p, q)}",
+        [whole(np.uint8, 2, 4, 5, 6), np.array(200, np.uint8), np.array(-7, np.int8)],
+    ),
+    "the largest, with ties": (
+        "(int32[2,11] x) => (int32[2,3] y, int64[2,3] i) {y, i = TopK(x, three)}",
+        [whole(np.int32, 2, 11) % 4],
+    ),
+    "a grouped transposed convolution": (
+        "(float[1,4,3,3] x) => (float[1,6,6,7] y) {y = ConvTranspose<group = 2, strides = [2, 3],"
+        " pads = [1, 0, 0, 2], output_padding = [0, 1]>(x, filters)}",
+        [random(1, 4, 3, 3)],
+    ),
+    "a grid": (
+        "(float[1,2,4,5] x, float[1,3,3,2] g) => (float[1,2,3,3] y, float[1,2,3,3] z)"
+        ' {y = GridSample(x, g) z = GridSample<mode = "cubic", padding_mode = "reflection">(x, g)}',
+        [random(1, 2, 4, 5), random(1, 3, 3, 2) / 2],
+    ),
+    "resizing with antialiasing": (
+        '(float[1,1,8,5] x) => (float[1,1,3,7] y) {y = Resize<mode = "linear", antialias = 1,'
+        " axes = [2, 3]>(x, , , sizes)}",
+        [random(1, 1, 8, 5)],
+    ),
+    "a scan and a reversed sum": (
+        "(float[2] s, float[3,2] x) => (float[2] last, float[3,2] y) {last, all = Scan(s, x)"
+        " <num_scan_inputs = 1, body = b (float[2] h, float[2] v) => (float[2] n, float[2] o)"
+        " {t = Mul(h, v) n = Tanh(t) o = Add(n, v)}>"
+        " y = CumSum<reverse = 1, exclusive = 1>(all, one)}",
+        [random(2), random(3, 2)],
+    ),
+    "a scatter that keeps the largest": (
+        "(float[3,4] x, float[3,4] u) => (float[3,4] y)"
+        ' {y = ScatterND<reduction = "max">(x, rows, u)}',
+        [random(3, 4), random(4, 3).reshape(3, 4)],
+    ),
+    "padding that wraps": (
+        "(float[3,4] x) => (float[8,6] y) {p = Constant<value_ints = [4, 0, 1, 2]>()"
+        ' y = Pad<mode = "wrap">(x, p)}',
+        [random(3, 4)],
+    ),
+    "a spectrum": (
+        "(float[2,6,1] x) => (float[2,4,2] y) {y = DFT<onesided = 1>(x)}",
+        [random(2, 6, 1)],
+    ),
+    "a slice that is given at run time": (
+        "(float[4,5] x, int64[1] a, int64[1] b, int64[1] c, int64[1] d) => (float[4,2] y)"
+        " {y = Slice(x, a, b, c, d)}",
+        [random(4, 5), *np.array([[9], [1], [-1], [-2]])],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_rule_computes_what_the_standard_says(tmp_path, name):
+    graph, inputs = CASES[name]
+    used = {key: it for key, it in CONSTANTS.items() if key in graph}
+    assert_matches_source(frontends.load(onnx_file(tmp_path, graph, used)), *inputs)
+
+
+def test_a_product_of_bytes_is_one_with_sums_beside_it(tmp_path):
+    graph = "(uint8[2,9,32] x, uint8 p) => (int32[2,9,20] y) {y = MatMulInteger(x, w, p, q)}"
+    w, q, x = whole(np.int8, 32, 20), whole(np.int8, 20), whole(np.uint8, 2, 9, 32)
+    kernel = tilewright.compile(onnx_file(tmp_path, graph, {"w": w, "q": q}))
+    assert "vector.contract" in kernel.ir
+    assert not any(type_ in kernel.ir for type_ in ("f32", "f64", "xi64"))
+    with kernel.on_trial():
+        found = kernel(x, np.array(131, np.uint8))
+    np.testing.assert_array_equal(found, (x.astype(int) - 131) @ (w.astype(int) - q))
+
+
+def test_axes_may_be_an_input_and_a_fault_names_its_node(tmp_path):
+    graph = (
+        "(float[3,2,2] x, int64[1] a) => (float[3,2] y) {[sum] y = ReduceSum<keepdims = 0>(x, a)}"
+    )
+    kernel, x = compiled(onnx_file(tmp_path, graph), inputs={1: {"value": 1}}), random(3, 2, 2)
+    for axis in (1, -1):
+        np.testing.assert_allclose(kernel(x, np.array([axis])), x.sum(axis), rtol=1e-6)
+    with pytest.raises(tilewright.InputError, match=r"^ir: in `sum`: .*shape that the model decl"):
+        kernel(x, np.array([0]))
+
+
+def test_a_log_probability_near_zero_keeps_its_digits(tmp_path):
+    kernel = compiled(onnx_file(tmp_path, "(float[3] x) => (float[3] y) {y = LogSoftmax(x)}"))
+    assert kernel(np.float32([5, -15, -15]))[0] == pytest.approx(-2 * np.exp(-20), rel=1e-5, abs=0)
+
+
+def test_halves_are_summed_in_single_precision(tmp_path):
+    graph = (
+        "(float16[1,1,1,3000] a, float16[1,1,3000,1] b) => (float16[1,1,1,1] y) {y = MatMul(a, b)}"
+    )
+    ones = np.ones((1, 1, 1, 3000), np.float16)
+    assert_matches_source(frontends.load(onnx_file(tmp_path, graph)), ones, ones.mT)

@@ -1,0 +1,62 @@
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import tilewright
+
+SCALE = """func.func @f(%x: tensor<?xbf16>, %y: memref<?xf32>) -> tensor<?xbf16> {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1.0 : f32
+  memref.store %one, %y[%c0] : memref<?xf32>
+  %r = arith.addf %x, %x : tensor<?xbf16>
+  return %r : tensor<?xbf16>
+}"""
+
+
+@pytest.fixture(scope="module")
+def backend():
+    """As the installed package declares it."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    value = project["entry-points"]["torch_dynamo_backends"]["tilewright"]
+    yield metadata.EntryPoint("tilewright", value, "").load()
+    torch.compiler.reset()
+
+
+def test_a_compiled_module_follows_its_weights_and_gives_no_gradients(backend):
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Linear(6, 4), nn.Tanh())
+    fast, x = torch.compile(module, backend=backend, dynamic=True), torch.randn(6, 3).T
+    with torch.no_grad():
+        torch.testing.assert_close(fast(x), module(x))
+        module[0].weight.data.mul_(2)
+        torch.testing.assert_close(fast(x), module(x))
+    with pytest.raises(RuntimeError, match="computes no gradients"):
+        fast(x).sum().backward()
+
+
+def test_frozen_weights_are_prepared_again_after_a_change(backend):
+    module, x = nn.Sequential(nn.Linear(6, 4)), torch.randn(2, 6)
+    fast = torch.compile(module, backend=backend, options={"freeze": True})
+    with torch.no_grad():
+        fast(x)
+        module[0].weight.mul_(2)
+        torch.testing.assert_close(fast(x), module(x))
+
+
+def test_a_kernel_takes_and_returns_tensors_without_copies():
+    kernel, y = tilewright.compile(SCALE), torch.zeros(3)
+    x = torch.tensor([1.5, -2], dtype=torch.bfloat16, requires_grad=True)
+    assert torch.equal(kernel(x, y), x + x)
+    assert y.tolist() == [1, 0, 0]
+    assert isinstance(
+        kernel(x.detach().view(torch.int16).numpy().view("bfloat16"), y.numpy()), np.ndarray
+    )
+    with pytest.raises(tilewright.InputError, match="argument 1 must be a 1-D array of float32"):
+        kernel(x, y.double())
+    with pytest.raises(tilewright.InputError, match="argument 1 cannot be shared"):
+        kernel(x, y.to("meta"))
