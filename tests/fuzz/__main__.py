@@ -47,7 +47,7 @@ def main():
 
 def run(mlir_period, target, seed):
     """Returns what happened, and a report if the case failed."""
-    case = in_child(draw_case, seed)
+    case = in_child(functools.partial(draw_case, target=target), seed)
     if isinstance(case, Outcome):
         return (), f"=== seed {seed}: {case.kind} while its strategy was drawn\n"
     with_mlir = bool(mlir_period) and seed % mlir_period == 0

@@ -20,6 +20,7 @@ from tilewright.errors import LimitError, UnverifiedError
 from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
 from tilewright.protocol import CompileRequest
+from tilewright.targets import GPUS
 from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
 from tilewright.verify.reference import evaluate
 
@@ -52,9 +53,12 @@ class Outcome:
     events: tuple = ()
 
 
-def draw_case(seed):
+def draw_case(seed, target="host"):
     random = Random(seed)
     program, threads = draw_program(random), random.choice([1, 1, 2])
+    if target in GPUS:
+        program = dataclasses.replace(program, dynamic=frozenset())
+        return Case(program, draw_strategy(random, program.write()[0], 1, GPUS[target]), 1)
     return Case(program, draw_strategy(random, program.write()[0], threads), threads)
 
 

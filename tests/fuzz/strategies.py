@@ -6,6 +6,7 @@ from iree.compiler import ir
 
 from tilewright import strategy
 from tilewright.frontends.text import read
+from tilewright.ir import gpu
 from tilewright.ir.body import contraction
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import structured
@@ -21,13 +22,14 @@ TILE_SIZES = [0, 0, 1, 1, 2, 2, 3, 4, 4, 5, 8, 16, 32]
 LARGEST_VECTOR = 600
 
 
-def draw_strategy(random, text, threads):
+def draw_strategy(random, text, threads, gpu_target=None):
     steps = []
     module = read(text, {}).module
-    driver = Driver(module, host(), threads, lambda report: None)
+    driver = Driver(module, gpu_target or host(), threads, lambda report: None)
     with module.context, ir.Location.unknown():
         for number in range(random.choice([1, 2, 3, 3, 4, 4, 5, 6, 8])):
-            if (step := _draw_step(random, module, is_first=not steps)) is None:
+            draw = _draw_gpu_step if gpu_target and random.random() < 0.85 else _draw_step
+            if (step := draw(random, module, is_first=not steps)) is None:
                 break
             steps.append(step)
             try:
@@ -60,6 +62,46 @@ def _draw_step(random, module, is_first):
     weights = _weights(view, ops[: ops.index(op)], precedes_another=op != ops[-1])
     draw = random.choices(list(weights), weights.values())[0]
     return {draw.__name__: {**keys, **draw(random, view), "optional": True}}
+
+
+def _draw_gpu_step(random, module, is_first):
+    """One that takes an op a level further down, from the whole GPU to a thread."""
+    ops, chain = select(module, Match(op=[ALL_LINALG]), any_op=False), chain_of(module)
+    if not ops or random.random() < (0.3 if is_first else 0.05):
+        return {"auto": {}} if ops else None
+    if chain and chain[0] in ops and random.random() < 0.8:
+        op, keys = chain[0], {}
+    else:
+        nth = len(ops) - 1 if random.random() < 0.6 else random.randrange(len(ops))
+        op, keys = ops[nth], {"match": {"op": ALL_LINALG, "nth": nth}}
+    if (view := structured(op)) is None:
+        return {"decompose": {**keys, "optional": True}}
+
+    def spread(level, sizes):
+        own = {"sizes": [random.choice(sizes) for _ in view.loops], "loop": level}
+        return ("fuse" if op != ops[0] and random.random() < 0.5 else "tile"), own
+
+    inputs = [n for n in range(len(view.inputs)) if view.maps[n]] or [0]
+    shared = {"operands": _some_of(random, inputs), "stages": random.choice([1, 2, 3])}
+    terms = [random.choice([1, 2, 4]) * (loop in view.reduction_loops) for loop in view.loops]
+    if (scope := gpu.scope_of(op)) is None:
+        kind, own = spread("blocks", [0, 2, 4, 5, 8, 16])
+        choices = [(kind, own | _sometimes(random, 0.5, threads=random.choice([32, 64])))]
+    elif scope == "blocks":
+        choices = [
+            *[spread("threads", [1, 1, 2, 3, 4])] * 2,
+            spread("warps", [0, 1, 2, 4, 8]),
+            ("tile", {"sizes": terms}),
+            ("promote", {**shared, "memory_space": "workgroup"}),
+            ("promote", {**promote(random, view), "memory_space": "workgroup"}),
+            ("split_reduction", split_reduction(random, view)),
+        ]
+    elif scope == "warps":
+        choices = [spread("threads", [1, 2]), ("lower", {"to": "warp"}), ("promote", {})]
+    else:
+        choices = [("vectorize", vectorize(random, view))]
+    kind, own = random.choice(choices)
+    return {kind: {**keys, **own, "optional": True}}
 
 
 def _weights(view, earlier, precedes_another):

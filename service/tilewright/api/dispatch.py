@@ -47,6 +47,10 @@ class Dispatcher:
             self._writing_failed = False
         return living
 
+    def place_for(self, cpu: str | None, gpu: str | None) -> str | None:
+        """Work for a GPU goes to a worker that has one, if any does and no CPU is asked for."""
+        return gpu if cpu is None and gpu is not None and self.roster.offering(gpu) else cpu
+
     def submit(self, submission: Submission) -> StoredJob:
         try:
             return self.store.earlier_job(submission) or self._enqueue(submission)
@@ -58,7 +62,7 @@ class Dispatcher:
         cpus = set(self.living_workers().values())
         if not cpus and (submission.client_waits or submission.cpu):
             raise HTTPException(503, _NO_WORKER)
-        if submission.cpu is not None and submission.cpu not in cpus:
+        if submission.cpu is not None and not self.roster.offering(submission.cpu):
             message = f"no living worker has the CPU {quote(submission.cpu)}"
             raise InputError.at("request", f"{message}\n{suggestion(submission.cpu, cpus)}")
         job = self.store.enqueue(submission)
@@ -115,8 +119,7 @@ class Dispatcher:
         job = self.store.find(job_id)
         if job is None:
             raise HTTPException(404, "the job has expired (TILEWRIGHT_RETENTION_S)")
-        living = {} if job.is_finished else self.roster.living()
-        return job, {worker_id for worker_id, its_cpu in living.items() if cpu in (None, its_cpu)}
+        return job, set() if job.is_finished else self.roster.offering(cpu)
 
     def _poll_interval(self, started: float) -> float:
         if self.worker is not None:

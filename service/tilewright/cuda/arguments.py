@@ -48,9 +48,12 @@ def _on_device(name: str, type_: Array, array: Borrowed) -> Borrowed:
     if array.device != 0:
         message = f"{name} is on GPU {array.device}, and the kernel on GPU 0"
         raise InputError.at("request", f"{message}\nchoose the GPU with CUDA_VISIBLE_DEVICES")
-    if not array.is_row_major or array.address % ALIGNMENT:
-        message = f"{name} must be row-major, and start at a multiple of {ALIGNMENT} bytes"
-        raise InputError.at("request", f"{message}\npass a contiguous copy of it")
+    strides = zip(array.shape, array.strides, type_.steps, strict=True)
+    is_laid_out = 0 in array.shape or all(size == 1 or own == it for size, own, it in strides)
+    if not is_laid_out or array.address % ALIGNMENT:
+        layout = f"have the strides {type_.strides}" if type_.strides else "be row-major"
+        message = f"{name} must {layout}, and start at a multiple of {ALIGNMENT} bytes"
+        raise InputError.at("request", f"{message}\npass such a copy of it")
     return array
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tilewright.cuda.machine import Machine, Memory
-from tilewright.cuda.plan import Array
+from tilewright.cuda.plan import Array, row_major
 
 CUDA, DEFAULT_STREAM = 2, 1
 CAPSULE_NAME = b"dltensor"
@@ -54,7 +54,7 @@ class Borrowed:
     device: int
     element: str
     shape: list[int]
-    is_row_major: bool
+    strides: list[int]
     capsule: object
 
 
@@ -67,14 +67,11 @@ def borrow(value: Any) -> Borrowed:
     capsule = value.__dlpack__(stream=DEFAULT_STREAM)
     tensor = _open_capsule(capsule, CAPSULE_NAME).contents
     shape = tensor.shape[: tensor.rank]
-    dense = [int(np.prod(shape[d + 1 :])) for d in range(tensor.rank)]
-    strides = tensor.strides[: tensor.rank] if tensor.strides else dense
-    rows = zip(shape, strides, dense, strict=True)
-    is_row_major = 0 in shape or all(size == 1 or own == wanted for size, own, wanted in rows)
+    strides = tensor.strides[: tensor.rank] if tensor.strides else row_major(shape)
     kind = next((name for name, code in TYPE_CODES.items() if code == tensor.code), "unknown")
     element = kind if kind == "bool" else f"{kind}{tensor.bits}"
     address = (tensor.data or 0) + tensor.byte_offset
-    return Borrowed(address, tensor.device_id, element, shape, is_row_major, capsule)
+    return Borrowed(address, tensor.device_id, element, shape, strides, capsule)
 
 
 class DeviceArray:

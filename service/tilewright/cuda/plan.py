@@ -1,5 +1,6 @@
 """A GPU program as plain values: its PTX, its memory, and the launches of one run."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,11 +17,13 @@ Space = Literal["argument", "result", "kept", "arena"]
 
 @dataclass(frozen=True)
 class Array:
-    """An argument or a result: row-major, or a scalar if it has no shape."""
+    """An argument or a result. A scalar has no shape."""
 
     element: str
     shape: list[int] | None
     is_written: bool = False
+    # In elements, and positive. None if it is row-major.
+    strides: list[int] | None = None
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -28,7 +31,28 @@ class Array:
 
     @property
     def byte_count(self) -> int:
-        return int(np.prod(self.shape or [], dtype=np.int64)) * self.dtype.itemsize
+        if self.shape is None or 0 in self.shape:
+            return self.dtype.itemsize * (self.shape is None)
+        last = sum((size - 1) * stride for size, stride in zip(self.shape, self.steps, strict=True))
+        return (last + 1) * self.dtype.itemsize
+
+    @property
+    def steps(self) -> list[int]:
+        return self.strides or row_major(self.shape or [])
+
+    def blank(self) -> tuple[np.ndarray, np.ndarray]:
+        """New bytes, and their view as this array."""
+        memory, strides = (
+            np.empty(self.byte_count, np.uint8),
+            np.multiply(self.steps, self.dtype.itemsize),
+        )
+        return memory, np.ndarray(
+            self.shape or (), self.dtype, memory, 0, strides.astype(int).tolist()
+        )
+
+
+def row_major(shape: list[int]) -> list[int]:
+    return [math.prod(shape[d + 1 :]) for d in range(len(shape))]
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ class Program:
                 addresses.append(value.address)
             else:
                 addresses.append(self._staged("argument", number, type_).address)
-                self._machine.upload(addresses[-1], np.ascontiguousarray(value))
+                self._machine.upload(addresses[-1], _laid_out(value, type_))
         return addresses
 
     def _staged(self, space: Space, number: int, type_: Array) -> Memory:
@@ -132,6 +132,14 @@ class Program:
         return self._fetch(memory.address, type_)
 
     def _fetch(self, address: int, type_: Array) -> np.ndarray:
-        array = np.empty(type_.shape or (), type_.dtype)
-        self._machine.download(address, array)
+        memory, array = type_.blank()
+        self._machine.download(address, memory)
         return array
+
+
+def _laid_out(value: np.ndarray, type_: Array) -> np.ndarray:
+    if type_.strides is None:
+        return np.ascontiguousarray(value)
+    memory, array = type_.blank()
+    array[...] = value
+    return memory

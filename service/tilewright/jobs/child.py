@@ -96,6 +96,7 @@ async def perform(
                 on_progress=on_progress,
                 files={**files.by_field, **beside},
                 services=foreman.services(),
+                with_gpu=task.gpu is not None,
             )
 
     try:

@@ -1,5 +1,6 @@
 """The kinds of work that a child can do, and how long each may take."""
 
+import json
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 from tilewright import protocol
 from tilewright.errors import InputError
 from tilewright.settings import limits
+from tilewright.targets import GPUS
 
 
 class ExportRequest(BaseModel):
@@ -59,6 +61,15 @@ class Task:
         if benchmark is not None and benchmark.seconds >= limits().timeout_s:
             raise _too_long("benchmark.seconds", benchmark.seconds, "timeout_s")
         return cls(kind, request.model_dump_json(exclude_unset=True), budget_s)
+
+    @property
+    def gpu(self) -> str | None:
+        """The GPU target whose code it runs."""
+        if not KINDS[self.kind].runs_kernels or not any(it in self.request_json for it in GPUS):
+            return None
+        fields = json.loads(self.request_json)
+        target = fields.get("request", fields).get("target")
+        return target if target in GPUS else None
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from tilewright.jobs.queue.store import Store, queue_name
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.jobs.sandbox import linux
 from tilewright.settings import Settings
-from tilewright.targets import host
+from tilewright.targets import GPUS, host, runs_here
 
 logger = logging.getLogger(__name__)
 
@@ -57,8 +57,8 @@ def running(
     settings: Settings, engine: sa.Engine, on_job_end: Callable[[str], None] = lambda _: None
 ) -> Iterator[Worker]:
     """On leaving, running jobs get `drain_s` to end; the rest go back to the queue."""
-    cpu = host().cpu
-    queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu)})
+    cpu, gpus = host().cpu, [name for name, target in GPUS.items() if runs_here(target)]
+    queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu, *gpus)})
     with ExitStack() as stack:
         server = stack.enter_context(closing(child.start_fork_server(*KINDS)))
         worker_id = stack.enter_context(worker_identity(settings.data_dir))
@@ -79,14 +79,14 @@ def running(
         server.wait_until_ready()
         child.require_working_children(server, settings.lock_dir)
 
-        upkeep, stopped = Upkeep(engine, worker_id, cpu, settings), threading.Event()
+        upkeep, stopped = Upkeep(engine, worker_id, cpu, settings, gpus), threading.Event()
         upkeep.beat()
         stack.callback(_leave, upkeep)
         stack.callback(stopped.set)
         DBOS.launch()
         threading.Thread(target=upkeep.run_until, args=[stopped, running_here], daemon=True).start()
         threading.Thread(target=upkeep.expire_until, args=[stopped, blobs], daemon=True).start()
-        _announce(worker_id, cpu)
+        _announce(worker_id, cpu, gpus)
         try:
             yield worker
         finally:
@@ -117,8 +117,8 @@ def _register_queues(engine: sa.Engine, queues: list[str]) -> None:
         )
 
 
-def _announce(worker_id: str, cpu: str) -> None:
-    logger.info("worker ready", extra={"worker": worker_id, "cpu": cpu})
+def _announce(worker_id: str, cpu: str, gpus: list[str]) -> None:
+    logger.info("worker ready", extra={"worker": worker_id, "cpu": cpu, "gpus": gpus})
     if not linux.IS_LINUX:
         logger.warning("children are not confined on this system: run only code that you trust")
     elif not linux.has_landlock():

@@ -23,6 +23,7 @@ class Health(BaseModel):
     status: Literal["ok", "no worker", "no database"]
     workers: int = Field(0, description="How many are alive.")
     cpus: list[str] = Field([], description="Theirs: the values that a request's `cpu` may have.")
+    gpus: list[str] | None = Field(None, description="The GPU targets that they can run, if any.")
     detail: str | None = Field(None, description="What is wrong with the database.")
 
 
@@ -53,8 +54,10 @@ def get_metrics(dispatcher: Dispatching) -> Response:
 
 def _check_health(dispatcher: Dispatcher) -> Health:
     try:
-        living = dispatcher.living_workers()
+        living, gpus = dispatcher.living_workers(), sorted(dispatcher.roster.gpus())
     except sa.exc.SQLAlchemyError as error:
         return Health(status="no database", detail=problems.database_fault(error))
     cpus = sorted(set(living.values()))
-    return Health(status="ok" if living else "no worker", workers=len(living), cpus=cpus)
+    return Health(
+        status="ok" if living else "no worker", workers=len(living), cpus=cpus, gpus=gpus or None
+    )

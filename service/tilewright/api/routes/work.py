@@ -50,9 +50,11 @@ class Post:
             blobs = self.dispatcher.blobs
             request = await asyncio.to_thread(attachments.attach, request, files, blobs, self.owner)
         program = program_of(request)
-        cpu = program.cpu if program else None
+        task, cpu = Task.of(kind, request), program.cpu if program else None
+        if task.gpu is not None:
+            cpu = await run_in_threadpool(self.dispatcher.place_for, cpu, task.gpu)
         submission = Submission(
-            Task.of(kind, request),
+            task,
             cpu,
             self.owner,
             current_request_id(),

@@ -11,7 +11,7 @@ from tilewright.backends.cuda.advice import advise
 from tilewright.backends.cuda.alignment import raise_alignments
 from tilewright.backends.cuda.device_code import DeviceCode
 from tilewright.backends.cuda.emitter import GpuEmitter
-from tilewright.backends.cuda.launches import Layout, Stage, written_buffers
+from tilewright.backends.cuda.launches import Layout, Stage, array_of, written_buffers
 from tilewright.backends.llvm import state
 from tilewright.backends.llvm.flow.blocks import blaming, emit_op
 from tilewright.backends.llvm.instructions import (
@@ -23,8 +23,9 @@ from tilewright.backends.llvm.instructions import (
     load_word,
     store_word,
 )
-from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
+from tilewright.backends.llvm.memory.buffers import Allocation, Buffer
 from tilewright.backends.llvm.memory.heap import NEEDING_A_HEAP
+from tilewright.backends.llvm.memory.layouts import wanted_offset
 from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.cuda.plan import STATUS_WORDS, Fault, Kept, Launch, Plan
 from tilewright.ir import gpu
@@ -32,7 +33,7 @@ from tilewright.ir.analysis.code_size import check_stretches
 from tilewright.ir.edit import symbol_name
 from tilewright.ir.entry import find_entry
 from tilewright.ir.tags import error_at
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.types import element_type
 from tilewright.targets import Target
 
 MODULE = "kernel"
@@ -78,16 +79,14 @@ def _launch(built: ModuleBuilder, function: ir.Operation, stage: Stage, number: 
     built.forget_faults()
     with blaming(emitter, function):
         for value, place in stage.taken.items():
-            buffer = _buffer(emitter, value, pointers[place])
+            buffer = _buffer(value, pointers[place])
             is_array = isinstance(value.type, ir.ShapedType)
             emitter.bind([value], [buffer if is_array else buffer.load(emitter.builder, [])])
         for op in gpu.statements(function):
             if op in stage.repeated or op in stage.work:
                 emit_op(emitter, op)
         for value, place in stage.left:
-            _buffer(emitter, value, pointers[place]).store(
-                emitter.builder, emitter.value(value), []
-            )
+            _buffer(value, pointers[place]).store(emitter.builder, emitter.value(value), [])
     emitter.builder.ret(I32(0))
     raise_alignments(emitter.function)
 
@@ -95,16 +94,21 @@ def _launch(built: ModuleBuilder, function: ir.Operation, stage: Stage, number: 
     changed = {place for value, place in stage.taken.items() if written is None or value in written}
     changed |= {place for _, place in stage.left}
     name = f"launch{number}"
-    _emit_entry(name, emitter.function, threads, [place not in changed for place in operands])
+    entry = _emit_entry(name, emitter.function, [place not in changed for place in operands])
+    resident = resources.blocks_to_fit(stage.work, threads, emitter.shared_bytes, built.target)
+    set.update(entry.attributes, [f'"nvvm.reqntid"="{threads}"', f'"nvvm.minctasm"="{resident}"'])
     faults = [Fault(it.message, it.shown, it.line, it.column) for it in built.faults]
     return Launch(MODULE, name, blocks, threads, emitter.shared_bytes, operands, faults)
 
 
-def _buffer(emitter: GpuEmitter, value: ir.Value, pointer: LLValue) -> Buffer:
-    return dense_buffer(emitter.math, element_type(value.type), pointer, shape_of(value.type))
+def _buffer(value: ir.Value, pointer: LLValue) -> Buffer:
+    array = array_of(value.type)
+    allocation, offset = Allocation(pointer, array.byte_count), wanted_offset(value.type) or 0
+    layout = tuple(array.shape or ()), tuple(array.steps)
+    return Buffer(element_type(value.type), pointer, *layout, allocation, offset)
 
 
-def _emit_entry(name: str, work: ll.Function, threads: int, are_read_only: list[bool]) -> None:
+def _emit_entry(name: str, work: ll.Function, are_read_only: list[bool]) -> ll.Function:
     """The first thread that faults writes the status. Only what nobody writes is `noalias`:
     LLVM would move other accesses across barriers."""
     work.attributes.add("alwaysinline")
@@ -113,7 +117,7 @@ def _emit_entry(name: str, work: ll.Function, threads: int, are_read_only: list[
         work.module, ll.FunctionType(VOID, [PTR, I64, *[PTR] * len(are_read_only)]), name
     )
     entry.calling_convention = "ptx_kernel"
-    set.update(entry.attributes, ["convergent", "nounwind", f'"nvvm.reqntid"="{threads}"'])
+    set.update(entry.attributes, ["convergent", "nounwind"])
     status, number, *pointers = entry.args
     for pointer, is_read_only in zip(pointers, are_read_only, strict=True):
         pointer.attributes.align = gpu.ACCESS_BYTES
@@ -133,3 +137,4 @@ def _emit_entry(name: str, work: ll.Function, threads: int, are_read_only: list[
                     builder, load_word(builder, words, state.DETAILS + word - 2), status, word
                 )
     builder.ret_void()
+    return entry

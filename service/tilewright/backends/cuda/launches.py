@@ -1,5 +1,6 @@
 """Cuts a function into launches, and gives a place to all that passes between them."""
 
+import dataclasses
 import itertools
 import math
 from dataclasses import dataclass, field
@@ -7,9 +8,10 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.backends.llvm.dialects.constants import datum_of
-from tilewright.backends.llvm.memory.layouts import is_row_major
+from tilewright.backends.llvm.memory.layouts import declared_layout, is_row_major
 from tilewright.backends.llvm.side_tables import Datum
-from tilewright.cuda.plan import Array, Operand
+from tilewright.cuda.plan import Array, Operand, row_major
+from tilewright.errors import InputError
 from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.origins import origins
@@ -66,7 +68,8 @@ class Layout:
         ]
 
     def results(self) -> list[Array]:
-        return [array_of(it.type) for it in terminator(body(self._function)).operands]
+        types = terminator(body(self._function)).operands
+        return [dataclasses.replace(array_of(it.type), strides=None) for it in types]
 
     def _gather(self, stage: Stage, pending: list[ir.Value]) -> None:
         while pending:
@@ -142,4 +145,17 @@ def written_buffers(*ops: ir.Operation) -> set[ir.Value] | None:
 
 def array_of(type_: ir.Type, is_written: bool = False) -> Array:
     shape = list(type_.shape) if isinstance(type_, ir.ShapedType) else None
-    return Array(dtype_of(type_).name, shape, is_written)
+    return Array(dtype_of(type_).name, shape, is_written, _strides(type_))
+
+
+def _strides(type_: ir.Type) -> list[int] | None:
+    """Where the type leaves them open, they are those of a row-major array."""
+    if is_row_major(type_):
+        return None
+    dense, declared = row_major(ir.ShapedType(type_).shape), declared_layout(type_)[0]
+    if all(stride in (None, it) for stride, it in zip(declared, dense, strict=True)):
+        return None
+    if not all(stride and stride > 0 for stride in declared):
+        hint = "make its strides all positive numbers, or such that a row-major array has them"
+        raise InputError.at("ir", f"for a GPU, the entry cannot take {type_}\n{hint}")
+    return [stride or 0 for stride in declared]

@@ -1,20 +1,48 @@
 """What each launch takes of a multiprocessor, from ptxas. nvJitLink runs it inside this process."""
 
 import importlib
+import math
 import re
+
+from iree.compiler import ir
 
 from tilewright.cuda.plan import Launch
 from tilewright.errors import InternalError
-from tilewright.ir.gpu import WARP
+from tilewright.ir.edit import owner_op, walk
+from tilewright.ir.gpu import BY_WARP, WARP
+from tilewright.ir.types import element_bytes
 from tilewright.protocol import LaunchReport
 from tilewright.targets import Target
+from tilewright.targets.target import Gpu
 
 # Of a multiprocessor. It has four quarters, in each of which a warp gets registers in such units.
 REGISTERS, QUARTERS, REGISTER_UNIT = 65536, 4, 256
 MOST_RESIDENT_BLOCKS = {86: 16, 89: 24}
 # The driver takes this much workgroup memory for each block, and a multiprocessor has it on top.
 RESERVED_BYTES = 1024
+# Besides its largest vector, a thread gets this many for operands and addresses.
+SPARE_REGISTERS = 64
 PROPERTIES = r"Function properties for {}\n.*?(\d+) bytes spill stores.*?Used (\d+) registers"
+
+
+def blocks_to_fit(work: list[ir.Operation], threads: int, shared_bytes: int, target: Target) -> int:
+    """For how many blocks on a multiprocessor ptxas is to leave registers.
+
+    By itself it may take two more than half of them, and so lose half the threads.
+    """
+    assert target.gpu is not None
+    values = [result for each in work for op in walk(each) for result in op.results]
+    held = max(map(_registers_of, values), default=0) + SPARE_REGISTERS
+    warps = -(-threads // WARP)
+    return max(_resident_blocks(warps, held, shared_bytes, target.gpu), 1)
+
+
+def _registers_of(value: ir.Value) -> int:
+    is_tile = BY_WARP in owner_op(value).attributes
+    if not (is_tile or isinstance(value.type, ir.VectorType)):
+        return 0
+    words = math.prod(ir.ShapedType(value.type).shape) * (1 + (element_bytes(value.type) == 8))
+    return words // WARP if is_tile else words
 
 
 def reports(launches: list[Launch], text: str, target: Target) -> list[LaunchReport]:
@@ -52,12 +80,16 @@ def _assemble(text: str, target: Target) -> str | None:
 
 def _occupancy(launch: Launch, registers: int, target: Target) -> float:
     assert target.gpu is not None
-    warps, most_warps = -(-launch.threads // WARP), target.gpu.resident_threads // WARP
+    warps = -(-launch.threads // WARP)
+    blocks = _resident_blocks(warps, registers, launch.shared_bytes, target.gpu)
+    return blocks * warps * WARP / target.gpu.resident_threads
+
+
+def _resident_blocks(warps: int, registers: int, shared_bytes: int, card: Gpu) -> int:
     for_a_warp = -(-registers * WARP // REGISTER_UNIT) * REGISTER_UNIT
-    blocks = min(
-        MOST_RESIDENT_BLOCKS.get(target.gpu.capability, 32),
-        most_warps // warps,
+    return min(
+        MOST_RESIDENT_BLOCKS.get(card.capability, 32),
+        card.resident_threads // WARP // warps,
         REGISTERS // QUARTERS // for_a_warp * QUARTERS // warps,
-        (target.gpu.shared_bytes + RESERVED_BYTES) // (launch.shared_bytes + RESERVED_BYTES),
+        (card.shared_bytes + RESERVED_BYTES) // (shared_bytes + RESERVED_BYTES),
     )
-    return blocks * warps / most_warps

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -28,19 +28,26 @@ _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 class Upkeep:
-    def __init__(self, engine: sa.Engine, worker_id: str, cpu: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        engine: sa.Engine,
+        worker_id: str,
+        cpu: str,
+        settings: Settings,
+        gpus: Sequence[str] = (),
+    ) -> None:
         self._engine = engine
         self._roster = Roster(engine)
         # Not DBOS's own calls, which sit out an outage with pauses that are longer than a lease.
         self._client = connect(engine)
         self._worker_id = worker_id
-        self._cpu = cpu
+        self._cpu, self._gpus = cpu, gpus
         self._settings = settings
         self._connected_since = self._last_beat = time.monotonic()
         self._suspects: set[str] = set()
 
     def beat(self) -> None:
-        self._roster.renew(self._worker_id, self._cpu, self._settings.worker_timeout_s)
+        self._roster.renew(self._worker_id, self._cpu, self._settings.worker_timeout_s, self._gpus)
         now = time.monotonic()
         if now - self._last_beat > self._settings.worker_timeout_s / 2:
             self._connected_since = now

@@ -17,6 +17,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 WITH_TRIALS = "+trials"
+# After `files`: the child may use the GPU too.
+WITH_GPU = "+gpu"
 # The kind of a child that does one task of another child's workshop.
 TASK = "task"
 EXIT_CODE_MARK = b"\nexit code: "
@@ -41,9 +43,12 @@ class Channel:
         self._outgoing = os.fdopen(handle, "wb", closefd=False)
         self._turn = threading.RLock()
         self.files: dict[str, Path] = {}
+        self.may_use_gpu = False
 
     def receive_files(self) -> None:
-        self.files = {name: Path(path) for name, path in json.loads(self.receive()[1]).items()}
+        word, listing = self.receive()
+        self.files = {name: Path(path) for name, path in json.loads(listing).items()}
+        self.may_use_gpu = word.endswith(WITH_GPU)
 
     def receive(self) -> tuple[str, str]:
         return decode(self._incoming.readline())

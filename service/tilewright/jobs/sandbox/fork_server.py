@@ -11,7 +11,7 @@ from tilewright.settings import limits, variable
 
 # Only what steers Python, the loader, the JIT and its threads; anything else may be a secret.
 _INHERITED_NAMES = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPATH", "PYTHONHOME")
-_INHERITED_PREFIXES = ("NUMBA_", "OMP_", "GOMP_", "OPENBLAS_")
+_INHERITED_PREFIXES = ("NUMBA_", "OMP_", "GOMP_", "OPENBLAS_", "CUDA_VISIBLE_DEVICES")
 
 
 class ForkServer:
@@ -86,4 +86,5 @@ def _environment() -> dict[str, str]:
         inherited.pop("OPENBLAS_CORETYPE", None)
     in_force = {variable(name): str(value) for name, value in limits()}
     # Each further malloc arena would reserve 64 MiB of the memory limit.
-    return inherited | in_force | {"MALLOC_ARENA_MAX": "2"}
+    # The GPU's driver would share what it compiles between children, in files.
+    return inherited | in_force | {"MALLOC_ARENA_MAX": "2", "CUDA_CACHE_DISABLE": "1"}

@@ -69,7 +69,7 @@ class Forker:
             faulthandler.enable(all_threads=False)
             channel = Channel(CHANNEL_FD)
             channel.receive_files()
-            confine(channel.files.values())
+            confine(channel.files.values(), with_gpu=channel.may_use_gpu)
             self._serve(channel)
         except BaseException:
             traceback.print_exc()

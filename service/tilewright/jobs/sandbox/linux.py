@@ -16,7 +16,7 @@ _M_MMAP_THRESHOLD = -3
 # These numbers are the same on every architecture.
 _LANDLOCK_CREATE_RULESET, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _RULE_PATH_BENEATH = 1
-_READ_FILE, _READ_DIR = 1 << 2, 1 << 3
+_WRITE_FILE, _READ_FILE, _READ_DIR = 1 << 1, 1 << 2, 1 << 3
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -50,15 +50,16 @@ def has_landlock() -> bool:
         return False
 
 
-def restrict_reading(paths: Iterable[Path]) -> None:
-    """From now on, this thread and those it starts can open only what lies under `paths`."""
-    handled = struct.pack("Q", _READ_FILE | _READ_DIR)
+def restrict_files(readable: Iterable[Path], writable: Iterable[Path] = ()) -> None:
+    """From now on, this thread and those it starts can open only what lies under these paths."""
+    handled = struct.pack("Q", _WRITE_FILE | _READ_FILE | _READ_DIR)
     ruleset = _call("syscall", _LANDLOCK_CREATE_RULESET, handled, len(handled), 0)
-    for path in filter(Path.exists, paths):
-        handle = os.open(path, os.O_PATH)
-        rule = struct.pack("=Qi", _READ_FILE | (_READ_DIR if path.is_dir() else 0), handle)
-        _call("syscall", _LANDLOCK_ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
-        os.close(handle)
+    for paths, rights in ((readable, _READ_FILE), (writable, _READ_FILE | _WRITE_FILE)):
+        for path in filter(Path.exists, paths):
+            handle = os.open(path, os.O_PATH)
+            rule = struct.pack("=Qi", rights | (_READ_DIR if path.is_dir() else 0), handle)
+            _call("syscall", _LANDLOCK_ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
+            os.close(handle)
     _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     _call("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilewright.jobs.sandbox import linux
-from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, WITH_TRIALS, decode, encode
+from tilewright.jobs.sandbox.channel import EXIT_CODE_MARK, WITH_GPU, WITH_TRIALS, decode, encode
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import KIB, limits
@@ -69,6 +69,7 @@ async def supervise(
     on_progress: Callable[[str], None],
     files: Mapping[str, Path] = {},
     services: Mapping[str, Service] = {},
+    with_gpu: bool = False,
 ) -> tuple[str, str]:
     """The child's last message. Times out after `seconds`, not counting lock waits.
 
@@ -88,7 +89,8 @@ async def supervise(
         try:
             async with asyncio.timeout(None) as deadline:
                 stack.callback(asyncio.create_task(watch.run_out(deadline)).cancel)
-                requests.write(encode("files", json.dumps(files, default=str)) + encode(*message))
+                granted = encode("files" + WITH_GPU * with_gpu, json.dumps(files, default=str))
+                requests.write(granted + encode(*message))
                 while reply := await _receive(replies):
                     match reply:
                         case "progress", text:

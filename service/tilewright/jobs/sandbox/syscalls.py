@@ -16,18 +16,26 @@ _HARMLESS = """
     clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage
     getpid gettid getuid geteuid getgid getegid getrandom getrlimit uname sysinfo
 """
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_CREATING = os.O_CREAT | os.O_TRUNC | (os.O_TMPFILE & ~os.O_DIRECTORY)
+_WRITING = os.O_WRONLY | os.O_RDWR | _CREATING
 _CLONE_THREAD = 0x10000
+# The requests of /dev/nvidiactl and /dev/nvidiaN, and those of /dev/nvidia-uvm.
+_DRIVER_IOCTLS = (ord("F"), 0)
 # Not F_SETOWN, which would let the child signal another process.
 _FILE_CONTROLS = (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_DUPFD_CLOEXEC)
 
 
-def restrict() -> None:
-    """Every call that is not listed here fails with EPERM from now on."""
+def restrict(*, with_gpu: bool = False, may_open_devices: bool = False) -> None:
+    """Every call that is not listed here fails with EPERM from now on.
+
+    `may_open_devices` needs Landlock, since a filter cannot tell a device from any other file.
+    """
     rules = pyseccomp.SyscallFilter(ERRNO(errno.EPERM))
     for name in _HARMLESS.split():
         rules.add_rule(ALLOW, name)
-    rules.add_rule(ALLOW, "openat", Arg(2, MASKED_EQ, _WRITING, 0))
+    rules.add_rule(
+        ALLOW, "openat", Arg(2, MASKED_EQ, _CREATING if may_open_devices else _WRITING, 0)
+    )
     rules.add_rule(ALLOW, "clone", Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
     rules.add_rule(ALLOW, "tgkill", Arg(0, EQ, os.getpid()))  # For abort().
     rules.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))  # Reads a limit, sets none.
@@ -37,5 +45,18 @@ def restrict() -> None:
         rules.add_rule(ALLOW, "fcntl", Arg(1, EQ, command))
     # A filter cannot read clone3's flags. With these errors, libc and Python try the older call.
     rules.add_rule(ERRNO(errno.ENOSYS), "clone3")
-    rules.add_rule(ERRNO(errno.ENOTTY), "ioctl")
+    if with_gpu:
+        _allow_the_driver(rules)
+    else:
+        rules.add_rule(ERRNO(errno.ENOTTY), "ioctl")
     rules.load()
+
+
+def _allow_the_driver(rules: pyseccomp.SyscallFilter) -> None:
+    """Its threads run already, and the filter is to bind them too."""
+    rules.set_attr(pyseccomp.Attr.CTL_TSYNC, 1)
+    for name in ("poll", "ppoll", "eventfd2"):
+        rules.add_rule(ALLOW, name)
+    for family in _DRIVER_IOCTLS:
+        rules.add_rule(ALLOW, "ioctl", Arg(1, MASKED_EQ, 0xFF00, family << 8))
+    rules.add_rule(ERRNO(errno.ENOTTY), "ioctl", Arg(1, MASKED_EQ, 0xFF00, ord("T") << 8))

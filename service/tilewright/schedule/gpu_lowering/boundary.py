@@ -8,9 +8,9 @@ from tilewright.ir.bufferization.copies import fresh_copy
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import before, body, functions, symbol_name, terminator, walk
 from tilewright.ir.entry import callee_name, function_type
-from tilewright.ir.storage import cast, dense_type
+from tilewright.ir.storage import cast
 from tilewright.ir.tags import error_at
-from tilewright.ir.types import is_memref, layout_of, shape_of
+from tilewright.ir.types import is_memref, shape_of
 
 STATIC = "a GPU's launches are planned ahead, so bind every size, for example with `params`"
 
@@ -43,11 +43,6 @@ def require_static(function: ir.Operation) -> None:
             continue
         if isinstance(each, ir.VectorType) or not each.has_rank or None in shape_of(each):
             raise error_at(function, f"the entry cannot take or return {each}\n{STATIC}")
-    for argument in filter(is_memref, body(function).arguments):
-        own = ir.MemRefType(argument.type)
-        if layout_of(own) != layout_of(dense_type(own)):
-            hint = "use a row-major memref, and view it in the function"
-            raise error_at(function, f"for a GPU, the entry cannot take {argument.type}\n{hint}")
 
 
 def return_allocations(function: ir.Operation) -> None:
