@@ -24,6 +24,8 @@ from tilewright.strategy.steps import Lower
 
 def lower(op: ir.Operation, step: Lower, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
+    if step.to == "library_call" and context.target.gpu:
+        raise Refusal("a GPU's kernel cannot call the CPU's BLAS", "use `gpu-gemm`, or `auto`")
     if step.to in ("library_call", "warp"):
         if step.interchange is not None:
             made = "a warp's op" if step.to == "warp" else "a library call"
