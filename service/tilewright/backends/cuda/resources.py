@@ -20,7 +20,7 @@ REGISTERS, QUARTERS, REGISTER_UNIT = 65536, 4, 256
 MOST_RESIDENT_BLOCKS = {86: 16, 89: 24}
 # The driver takes this much workgroup memory for each block, and a multiprocessor has it on top.
 RESERVED_BYTES = 1024
-# Besides its largest vector, a thread gets this many for operands and addresses.
+# Besides its sums, a thread gets this many for operands and addresses.
 SPARE_REGISTERS = 64
 PROPERTIES = r"Function properties for {}\n.*?(\d+) bytes spill stores.*?Used (\d+) registers"
 
@@ -38,8 +38,10 @@ def blocks_to_fit(work: list[ir.Operation], threads: int, shared_bytes: int, tar
 
 
 def _registers_of(value: ir.Value) -> int:
-    is_tile = BY_WARP in owner_op(value).attributes
-    if not (is_tile or isinstance(value.type, ir.VectorType)):
+    """Of a tile of sums. Other vectors are made and used piece by piece."""
+    op = owner_op(value)
+    is_tile, is_vector = BY_WARP in op.attributes, isinstance(value.type, ir.VectorType)
+    if not (is_tile or (is_vector and op.name in ("scf.for", "vector.contract", "vector.load"))):
         return 0
     words = math.prod(ir.ShapedType(value.type).shape) * (1 + (element_bytes(value.type) == 8))
     return words // WARP if is_tile else words
