@@ -5,6 +5,7 @@ import tilewright
 from tests.graph.test_partition import names, plan_of
 from tests.support.evaluating import evaluate
 from tests.support.image_networks import Network
+from tilewright import graph
 
 
 def random_network(seed):
@@ -17,6 +18,7 @@ def random_network(seed):
         lambda x: net.concat(net.conv(x, 8, 1), x),
         lambda x: net.add_index(x, random.integers(4)),
         lambda x: net.pool(x, 1),
+        lambda x: net.resize(x, 1.25),
         lambda x: net.every_other_channel(x) if min(net.shapes[x][1::2]) > 1 else x,
         *(net.depthwise, net.relu, net.scale),
     ]
@@ -27,9 +29,7 @@ def random_network(seed):
     return net, [ends[seed % 4](values[-1]), values[random.integers(len(values))]]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_layouts_change_no_result(seed):
-    net, results = random_network(seed)
+def assert_same_when_cut(net, results):
     x = net.random.normal(size=net.shapes["%x"]).astype("f4")
     text = net.text(*results)
     rewritten = str(plan_of(text, net.weights).module)
@@ -38,11 +38,26 @@ def test_layouts_change_no_result(seed):
         np.testing.assert_allclose(*pair, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_layouts_change_no_result(seed):
+    net, results = random_network(seed)
+    assert_same_when_cut(net, results)
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_their_kernels_are_right_too(seed):
     net, results = random_network(seed)
     model = tilewright.compile(net.text(*results), weights=net.weights)
     assert model.verification.status == "passed"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_kernel_that_is_taken_alone_stays_what_it_was(seed):
+    net, results = random_network(seed)
+    plan = plan_of(net.text(*results), net.weights)
+    for call in (call for call in plan.calls if not call.is_fixed):
+        alone = graph.partition(graph.isolate(call), f"{call.kernel.name}_alone", call.kernel.name)
+        assert alone.calls[-1].kernel.text == call.kernel.text
 
 
 def test_nothing_is_copied_between_convolutions():

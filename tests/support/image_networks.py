@@ -41,6 +41,35 @@ class Network:
         window = self._empty((3, 3))
         return self._windowed("pooling_nchw_max", x, window, self.shapes[x][1], stride, 1, "%low")
 
+    def transposed_conv(self, x, filters, window, stride, offset, size):
+        """Its result has that height and width. The first pixel lies `offset` from the corner."""
+        n, c, h, w = self.shapes[x]
+        spread, shape = (n, c, size + window - 1, size + window - 1), (n, filters, size, size)
+        place = f"[0, 0, {offset}, {offset}] {[n, c, h, w]} [1, 1, {stride}, {stride}]"
+        types = f"{self.type_of(x)} into {tensor(spread)}"
+        x = self._add(spread, f"tensor.insert_slice {x} into {self._fill(spread)}{place} : {types}")
+        g = self._weight((filters, c, window, window), 0.2)
+        operands = f"ins({x}, {g} : {tensor(spread)}, {self.type_of(g)}) outs({self._bias(shape)}"
+        ending = f"{tensor(shape)}) -> {tensor(shape)}"
+        return self._add(shape, f"linalg.conv_2d_nchw_fchw {operands} : {ending}")
+
+    def resize(self, x, factor, excess=0):
+        """To the nearest pixel. With an `excess`, the last columns lie outside the image."""
+        n, c, h, w = self.shapes[x]
+        shape = (n, c, int(h * factor), int(w * factor) + excess)
+        lines = [f"%factor = arith.constant {float(factor)} : f32"]
+        lines += [f"%i{d} = linalg.index {d} : index" for d in range(4)]
+        for d in (2, 3):
+            lines += [
+                f"%n{d} = arith.index_cast %i{d} : index to i64",
+                f"%f{d} = arith.sitofp %n{d} : i64 to f32",
+                f"%q{d} = arith.divf %f{d}, %factor : f32",
+                f"%m{d} = arith.fptosi %q{d} : f32 to i64",
+                f"%j{d} = arith.index_cast %m{d} : i64 to index",
+            ]
+        lines.append(f"%r = tensor.extract {x}[%i0, %i1, %j2, %j3] : {self.type_of(x)}")
+        return self._each([], [], "\n".join(lines), shape)
+
     def relu(self, x):
         return self._each([x], [EACH], "%r = arith.maximumf %a0, %zero : f32")
 
@@ -107,10 +136,11 @@ class Network:
         )
         return self._add(shape, f"linalg.broadcast {operands} dimensions = [0, 2, 3]")
 
-    def _each(self, inputs, maps, body):
-        shape = self.shapes[inputs[0]]
+    def _each(self, inputs, maps, body, shape=None):
+        shape = shape or self.shapes[inputs[0]]
         traits = f"indexing_maps = [{', '.join([*maps, EACH])}], iterator_types = {PARALLEL}"
         operands = f"ins({', '.join(inputs)} : {', '.join(map(self.type_of, inputs))})"
+        operands = operands if inputs else ""
         operands += f" outs({self._empty(shape)} : {tensor(shape)})"
         arguments = ", ".join(f"%a{n}: f32" for n in range(len(inputs) + 1))
         region = f"^bb0({arguments}): {body}\nlinalg.yield %r : f32"

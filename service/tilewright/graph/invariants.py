@@ -77,7 +77,7 @@ def _work_on(
         others = (defining_op(value) for value in op.operands if value not in weights)
         is_known = all(it is not None and (it in fixed or it in literals) for it in others)
         # To read a narrow weight and widen it is faster than to read a wide one.
-        widens = op.name.startswith(("arith.ext", "arith.sitofp", "arith.uitofp"))
+        widens = op.name.startswith(("arith.ext", "arith.sitofp", "arith.uitofp", "arith.index"))
         # A division could fault on an element of the weight that the op never reads.
         if not is_known or not is_arithmetic(op.name) or op.name in DIVISIONS:
             continue

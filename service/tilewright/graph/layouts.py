@@ -59,15 +59,11 @@ class Moved:
 
 def put_channels_last(function: ir.Operation) -> None:
     ops = operations(body(function))[:-1]
-    if any(map(_convolution_of, ops)):
-        layouts = _Layouts(fixed_ops(function), _leading_to_windows(ops))
+    if wanted := _leading_to_windows(ops):
+        layouts = _Layouts(fixed_ops(function), wanted)
         for op in ops:
             layouts.visit(op)
         layouts.drop_unused_originals()
-
-
-def _convolution_of(op: ir.Operation) -> Convolution | None:
-    return convolution(view) if (view := structured(op)) else None
 
 
 def _leading_to_windows(ops: list[ir.Operation]) -> set[ir.Operation]:
@@ -89,7 +85,11 @@ class _Layouts:
     def visit(self, op: ir.Operation) -> None:
         if op in self._fixed:
             return
-        if view := structured(op):
+        view = structured(op)
+        is_new = op in self._wanted and self._moved.keys().isdisjoint(op.operands)
+        if view and is_new and (dimension := _moved_from_end(view)):
+            self._moved[op.result] = Moved(view.inputs[0], dimension)
+        elif view:
             if found := convolution(view):
                 self._turn_padding(op.operands[0], found)
             if (loop := self._channel_loop(view, found, op in self._wanted)) is not None:
@@ -125,7 +125,15 @@ class _Layouts:
         if found and (indices or is_wanted):
             is_deep = (view.static_sizes()[found.filter_loop] or 0) >= FEWEST_CHANNELS
             return found.filter_loop if is_deep else None
+        for lookup in self._lookups(view.op):
+            maker = defining_op(lookup.operands[1 + self._moved[lookup.operands[0]].dimension])
+            if maker and maker.name == "linalg.index":
+                indices.append(loop_index(index_dimension(maker)))
         return next((index.loop for index in indices), None)
+
+    def _lookups(self, op: ir.Operation) -> list[ir.Operation]:
+        extracts = (inner for inner in walk(op) if inner.name == "tensor.extract")
+        return [inner for inner in extracts if inner.operands[0] in self._moved]
 
     def _structured(self, view: Structured, loop: int, *, is_filtering: bool) -> list[Moved]:
         operands, maps = [], []
@@ -141,6 +149,12 @@ class _Layouts:
             operands.append(moved)
             maps.append(tuple(results[d] for d in _order(len(results), moved.dimension)))
         made = _generic_like(view, [moved.value for moved in operands], maps)
+        for lookup in self._lookups(made):
+            source, *indices = lookup.operands
+            moved = self._moved[source]
+            lookup.operands[0] = moved.value
+            for place, dimension in enumerate(_order(len(indices), moved.dimension), 1):
+                lookup.operands[place] = indices[dimension]
         outputs = operands[len(view.inputs) :]
         return [Moved(new, old.dimension) for new, old in zip(made.results, outputs, strict=True)]
 
@@ -193,6 +207,15 @@ class _Layouts:
         if maker := defining_op(results[0].value):
             maker.attributes[CHANNELS_FROM] = build.integer_attribute(results[0].dimension)
         replace(op, values)
+
+
+def _moved_from_end(view: Structured) -> int | None:
+    """Where a transposition of the program's own puts the last dimension, if it moves no other."""
+    if role_of(view.op) is not Role.MOVE or any(it.loop is None for it in view.maps[1]):
+        return None
+    places = [view.maps[1].index(it) if it in view.maps[1] else -1 for it in view.maps[0]]
+    is_moved = bool(places) and places == _order(len(view.maps[1]), places[-1]) != sorted(places)
+    return places[-1] if is_moved else None
 
 
 def _generic_like(view: Structured, operands: list[ir.Value], maps: list[Map]) -> ir.Operation:

@@ -79,7 +79,8 @@ class Nodes:
         """A product reads through a transposition, and then packs its weights just once."""
         takers = self.consumers[op]
         is_for_products = all(self.roles.get(it) is Role.PRODUCT for it in takers)
-        is_transposition = self.roles[op] is Role.MOVE and op.name != "tensor.pad"
+        view = structured(op) if self.roles[op] is Role.MOVE else None
+        is_transposition = view is not None and all(it.loop is not None for it in view.maps[0])
         return is_transposition and op in self.fixed and is_for_products and not takers & self.fixed
 
 

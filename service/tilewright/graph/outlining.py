@@ -57,6 +57,7 @@ class _Outliner:
         function = make_function(
             holder, UNNAMED, ops, dict(zip(values, constant, strict=True)), root
         )
+        pad_in_place(function)
         text = str(holder.operation.get_asm())
         if text not in self._kernels:
             self._kernels[text] = self._source(text, self._names.of(group, self._nodes))
@@ -122,5 +123,4 @@ def make_function(
                 if key in copy.attributes:
                     del copy.attributes[key]
         create("func.return", [mapping[value] for value in returned])
-    pad_in_place(function)
     return function

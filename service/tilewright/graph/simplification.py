@@ -5,6 +5,8 @@ from iree.compiler import ir
 from tilewright.graph.invariants import split_off_constant_work
 from tilewright.graph.layouts import put_channels_last
 from tilewright.graph.nodes import EVERY_RUN, Role, fixed_ops, role_of, through_reshapes
+from tilewright.graph.tables import tabulate_index_work
+from tilewright.graph.transposed_convolutions import skip_inserted_zeros
 from tilewright.ir import storage
 from tilewright.ir.bufferization.partial_writes import reaches_every_element
 from tilewright.ir.bufferization.preparation import spell_out
@@ -36,9 +38,11 @@ def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] 
     for op in operations(body(function)):
         _bring_weights_out(op)
         _start_from_nothing(op)
-    run_passes(function, "cse")
     split_off_constant_work(function)
+    tabulate_index_work(function)
+    skip_inserted_zeros(function)
     put_channels_last(function)
+    run_passes(function, "cse")
     _give_each_result_a_maker(function)
     return copy, function
 

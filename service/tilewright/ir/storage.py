@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import create, segments
+from tilewright.ir.edit import add_block, create, inside, segments
 from tilewright.ir.structured import make_copy
 from tilewright.ir.tags import retag
 from tilewright.ir.types import encoded, is_tensor, layout_of, shape_of
@@ -74,6 +74,25 @@ def insert(source: ir.Value, whole: ir.Value, offsets: Sequence[build.Index]) ->
         return _slicing("tensor.insert_slice", [source, whole], whole.type, offsets, sizes)
     helper(make_copy(source, build.subview(whole, offsets, sizes)))
     return whole
+
+
+def pad(source: ir.Value, margins: Sequence[tuple[int, int]], filler: ir.Value) -> ir.Value:
+    """Of a tensor whose sizes are static."""
+    if not any(map(any, margins)):
+        return source
+    shape = zip(ir.ShapedType(source.type).shape, margins, strict=True)
+    padded = create(
+        "tensor.pad",
+        [source],
+        [ir.RankedTensorType.get([size + sum(both) for size, both in shape], filler.type)],
+        regions=1,
+        static_low=build.static_array([low for low, _ in margins]),
+        static_high=build.static_array([high for _, high in margins]),
+        operandSegmentSizes=segments(1, 0, 0),
+    )
+    with inside(add_block(padded, [ir.IndexType.get()] * len(margins))):
+        create("tensor.yield", [filler])
+    return padded.result
 
 
 def _typed_sizes(shaped: ir.Value) -> list[build.Index]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from iree.compiler import ir
 
 from tilewright.frontends.importing.lowering import node_of
+from tilewright.frontends.importing.softmax import restore_softmaxes
 from tilewright.frontends.program import NAME_ATTRIBUTE
 from tilewright.ir.constants import new_resource
 from tilewright.ir.declared import TYPE_ATTRIBUTE
@@ -42,6 +43,7 @@ def finish(
         function.attributes["function_type"] = ir.TypeAttr.get(signature)
         function.attributes["arg_attrs"] = ir.ArrayAttr.get(list(map(_attributes, inputs)))
         function.attributes["res_attrs"] = ir.ArrayAttr.get(list(map(_attributes, outputs)))
+        restore_softmaxes(function)
         _simplify_locations(module, function)
         text = str(module.operation.get_asm(enable_debug_info=True))
     # Only a name can hold this, and reading would take it for a parameter.

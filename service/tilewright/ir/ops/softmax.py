@@ -58,4 +58,9 @@ def _shifted_exp(arguments: list[ir.Value]) -> list[ir.Value]:
 
 
 def _quotient(arguments: list[ir.Value]) -> list[ir.Value]:
-    return [build.binary("arith.divf", *arguments[:2])]
+    """The sum lies between 1 and the row's length, so it has a reciprocal, which is faster."""
+    power, total = arguments[:2]
+    if str(total.type) not in ("f32", "f64"):
+        return [build.binary("arith.divf", power, total)]
+    reciprocal = build.binary("arith.divf", build.constant(1, total.type), total)
+    return [build.binary("arith.mulf", power, reciprocal)]

@@ -10,6 +10,7 @@ from tilewright.schedule.auto.gpu import gpu_steps
 from tilewright.schedule.auto.rows import row_groups
 from tilewright.schedule.auto.scope import Scope
 from tilewright.schedule.auto.single import single_ops
+from tilewright.schedule.auto.sums import summed_terms
 from tilewright.schedule.auto.tensors import tensor_steps
 from tilewright.schedule.auto.winograd import winograd_convolutions
 from tilewright.strategy import Step
@@ -21,5 +22,5 @@ def choose_steps(scope: Scope) -> Iterator[Step]:
         yield from gpu_steps(scope)
         return
     # Each round plans the ops that those before it have left.
-    for planner in (winograd_convolutions, row_groups, fused_products, single_ops):
+    for planner in (winograd_convolutions, row_groups, fused_products, summed_terms, single_ops):
         yield from scope.carry_out(planner(scope))

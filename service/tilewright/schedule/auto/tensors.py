@@ -7,6 +7,7 @@ from tilewright.ir.bufferization import needs_bufferizing
 from tilewright.ir.edit import defining_op, enclosing_function, users
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.schedule.auto.scope import Scope
+from tilewright.schedule.steps.fuse_elementwise.policy import is_cheap
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Bufferize, Decompose, Fold, FuseElementwise
 
@@ -37,6 +38,8 @@ def _can_merge(view: Structured) -> bool:
     if not all(map(users, view.op.results)):
         return True
     if view.carried_loops or not view.on_tensors:
+        return False
+    if len(set(users(view.op.results[0]))) > 1 and not is_cheap(view):
         return False
     return any(
         consumer and result in consumer.inputs and not is_product(consumer)

@@ -11,6 +11,7 @@ from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import box
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.bufferization.boundary import to_buffer
 from tilewright.ir.edit import (
     ancestors,
     before,
@@ -21,7 +22,7 @@ from tilewright.ir.edit import (
 )
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.traits import LOOPS
-from tilewright.ir.types import element_bytes, is_memref, shape_of
+from tilewright.ir.types import element_bytes, is_memref, is_tensor, shape_of
 from tilewright.schedule.steps.shared.loops import loop_at_depth
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.unroll.trips import Trips, trips_of
@@ -47,12 +48,19 @@ class Part:
         """In elements."""
         return CACHE_LINE_BYTES // element_bytes(self.buffer.type)
 
+    def memory(self) -> ir.Value:
+        return to_buffer(self.buffer) if is_tensor(self.buffer) else self.buffer
+
     @property
     def is_one_run(self) -> bool:
-        type_ = ir.MemRefType(self.buffer.type)
+        type_ = ir.ShapedType(self.buffer.type)
         first = next((d for d, size in enumerate(self.sizes) if size > 1), 0)
-        is_dense = type_.has_static_shape and type_ == storage.dense_type(type_)
-        return is_dense and self.sizes[first + 1 :] == type_.shape[first + 1 :]
+        is_dense = is_tensor(self.buffer) or type_ == storage.dense_type(type_)
+        return (
+            is_dense
+            and type_.has_static_shape
+            and self.sizes[first + 1 :] == type_.shape[first + 1 :]
+        )
 
 
 def prefetch(op: ir.Operation, step: Prefetch, context: StepContext) -> list[ir.Operation]:
@@ -172,14 +180,14 @@ def _fetch_a_little(
     part: Part, inner: list[tuple[ir.Operation, Trips]], hints: dict[str, ir.Attribute]
 ) -> None:
     """Each iteration of the inner loops asks for its share, so that none has to wait."""
-    shape = ir.MemRefType(part.buffer.type).shape
+    shape = ir.ShapedType(part.buffer.type).shape
     strides = [math.prod(shape[d + 1 :]) for d in range(len(shape))]
     place = sum((start * n for start, n in zip(part.starts, strides, strict=True)), Affine.of(0))
     share = math.prod(part.sizes)
     for loop, trips in inner:
         share = math.ceil(share / (trips.most or 1))
         place += (Affine.of(body(loop).arguments[0]) - trips.start) // trips.step * share
-    flat = storage.collapse(part.buffer, [len(shape)]) if len(shape) > 1 else part.buffer
+    flat = storage.collapse(part.memory(), [len(shape)]) if len(shape) > 1 else part.memory()
     for offset in range(0, share, part.line):
         create("memref.prefetch", [flat, build.index(place + offset)], [], 0, **hints)
 
@@ -194,4 +202,4 @@ def _fetch_whole(part: Part, hints: dict[str, ir.Attribute]) -> None:
                 nest.enter_context(inside(body(loop)))
                 start += Affine.of(body(loop).arguments[0])
             indices.append(start)
-        create("memref.prefetch", [part.buffer, *map(build.index, indices)], [], 0, **hints)
+        create("memref.prefetch", [part.memory(), *map(build.index, indices)], [], 0, **hints)

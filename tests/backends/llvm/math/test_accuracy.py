@@ -22,8 +22,14 @@ def test_error_is_within_the_promise_edges_included(name, dtype, cpu):
     assert error <= PROMISED_ULP.get(name, OTHERS_ULP), where
 
 
-@pytest.mark.parametrize("lanes", [1, 3])
+@pytest.mark.parametrize("lanes", [1, 3, 32])
 @pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin", "erfc"])
 def test_results_do_not_depend_on_the_vector_width(name, lanes):
     x = samples(name, np.float32, 96)[0]
     np.testing.assert_array_equal(evaluate(name, x, lanes=lanes), evaluate(name, x))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_short_way_of_exp_gives_the_same_up_to_its_edges(dtype):
+    x = np.linspace(-1.1, 1.1, 3200, dtype=dtype) * np.log(np.finfo(dtype).max)
+    np.testing.assert_array_equal(evaluate("exp", x, lanes=32), evaluate("exp", x, lanes=1))

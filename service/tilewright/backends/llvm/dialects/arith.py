@@ -7,6 +7,7 @@ from iree.compiler import ir
 from llvmlite import ir as ll
 
 from tilewright.backends.llvm.emitter import Emitter, elementwise
+from tilewright.backends.llvm.extrema import extremum
 from tilewright.backends.llvm.instructions import LLValue, constant, intrinsic, lane_type, resize
 from tilewright.backends.llvm.math.libm import call_per_lane
 from tilewright.backends.llvm.math.number import Number
@@ -61,7 +62,7 @@ def _float(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
 
 @elementwise(*INTRINSICS)
 def _extremum(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> LLValue:
-    return intrinsic(emitter.builder, INTRINSICS[op.name], left, right)
+    return extremum(emitter.builder, INTRINSICS[op.name], left, right)
 
 
 @elementwise("arith.shli", "arith.shrui", "arith.shrsi")

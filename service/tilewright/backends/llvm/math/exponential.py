@@ -16,6 +16,28 @@ CURRENT_ROUNDING_MODE = 4
 
 
 def exp(x: Number) -> Number:
+    """Where all lanes give normal numbers, a shorter way gives the same."""
+    builder, target = x.builder, instructions.target_of(x.builder)
+    if target.gpu or target.has("avx512f") or registers.width(x.value) <= target.lanes:
+        return _any_exp(x)
+    is_extreme = ~(abs(x) < (x.format.bias - 2) * LN2)
+    arms = []
+    with builder.if_else(is_extreme.any(), likely=False) as branches:
+        for branch, formula in zip(branches, (_any_exp, _normal_exp), strict=True):
+            with branch:
+                arms.append((formula(x).value, builder.block))
+    result = builder.phi(x.value.type)
+    for value, block in arms:
+        result.add_incoming(value, block)
+    return Number(builder, result)
+
+
+def _normal_exp(x: Number) -> Number:
+    exponent = x.mul_add(1 / LN2, x.format.rounder).bits() << x.format.fraction_bits
+    return x.from_bits(_exp_near_zero(_reduce(x)[1]).bits() + exponent)
+
+
+def _any_exp(x: Number) -> Number:
     n, r = _reduce(_clamp(x, LN2))
     return _scale(_exp_near_zero(r), n)
 

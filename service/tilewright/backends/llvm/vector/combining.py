@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.backends.llvm import elements, registers
-from tilewright.backends.llvm.instructions import Builder, LLValue, intrinsic
+from tilewright.backends.llvm.extrema import extremum
+from tilewright.backends.llvm.instructions import Builder, LLValue
 from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.layout import Group
 
@@ -52,7 +53,7 @@ class Combiner:
 
     def __call__(self, left: LLValue, right: LLValue) -> LLValue:
         if self.kind in INTRINSICS:
-            return intrinsic(self.builder, INTRINSICS[self.kind], left, right)
+            return extremum(self.builder, INTRINSICS[self.kind], left, right)
         if self.is_float:
             return getattr(self.builder, f"f{self.kind}")(left, right, flags=["contract"])
         return getattr(self.builder, INTEGER_INSTRUCTIONS[self.kind])(left, right)

@@ -29,7 +29,7 @@ def require_consumer(producer: Structured, consumer: Structured, operands: list[
     if body_ops > MAX_BODY_OPS or len(consumer.maps) + len(producer.maps) > MAX_OPERANDS:
         limit = f"{MAX_BODY_OPS} ops or {MAX_OPERANDS} operands"
         raise Refusal(f"the merged op would have more than {limit}", USE_FUSE)
-    if _repeats(consumer, elements) and not _is_cheap(producer):
+    if _repeats(consumer, elements) and not is_cheap(producer):
         reason = f"it is costly, and its consumer, a {name}, reads each element several times"
         raise Refusal(reason, USE_FUSE)
 
@@ -41,7 +41,7 @@ def require_worth_repeating(producer: Structured) -> None:
         for number, operand in enumerate(producer.operands)
         if producer.is_read(number) and not _repeats(producer, [producer.maps[number]])
     }
-    if not _is_cheap(producer) or len(whole_inputs) > 1:
+    if not is_cheap(producer) or len(whole_inputs) > 1:
         raise Refusal(
             "it has several users, and to compute it for each costs more than to store it",
             "leave it out of `match`, or add `optional: true`",
@@ -55,7 +55,7 @@ def _repeats(view: Structured, elements: list[Map]) -> bool:
     return len(set(elements)) > 1 or any(sizes[n] != 1 for n in view.loops if n not in spanned)
 
 
-def _is_cheap(view: Structured) -> bool:
+def is_cheap(view: Structured) -> bool:
     names = [op.operation.name for op in view.body.operations][:-1]
     names = [name for name in names if name not in ("arith.constant", "linalg.index")]
     return len(names) <= MAX_CHEAP_OPS and all(

@@ -44,8 +44,7 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
         return None
     buffers = [n for n, value in enumerate(view.operands) if is_memref(value)]
     strides = [[_stride(view, number, loop) for number in buffers] for loop in view.loops]
-    lanes = target.vector_bytes // max(element_bytes(view.operands[n].type) for n in buffers)
-    lanes = min(lanes, target.vector_bytes // 4) if has_long_body(view) else lanes
+    lanes = _lanes(view, buffers, target)
 
     def merit(loop: int) -> tuple[int, bool, int, bool]:
         fill = min(most[loop] or lanes, target.lanes // 2)
@@ -53,6 +52,10 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
         return fill, is_dense, -min(filter(None, strides[loop]), default=0), strides[loop][-1] == 1
 
     along = max(reversed(choices), key=merit)
+    moving = [n for n, stride in zip(buffers, strides[along], strict=True) if stride]
+    # Results that wait for each other in order may take two registers, since that costs no time.
+    in_order = [] if is_reorderable(view) else [n for n in moving if n < len(view.inputs)]
+    lanes = _lanes(view, in_order or moving or buffers, target)
     crossing = [n for n, stride in enumerate(strides[along]) if stride > 1]
     others = [loop for loop in choices if loop != along]
     across = next((loop for loop in others if any(strides[loop][n] == 1 for n in crossing)), None)
@@ -70,6 +73,11 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
     if streams or along in view.carried_loops:
         order.sort(key=lambda loop: loop == along)
     return RegisterTile(sizes, order, along, across)
+
+
+def _lanes(view: Structured, operands: list[int], target: Target) -> int:
+    lanes = target.vector_bytes // max(element_bytes(view.operands[n].type) for n in operands)
+    return min(lanes, target.lanes) if has_long_body(view) else lanes
 
 
 def _stride(view: Structured, operand: int, loop: int) -> int:

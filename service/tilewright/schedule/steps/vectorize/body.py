@@ -11,6 +11,7 @@ from tilewright.ir.edit import attributes_of, clone, create
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
 from tilewright.ir.traits import DIVISIONS, LOOKUPS
+from tilewright.schedule.steps.vectorize.lookups import load_together, start_of
 from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space, extract
 
 
@@ -31,13 +32,13 @@ class Body:
             return
         results = self._vector_op(op, operands, loops) if loops else _scalar_op(op, operands)
         for old, new in zip(op.results, results, strict=True):
-            self.values[old] = Lanes(new, loops)
+            self.values[old] = Lanes(new, loops, start_of(op, operands))
 
     def _index(self, loop: int) -> Lanes:
         if loop not in self.space.loops:
             return Lanes(build.index(0))
         type_ = self.space.type_of((loop,), ir.IndexType.get())
-        return Lanes(create("vector.step", [], [type_]).result, (loop,))
+        return Lanes(create("vector.step", [], [type_]).result, (loop,), build.index(0))
 
     def _vector_op(self, op: ir.Operation, operands: list[Lanes], loops: Loops) -> list[ir.Value]:
         space = self.space
@@ -45,7 +46,7 @@ class Body:
             _scalar_op(op, [Lanes(_all(space.padded(operands[0], loops, 1)))])
             return []
         if op.name in LOOKUPS:
-            return [self._lane_by_lane(op, operands, loops)]
+            return [load_together(space, op, operands) or self._lane_by_lane(op, operands, loops)]
         if op.name in DIVISIONS:
             vectors = [space.padded(operand, loops, 1) for operand in operands]
         else:

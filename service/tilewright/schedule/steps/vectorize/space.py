@@ -22,6 +22,8 @@ class Lanes:
 
     value: ir.Value
     loops: Loops = ()
+    # For integers that count up along their one loop: the first of them.
+    start: ir.Value | None = None
 
 
 @dataclass(frozen=True)

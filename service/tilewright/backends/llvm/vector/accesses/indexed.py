@@ -6,8 +6,18 @@ from iree.compiler import ir
 
 from tilewright.backends.llvm import elements, registers
 from tilewright.backends.llvm.emitter import Emitter
-from tilewright.backends.llvm.indices import Index, emitted
-from tilewright.backends.llvm.instructions import I64, LLValue, intrinsic, resize
+from tilewright.backends.llvm.flow.control import Branch, choose
+from tilewright.backends.llvm.indices import Condition, Index, emitted
+from tilewright.backends.llvm.instructions import (
+    I32,
+    I64,
+    LLValue,
+    constant,
+    intrinsic,
+    lane_type,
+    resize,
+    target_of,
+)
 from tilewright.backends.llvm.memory.buffers import Buffer
 from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.accesses import memory
@@ -23,14 +33,54 @@ def gather(emitter: Emitter, op: ir.Operation, outer_mask: Vector | None = None)
     if outer_mask is not None:
         mask = combined(builder.and_, mask.element, mask, outer_mask)
 
-    def load(indices: LLValue, flags: LLValue, padding: LLValue) -> LLValue:
+    def anywhere(indices: LLValue, flags: LLValue) -> list[LLValue]:
         offsets = _checked_offsets(emitter, buffer, starts, indices, flags)
-        stored = memory.gather(builder, buffer, buffer.pointer, offsets, flags)
+        return [memory.gather(builder, buffer, buffer.pointer, offsets, flags)]
+
+    def load(indices: LLValue, flags: LLValue, padding: LLValue) -> LLValue:
+        slowly = partial(anywhere, indices, flags)
+        if emitter.indices(starts) == [0] and _can_pick(emitter, buffer, indices):
+            (stored,) = choose(
+                emitter, *_from_one_register(emitter, buffer, indices, flags), slowly
+            )
+        else:
+            (stored,) = slowly()
         return builder.select(
             flags, elements.from_storage(builder, stored, buffer.element), padding
         )
 
     return combined(load, padding.element, indices, mask, padding)
+
+
+def _can_pick(emitter: Emitter, buffer: Buffer, indices: LLValue) -> bool:
+    target, (size,), (stride,) = target_of(emitter.builder), buffer.sizes, buffer.strides
+    is_static = isinstance(size, int) and isinstance(stride, int)
+    is_whole = buffer.element_bytes == 4 and registers.width(indices) == target.lanes
+    is_wide = lane_type(indices.type).width >= I32.width
+    fits = is_static and stride == 1 and target.lanes <= size < 1 << 31
+    return fits and is_whole and is_wide and target.has("avx2")
+
+
+def _from_one_register(
+    emitter: Emitter, buffer: Buffer, indices: LLValue, flags: LLValue
+) -> tuple[Condition, Branch]:
+    """Whether the indices lie close together, as when an image is enlarged, and their elements."""
+    builder, lanes, lane = emitter.builder, registers.width(indices), lane_type(indices.type)
+    last_start = lane(buffer.sizes[0] - lanes)
+    start = intrinsic(builder, "umin", registers.lane(builder, indices, 0), last_start)
+    distances = builder.sub(indices, registers.splat(builder, start, lanes))
+    is_far = builder.icmp_unsigned(">=", distances, constant(indices.type, lanes))
+
+    def pick() -> list[LLValue]:
+        address = buffer.advance(builder, buffer.pointer, resize(builder, start, I64, signed=False))
+        window = memory.load(builder, buffer, address, lanes, lanes)
+        # LLVM makes one permutation of this.
+        order = builder.and_(distances, constant(indices.type, lanes - 1))
+        places = (registers.lane(builder, order, number) for number in range(lanes))
+        picked = [builder.extract_element(window, place) for place in places]
+        return [registers.from_scalars(builder, picked)]
+
+    return builder.not_(registers.any_lane(builder, builder.and_(flags, is_far))), pick
 
 
 @vector_op("vector.scatter")
