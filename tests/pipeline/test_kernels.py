@@ -113,7 +113,7 @@ def test_one_kernel_is_worked_on_alone_with_its_own_weights():
 
 
 @pytest.mark.parametrize("kernel", [LATER, None])
-def test_tuning_gives_a_strategy_for_the_same_request(kernel):
+def test_tuning_gives_a_strategy_for_the_same_request(kernel, cache_dir):
     tuned = tune(TuneRequest(ir=TEXT, weights=WEIGHTS, kernel=kernel, budget_s=1))
     assert ("kernels:" in tuned.strategy) == (kernel is None)
     assert (

@@ -13,6 +13,8 @@ from tilewright.settings import limits
 from tilewright.strategy import library
 
 LOCAL_OWNER = "local"
+# This memo serves all programs and releases: it holds only steps, whose outcome is verified.
+WINNERS = "winners"
 _LIBRARIES = ("iree-base-compiler", "llvmlite", "ml_dtypes", "numba", "numpy", "onnx", "torch")
 _SOURCE_SUFFIXES = (".py", ".ll", ".json", ".lark", ".mlir", ".yaml")
 
@@ -25,6 +27,8 @@ class Keys:
     scope: str = ""
 
     def of_memo(self, key: str) -> str:
+        if key == WINNERS:
+            return digest(self.owner, key)
         return digest(_circumstances(), self.owner, "memo", self.scope, key)
 
     def of_task(self, function: str, task: bytes) -> str:

@@ -25,6 +25,7 @@ from tilewright.cli.options import (
     with_groups,
 )
 from tilewright.cli.status import Status
+from tilewright.errors import InputError
 
 app = typer.Typer(
     help="Applies a YAML strategy to MLIR linalg, then verifies and benchmarks the kernel.",
@@ -43,6 +44,8 @@ class Shown(StrEnum):
 class CacheAction(StrEnum):
     INFO = "info"
     CLEAR = "clear"
+    EXPORT = "export"
+    IMPORT = "import"
 
 
 def command(
@@ -247,13 +250,20 @@ def _validate(
 
 @command("cache", "Service")
 def _cache(
-    action: Annotated[CacheAction, Argument(metavar="info|clear")],
+    action: Annotated[CacheAction, Argument(metavar="info|clear|export|import")],
+    file: Annotated[Path | None, Argument(help="Of tuned steps, to export or import.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the facts of `info` as JSON.")] = False,
 ) -> Status:
-    """Show or empty the cache of compiled kernels, under TILEWRIGHT_CACHE_DIR."""
+    """Show or empty the cache of compiled kernels, or share what `tune` has remembered."""
     from tilewright.cli import caching
 
-    return caching.info(as_json) if action == CacheAction.INFO else caching.clear()
+    takes_a_file = action in (CacheAction.EXPORT, CacheAction.IMPORT)
+    if takes_a_file != (file is not None):
+        wanted = "needs a file" if takes_a_file else "takes no file"
+        raise InputError.at("request", f"`cache {action}` {wanted}")
+    if file is None:
+        return caching.info(as_json) if action == CacheAction.INFO else caching.clear()
+    return caching.export(file) if action == CacheAction.EXPORT else caching.import_(file)
 
 
 @command("serve", "Service")

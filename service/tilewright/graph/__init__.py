@@ -3,14 +3,14 @@
 from iree.compiler import ir
 
 from tilewright.graph.grouping import group
-from tilewright.graph.isolation import isolate
+from tilewright.graph.isolation import isolate, name_alone
 from tilewright.graph.names import Names
 from tilewright.graph.nodes import Nodes
 from tilewright.graph.outlining import outline
 from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.graph.simplification import simplified
 
-__all__ = ["Call", "KernelSource", "Plan", "Tensor", "isolate", "partition"]
+__all__ = ["Call", "KernelSource", "Plan", "Tensor", "isolate", "name_alone", "partition"]
 
 
 def partition(module: ir.Module, entry: str, name: str | None = None) -> Plan | None:

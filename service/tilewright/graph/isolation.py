@@ -8,6 +8,10 @@ from tilewright.graph.plan import Call
 from tilewright.ir.edit import defining_op
 
 
+def name_alone(kernel: str) -> str:
+    return f"{kernel}_alone"
+
+
 def isolate(call: Call) -> ir.Module:
     pairs = zip(call.values, call.inputs, strict=True)
     arguments = [value for value, tensor in pairs if call.is_fixed or not tensor.is_fixed]
@@ -23,6 +27,6 @@ def isolate(call: Call) -> ir.Module:
     with call.last.context, ir.Location.unknown():
         module = ir.Module.create()
         make_function(
-            module, f"{call.kernel.name}_alone", ops, dict.fromkeys(arguments, False), call.last
+            module, name_alone(call.kernel.name), ops, dict.fromkeys(arguments, False), call.last
         )
     return module

@@ -14,7 +14,7 @@ from tilewright.ir.entry import find_entry, uncalled_functions
 from tilewright.ir.printing import print_module
 from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import position
-from tilewright.pipeline import phases
+from tilewright.pipeline import phases, tuned
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import KernelReport, TransformRequest, TransformResult
@@ -96,7 +96,7 @@ class Transformation:
                     self._module, steps, self.target, request.threads, keeps_ir=keeps_ir
                 )
             else:
-                self.schedule = ByKernel(plan, self._strategies(plan), request, self.target)
+                self.schedule = self._by_kernel(plan)
         return self
 
     @functools.cached_property
@@ -175,7 +175,24 @@ class Transformation:
             return None
         return graph.partition(self._module, self.entry, self.request.kernel)
 
+    def _by_kernel(self, plan: graph.Plan) -> ByKernel:
+        strategies, setting = self._strategies(plan), (self.target, self.request.threads)
+        if found := tuned.winners_for(plan, strategies, *setting):
+            remembered = f"the steps that `tune` remembered for {tuned.names_of(found)}"
+            try:
+                chosen = strategies | tuned.strategies_of(found, *setting)
+                schedule = ByKernel(plan, chosen, self.request, self.target)
+            except InputError as error:
+                self._remarks.append(f"`auto` does without {remembered}, which failed: {error}")
+            else:
+                self._remarks.append(f"`auto` uses {remembered}")
+                return schedule
+        return ByKernel(plan, strategies, self.request, self.target)
+
     def _take_alone(self, name: str) -> None:
+        if self.entry == graph.name_alone(name):
+            self._may_be_cut = True
+            return
         plan = graph.partition(self._module, self.entry)
         is_cut = plan is not None and _is_worth_cutting(plan)
         calls = {call.kernel.name: call for call in reversed(plan.calls)} if plan and is_cut else {}

@@ -7,10 +7,12 @@ import time
 
 from tilewright import strategy
 from tilewright.bench.benchmark import Exclusive
+from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import BenchmarkOptions, Progress, TuneRequest, TuneResult
 from tilewright.tuning.common import Report, blames_strategy, compile_request, ignore
+from tilewright.tuning.models import ModelSearch
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import SearchBlock, Space, size_of, space_of
 from tilewright.tuning.trials import Trials
@@ -24,21 +26,34 @@ MOST_FINAL_S = 1.0
 def tune(
     request: TuneRequest, exclusive: Exclusive = contextlib.nullcontext, progress: Report = ignore
 ) -> TuneResult:
-    search = _Search(request, exclusive, progress)
-    strategy.check_params_used(request.params, Transformation(request).used_params)
-    space = space_of(request)
-    search.explore(space)
+    began, transformation = time.monotonic(), Transformation(request)
+    strategy.check_params_used(request.params, transformation.used_params)
+    given = transformation.given
+    if given.is_by_kernel and not given.search and request.kernel is None:
+        schedule = transformation.apply().schedule
+        if isinstance(schedule, ByKernel):
+            return ModelSearch(request, transformation, exclusive, progress, began).run(_tune_whole)
+    return _tune_whole(request, exclusive, progress, began)
+
+
+def _tune_whole(
+    request: TuneRequest, exclusive: Exclusive, progress: Report, began: float | None = None
+) -> TuneResult:
+    search = _Search(request, exclusive, progress, began or time.monotonic())
+    search.explore(space_of(request))
     result = search.final().result(request.expect)
     return TuneResult(strategy=result.strategy, result=result, trials=search.trials.log)
 
 
 class _Search:
-    def __init__(self, request: TuneRequest, exclusive: Exclusive, progress: Report) -> None:
+    def __init__(
+        self, request: TuneRequest, exclusive: Exclusive, progress: Report, began: float
+    ) -> None:
         self.trials = Trials(request, exclusive)
         self._request = request
         self._exclusive = exclusive
         self._progress = progress
-        self._began = time.monotonic()
+        self._began = began
         # The strategy as it was given, unless it is illegal.
         self._start: Candidate | None = None
 

@@ -1,0 +1,37 @@
+"""Which kernels of a program have steps that tuning has remembered."""
+
+from tilewright import cache, strategy
+from tilewright.cache import winners
+from tilewright.cache.keys import digest
+from tilewright.cache.winners import Winner
+from tilewright.graph import KernelSource, Plan
+from tilewright.strategy import Strategy
+from tilewright.targets import Target
+
+MOST_NAMED = 5
+
+
+def key_of(kernel: KernelSource, target: Target, threads: int) -> str:
+    return digest(kernel.text.replace(f"@{kernel.name}(", "@(", 1), repr(target), str(threads))
+
+
+def winners_for(
+    plan: Plan, strategies: dict[str, Strategy], target: Target, threads: int
+) -> dict[str, Winner]:
+    """By name, of the kernels that are left to `auto`."""
+    known = winners.recall(cache.workshop())
+    open_kernels = (it for it in plan.kernels if known and strategies[it.name].is_by_kernel)
+    keys = {kernel.name: key_of(kernel, target, threads) for kernel in open_kernels}
+    return {name: known[key] for name, key in keys.items() if key in known}
+
+
+def strategies_of(found: dict[str, Winner], target: Target, threads: int) -> dict[str, Strategy]:
+    return {
+        name: strategy.load(winner.strategy, threads=threads, target=target)
+        for name, winner in found.items()
+    }
+
+
+def names_of(found: dict[str, Winner]) -> str:
+    rest = f" and {len(found) - MOST_NAMED} more" if len(found) > MOST_NAMED else ""
+    return ", ".join(list(found)[:MOST_NAMED]) + rest

@@ -1,0 +1,88 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+import tilewright
+from tests.support.commands import tilewright as command
+from tests.support.networks import layers
+from tilewright import cache
+from tilewright.cache import winners
+from tilewright.protocol import TuneRequest
+from tilewright.tuning import models, search, tune
+
+TEXT, WEIGHTS = layers([48, 64, 32])
+FIRST, SECOND = "matmul_relu_8x64x48", "matmul_relu_8x32x64"
+OTHER_STEPS = "version: 1\nsteps:\n  - tile: {match: linalg.matmul, sizes: [2]}\n"
+
+pytestmark = pytest.mark.usefixtures("cache_dir")
+
+
+@pytest.fixture
+def tuned_with(monkeypatch):
+    """Tunes as if each search found OTHER_STEPS, and the final measured the given speed-ups."""
+
+    def search_alone(request, *_):
+        kernels = [SimpleNamespace(name=request.kernel, strategy=OTHER_STEPS)]
+        return SimpleNamespace(trials=[], result=SimpleNamespace(kernels=kernels))
+
+    def run(whole, first, second):
+        monkeypatch.setattr(models, "_speedups", lambda *_: (whole, {FIRST: first, SECOND: second}))
+        return tune(TuneRequest(ir=TEXT, weights=WEIGHTS, budget_s=1))
+
+    monkeypatch.setattr(search, "_tune_whole", search_alone)
+    monkeypatch.setattr(models, "_worth_a_search", lambda shares, _: shares)
+    return run
+
+
+def tuned_kernels(result):
+    return [it.name for it in result.kernels if it.strategy == OTHER_STEPS]
+
+
+def test_the_budget_goes_to_the_largest_shares():
+    shares = {"a": 0.1, "b": 0.6, "c": 0.29, "d": 0.01}
+    assert list(models._worth_a_search(shares, 60)) == ["b", "c", "a"]
+    assert list(models._worth_a_search(shares, -1)) == ["b"]
+
+
+def test_auto_uses_the_winners_in_other_models_and_says_so(tuned_with):
+    assert tuned_kernels(tuned_with(1.1, 1.2, 1.01).result) == [FIRST]
+    text, weights = layers([48, 64, 16], seed=1)
+    result = tilewright.transform(text, weights=weights)
+    assert tuned_kernels(result) == [FIRST]
+    assert result.remarks == [f"`auto` uses the steps that `tune` remembered for {FIRST}"]
+    for other in (
+        {"threads": 2},
+        {"target": "neoverse-n1"},
+        {"strategy": {"kernels": {"*": "gemm"}}},
+    ):
+        assert not tilewright.transform(text, weights=weights, **other).remarks
+
+
+def test_a_slower_whole_is_neither_returned_nor_remembered(tuned_with):
+    assert not tuned_kernels(tuned_with(0.99, 1.2, 1.2).result)
+    assert not winners.recall(cache.workshop())
+
+
+def test_steps_that_no_longer_apply_give_way(tuned_with):
+    tuned_with(1.1, 1.2, 1)
+    ((key, winner),) = winners.recall(cache.workshop()).items()
+    winner.strategy = OTHER_STEPS.replace("matmul", "dot")
+    winners.remember(cache.workshop(), {key: winner})
+    (remark,) = tilewright.transform(TEXT, weights=WEIGHTS).remarks
+    assert remark.startswith(f"`auto` does without the steps that `tune` remembered for {FIRST}")
+
+
+def test_winners_go_through_a_file(tuned_with, tmp_path):
+    file = tmp_path / "tuned.json"
+    assert "run `tune` on a model first" in command("cache", "export", file).stderr
+    tuned_with(1.1, 1.2, 1)
+    command("cache", "export", file)
+    (written,) = json.loads(file.read_text())["winners"].values()
+    assert (written["kernel"], written["speedup"]) == (FIRST, 1.2)
+    command("cache", "clear")
+    command("cache", "import", file)
+    assert tuned_kernels(tilewright.transform(TEXT, weights=WEIGHTS)) == [FIRST]
+    file.write_text("{}")
+    assert "winners Field required" in command("cache", "import", file).stderr
+    assert command("cache", "export", file).exit_code == 2
