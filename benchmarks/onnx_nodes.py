@@ -14,7 +14,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 
 import tilewright
-from benchmarks.publishing import table
+from benchmarks.publishing import publish, table
 from tilewright.frontends.weights import DTYPES
 
 OUTCOMES = ("passed", "refused", "wrong", "crashed")
@@ -74,6 +74,8 @@ def main(words):
             if not words or any(word in case.name for word in words):
                 kind, reason = outcome(case, Path(folder))
                 counts[kind] += 1
+                if counts.total() % 100 == 0:
+                    print(f"{counts.total()} of {len(cases)} done", file=sys.stderr)
                 if kind != "passed":
                     print(f"{case.name}: {kind}: {' '.join(reason.split())[:300]}", flush=True)
     share = counts["passed"] / counts.total()
@@ -82,7 +84,10 @@ def main(words):
         f"are dense tensors of numbers, {share:.1%} pass."
     )
     heads = [kind.capitalize() for kind in OUTCOMES]
-    print(f"{summary}\n\n{table(heads, [[str(counts[kind]) for kind in OUTCOMES]])}")
+    text = f"{summary}\n\n{table(heads, [[str(counts[kind]) for kind in OUTCOMES]])}"
+    print(text)
+    if not words:
+        publish("onnx nodes", text)
     return 1 if counts["wrong"] or counts["crashed"] or share < LEAST_PASSED else 0
 
 

@@ -75,6 +75,11 @@ CASES = {
         ' y = Pad<mode = "wrap">(x, p)}',
         [random(3, 4)],
     ),
+    "extremes of NaN": (
+        "(float[3] x) => (float[3] a, float[3] b, float[3] c)"
+        " {a = Max(x, scale) b = Min(x, scale) c = Clip(x, scale, scale)}",
+        [np.float32([np.nan, 1, -1])],
+    ),
     "a spectrum": (
         "(float[2,6,1] x) => (float[2,4,2] y) {y = DFT<onesided = 1>(x)}",
         [random(2, 6, 1)],

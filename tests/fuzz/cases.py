@@ -10,6 +10,7 @@ from random import Random
 import numpy as np
 
 import tilewright
+from tests.fuzz.detours import BEYOND_THE_RUNNER
 from tests.fuzz.program import Program
 from tests.fuzz.statements import draw_program
 from tests.fuzz.strategies import draw_strategy
@@ -114,6 +115,8 @@ def _compare_by_mlir(case, result):
     text, inputs = case.program.write()
     plain, _ = case.program.write(with_resources=False)
     if "softmax" in plain and not case.program.on_tensors:  # MLIR lowers it on tensors only.
+        return "accepted by MLIR"
+    if any(word in plain for word in BEYOND_THE_RUNNER):
         return "accepted by MLIR"
     shapes = {number: spec["shape"] for number, spec in inputs.items() if "shape" in spec}
     harness = Harness(plain)

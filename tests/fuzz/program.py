@@ -56,7 +56,8 @@ class Statement:
     text: str
     inputs: tuple
     outputs: tuple
-    # Text that comes before the op. `$` in both stands for a name of the statement's own.
+    # Text that comes before the op. `$` in both stands for a name of the statement's own,
+    # and FIRST here for its first input with that one's type.
     prelude: str = ""
     # Scalar inputs, as (value, type), after the others.
     scalars: tuple = ()
@@ -167,8 +168,9 @@ class _Writer:
         return f" -> ({types})" if kept else ""
 
     def _statement(self, statement, name):
-        self.lines += statement.prelude.replace("$", name).splitlines()
         inputs = [*map(self._view, statement.inputs), *statement.scalars]
+        first = " : ".join(inputs[0]) if inputs else ""
+        self.lines += statement.prelude.replace("$", name).replace("FIRST", first).splitlines()
         outputs = list(map(self._view, statement.outputs))
         types = ", ".join(type_ for _, type_ in outputs)
         text = statement.text.replace("INS", _listed("ins", inputs))

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from tests.fuzz.detours import detour
 from tests.fuzz.operands import Pool, constant, is_float
 from tests.fuzz.program import Program
 
@@ -197,7 +198,35 @@ def softmax(pool):
     return pool.add(f"linalg.softmax dimension({dimension}) INS OUTS RESULTS", [source], [output])
 
 
+def reordered(pool):
+    """On tensors: rows are gathered, or scattered, in an order that a constant gives."""
+    source = pool.lead([1, 2, 3])
+    if not pool.on_tensors or not all(source.shape):
+        return elementwise(pool)
+    count, element = source.shape[0], source.element
+    stored = {"i8": "ui8", "i32": "ui32"}.get(element, element)
+    plain, rows = (f"tensor<{'x'.join(map(str, source.shape))}x{it}>" for it in (element, stored))
+    order, places = [[n] for n in pool.random.sample(range(count), count)], f"tensor<{count}x1xi32>"
+    op = pool.random.choice(
+        [
+            f"gather $_in[$_at] gather_dims([0]) : ({rows}, {places})",
+            f"scatter $_in into $_in[$_at] scatter_dims([0]) unique : ({rows}, {rows}, {places})",
+        ]
+    )
+    cast = "tensor.bitcast" if stored != element else "tensor.cast"
+    prelude = f"""$_at = arith.constant dense<{order}> : {places}
+        $_static = tensor.cast FIRST to {plain}
+        $_in = {cast} $_static : {plain} to {rows}
+        $_moved = tensor.{op} -> {rows}
+        $_out = {cast} $_moved : {rows} to {plain}"""
+    output = pool.output(source.shape, element, [source], is_read=False)
+    return pool.add(
+        f"linalg.copy ins($_out : {plain}) OUTS RESULTS", [source], [output], prelude=prelude
+    )
+
+
 KINDS = {
+    reordered: 1,
     elementwise: 10,
     reduction: 6,
     matmul: 7,
@@ -265,6 +294,8 @@ def _expression(pool, inputs, sizes):
     for number, term in enumerate(terms[1:]):
         lines.append(f"%x{number} = {_binary(pool, element)} {value}, {term} : {element}")
         value = f"%x{number}"
+    if pool.chance(0.12):
+        return [*lines, *detour(pool, value, element)], "%d"
     if pool.chance(0.75):
         return lines, value
     if is_float(element):

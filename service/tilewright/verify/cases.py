@@ -112,7 +112,9 @@ class Cases:
         several = self.inputs.open_arguments if len(self.inputs.open_arguments) > 1 else ()
         mixes = itertools.islice(itertools.product(SPANS, several), MOST_MIXED_TRIES)
         for span, position in itertools.chain(((span, None) for span in SPANS[1:]), mixes):
-            if best and (not best.flaws or self._steps > SEARCH_STEPS):
+            # With nothing to compare, each span is worth a try, however long that takes.
+            is_costly = self._steps > SEARCH_STEPS and (position is not None or _has_values(best))
+            if best and (not best.flaws or is_costly):
                 break
             others = best.style.spans if best else self.inputs.all_in(POSITIVE)
             spans = tuple(span if position in (n, None) else it for n, it in enumerate(others))
@@ -208,12 +210,17 @@ def _phases(period: int, size: int) -> Iterator[int]:
     return iter(dict.fromkeys(map(int, order)))
 
 
+def _has_values(case: Case | None) -> bool:
+    return case is not None and not any(flawed.all() for flawed in case.flaws.values())
+
+
 def _same_flaws(case: Case, other: Case) -> bool:
     """Then the program itself holds them, as a mask of -inf does."""
     if case.meaningless or case.flaws.keys() != other.flaws.keys():
         return False
-    is_partial = not any(flawed.all() for flawed in case.flaws.values())
-    return is_partial and all(np.array_equal(f, other.flaws[n]) for n, f in case.flaws.items())
+    return _has_values(case) and all(
+        np.array_equal(f, other.flaws[n]) for n, f in case.flaws.items()
+    )
 
 
 def _fingerprint(arguments: list[Array]) -> object:

@@ -72,6 +72,8 @@ class Verifier:
             if _always_open(judgements) and (case := self.cases.further(number)):
                 judgements.append(self._judge(kernel, case, pools=once))
         notes, left_open = [*self.cases.notes, *self._gaps()], _always_open(judgements)
+        for name in dict.fromkeys(name for each in judgements for name in each.noisy):
+            notes.append(f"{name} of the whole agrees to within the noise of its quantization")
         if len(judgements) > len(cases):
             notes.append("rounding alone decided some values, so further inputs were drawn")
         if module is not None and (left_open or self._may_hide_a_term(cases, judgements)):

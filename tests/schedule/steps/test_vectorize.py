@@ -127,8 +127,8 @@ def test_bytes_without_dot_products_get_a_remark():
     assert "k tile" not in remarks(transformed(program, tiled(4, 16, 4)))
 
 
-BRANCH = """%yes = arith.cmpf ogt, %a, %b : f32
-    %r = scf.if %yes -> f32 { scf.yield %a : f32 } else { scf.yield %b : f32 }
+LOOP = """%one = arith.constant 1 : index
+    %r = scf.for %k = %one to %one step %one iter_args(%x = %a) -> f32 { scf.yield %b : f32 }
     linalg.yield %r : f32"""
 
 
@@ -147,7 +147,7 @@ BRANCH = """%yes = arith.cmpf ogt, %a, %b : f32
             {"along": 1},
             "depends on the order of the updates\nchoose from [0]",
         ),
-        (generic(["4x4xf32"] * 2, ["i, j"] * 2, BRANCH), {}, "scf.if, which has no vector form"),
+        (generic(["4x4xf32"] * 2, ["i, j"] * 2, LOOP), {}, "scf.for, which has no vector form"),
     ],
 )
 def test_refusals(program, keys, message):
@@ -200,3 +200,72 @@ def test_a_product_with_a_symbol_in_the_body_is_refused():
 def test_panels_of_two_widths_along_one_loop():
     maps = ["j, i floordiv 2", "i mod 3, j", "i, j"]
     check(generic(["8x2xf32", "3x8xf32", "4x8xf32"], maps, binary("arith.subf")), ["vectorize"])
+
+
+def left_scalar(program):
+    """What `auto` leaves of linalg, and how often the machine code takes lanes one by one."""
+    result = check(program, ["auto"], emit=["llvm"])
+    return result.ir.count("linalg."), result.llvm.count("masked.gather") + result.llvm.count(
+        "masked.scatter"
+    )
+
+
+def test_reversed_indices_are_read_and_written_as_whole_vectors():
+    maps = ["4 - i, 44 - j", "i, j"]
+    assert left_scalar(generic(["5x45xf32"] * 2, maps, binary("arith.subf"))) == (0, 0)
+    assert left_scalar(generic(["5x45xf32"] * 2, maps[::-1], binary("arith.subf"))) == (0, 0)
+
+
+def in_a_body(lines):
+    return f"""func.func @f(%m: memref<45xi32>, %out: memref<45xi32>) {{
+      %last = arith.constant 44 : index
+      %zero = arith.constant 0 : i32
+      linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+          outs(%out : memref<45xi32>) {{
+      ^bb0(%a: i32):
+        %i = linalg.index 0 : index
+        {lines}
+        linalg.yield %r : i32
+      }}
+      return
+    }}"""
+
+
+def test_a_load_at_falling_indices_is_one_transfer():
+    program = in_a_body(
+        "%j = arith.subi %last, %i : index %r = memref.load %m[%j] : memref<45xi32>"
+    )
+    assert "memref.load" not in check(program, ["auto"]).ir
+
+
+def test_the_side_of_a_branch_that_is_not_taken_does_not_fault():
+    program = in_a_body("""%j = arith.addi %i, %i : index
+      %is_outside = arith.cmpi sgt, %j, %last : index
+      %r = scf.if %is_outside -> i32 { scf.yield %a : i32 } else {
+        %x = memref.load %m[%j] : memref<45xi32>
+        %low = arith.minui %x, %zero : i32
+        %divides = arith.cmpi ne, %low, %zero : i32
+        %y = scf.if %divides -> i32 {
+          cf.assert %divides, "never"
+          %q = arith.divui %a, %low : i32
+          scf.yield %q : i32
+        } else { scf.yield %x : i32 }
+        scf.yield %y : i32
+      }""")
+    assert "linalg." not in check(program, ["auto"]).ir
+
+
+@pytest.mark.parametrize(("yielded", "is_legal"), [("%q, %p", True), ("%q, %q", False)])
+def test_buffers_that_take_turns_in_a_loop_are_told_apart(yielded, is_legal):
+    program = f"""!m = memref<9x9xf32>
+    func.func @f(%a: !m, %b: !m) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      %r:2 = scf.for %t = %c0 to %c3 step %c1 iter_args(%p = %a, %q = %b) -> (!m, !m) {{
+        linalg.transpose ins(%p : !m) outs(%q : !m) permutation = [1, 0]
+        scf.yield {yielded} : !m, !m
+      }}
+      return
+    }}"""
+    assert ("linalg." not in check(program, ["auto"]).ir) == is_legal

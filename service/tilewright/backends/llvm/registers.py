@@ -98,6 +98,10 @@ def from_scalars(builder: Builder, scalars: Sequence[LLValue]) -> LLValue:
     return vector
 
 
+def backwards(builder: Builder, value: LLValue) -> LLValue:
+    return shuffle(builder, value, None, range(width(value) - 1, -1, -1))
+
+
 def resize(builder: Builder, value: LLValue, lanes: int) -> LLValue:
     """Drops the last lanes, or adds lanes of zero."""
     present = width(value)

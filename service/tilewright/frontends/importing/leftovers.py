@@ -9,6 +9,7 @@ from tilewright.frontends.expansion import moving, scalars, sorting
 from tilewright.frontends.expansion.scalars import Values, apply, compare, extract, resize, select
 from tilewright.frontends.importing import half_sums
 from tilewright.ir import build, storage
+from tilewright.ir.body import COMBINING_KINDS
 from tilewright.ir.edit import (
     before,
     body,
@@ -22,6 +23,7 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.storage import sizes_of
+from tilewright.ir.structured import make_generic, require_structured
 from tilewright.ir.types import element_type, is_float, shape_of
 
 # The passes stop at the reciprocal of zero or of NaN, where ONNX and PyTorch give a value.
@@ -30,7 +32,8 @@ RECIPROCAL_CHECK = '"unimplemented: tensor with zero element"'
 
 def expand(module: ir.Module) -> None:
     with module.context:
-        for op in [op for op in walk(module.operation) if op.name in EXPANSIONS]:
+        # Inner ops first, since an op takes those with it.
+        for op in reversed([op for op in walk(module.operation) if op.name in EXPANSIONS]):
             with before(op):
                 EXPANSIONS[op.name](op)
     half_sums.widen(module)
@@ -42,6 +45,25 @@ def _assertion(op: ir.Operation) -> None:
         erase(op)
         if comparison is not None and not users(comparison.result):
             erase(comparison)
+
+
+def _extreme(op: ir.Operation) -> None:
+    """The passes find each maximum together with its place, which only a loop in order can do."""
+    if len(op.results) != 2 or users(op.results[1]):
+        return
+    view = require_structured(op)
+    if (found := defining_op(view.yielded[0])) is None or found.name not in COMBINING_KINDS:
+        return
+    if set(found.operands) == set(view.arguments[:2]) and len(view.inputs) == 1:
+        plain = make_generic(
+            view.inputs,
+            view.outputs[:1],
+            view.maps[:2],
+            view.loop_count,
+            view.reduction_loops,
+            lambda both: [apply(found.name, *both)],
+        )
+        replace(op, [plain.result, view.outputs[1]])
 
 
 def _scan(op: ir.Operation) -> None:
@@ -145,6 +167,7 @@ EXPANSIONS: dict[str, Callable[[ir.Operation], None]] = {
     "iree_linalg_ext.scatter": _scatter,
     "iree_linalg_ext.sort": _sort,
     "iree_linalg_ext.topk": _largest,
+    "linalg.generic": _extreme,
     "tm_tensor.scan": _scan,
     "tm_tensor.scatter": _scatter,
     "tm_tensor.sort": _torch_sort,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing import leftovers, passes, views
+from tilewright.frontends.importing import extremes, leftovers, passes, views
 from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.text.op_names import known_ops
 from tilewright.ir.context import new_context
@@ -50,6 +50,7 @@ def _lowered(module: ir.Module, to_torch: str) -> ir.Module:
     in_torch = after(to_torch, module)
     views.lower_dynamic_views(in_torch)
     lowered = after(TO_LINALG, in_torch)
+    extremes.keep_nan(lowered)
     leftovers.expand(lowered)
     return lowered
 

@@ -49,7 +49,6 @@ PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
     "LSTM": ("a peephole", lambda node: bool(node.input(7))),
     "MeanVarianceNormalization": ("this form", _always),
     "NonMaxSuppression": ("suppressing boxes", _always),
-    "Pad": ("wrapping with dynamic sizes", lambda node: node.text("mode", "") == "wrap"),
     "Scan": ("a scan that is so long, or of a dynamic length,", _always),
     "SoftmaxCrossEntropyLoss": ("this form", _always),
 }

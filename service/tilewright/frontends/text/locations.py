@@ -10,6 +10,7 @@ from tilewright.frontends.text.literals import Literals
 from tilewright.frontends.text.scanner import WORD_START, Scanner
 from tilewright.frontends.text.source import Edit, Source
 from tilewright.ir.edit import walk
+from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import position
 
 # After `=`, a location is an alias or an attribute, which places nothing by itself.
@@ -42,11 +43,20 @@ def take(source: Source, literals: Literals) -> dict[int, str]:
 
 
 def by_op(module: ir.Module, names: Mapping[int, str]) -> dict[int, str]:
-    """A statement that was broken into lines belongs to the op that starts it."""
+    """A statement that was broken into lines belongs to the op that starts it.
+
+    The body of a linalg op has that op's source.
+    """
     if not names:
         return {}
-    lines = sorted({position(op)[0] or 1 for op in walk(module.operation)})
-    return {lines[max(bisect.bisect(lines, line) - 1, 0)]: name for line, name in names.items()}
+    ops = walk(module.operation)
+    lines = sorted({position(op)[0] or 1 for op in ops})
+    found = {lines[max(bisect.bisect(lines, line) - 1, 0)]: name for line, name in names.items()}
+    for op in filter(is_structured, ops):
+        if name := found.get(position(op)[0] or 1):
+            for inner in walk(op):
+                found.setdefault(position(inner)[0] or 1, name)
+    return found
 
 
 def _statement_starts(text: str, edits: list[Edit]) -> Iterator[int]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
+from tilewright.ir.analysis import flow
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.origins import Origin, origins, root
 from tilewright.ir.edit import (
@@ -127,12 +128,34 @@ def may_overlap(left: ir.Value | None, right: ir.Value | None, bounds: Bounds) -
     """For one set of values of the loop indices around both; not across iterations."""
     if left is None or right is None:
         return not any(value is not None and _is_always(value, "local") for value in (left, right))
-    if not may_share_root(left, right):
+    if not _may_share_at_once(left, right, set()):
         return False
     if not all(ir.ShapedType(value.type).has_rank for value in (left, right)):
         return True
     pairs = itertools.product(_hulls(left, bounds), _hulls(right, bounds))
     return not any(_are_apart(first, second, bounds) for first, second in pairs)
+
+
+def _may_share_at_once(
+    left: ir.Value, right: ir.Value, seen: set[tuple[ir.Value, ir.Value]]
+) -> bool:
+    """Two buffers that a loop or a branch hands on together are apart if they are on each way in.
+
+    That holds for two that take turns, though each of them is either.
+    """
+    if not may_share_root(left, right):
+        return False
+    pair = root(left), root(right)
+    if pair in seen:
+        return False
+    first, second = (value.owner for value in pair)
+    if pair[0] == pair[1] or type(first) is not type(second) or first != second:
+        return True
+    lefts, rights = map(flow.choices, pair)
+    if lefts is None or rights is None:
+        return True
+    seen.add(pair)
+    return any(_may_share_at_once(*way, seen) for way in zip(lefts, rights, strict=True))
 
 
 def _are_apart(first: Box, second: Box, bounds: Bounds) -> bool:

@@ -83,7 +83,8 @@ PREDICATES_OR_UNORDERED = ("=", ">", ">=", "<", "<=", "<>", "", "<=>")
 
 
 @evaluates(*EXACT, operations=1)
-def exact(_: Interpreter, op: Instruction, *operands: Array) -> Array:
+def exact(interpreter: Interpreter, op: Instruction, *operands: Array) -> Array:
+    interpreter.work.quantizes |= op.name in ("math.round", "math.roundeven")
     arrays = operands if operands[0].itemsize > 2 else map(widen, operands)
     return np.asarray(EXACT[op.name](*arrays), op.dtype)
 

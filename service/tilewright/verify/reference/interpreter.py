@@ -54,6 +54,8 @@ class Work:
     longest_sum: Counter[DType] = field(default_factory=Counter)
     # By combiner, for reductions in which most terms leave no trace: the most terms in one.
     masking: Counter[str] = field(default_factory=Counter)
+    # Whether it rounds floats to whole numbers, so that the least error may become a whole step.
+    quantizes: bool = False
     # The reference's own effort.
     steps: float = 0
 

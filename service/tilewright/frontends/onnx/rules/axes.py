@@ -110,7 +110,7 @@ def _slice(node: Node) -> list[str] | None:
 def _pad(node: Node) -> list[str] | None:
     x, pads, fill, axes = map(node.input, range(4))
     sizes, shape, mode = node.static_shape(x), node.static_shape(node.result), node.text("mode", "")
-    # The passes wrap wrongly, and need to know the amounts for all but a constant.
+    # The passes need to know the amounts for all but a constant, and wrap only once.
     is_usual = mode in ("", "constant") or (mode != "wrap" and not _is_variable(node, 1))
     is_usual = is_usual and not _is_variable(node, 3)
     if is_usual or not (sizes and shape and all(sizes)):
@@ -119,13 +119,12 @@ def _pad(node: Node) -> list[str] | None:
     halves = node.ops("Split", [pads], 2, num_outputs=2)
     ahead, behind = (_by_axis(node, it, axes, [0] * rank) if axes else it for it in halves)
     for axis, (size, padded) in enumerate(zip(sizes, shape, strict=True)):
-        wanted = op("Sub", _counting(node, padded), op("Gather", ahead, number(axis)))
-        places = op("Clip", wanted, number(0), number(size - 1))
-        if mode == "wrap":
-            places = op("Mod", wanted, number(size))
-        elif mode == "reflect" and size > 1:
-            turn = op("Sub", op("Mod", wanted, number(2 * size - 2)), number(size - 1))
-            places = op("Sub", number(size - 1), op("Abs", turn))
+        first, last = (op("Gather", it, number(axis)) for it in (ahead, behind))
+        wanted = op("Sub", _counting(node, padded), first)
+        # A negative amount crops, before the other side is padded.
+        low = op("Max", op("Neg", first), number(0))
+        reach = op("Sub", op("Add", number(size - 1), op("Min", last, number(0))), low)
+        places = op("Add", low, _within(node, op("Sub", wanted, low), reach, mode))
         x = op("Gather", x, places, axis=axis)
         if mode in ("", "constant"):
             is_inside = node.reshape(op("Equal", places, wanted), [-1] + [1] * (rank - 1 - axis))
@@ -133,6 +132,17 @@ def _pad(node: Node) -> list[str] | None:
     return [
         requiring(node, x, op("Equal", op("Add", ahead, behind), number(np.subtract(shape, sizes))))
     ]
+
+
+def _within(node: Node, places: str, last: str, mode: str) -> str:
+    """The places from 0 to `last` that stand in for these."""
+    op, one = node.op, node.constant(1)
+    if mode == "wrap":
+        return op("Mod", places, op("Max", op("Add", last, one), one))
+    if mode == "reflect":
+        turn = op("Sub", op("Mod", places, op("Max", op("Add", last, last), one)), last)
+        return op("Sub", last, op("Abs", turn))
+    return op("Min", op("Max", places, node.constant(0)), last)
 
 
 def _counting(node: Node, size: int) -> str:

@@ -83,6 +83,15 @@ def _as_a_cast(node: Node) -> list[str]:
     return [node.op("Cast", node.input(0), to=node.element(node.input(1)), **node.attributes)]
 
 
+@rewrites("ReduceProd")
+def _product_that_drops_axes(node: Node) -> list[str] | None:
+    """The passes can only keep them."""
+    if node.attributes.get("keepdims", 1) or (shape := node.static_shape(node.result)) is None:
+        return None
+    kept = node.op("ReduceProd", *node.proto.input, **node.attributes | {"keepdims": 1})
+    return [node.reshape(kept, shape)]
+
+
 @rewrites("LogSoftmax")
 def _log_softmax(node: Node) -> list[str]:
     x, axes = node.input(0), node.constant([node.attributes.get("axis", -1)])

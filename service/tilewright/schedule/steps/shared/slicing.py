@@ -37,6 +37,7 @@ class Cut:
     offset: Affine
     size: Affine | None
     index: Affine
+    stride: int = 1
 
 
 WHOLE_AND_UNUSED = Cut(Affine.of(0), None, Affine.of(0))
@@ -44,7 +45,10 @@ WHOLE_AND_UNUSED = Cut(Affine.of(0), None, Affine.of(0))
 
 def slice_op(view: Structured, window: Window, bounds: Bounds) -> ir.Operation:
     """The same op on slices, at the insertion point. `view.op` stays as it is."""
-    cuts = [[cut(result, window, bounds) for result in results] for results in view.maps]
+    cuts = [
+        [cut(result, window, bounds) or _backwards(result, window) for result in results]
+        for results in view.maps
+    ]
     known = [[found or WHOLE_AND_UNUSED for found in row] for row in cuts]
     operands = [_slice(value, row, bounds) for value, row in zip(view.operands, known, strict=True)]
     op = rebuild(view, operands, [tuple(found.index for found in row) for row in known])
@@ -113,6 +117,15 @@ def _linear_cut(result: Affine, window: Window, last: list[Affine]) -> Cut | Non
     return Cut(result.at(window.offsets) - start, start + end + 1, slope + start)
 
 
+def _backwards(result: Affine, window: Window) -> Cut | None:
+    """For an index that falls with one loop: a slice that runs the way the loop does."""
+    if not result.is_linear or len(result.loops) != 1:
+        return None
+    (loop,) = result.loops
+    step = result.factor(Loop(loop))
+    return Cut(result.at(window.offsets), window.sizes[loop], Affine.of(Loop(loop)), step)
+
+
 def _split(atom: object, window: Window, bounds: Bounds) -> tuple[Affine, Affine] | None:
     """`base` and `local` such that atom(offset + i) = base + local(i)."""
     if isinstance(atom, Loop):
@@ -142,9 +155,10 @@ def _slice(operand: ir.Value, cuts: list[Cut], bounds: Bounds) -> ir.Value:
         extent - found.offset if found.size is None else found.size
         for found, extent in zip(cuts, extents, strict=True)
     ]
-    if sizes == extents and all(offset == 0 for offset in offsets):
+    strides = [found.stride for found in cuts]
+    if sizes == extents and all(offset == 0 for offset in offsets) and set(strides) <= {1}:
         return operand
-    return build.subview(operand, offsets, sizes)
+    return build.subview(operand, offsets, sizes, strides)
 
 
 def _load_in_body(view: Structured, number: int, source: ir.Value, results: Map) -> None:

@@ -10,6 +10,7 @@ from tilewright.ir.tags import Tag, set_tag, tag_of
 from tilewright.schedule.steps.shared.slicing import guard_against_empty
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import tile_loops
+from tilewright.schedule.steps.vectorize.branches import flatten
 from tilewright.schedule.steps.vectorize.contract import dot_product_remark
 from tilewright.schedule.steps.vectorize.copies import forward_copies
 from tilewright.schedule.steps.vectorize.emission import emit
@@ -31,6 +32,7 @@ def vectorize(op: ir.Operation, step: Vectorize, context: StepContext) -> list[i
 
 def apply_plan(op: ir.Operation, plan: Plan) -> ir.Operation:
     """Returns the new op that stands for the old one."""
+    flatten(require_structured(op))
     if any(plan.wrapped):
         op = tile_loops(op, plan.wrapped)
     assert_sizes_agree(op)

@@ -11,7 +11,7 @@ from tilewright.ir.edit import attributes_of, clone, create
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
 from tilewright.ir.traits import DIVISIONS, LOOKUPS
-from tilewright.schedule.steps.vectorize.lookups import load_together, start_of
+from tilewright.schedule.steps.vectorize.lookups import counting_of, load_together
 from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space, extract
 
 
@@ -32,7 +32,7 @@ class Body:
             return
         results = self._vector_op(op, operands, loops) if loops else _scalar_op(op, operands)
         for old, new in zip(op.results, results, strict=True):
-            self.values[old] = Lanes(new, loops, start_of(op, operands))
+            self.values[old] = Lanes(new, loops, *counting_of(op, operands))
 
     def _index(self, loop: int) -> Lanes:
         if loop not in self.space.loops:

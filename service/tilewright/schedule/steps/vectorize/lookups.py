@@ -18,22 +18,23 @@ from tilewright.schedule.steps.vectorize.space import Lanes, Space
 GATHERED_TYPES = ("f32", "i32")
 
 
-def start_of(op: ir.Operation, operands: Sequence[Lanes]) -> ir.Value | None:
-    """The first lane of the op's result, if each further lane is one more."""
+def counting_of(op: ir.Operation, operands: Sequence[Lanes]) -> tuple[ir.Value | None, int]:
+    """The first lane of the op's result and its step, if each further lane is one more or less."""
     varying = [number for number, operand in enumerate(operands) if operand.loops]
     if len(varying) != 1 or operands[varying[0]].start is None:
-        return None
-    firsts = [operand.start or operand.value for operand in operands]
+        return None, 1
+    (number,), firsts = varying, [operand.start or operand.value for operand in operands]
+    step = operands[number].step
     if op.name == "affine.apply":
         (result,) = read_map(op.attributes["map"])
-        rest = result - loop_index(varying[0])
-        return (
-            None if varying[0] in rest.loops else build.index(result.at([*map(Affine.of, firsts)]))
-        )
-    keeps_steps = op.name == "arith.addi" or (op.name == "arith.subi" and varying == [0])
-    if keeps_steps or (op.name == "arith.index_cast" and str(op.result.type) in ("index", "i64")):
-        return create(op.name, firsts, [op.result.type]).result
-    return None
+        for sign in (1, -1):
+            if number not in (result - loop_index(number) * sign).loops:
+                return build.index(result.at([*map(Affine.of, firsts)])), step * sign
+    is_wide_cast = op.name == "arith.index_cast" and str(op.result.type) in ("index", "i64")
+    if op.name in ("arith.addi", "arith.subi") or is_wide_cast:
+        is_subtracted = op.name == "arith.subi" and number == 1
+        return create(op.name, firsts, [op.result.type]).result, -step if is_subtracted else step
+    return None, 1
 
 
 def load_together(space: Space, op: ir.Operation, operands: Sequence[Lanes]) -> ir.Value | None:
@@ -46,7 +47,7 @@ def load_together(space: Space, op: ir.Operation, operands: Sequence[Lanes]) -> 
     (dimension,), moving = varying, indices[varying[0]]
     if moving.start is not None:
         places = [Affine.of(index.start or index.value) for index in indices]
-        places[dimension] += loop_index(moving.loops[0])
+        places[dimension] += loop_index(moving.loops[0]) * moving.step
         return space.read(buffer, tuple(places)).value
     is_dense = dimension == len(indices) - 1 and layout_of(buffer.type)[0][-1] == 1
     is_fit = str(element_type(buffer.type)) in GATHERED_TYPES

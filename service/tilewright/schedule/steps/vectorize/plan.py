@@ -7,18 +7,20 @@ from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction, is_reorderable
-from tilewright.ir.edit import operations
+from tilewright.ir.edit import walk
 from tilewright.ir.maps import is_affine
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import DIVISIONS, LOOKUPS, is_arithmetic
 from tilewright.ir.types import element_bytes, is_memref, layout_of
 from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.tile import plan_tiling
+from tilewright.schedule.steps.vectorize.branches import unsafe_load
 from tilewright.settings import limits
 from tilewright.strategy.steps import Tile
 from tilewright.targets import Target
 
 OTHER_BODY_OPS = LOOKUPS | {"linalg.index", "linalg.yield", "affine.apply", "cf.assert"}
+OTHER_BODY_OPS |= {"scf.if", "scf.yield"}
 # A tile of the largest size may have a body this long; a longer body needs a smaller tile.
 OPS_PER_ELEMENT = 4
 # What a division or a `math` op expands to, in ordinary ops.
@@ -67,7 +69,7 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds, target: Ta
     for results in view.maps:
         _wrap_windows(plan, results)
     others = [loop for loop in view.loops if loop != plan.along]
-    if any(op.name in LOOKUPS for op in operations(view.body)):
+    if any(op.name in LOOKUPS for op in walk(view.op)):
         plan.wrap(others, "the body loads by index, one lane at a time")
     _require_bounds(view, plan, target)
     _fit_limit(view, plan, target)
@@ -78,11 +80,16 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds, target: Ta
 def _require_vector_body(view: Structured) -> None:
     if not view.outputs:
         raise Refusal("it has no output to write vectors to", "use `lower`")
-    for op in operations(view.body):
+    if load := unsafe_load(view):
+        raise Refusal(
+            f"under an scf.if, its body has a {load.name} from a buffer that may be empty",
+            "give that buffer static sizes, or use `lower`",
+        )
+    for op in walk(view.op)[1:]:
         if not is_arithmetic(op.name) and op.name not in OTHER_BODY_OPS:
             raise Refusal(
                 f"its body has a {op.name}, which has no vector form",
-                "keep to `arith` and `math` ops (`arith.select` for a branch), or use `lower`",
+                "keep to `arith` and `math` ops and `scf.if`, or use `lower`",
             )
         if op.name == "affine.apply" and not is_affine(op.attributes["map"]):
             raise Refusal(
@@ -103,12 +110,10 @@ def _wrap_panels(view: Structured, plan: Plan) -> None:
 
 
 def _wrap_irregular(plan: Plan, results: Map) -> None:
-    """A transfer moves along each dimension by one fixed step upwards."""
+    """A transfer moves along each dimension by one fixed step."""
     for result in results:
-        for atom, factor in result.terms.items():
-            if not _panel_width(result) and (factor < 0 or not result.is_linear):
-                loops = sorted(Affine.of(atom).loops)
-                plan.wrap(loops, "an index along them does not rise by a fixed step")
+        if not _panel_width(result) and not result.is_linear:
+            plan.wrap(sorted(result.loops), "an index along them does not move by a fixed step")
     linear = [loop for result in results if result.is_linear for loop in result.loops]
     plan.wrap(sorted({n for n in linear if linear.count(n) > 1}), "they walk along a diagonal")
     panelled = {loop for result in results if _panel_width(result) for loop in result.loops}
@@ -218,7 +223,7 @@ def _fit_limit(view: Structured, plan: Plan, target: Target) -> None:
             f"it needs vectors of {size} elements, past {limits().describe('max_vector_elements')}",
             _tile_hint(view, target),
         )
-    names = [op.name for op in operations(view.body)[:-1]]
+    names = [op.name for op in walk(view.op)[1:-1]]
     work = sum(LONG_OP if name in DIVISIONS or name.startswith("math.") else 1 for name in names)
     for loop in view.loops:
         if loop != plan.along and elements(set(view.loops)) * work > OPS_PER_ELEMENT * limit:

@@ -22,8 +22,9 @@ class Lanes:
 
     value: ir.Value
     loops: Loops = ()
-    # For integers that count up along their one loop: the first of them.
+    # For integers that count up or down along their one loop: the first of them, and 1 or -1.
     start: ir.Value | None = None
+    step: int = 1
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,9 @@ class Read(Source):
         if not any(selection.possible):
             return self._padded(group)
         step, count = window.step(group), sum(selection.possible)
-        if step is None or not 1 <= step <= MAX_INTERLEAVE:
+        if step == -1:
+            stored = self._load_backwards(group, selection)
+        elif step is None or not 1 <= step <= MAX_INTERLEAVE:
             offsets, flags = window.offsets(group), window.box.flags(selection)
             stored = memory.gather(self.builder, window.buffer, window.pointer, offsets, flags)
         elif self._needs_no_mask(selection):
@@ -119,6 +121,16 @@ class Read(Source):
         offsets = [min(lane, count - 1) * step for lane in range(lanes)]
         order = [offset if offset < half else offset - starts[1] + half for offset in offsets]
         return registers.shuffle(builder, left, right, order)
+
+    def _load_backwards(self, group: Group, selection: Selection) -> LLValue:
+        builder, window, lanes = self.builder, self._window, len(group)
+        lowest = window.address(group[-1])
+        if window.is_all_on(selection):
+            loaded = memory.load(builder, window.buffer, lowest, lanes, lanes)
+        else:
+            flags = registers.backwards(builder, window.box.flags(selection))
+            loaded = memory.masked_load(builder, window.buffer, lowest, flags)
+        return registers.backwards(builder, loaded)
 
     def _load_masked(self, group: Group, flags: LLValue, step: int) -> LLValue:
         builder, window, lanes = self.builder, self._window, len(group)

@@ -62,9 +62,9 @@ class Window:
     def lane_axis(self) -> int | None:
         """The axis along which neighbours are close enough in memory to be read together."""
         close = [
-            (stride, axis)
+            (abs(stride), axis)
             for axis, stride in enumerate(self.strides)
-            if isinstance(stride, int) and 1 <= stride <= MAX_INTERLEAVE
+            if isinstance(stride, int) and (1 <= stride <= MAX_INTERLEAVE or stride == -1)
         ]
         return min(close)[1] if close else None
 
@@ -93,6 +93,10 @@ class Window:
             lanes = zip(selection.possible, known, strict=True)
             return replace(selection, possible=[on and bool(flag) for on, flag in lanes])
         return replace(selection, flags=both(self.emitter, selection.flags, flags))
+
+    def is_all_on(self, selection: Selection) -> bool:
+        is_sure = selection.flags is None and not selection.rows and self.box.active is True
+        return is_sure and all(selection.possible)
 
     def address(self, position: int, moved: dict[int, Index] | None = None) -> LLValue:
         """The address of an element, some of whose coordinates `moved` replaces."""

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from tilewright.backends.llvm import elements
+from tilewright.backends.llvm import elements, registers
 from tilewright.backends.llvm.instructions import LLValue
 from tilewright.backends.llvm.vector.accesses import memory
 from tilewright.backends.llvm.vector.accesses.window import Window
@@ -27,6 +27,15 @@ def _store(window: Window, group: Group, stored: LLValue) -> None:
     selection = window.select(group)
     count = sum(selection.possible)
     if count == 0:
+        return
+    if window.step(group) == -1:
+        lowest, turned = window.address(group[-1]), registers.backwards(builder, stored)
+        if window.is_all_on(selection):
+            memory.store(builder, buffer, lowest, turned, count)
+        else:
+            memory.masked_store(
+                builder, lowest, turned, registers.backwards(builder, box.flags(selection))
+            )
         return
     if window.step(group) != 1:
         offsets = window.offsets(group)

@@ -1,0 +1,31 @@
+"""The passes write `maximum`, `minimum` and `clamp` as choices that lose a NaN."""
+
+from iree.compiler import ir
+
+from tilewright.ir import build
+from tilewright.ir.edit import before, defining_op, erase, replace, users, walk
+
+# By the predicate, and by whether its first operand is chosen when it holds.
+EXTREMES = {
+    ("ogt", True): "arith.maximumf",
+    ("olt", True): "arith.minimumf",
+    ("ult", False): "arith.maximumf",
+    ("ugt", False): "arith.minimumf",
+}
+
+
+def keep_nan(module: ir.Module) -> None:
+    """A model's own comparison and choice are two ops, and so not in one body yet."""
+    with module.context:
+        for choice in [op for op in walk(module.operation) if op.name == "arith.select"]:
+            condition, *values = choice.operands
+            test, holder = defining_op(condition), choice.parent
+            is_in_body = holder is not None and holder.name == "linalg.generic"
+            if test is None or test.name != "arith.cmpf" or test.parent != holder or not is_in_body:
+                continue
+            predicate = build.FLOAT_COMPARISONS[ir.IntegerAttr(test.attributes["predicate"]).value]
+            name = EXTREMES.get((predicate, values[0] == test.operands[0]))
+            if name and set(values) == set(test.operands) and len(users(condition)) == 1:
+                with before(choice):
+                    replace(choice, [build.binary(name, *test.operands)])
+                erase(test)
