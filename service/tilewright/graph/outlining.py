@@ -10,8 +10,9 @@ from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.ir.constant_buffers import CONSTANT_ARGUMENT
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import add_block, body, clone, create, defining_op, erase, walk
+from tilewright.ir.naming import nameable_ops, unique_names
 from tilewright.ir.printing import MEMOIZED_MAPS
-from tilewright.ir.tags import position
+from tilewright.ir.tags import Origin, origin_of, position
 
 UNNAMED = "kernel"
 
@@ -62,10 +63,11 @@ class _Outliner:
         if text not in self._kernels:
             self._kernels[text] = self._source(text, self._names.of(group, self._nodes))
         positions = [position(op) for op in walk(function)]
+        origins = _origins(function)
         erase(function)
         lines = sorted({line for op in group.ops if (line := position(op)[0])})
         outputs = list(map(self.tensor, _used_results(root)))
-        return Call(self._kernels[text], inputs, outputs, positions, lines, is_fixed, root, values)
+        return Call(self._kernels[text], inputs, outputs, positions, lines, is_fixed, root, values, origins)
 
     def _collect(self, group: Group) -> tuple[list[ir.Operation], list[ir.Value]]:
         """The kernel's ops and arguments, in an order that depends only on how they connect."""
@@ -90,6 +92,16 @@ class _Outliner:
         parsed = ir.Module.parse(named, self._context)
         lines = [position(op)[0] for op in walk(parsed.body.operations[0].operation)]
         return KernelSource(name, named, lines)
+
+
+def _origins(function: ir.Operation) -> list[Origin | None]:
+    """The graph stage may have made several ops of one, and they need names of their own."""
+    known = {op: origin_of(op) for op in nameable_ops(function)}
+    names = unique_names({op: origin.names if origin else () for op, origin in known.items()})
+    return [
+        Origin(op.name, tuple(names[op]), position(op)[0]) if op in names else None
+        for op in walk(function)
+    ]
 
 
 def _used_results(op: ir.Operation) -> list[ir.Value]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from iree.compiler import ir
 
+from tilewright.ir.tags import Origin
 from tilewright.ir.types import element_bytes, shape_of
 
 Position = tuple[int | None, int | None]
@@ -55,6 +56,8 @@ class Call:
     # In the program: the kernel's last op, and the value of each input.
     last: ir.Operation
     values: list[ir.Value]
+    # For each of the kernel's ops: its names in the program, if it is one that has any.
+    origins: list[Origin | None]
 
     def position_of(self, line: int | None) -> Position:
         """From a line of the kernel's text to the program's."""

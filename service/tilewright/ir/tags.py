@@ -4,15 +4,17 @@ import dataclasses
 import functools
 import itertools
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from iree.compiler import ir
 
 from tilewright.errors import InputError
 
 PREFIX = "tilewright:"
+ORIGIN_PREFIX = "origin:"
 MARKER_ATTRIBUTE = "__internal_linalg_transform__"
 
 
@@ -41,6 +43,17 @@ class Tag:
     panels: bool = False
     # On a function: the arguments that its callers may make overlap. None until worked out.
     shared_arguments: tuple[int, ...] | None = None
+    # On a function: what the text calls its arguments.
+    argument_names: tuple[str, ...] = ()
+
+
+class Origin(NamedTuple):
+    """The op of the program that an op comes from. All that is derived from it shares this."""
+
+    op_name: str
+    # The one to show comes first.
+    names: tuple[str, ...]
+    line: int | None
 
 
 UNTAGGED = Tag()
@@ -90,6 +103,46 @@ def source_location(op: ir.Operation) -> ir.Location:
     return location.child_loc if _is_tag(location) else location
 
 
+def origin_of(op: ir.Operation) -> Origin | None:
+    location = source_location(op)
+    return _decode_origin(location.name_str) if _is_origin(location) else None
+
+
+def set_origin(op: ir.Operation, origin: Origin) -> None:
+    tag, place = tag_of(op), source_location(op)
+    place = place.child_loc if _is_origin(place) else place
+    op.location = ir.Location.name(ORIGIN_PREFIX + json.dumps(origin), place, context=op.context)
+    set_tag(op, tag)
+
+
+def name_part(op: ir.Operation, suffix: str, *, of_whole: bool = False, becomes: str | None = None) -> ir.Operation:
+    """For one of several ops that are made from one. `of_whole`: it keeps that one's names too."""
+    if origin := origin_of(op):
+        names = tuple(f"{name}.{suffix}" for name in origin.names) + origin.names * of_whole
+        set_origin(op, Origin(becomes or op.name, names, origin.line))
+    return op
+
+
+def names_of(op: ir.Operation) -> tuple[str, ...]:
+    """Those of its origin, if it does that op's work: the slices and loops around it have none."""
+    origin, tag = origin_of(op), tag_of(op)
+    if origin is None or tag.loop_id is not None:
+        return ()
+    if tag.promotes or (tag.helper and op.name != origin.op_name):
+        suffix = "fill" if op.name == "linalg.fill" else "copy"
+        return (f"{origin.names[0]}.{suffix}",)
+    is_linalg = op.name.startswith("linalg.") and op.name not in ("linalg.yield", "linalg.index")
+    is_vectorized = op.name.startswith("vector.") and tag != UNTAGGED
+    return origin.names if is_linalg or is_vectorized or op.name == origin.op_name else ()
+
+
+def shown_name(op: ir.Operation) -> str | None:
+    """None if it tells no more than the op's kind and place do."""
+    name = next(iter(names_of(op)), "")
+    kind = written_name(op).rpartition(".")[2]
+    return None if re.fullmatch(rf"\d*|{re.escape(kind)}(_\d+)?", name) else name
+
+
 def position(op: ir.Operation) -> tuple[int | None, int | None]:
     """Line and column in the user's text. Folded constants have none, and take their parent's."""
     if found := file_position(op.location):
@@ -102,11 +155,15 @@ def written_name(op: ir.Operation) -> str:
     return tag_of(op).written_name or op.name
 
 
+def with_name(op: ir.Operation, place: str = "") -> str:
+    name = shown_name(op)
+    return written_name(op) + place + (f" (%{name})" if name else "")
+
+
 def describe(op: ir.Operation) -> str:
-    """For messages: the op's name as it was written, and its place."""
+    """For messages: the op's kind as it was written, its place and its name."""
     line, column = position(op)
-    name = written_name(op)
-    return f"{name} at ir:{line}:{column}" if line else name
+    return with_name(op, f" at ir:{line}:{column}" if line else "")
 
 
 def error_at(op: ir.Operation, message: str, kind: type[InputError] = InputError) -> InputError:
@@ -127,6 +184,16 @@ def file_position(location: ir.Location) -> tuple[int, int] | None:
 
 def _is_tag(location: ir.Location) -> bool:
     return location.is_a_name() and location.name_str.startswith(PREFIX)
+
+
+def _is_origin(location: ir.Location) -> bool:
+    return location.is_a_name() and location.name_str.startswith(ORIGIN_PREFIX)
+
+
+@functools.lru_cache(maxsize=4096)
+def _decode_origin(text: str) -> Origin:
+    op_name, names, line = json.loads(text.removeprefix(ORIGIN_PREFIX))
+    return Origin(op_name, tuple(names), line)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -16,11 +16,13 @@ from tilewright.graph import Call, KernelSource, Plan
 from tilewright.graph.driver import Driver
 from tilewright.ir.constants import Weights
 from tilewright.ir.context import new_context
+from tilewright.ir.tags import Origin
+from tilewright.pipeline import kernel_names
 from tilewright.pipeline.kernel_jobs import PERFORM, KernelReply, KernelTask
 from tilewright.protocol import Advice, RunRequest, StepReport, TransformRequest
 from tilewright.runtime.gpu import DeviceCode
 from tilewright.runtime.linking import prepared_weights
-from tilewright.strategy import Strategy
+from tilewright.strategy import Match, Strategy
 from tilewright.strategy.values import Node
 from tilewright.targets import Target
 from tilewright.targets.cores import usable_threads
@@ -41,6 +43,7 @@ class ByKernel:
         self.calls: dict[KernelSource, list[Call]] = defaultdict(list)
         for call in plan.calls:
             self.calls[call.kernel].append(call)
+        self._origins = {it: kernel_names.origins_of(calls[0]) for it, calls in self.calls.items()}
         self._strategies = strategies
         self._texts = {name: _written(steps) for name, steps in strategies.items()}
         self.replies = self._perform(request, target)
@@ -85,7 +88,11 @@ class ByKernel:
     def advice(self, name: str) -> list[Advice]:
         kernel = next(kernel for kernel in self.calls if kernel.name == name)
         return [
-            it.model_copy(update={"line": self.calls[kernel][0].position_of(it.line)[0]})
+            Advice(
+                kind=it.kind,
+                message=self._with_users_places(kernel, it.message),
+                line=self.calls[kernel][0].position_of(it.line)[0],
+            )
             for it in self.replies[kernel].advice
         ]
 
@@ -117,7 +124,7 @@ class ByKernel:
         # The largest go first, so that no core waits for one of them at the end.
         kernels = sorted(self.calls, key=lambda it: -_bytes_of(self.calls[it][0]))
         tasks = [
-            task(ir=it.text, strategy=self._texts[it.name]).model_dump_json() for it in kernels
+            task(ir=it.text, strategy=self._texts[it.name], origins=self._needed_origins(it)).model_dump_json() for it in kernels
         ]
         replies, workshop = {}, cache.workshop()
         try:
@@ -129,7 +136,15 @@ class ByKernel:
             if (failed := cache.failed_task(error)) is None:
                 raise
             raise self._failure(kernels[failed], error) from None
+        for kernel, found in replies.items():
+            found.strategy = kernel_names.in_strategy(found.strategy, self._origins[kernel])
         return {kernel: replies[kernel] for kernel in self.calls}
+
+    def _needed_origins(self, kernel: KernelSource) -> dict[int, Origin]:
+        """Left out where possible, so that other programs find the task in the cache."""
+        given = self._strategies[kernel.name]
+        filters = (it for it in _settings(given) if isinstance(it, Match))
+        return self._origins[kernel] if any(it.name or it.line for it in filters) else {}
 
     def _failure(self, kernel: KernelSource, error: InputError | InternalError) -> Exception:
         if isinstance(error, InternalError):
@@ -153,7 +168,7 @@ class ByKernel:
             line, column = self.calls[kernel][0].position_of(int(found[1]))
             return f" at ir:{line}:{column}" if line else ""
 
-        return PLACE_IN_IR.sub(place, message)
+        return kernel_names.in_message(PLACE_IN_IR.sub(place, message), self._origins[kernel])
 
     def _place_of_step(
         self, kernel: KernelSource, line: int | None
@@ -175,7 +190,8 @@ def _written(steps: Strategy) -> str:
 def _settings(node: Node) -> Iterator[object]:
     for _, value in node:
         for each in value if isinstance(value, list) else [value]:
-            yield from _settings(each) if isinstance(each, Node) else [each]
+            yield each
+            yield from _settings(each) if isinstance(each, Node) else ()
 
 
 def _bytes_of(call: Call) -> int:

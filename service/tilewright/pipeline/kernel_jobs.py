@@ -12,7 +12,9 @@ from tilewright.graph.convention import Convention, convert
 from tilewright.ir.context import clone_module, new_context
 from tilewright.ir.entry import find_entry
 from tilewright.ir.printing import print_symbols
+from tilewright.ir.tags import Origin
 from tilewright.pipeline.emulation import require_emulable
+from tilewright.pipeline.kernel_names import name_kernel_ops
 from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import Advice, StepReport, Verification
 from tilewright.runtime import compile_object
@@ -35,6 +37,8 @@ class KernelTask(BaseModel):
     keeps_ir: bool
     compiles: bool
     verifies: bool
+    # By line. Only for a strategy that asks for ops by their names or lines.
+    origins: dict[int, Origin] = {}
 
 
 class KernelReply(BaseModel):
@@ -59,6 +63,7 @@ def perform(message: bytes) -> bytes:
     task = KernelTask.model_validate_json(message)
     module = ir.Module.parse(task.ir, new_context())
     before = clone_module(module)
+    name_kernel_ops(module, task.origins)
     steps = strategy.load(task.strategy, threads=task.threads, target=task.target)
     scheduled = Scheduled(module, steps, task.target, task.threads, keeps_ir=task.keeps_ir)
     final = clone_module(module)

@@ -13,11 +13,11 @@ from tilewright.ir.edit import symbol_name, walk
 from tilewright.ir.entry import find_entry, uncalled_functions
 from tilewright.ir.printing import print_module
 from tilewright.ir.structured import is_structured
-from tilewright.ir.tags import position
+from tilewright.ir.tags import position, tag_of
 from tilewright.pipeline import phases, tuned
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.scheduled import Scheduled
-from tilewright.protocol import KernelReport, TransformRequest, TransformResult
+from tilewright.protocol import KernelReport, StepReport, TransformRequest, TransformResult
 from tilewright.runtime.gpu import linked
 from tilewright.runtime.linking import LinkedKernel
 from tilewright.strategy import Strategy
@@ -80,6 +80,11 @@ class Transformation:
     @functools.cached_property
     def entry(self) -> str:
         return symbol_name(find_entry(self.original, self._entry))
+
+    @property
+    def argument_names(self) -> tuple[str, ...]:
+        in_text = tag_of(find_entry(self.original, self.entry)).argument_names
+        return in_text if self.request.kernel else self.program.input_names or in_text
 
     def apply(self) -> Self:
         self.schedule: Scheduled | ByKernel
@@ -150,7 +155,7 @@ class Transformation:
         return TransformResult(
             ir=self.schedule.text(),
             strategy=self.strategy_text,
-            steps=self.schedule.reports,
+            steps=[self._with_file_name(report) for report in self.schedule.reports],
             kernels=self.kernels(kernel),
             weights=self.program.weights,
             remarks=self._remarks,
@@ -168,6 +173,11 @@ class Transformation:
         except InputError as error:
             raise (error if name == "parse" else self.program.with_sources(error)) from None
         self.timings_s[name] = self.timings_s.get(name, 0) + time.perf_counter() - start
+
+    def _with_file_name(self, report: StepReport) -> StepReport:
+        place = f" at {self.request.names.ir}:"
+        remarks = [remark.replace(" at ir:", place) for remark in report.remarks]
+        return report.model_copy(update={"remarks": remarks})
 
     def _plan(self) -> graph.Plan | None:
         """A module with several possible entries stays whole, so that all are transformed."""

@@ -1,13 +1,14 @@
 """The filter that says which ops a step applies to."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, StrictInt, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from tilewright.errors import suggestion
-from tilewright.strategy.values import Index, Node, Text, listed, one_or_many, quote
+from tilewright.strategy.values import LARGEST_SIZE, Count, Index, Node, Text, listed, one_or_many, quote
 
 ANY_MARKER = "*"
 BODY_WORDS = ("elementwise", "passthrough")
@@ -15,6 +16,22 @@ ONE_CRITERION = (
     "`body` takes exactly one criterion\nchoose `elementwise`, `passthrough`, "
     "`{reduction_position: N}` or `{contraction: [arith.mulf, arith.addf]}`"
 )
+
+
+def _as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _check_shape(shape: str) -> str:
+    if not re.fullmatch(r"([0-9]+|[?*])(x([0-9]+|[?*]))*", shape):
+        raise ValueError(f'{quote(shape)} is no shape\nwrite for example `64x96` or `"*x64x?"`')
+    return shape
+
+
+OpName = Annotated[
+    Text, BeforeValidator(_as_text), AfterValidator(lambda name: name.removeprefix("%"))
+]
+Place = Annotated[StrictInt, Field(ge=-LARGEST_SIZE, le=LARGEST_SIZE)]
 
 
 class Body(Node):
@@ -55,6 +72,12 @@ class Match(Node):
     op: Annotated[list[Text], Field(min_length=1), listed(Text)] | None = Field(
         None, description="One op name or several. `*` is a wildcard."
     )
+    name: Annotated[list[OpName], Field(min_length=1), listed(Text | int)] | None = Field(
+        None, description="The op's name in the program, or several. `*` is a wildcard."
+    )
+    line: Annotated[list[Count], Field(min_length=1), listed(Count)] | None = Field(
+        None, description="The line of the program on which the op starts, or several."
+    )
     function: Text | None = Field(None, description="Only ops inside this function.")
     interface: Literal["linalg", "contraction", "convolution", "tiling", "loop"] | None = Field(
         None, description="Only ops of this family."
@@ -66,13 +89,17 @@ class Match(Node):
         None, description="The type of every operand, or a list of types by position."
     )
     result_type: Text | None = Field(None, description="The type of the only result or output.")
+    rank: Index | None = Field(None, description="The rank of the first result or output.")
+    shape: Annotated[Text, BeforeValidator(_as_text), AfterValidator(_check_shape)] | None = Field(
+        None, description="Its sizes, as `*x64x?`: `?` is a dynamic size, and `*` any size."
+    )
     body: Body | None = Field(None, description="What the op's body computes.")
     marker: Annotated[list[Text], listed(Text)] | None = Field(
         None, description='Any of these markers. `"*"`: any marker. `[]`: unmarked ops only.'
     )
     or_unmarked: StrictBool = Field(False, description="With `marker`: unmarked ops match too.")
-    nth: Annotated[list[Index], Field(min_length=1), listed(Index)] | None = Field(
-        None, description="Positions, from 0, among the ops that pass the other keys."
+    nth: Annotated[list[Place], Field(min_length=1), listed(Place)] | None = Field(
+        None, description="Positions among the ops that pass the other keys: from 0, or -1 back."
     )
     may_be_absent: StrictBool = Field(
         False, description="Finding no op is a remark and ends the chain. A refusal stays an error."

@@ -1,6 +1,8 @@
 """Writes a strategy as a person would: a line per step, short forms, no defaults."""
 
 import io
+import json
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +18,7 @@ from tilewright.strategy.values import Node
 
 PARAMS_NOTE = "# The steps below are written out with these values.\n"
 LAST_KEYS = ("when", "optional", "mark", "benefit")
-LISTED_KEYS = ("op", "marker", "nth")
+LISTED_KEYS = ("op", "name", "line", "marker", "nth")
 
 
 def write_yaml(strategy: Node) -> str:
@@ -33,6 +35,12 @@ def write_yaml(strategy: Node) -> str:
             stream.write(PARAMS_NOTE)
         yaml.dump({key: writers.get(key, _plain)(value)}, stream)
     return stream.getvalue()
+
+
+def write_word(word: str) -> str:
+    """As it is written inside brackets."""
+    is_plain = re.fullmatch(r"[\w/][\w./]*", word) and read_plain(word) == word
+    return word if is_plain else json.dumps(word, ensure_ascii=False)
 
 
 def _kernels(entries: dict[str, Node]) -> Any:
@@ -85,6 +93,11 @@ def _short_form(node: Node) -> Any:
     if isinstance(node, Body):
         return next((word for word in BODY_WORDS if word in keys), keys)
     if isinstance(node, Match):
+        if node.name:
+            keys["name"] = [
+                name if write_word(name) == name else DoubleQuotedScalarString(name)
+                for name in node.name
+            ]
         keys |= {key: keys[key][0] for key in LISTED_KEYS if len(keys.get(key, ())) == 1}
         return keys["op"] if list(keys) == ["op"] else keys
     return keys

@@ -9,7 +9,7 @@ from tilewright.bench.advice.loops import is_innermost_loop, trips_around
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import structured
-from tilewright.ir.tags import position, tag_of, written_name
+from tilewright.ir.tags import position, tag_of, with_name
 from tilewright.ir.traits import SCALAR_ACCESSES
 from tilewright.ir.types import shape_of
 from tilewright.protocol import Advice
@@ -22,7 +22,7 @@ WHOLE_TENSOR_OPS = ("linalg.softmax",)
 def scalar_ops(ops: list[ir.Operation], bounds: Bounds) -> Iterator[Advice]:
     for op in ops:
         if (sizes := _own_sizes(op, bounds)) is not None:
-            counted, name = op, written_name(op)
+            counted, name = op, with_name(op)
             hint = "`tile` it to the size of a few registers, then `vectorize` it"
         elif (access := _scalar_access(op)) is not None:
             counted, name, sizes = access, "this loop", []

@@ -21,6 +21,7 @@ from tilewright.frontends.text.literals import Literals, strip_comments
 from tilewright.frontends.text.nesting import check_aliases, check_expressions, check_nesting
 from tilewright.frontends.text.old_ops import build_placeholders, rename_old_externals
 from tilewright.frontends.text.old_syntax import Upgrade
+from tilewright.frontends.text.op_naming import name_ops
 from tilewright.frontends.text.parameters import blame_parameters, substitute_parameters
 from tilewright.frontends.text.parsing import Position, parse, verify_as_input
 from tilewright.frontends.text.releases import Releases
@@ -47,7 +48,8 @@ def read(
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
     check_is_no_path(text)
     check_is_text(text)
-    source = Source(normalized(text))
+    as_typed = normalized(text)
+    source = Source(as_typed)
     used = pieces.choose(source, params, entry)
     piece = [str(source.position(0))] if source.position(0) != (1, 1) or used else []
     strip_comments(source)
@@ -78,6 +80,7 @@ def read(
     with naming_sources(sources):
         module, named, unexpanded = _in_plain_terms(module, named, sources)
         with module.context, ir.Location.unknown():
+            name_ops(module, as_typed, sources)
             plain = encodings.without_encodings(module)
             check_supported(plain or module)
             if plain:

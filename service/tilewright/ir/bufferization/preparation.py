@@ -16,6 +16,7 @@ from tilewright.ir.edit import (
     clone_body,
     create,
     operations,
+    owner_op,
     replace,
     users,
     walk,
@@ -24,7 +25,7 @@ from tilewright.ir.ops.packing import decompose_packing
 from tilewright.ir.ops.softmax import decompose_softmax
 from tilewright.ir.storage import helper
 from tilewright.ir.structured import make_fill, make_generic
-from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.tags import name_part, retag, tag_of
 from tilewright.ir.traits import is_arithmetic
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
@@ -78,8 +79,10 @@ def _pad(op: ir.Operation) -> None:
             for size, ahead, behind in zip(storage.sizes_of(source), low, high, strict=True)
         ]
         padded = _generated(op, sizes)
+        name_part(owner_op(padded), "fill", of_whole=True)
         if 0 not in shape_of(source.type):
             padded = storage.insert(source, padded, low)
+            name_part(owner_op(padded), "copy", of_whole=True, becomes="linalg.copy")
         result = storage.cast(padded, op.result.type)
     replace(op, [result])
 

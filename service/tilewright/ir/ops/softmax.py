@@ -9,7 +9,10 @@ from tilewright.ir.affine import projection
 from tilewright.ir.edit import before, create, replace
 from tilewright.ir.storage import Scratch, sizes_of, written
 from tilewright.ir.structured import BodyBuilder, make_fill, make_generic
+from tilewright.ir.tags import name_part
 from tilewright.ir.types import element_type, is_tensor
+
+PART_NAMES = ("max_fill", "max", "exp", "sum_fill", "sum", "divide")
 
 
 def decompose_softmax(op: ir.Operation) -> list[ir.Operation]:
@@ -48,6 +51,8 @@ def decompose_softmax(op: ir.Operation) -> list[ir.Operation]:
         powers = combine(source, reduce(source, "arith.maxnumf", -math.inf), _shifted_exp)
         combine(powers, reduce(powers, "arith.addf", 0.0), _quotient)
         scratch.release()
+    for part, suffix in zip(parts, PART_NAMES, strict=True):
+        name_part(part, suffix, of_whole=True)
     replace(op, list(parts[-1].results))
     return parts
 

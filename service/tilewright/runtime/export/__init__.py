@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,11 +46,12 @@ def export(
     threads: int = 1,
     *,
     weights: Weights = NO_WEIGHTS,
+    argument_names: Sequence[str] = (),
 ) -> Exported:
     """`name` names the C function."""
     code = compile_object(module, entry, target, threads)
     with module.context:
-        interface = describe(name, find_entry(module, entry), code.signature)
+        interface = describe(name, find_entry(module, entry), code.signature, argument_names)
     made = package(code, interface, weights)
     if runs_here(target):
         return made

@@ -1,5 +1,6 @@
 """The C parameters of an exported kernel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -8,6 +9,7 @@ from tilewright.backends.cpu.signature import Signature, Slot
 from tilewright.backends.llvm.memory import layouts
 from tilewright.ir.entry import function_type
 from tilewright.ir.types import shape_of
+from tilewright.runtime.export.names import parameter_names
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,12 @@ class Interface:
         return [self.name, f"{self.name}_error", f"{self.name}_free"]
 
 
-def describe(name: str, function: ir.Operation, signature: Signature) -> Interface:
+def describe(name: str, function: ir.Operation, signature: Signature, written: Sequence[str]) -> Interface:
+    """`written` holds what the program calls its arguments, or nothing."""
     types = function_type(function)
+    names = parameter_names(written, len(types.inputs), name)
     arguments = [
-        Item(f"arg{number}", slot, str(type_), shape_of(type_), _strides(type_))
+        Item(names[number], slot, str(type_), shape_of(type_), _strides(type_))
         for number, (slot, type_) in enumerate(zip(signature.parameters, types.inputs, strict=True))
     ]
     results = [

@@ -1,8 +1,8 @@
-"""Which names an exported C function may have."""
+"""Which names an exported C function and its parameters may have."""
 
 import ctypes
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from tilewright.errors import InputError
 
@@ -41,6 +41,19 @@ def check_name(symbols: Collection[str], needed: Collection[str]) -> None:
     if is_linked or name in (KEYWORDS + MACROS).split() or FAMILIES.fullmatch(name):
         message = f"`{name}` cannot name the C function: C or its libraries use it"
         raise InputError.at("request", f"{message}\ntry `{_free_name(name)}`")
+
+
+def parameter_names(written: Sequence[str], count: int, function: str) -> list[str]:
+    """The program's own names where C allows them, and else `arg0`, `arg1`, ..."""
+
+    def is_usable(name: str) -> bool:
+        is_ours = re.fullmatch(r"(arg|result)\d+|\w+_(size|stride)\d+", name) or name == function
+        is_taken = is_ours or name in (KEYWORDS + MACROS).split() or FAMILIES.fullmatch(name)
+        is_word = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)
+        return bool(is_word) and not is_taken and written.count(name) == 1
+
+    names = written if len(written) == count else [""] * count
+    return [name if is_usable(name) else f"arg{number}" for number, name in enumerate(names)]
 
 
 def _defines(library: ctypes.CDLL, symbol: str) -> bool:

@@ -46,6 +46,8 @@ class Application:
     # `auto` chose the step, so only a refusal is something that the user can act on.
     is_ours: bool = False
     ruled_out: set[ir.Value] = field(default_factory=set)
+    # Vector ops often melt into their neighbours, which matters only if the chain goes on.
+    losses: list[str] = field(default_factory=list)
     _subject: str = ""
     _selected: frozenset[int] = frozenset()
     _erased: Container[int] = frozenset()
@@ -157,7 +159,6 @@ class Application:
     def _survivors(self, expected: int, cause: str) -> list[ir.Operation]:
         chain = chain_of(self.module)
         if (lost := expected - len(chain)) > 0 and not self.is_ours:
-            self.report.remarks.append(
-                f"{cause} removed or replaced {lost} of the ops, which leave the chain"
-            )
+            remarks = self.losses if self.step.kind == "vectorize" else self.report.remarks
+            remarks.append(f"{cause} removed or replaced {lost} of the ops, which leave the chain")
         return chain

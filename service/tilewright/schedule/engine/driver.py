@@ -9,8 +9,9 @@ from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import verify
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured
-from tilewright.ir.tags import markers_of
+from tilewright.ir.tags import markers_of, retag, tag_of
 from tilewright.protocol import StepReport
+from tilewright.schedule.engine.addressing import may_be_left_out, without_marks
 from tilewright.schedule.engine.application import SELECTORS, Application
 from tilewright.schedule.engine.chain import chain_of, set_chain
 from tilewright.schedule.engine.expansion import steps_of_auto, steps_of_use
@@ -22,7 +23,7 @@ from tilewright.schedule.steps.unroll import unroll_marked_loops
 from tilewright.schedule.vector_lowering import lower_vectors
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.parameters import built_ins
-from tilewright.strategy.steps import Auto, Greedy, Use
+from tilewright.strategy.steps import Auto, Greedy, Mark, Use
 from tilewright.targets import Target
 
 
@@ -66,6 +67,7 @@ class Driver:
     excuses: list[tuple[StepReport, str]] = field(default_factory=list)
     # The last `match` found nothing, and was allowed to.
     chain_never_began: bool = False
+    previous: Application | None = None
 
     def run(self, step: Step, number: int) -> None:
         """`number` counts the user's steps, so all that one `use` stands for share it."""
@@ -110,14 +112,19 @@ class Driver:
         """A step of `auto` never fails: where it is refused, it is returned as optional."""
         chosen = self._select(whole) if whole.step.match else chain_of(self.module)
         is_limited = whole.step.match is not None or any(map(is_linalg, chosen))
-        steps_before = len(self.ran)
+        steps_before, markers_before = len(self.ran), markers_of(walk(self.module.operation))
         for step in steps_of_auto(whole, chosen if is_limited else None):
             application = self._application(step.model_copy(update={"optional": True}), number)
             application.is_ours = True
             self._run_pattern(application)
             report = application.report
-            self.ran.append(step if 0 < report.matched == report.applied else application.step)
-            self._record(report)
+            if not isinstance(step, Mark) and (report.applied or not may_be_left_out(step)):
+                ran = step if 0 < report.matched == report.applied else application.step
+                self.ran.append(without_marks(ran, kept=whole.step.mark))
+                self._record(report)
+        for op in walk(self.module.operation):
+            if tag_of(op).marker not in (None, whole.step.mark, *markers_before):
+                retag(op, marker=None)
         if len(self.ran) == steps_before:
             # The back end vectorizes packing and the copies that steps have made.
             if not any(map(is_linalg, chosen if is_limited else walk(self.module.operation))):
@@ -126,6 +133,9 @@ class Driver:
 
     def _run_pattern(self, application: Application) -> None:
         ops = self._select(application)
+        if self.previous and not application.step.match:
+            self.previous.report.remarks += self.previous.losses
+        self.previous = application
         if application.step.when and ops:
             application.report.applied = application.run(ops)
         else:

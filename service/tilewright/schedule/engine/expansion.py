@@ -10,8 +10,9 @@ from tilewright.ir.edit import walk
 from tilewright.ir.tags import retag
 from tilewright.schedule.auto import choose_steps
 from tilewright.schedule.auto.scope import OUT_OF_SCOPE, Scope
+from tilewright.schedule.engine.addressing import address, by_names
 from tilewright.schedule.engine.application import Application
-from tilewright.schedule.engine.filters import is_linalg, names_of, select
+from tilewright.schedule.engine.filters import is_linalg
 from tilewright.strategy import Match, Step, expand
 from tilewright.strategy.steps import Mark, Use, Vectorize
 from tilewright.strategy.values import Parameters
@@ -63,17 +64,9 @@ def steps_of_auto(auto: Application, chosen: list[ir.Operation] | None) -> Itera
     module, within = auto.module, set(chosen or ())
     for op in filter(is_linalg, walk(module.operation)):
         retag(op, plan=None if chosen is None or op in within else OUT_OF_SCOPE)
-    scope = Scope(module, auto.target, auto.threads, functools.partial(_address, module))
-    for step in choose_steps(scope):
+    scope = Scope(module, auto.target, auto.threads, functools.partial(address, module))
+    for step in by_names(module, choose_steps(scope)):
         if isinstance(step, Vectorize):
             step = step.model_copy(update={"mark": auto.step.mark})
         step.place({None: auto.step.position()})
         yield step
-
-
-def _address(module: ir.Module, ops: list[ir.Operation]) -> Match:
-    """By name alone where that is enough."""
-    names = list(dict.fromkeys(names_of(op)[0] for op in ops))
-    named, wanted = select(module, Match(op=names), any_op=True), set(ops)
-    positions = [position for position, op in enumerate(named) if op in wanted]
-    return Match(op=names, nth=None if len(positions) == len(named) else positions)

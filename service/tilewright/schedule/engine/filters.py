@@ -10,17 +10,21 @@ from tilewright.ir.affine import Map
 from tilewright.ir.body import contraction, is_passthrough, updater
 from tilewright.ir.edit import ancestors, operations, symbol_name, walk
 from tilewright.ir.structured import Structured, is_structured, structured
-from tilewright.ir.tags import tag_of
+from tilewright.ir.tags import names_of, origin_of, tag_of
 from tilewright.ir.traits import LOOPS, PARTS
+from tilewright.ir.types import shape_of
 from tilewright.schedule.engine.values import has_attribute, has_type
 from tilewright.strategy.match import ANY_MARKER, Body, Match
 
+# More than any type has.
+MAX_RANK = 1024
 OTHER_TILING_OPS = frozenset({"linalg.softmax", "linalg.pack", "linalg.unpack", "tensor.pad"})
 
 
 def select(module: ir.Module, match: Match, *, any_op: bool) -> list[ir.Operation]:
     """The matching ops in program order."""
     any_op = any_op or match.op is not None or match.interface is not None
+    any_op = any_op or match.name is not None or match.line is not None
     found = [
         op
         for op in walk(module.operation)
@@ -30,7 +34,8 @@ def select(module: ir.Module, match: Match, *, any_op: bool) -> list[ir.Operatio
     ]
     if match.nth is None:
         return found
-    return [found[n] for n in sorted(set(match.nth)) if n < len(found)]
+    count = len(found)
+    return [found[n] for n in sorted({n % count for n in match.nth if -count <= n < count})]
 
 
 def is_linalg(op: ir.Operation) -> bool:
@@ -42,8 +47,8 @@ def accepts(match: Match, op: ir.Operation) -> bool:
     return all(_criteria(match, op))
 
 
-def names_of(op: ir.Operation) -> list[str]:
-    """What the op is called, and first what it was written as."""
+def kinds_of(op: ir.Operation) -> list[str]:
+    """The op's kind, and first the one that it was written as."""
     return list(filter(None, (tag_of(op).written_name, op.name)))
 
 
@@ -51,8 +56,12 @@ def _criteria(match: Match, op: ir.Operation) -> Iterator[bool]:
     """Lazy, and the cheap ones first."""
     yield op.name not in PARTS or op.name in (match.op or ())
     yield match.op is None or any(
-        fnmatch.fnmatchcase(name, pattern) for name in names_of(op) for pattern in match.op
+        fnmatch.fnmatchcase(name, pattern) for name in kinds_of(op) for pattern in match.op
     )
+    yield match.name is None or any(
+        _fits(name, pattern) for name in names_of(op) for pattern in match.name
+    )
+    yield match.line is None or _starts_on(op, match.line)
     yield match.marker is None or _has_marker(op, match.marker, match.or_unmarked)
     yield match.function is None or any(
         around.name == "func.func" and symbol_name(around) == match.function.removeprefix("@")
@@ -62,8 +71,35 @@ def _criteria(match: Match, op: ir.Operation) -> Iterator[bool]:
     yield all(has_attribute(op, name, value) for name, value in (match.attributes or {}).items())
     yield match.operand_type is None or _has_operand_types(op, match.operand_type)
     yield match.result_type is None or _has_result_type(op, match.result_type)
+    yield match.rank is None or _has_shape(op, ["*"] * min(match.rank, MAX_RANK))
+    yield match.shape is None or _has_shape(op, match.shape.split("x"))
     yield match.body is None or _has_body(structured(op), match.body)
     yield match.predicate is None or bool(match.predicate(op))
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return fnmatch.fnmatchcase(name, pattern) if "*" in pattern else name == pattern
+
+
+def _starts_on(op: ir.Operation, lines: list[int]) -> bool:
+    origin = origin_of(op)
+    return origin is not None and origin.line in lines and bool(names_of(op))
+
+
+def shape_of_result(op: ir.Operation) -> list[str] | None:
+    """Of the first result or output, with `?` for a dynamic size."""
+    view = structured(op)
+    results = view.outputs if view else list(op.results) or list(op.operands)[-1:]
+    if not results or not isinstance(results[0].type, ir.ShapedType):
+        return None
+    return ["?" if size is None else str(size) for size in shape_of(results[0].type)]
+
+
+def _has_shape(op: ir.Operation, pattern: list[str]) -> bool:
+    sizes = shape_of_result(op)
+    if sizes is None or len(sizes) != len(pattern):
+        return False
+    return all(wanted in ("*", size) for size, wanted in zip(sizes, pattern, strict=True))
 
 
 def _is_hidden(op: ir.Operation) -> bool:

@@ -1,8 +1,10 @@
 """Finds filters that could match in no program, and explains those that found nothing."""
 
 import fnmatch
+import itertools
 from collections import Counter
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any
 
 from iree.compiler import ir
@@ -14,12 +16,14 @@ from tilewright.frontends.text.old_syntax import TRANSPOSED_MATMULS
 from tilewright.frontends.text.op_names import known_ops
 from tilewright.frontends.text.standard_ops import OPS_WITH_RESULTS
 from tilewright.ir.edit import functions, symbol_name, walk
-from tilewright.ir.tags import tag_of
-from tilewright.schedule.engine.filters import is_linalg, names_of, select
+from tilewright.ir.tags import names_of, origin_of, position, tag_of
+from tilewright.schedule.engine.filters import is_linalg, kinds_of, select, shape_of_result
 from tilewright.strategy import Match, Step, Strategy
 from tilewright.strategy.steps import Fuse, Greedy
+from tilewright.strategy.values import quote
 
 MAX_LISTED = 8
+MAX_NEAREST = 4
 RETIRED_OPS = ("linalg.conv", "linalg.indexed_generic", "linalg.init_tensor")
 MODIFIERS = ("or_unmarked", "may_be_absent")
 
@@ -28,7 +32,7 @@ def check_filters(strategy: Strategy, module: ir.Module) -> None:
     """A misspelt op or type is an error even in a step that is optional or turned off."""
     defined = available_definitions(strategy.ops_as_written, strategy.ops_line)
     known = {*known_ops(), *defined, *TRANSPOSED_MATMULS, *RETIRED_OPS, *OPS_WITH_RESULTS}
-    known |= {name for op in walk(module.operation) for name in names_of(op)}
+    known |= {name for op in walk(module.operation) for name in kinds_of(op)}
     for match in _filters(strategy.steps):
         for pattern in match.op or ():
             if not fnmatch.filter(known, pattern):
@@ -55,12 +59,32 @@ def why_nothing_matches(match: Match, module: ir.Module, *, any_op: bool) -> str
         kept[key] = getattr(match, key)
         narrower = select(module, Match.model_construct(None, **kept), any_op=any_op)
         if not narrower:
-            return _explain(key, match, found, module)
+            return _explain(key, match, found, module) + _nearest(match, found, module)
         found = narrower
     return f"the program has {_inventory(module)}"
 
 
+def _nearest(match: Match, found: list[ir.Operation], module: ir.Module) -> str:
+    """Lists the ops that came closest: those that passed most keys, and have a like name."""
+
+    def distance(op: ir.Operation) -> tuple[float, int]:
+        pairs = itertools.product(names_of(op), match.name or ())
+        likeness = max((SequenceMatcher(None, a, b[:100]).ratio() for a, b in pairs), default=0)
+        line = (origin.line if (origin := origin_of(op)) else None) or 0
+        return -likeness, min((abs(line - wanted) for wanted in match.line or ()), default=0)
+
+    named = [op for op in found or walk(module.operation) if names_of(op)]
+    lines = [
+        f"\n  {names_of(op)[0]}: {kinds_of(op)[0]} {'x'.join(shape_of_result(op) or ())}".rstrip()
+        + f" at ir:{position(op)[0]}:{position(op)[1]}"
+        for op in sorted(named, key=distance)[:MAX_NEAREST]
+    ]
+    return "\nthe nearest are:" + "".join(lines) if lines else ""
+
+
 def _explain(key: str, match: Match, found: list[ir.Operation], module: ir.Module) -> str:
+    if key == "name" and not found:
+        return f"no op is named {' or '.join(map(quote, match.name or ()))}"
     if key == "function":
         names = [symbol_name(function) for function in functions(module)]
         if match.function not in names:
@@ -84,7 +108,7 @@ def _inventory(module: ir.Module) -> str:
 
 
 def _count(ops: list[ir.Operation]) -> str:
-    counts = Counter(names_of(op)[0] for op in ops).most_common(MAX_LISTED)
+    counts = Counter(kinds_of(op)[0] for op in ops).most_common(MAX_LISTED)
     return ", ".join(f"{count} `{name}`" for name, count in counts)
 
 

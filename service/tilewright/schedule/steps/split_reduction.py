@@ -20,7 +20,7 @@ from tilewright.ir.structured import (
     make_generic,
     require_structured,
 )
-from tilewright.ir.tags import retag, tag_of
+from tilewright.ir.tags import name_part, retag, tag_of
 from tilewright.ir.types import element_type, is_memref
 from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.shared.slicing import loop_value
@@ -84,7 +84,7 @@ def split_reduction(
             storage.helper(make_fill(build.constant(identity(kind, scalar), scalar), partials[-1]))
         made = [_partial_op(view, piece, partials) for piece in pieces]
         for partial, output, (name, _) in zip(partials, view.outputs, combiners, strict=True):
-            merge = _merge(partial, output, name, step.inner)
+            merge = name_part(_merge(partial, output, name, step.inner), "merge")
             retag(merge, marker=step.merge_mark, loops=tag_of(op).loops)
         scratch.release()
     erase(op)

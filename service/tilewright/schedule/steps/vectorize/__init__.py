@@ -6,7 +6,7 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import require_structured
-from tilewright.ir.tags import Tag, set_tag, tag_of
+from tilewright.ir.tags import Tag, names_of, origin_of, set_origin, set_tag, tag_of
 from tilewright.schedule.steps.shared.slicing import guard_against_empty
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import tile_loops
@@ -42,5 +42,7 @@ def apply_plan(op: ir.Operation, plan: Plan) -> ir.Operation:
     with before(op):
         successor = emit(view, plan.along, bounds)
     set_tag(successor, Tag(loops=tag_of(op).loops))
+    if origin := origin_of(op):
+        set_origin(successor, origin._replace(names=names_of(op)))
     erase(op)
     return successor

@@ -1,0 +1,65 @@
+"""Gives each op that steps can work on names that no other op of its function has."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir.edit import walk
+from tilewright.ir.structured import is_structured, structured
+from tilewright.ir.tags import written_name
+from tilewright.ir.traits import LOOPS, PARTS, is_arithmetic
+from tilewright.ir.types import is_tensor
+
+# Bufferization makes structured ops of these.
+BECOME_STRUCTURED = frozenset(
+    f"tensor.{name}" for name in ("pad", "insert_slice", "concat", "generate", "splat")
+)
+
+
+def nameable_ops(function: ir.Operation) -> list[ir.Operation]:
+    return [op for op in walk(function) if _is_nameable(op)]
+
+
+def _is_nameable(op: ir.Operation) -> bool:
+    name = op.name
+    if name.startswith("linalg."):
+        return name not in PARTS
+    if is_arithmetic(name):
+        return name != "arith.constant" and any(map(is_tensor, op.results))
+    return name in LOOPS or name in BECOME_STRUCTURED
+
+
+def kind_of(op: ir.Operation) -> str:
+    """The op's name without its dialect: `matmul`."""
+    return written_name(op).rpartition(".")[2]
+
+
+def unique_names(wanted: Mapping[ir.Operation, Sequence[str]]) -> dict[ir.Operation, list[str]]:
+    """Of several ops that want a name, the one that does most keeps it. Others add their kind."""
+    ranked = sorted(reversed(list(wanted)), key=_weight, reverse=True)
+    owners: dict[str, ir.Operation] = {}
+    for op in ranked:
+        for name in wanted[op]:
+            owners.setdefault(name, op)
+    taken, found = set(owners), {}
+
+    def free(stem: str) -> str:
+        choices = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+        name = next(choice for choice in choices if choice not in taken)
+        taken.add(name)
+        return name
+
+    for op, names in wanted.items():
+        found[op] = [
+            name if owners[name] == op else free(f"{name}_{kind_of(op)}")
+            for name in dict.fromkeys(names)
+        ] or [free(kind_of(op))]
+    return found
+
+
+def _weight(op: ir.Operation) -> int:
+    if not is_structured(op):
+        return 3 if op.name == "linalg.softmax" else 0
+    view = structured(op)
+    return 2 if view and view.carried_loops else int(op.name != "linalg.fill")
