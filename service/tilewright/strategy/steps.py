@@ -241,6 +241,21 @@ class Fuse(Tile):
     operands: Operands | None = Field(None, description="Whose producers to fuse. Default: all.")
     producers: Match | None = Field(None, description="Fusion stops at an op that this rejects.")
     producer_mark: Marker | None = Field(None, description="Marker for the fused producers.")
+    slide: StrictBool = Field(
+        False, description="Keeps what neighbouring tiles share in circular buffers."
+    )
+
+    @model_validator(mode="after")
+    def _slides_on_one_thread(self) -> Self:
+        if self.slide and self.distribute:
+            raise ValueError("a window cannot slide over a grid\nslide in a second `fuse`")
+        return self
+
+
+class Inline(Step):
+    """Has each reader compute the op's elements itself, through slices and windows."""
+
+    kind = "inline"
 
 
 class FuseElementwise(Step):

@@ -133,9 +133,22 @@ def _overwritable(
         lifetime = lifetimes.get(source)
         if lifetime is None or lifetime.last != now or source.type != target.type:
             continue
+        if _is_read_in_windows(source):
+            continue
         reads = [m for value, m in zip(view.inputs, view.maps, strict=False) if value == source]
         if reads == [target_map] * lifetime.uses.count(now) and all(
             bounds.size(source, d) == bounds.size(target, d) for d in view.loops
         ):
             return source
     return None
+
+
+def _is_read_in_windows(buffer: ir.Value) -> bool:
+    """Tiles that overlap can each compute their own part only while it is a buffer of its own."""
+    for user in users(buffer):
+        view = structured(user)
+        pairs = zip(view.inputs, view.maps, strict=False) if view else ()
+        indices = (index for value, results in pairs if value == buffer for index in results)
+        if user.name == "memref.subview" or any(it.loops and it.loop is None for it in indices):
+            return True
+    return False

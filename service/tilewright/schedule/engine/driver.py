@@ -23,7 +23,7 @@ from tilewright.schedule.steps.unroll import unroll_marked_loops
 from tilewright.schedule.vector_lowering import lower_vectors
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.parameters import built_ins
-from tilewright.strategy.steps import Auto, Greedy, Mark, Use
+from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Tile, Use
 from tilewright.targets import Target
 
 
@@ -114,14 +114,11 @@ class Driver:
         is_limited = whole.step.match is not None or any(map(is_linalg, chosen))
         steps_before, markers_before = len(self.ran), markers_of(walk(self.module.operation))
         for step in steps_of_auto(whole, chosen if is_limited else None):
-            application = self._application(step.model_copy(update={"optional": True}), number)
-            application.is_ours = True
-            self._run_pattern(application)
-            report = application.report
-            if not isinstance(step, Mark) and (report.applied or not may_be_left_out(step)):
-                ran = step if 0 < report.matched == report.applied else application.step
-                self.ran.append(without_marks(ran, kept=whole.step.mark))
-                self._record(report)
+            if not self._run_chosen(step, number, whole.step.mark) and isinstance(step, Fuse):
+                keys = {key: value for key, value in step if key in Tile.model_fields}
+                tile = Tile(**keys)
+                tile.place({None: step.position()})
+                self._run_chosen(tile, number, whole.step.mark)
         for op in walk(self.module.operation):
             if tag_of(op).marker not in (None, whole.step.mark, *markers_before):
                 retag(op, marker=None)
@@ -130,6 +127,19 @@ class Driver:
             if not any(map(is_linalg, chosen if is_limited else walk(self.module.operation))):
                 whole.report.remarks.append("there is no linalg op to pick steps for")
             self._record(whole.report)
+
+    def _run_chosen(self, step: Step, number: int, marker: str | None) -> bool:
+        """Whether it applied to any op. `marker` is the one that the user asked `auto` for."""
+        application = self._application(step.model_copy(update={"optional": True}), number)
+        application.is_ours = True
+        self._run_pattern(application)
+        report = application.report
+        is_idle = not report.applied and (may_be_left_out(step) or isinstance(step, Fuse))
+        if not isinstance(step, Mark) and not is_idle:
+            ran = step if 0 < report.matched == report.applied else application.step
+            self.ran.append(without_marks(ran, kept=marker))
+            self._record(report)
+        return report.applied > 0
 
     def _run_pattern(self, application: Application) -> None:
         ops = self._select(application)

@@ -11,6 +11,7 @@ from tilewright.schedule.steps.fold import fold
 from tilewright.schedule.steps.fuse import fuse
 from tilewright.schedule.steps.fuse_elementwise import fuse_elementwise
 from tilewright.schedule.steps.generalize import generalize
+from tilewright.schedule.steps.inline import inline
 from tilewright.schedule.steps.interchange import interchange
 from tilewright.schedule.steps.lower import lower
 from tilewright.schedule.steps.pack import pack
@@ -47,6 +48,7 @@ PATTERNS = {
     "fold": Pattern(fold),
     "fuse_elementwise": Pattern(fuse_elementwise, backwards=True),
     "generalize": Pattern(generalize),
+    "inline": Pattern(inline, backwards=True),
     "interchange": Pattern(interchange),
     "lower": Pattern(lower, on_buffers=True),
     "mark": Pattern(_select, any_op=True),

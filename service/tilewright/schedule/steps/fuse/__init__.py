@@ -1,5 +1,6 @@
 """The `fuse` step: tiles an op, and computes its producers tile by tile in the same loops."""
 
+import contextlib
 import dataclasses
 import functools
 
@@ -8,16 +9,19 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured, require_structured
-from tilewright.ir.tags import describe
+from tilewright.ir.tags import describe, names_of
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.distribute import distribute_loops
 from tilewright.schedule.steps.fuse.buffers import last_writer, overwrites
 from tilewright.schedule.steps.fuse.emission import emit
-from tilewright.schedule.steps.fuse.group import find_group
-from tilewright.schedule.steps.fuse.nest import plan_nest
+from tilewright.schedule.steps.fuse.group import REJECTED, Group, find_group
+from tilewright.schedule.steps.fuse.nest import Nest, plan_nest
+from tilewright.schedule.steps.fuse.sliding import Sliding, plan_sliding
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, plan_tiling
-from tilewright.strategy.steps import Fuse
+from tilewright.strategy.steps import Fuse, Tile
+
+MAX_STOPS = 3
 
 
 def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operation]:
@@ -38,16 +42,44 @@ def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operatio
     nest = plan_nest(view, tiling, len(step.distribute.grid) if step.distribute else 0, bounds)
     accepts = functools.partial(context.accepts, step.producers) if step.producers else None
     group = find_group(nest, operands, accepts, bounds)
-    for producer, reason in group.stops:
-        context.remark(f"fusion stops at {describe(producer)}: {reason}")
-    for member in reversed(group.producers):
-        loops = [loop for level in nest.levels[: member.depth] for loop in level]
-        context.remark(f"{describe(member.view.op)} is fused into the loops {loops}")
+    # Stored strategies that `auto` wrote ask for markers, and may fuse nothing at some level.
+    if not group.producers and not (step.producers and step.producers.marker):
+        raise _nothing_fuses(nest, group, operands, step, bounds)
+    sliding = plan_sliding(nest, group) if step.slide else Sliding()
+    _remark_on(nest, group, step, context)
 
-    tiled = emit(nest, group, step.producer_mark)
+    tiled = emit(nest, group, sliding, step.producer_mark)
     if step.distribute:
         distribute_loops(tiled.loops, step.distribute)
     return [tiled.op]
+
+
+def _remark_on(nest: Nest, group: Group, step: Fuse, context: StepContext) -> None:
+    """Who lists the producers by name needs to hear only of those that were not fused."""
+    is_listed = step.producers is not None and step.producers.name is not None
+    for producer, reason in group.stops:
+        if not (is_listed and step.producers and not context.accepts(step.producers, producer)):
+            context.remark(f"fusion stops at {describe(producer)}: {reason}")
+    for member in () if is_listed else reversed(group.producers):
+        loops = [loop for level in nest.levels[: member.depth] for loop in level]
+        context.remark(f"{describe(member.view.op)} is fused into the loops {loops}")
+
+
+def _nothing_fuses(
+    nest: Nest, group: Group, operands: list[int], step: Fuse, bounds: Bounds
+) -> Refusal:
+    stops = [f"fusion stops at {describe(op)}: {reason}" for op, reason in group.stops]
+    reason = "; ".join(["no producer can be fused", *stops[:MAX_STOPS]])
+    if rejected := [names_of(op)[0] for op, why in group.stops if why == REJECTED and names_of(op)]:
+        return Refusal(reason, f"write `producers: {{name: [{', '.join(rejected)}]}}`, or use `tile`")
+    view = nest.consumer.view
+    for loop in view.parallel_loops:
+        sizes = [0] * loop + [nest.tiling.tiles.get(loop, 1)]
+        with contextlib.suppress(Refusal):
+            other = plan_nest(view, plan_tiling(view, Tile(sizes=sizes), bounds), 0, bounds)
+            if fused := find_group(other, operands, None, bounds).producers:
+                return Refusal(reason, f"`sizes: {sizes}` would fuse {describe(fused[0].view.op)}")
+    return Refusal(reason, "use `tile`, which leaves the producers where they are")
 
 
 def _produced_operands(

@@ -22,12 +22,11 @@ from tilewright.schedule.steps.fuse.buffers import (
     is_covering,
     is_unread_after,
     last_writer,
-    long_dimensions,
     overwrites,
-    place_of,
     program_order,
 )
 from tilewright.schedule.steps.fuse.nest import Nest
+from tilewright.schedule.steps.fuse.parts import Parts
 from tilewright.schedule.steps.fuse.spans import Span, Spans, hull
 from tilewright.schedule.steps.fuse.uses import (
     Ledger,
@@ -42,6 +41,8 @@ from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.strategy.steps import Tile
 
 Filter = Callable[[ir.Operation], bool]
+REJECTED = "`producers` rejects it"
+OTHER_VIEWS = "it is read through a reshape, a strided slice or an index that does not rise"
 
 
 class Stop(Exception):
@@ -50,6 +51,7 @@ class Stop(Exception):
 
 @dataclass
 class Group:
+    parts: Parts
     # Last first, without the consumer.
     producers: list[Member] = field(default_factory=list)
     # The places that each tile can have a buffer of its own for.
@@ -64,26 +66,36 @@ class Group:
 def find_group(
     nest: Nest, operands: Sequence[int], accepts: Filter | None, bounds: Bounds
 ) -> Group:
+    """Slices count as parts of the buffer that they are cut from, if that fuses more."""
+    block = nest.consumer.view.op.block
+    plain = _find_group(nest, operands, accepts, Parts(block, bounds, widens=False))
+    if not any(reason == OTHER_VIEWS for _, reason in plain.stops):
+        return plain
+    wide = _find_group(nest, operands, accepts, Parts(block, bounds, widens=True))
+    return max(wide, plain, key=lambda group: len(group.producers))
+
+
+def _find_group(nest: Nest, operands: Sequence[int], accepts: Filter | None, parts: Parts) -> Group:
     """Takes each buffer for a temporary, and searches again for as long as that proves wrong."""
-    lasting = {use.place for use in all_uses(nest.consumer, bounds) if use.writes and use.place}
+    lasting = {use.place for use in all_uses(nest.consumer, parts) if use.writes and use.place}
     while True:
-        search = Search(nest, accepts, frozenset(lasting), bounds)
+        search = Search(nest, accepts, frozenset(lasting), parts)
         group = search.run(operands)
-        mistaken = _lasting_places(group, nest.consumer, bounds) - lasting
+        mistaken = _lasting_places(group, nest.consumer) - lasting
         if not mistaken & search.assumed:
             group.temporaries -= mistaken
             return group
         lasting |= mistaken
 
 
-def _lasting_places(group: Group, consumer: Member, bounds: Bounds) -> set[Place]:
+def _lasting_places(group: Group, consumer: Member) -> set[Place]:
     ops = {member.view.op for member in (consumer, *group.producers)}
     starts_afresh: dict[Place | None, bool] = {}
     for member in group.producers:
         # Inputs last: an op that reads what it overwrites does not start afresh.
-        for number, use in reversed(operand_uses(member, bounds).items()):
+        for number, use in reversed(operand_uses(member, group.parts).items()):
             is_deep_enough = not use.place or member.depth >= group.rewritten_at.get(use.place, 0)
-            starts_afresh[use.place] = overwrites(member.view, number) and is_deep_enough
+            starts_afresh[use.place] = _renews(member.view, number, use) and is_deep_enough
     return {
         place
         for place in group.temporaries
@@ -91,15 +103,21 @@ def _lasting_places(group: Group, consumer: Member, bounds: Bounds) -> set[Place
     }
 
 
+def _renews(view: Structured, operand: int, use: Use) -> bool:
+    """Whether nothing is left of what the place held."""
+    return overwrites(view, operand) and (use.part is None or use.part.is_whole)
+
+
 class Search:
     def __init__(
-        self, nest: Nest, accepts: Filter | None, lasting: frozenset[Place], bounds: Bounds
+        self, nest: Nest, accepts: Filter | None, lasting: frozenset[Place], parts: Parts
     ) -> None:
-        self.nest, self.accepts, self.lasting, self.bounds = nest, accepts, lasting, bounds
-        self.group = Group()
+        self.nest, self.accepts, self.lasting = nest, accepts, lasting
+        self.parts, self.bounds = parts, parts.bounds
+        self.group = Group(parts)
         # The places that some producer relies on being temporaries.
         self.assumed: set[Place] = set()
-        self.later = Ledger(bounds)
+        self.later = Ledger(self.bounds)
         self.candidates: set[ir.Operation] = set()
 
     def run(self, operands: Sequence[int]) -> Group:
@@ -121,14 +139,15 @@ class Search:
         return self.group
 
     def _join(self, member: Member, operands: Sequence[int]) -> None:
-        view, uses = member.view, operand_uses(member, self.bounds)
-        self.later.add(all_uses(member, self.bounds))
+        view, uses = member.view, operand_uses(member, self.parts)
+        self.later.add(all_uses(member, self.parts))
         written = {use.place for use in uses.values() if use.writes and use.place}
         self.group.temporaries |= written - self.lasting
         for number in uses.keys() & set(operands):
-            if overwrites(view, number):
+            buffer = uses[number].buffer
+            if buffer is None or _renews(view, number, uses[number]):
                 continue
-            if writer := last_writer(view.operands[number], view.op, self.bounds):
+            if writer := last_writer(buffer, view.op, self.bounds):
                 self.candidates.add(writer)
 
     def _pass_over(self, first: ir.Operation, last: ir.Operation) -> None:
@@ -144,7 +163,7 @@ class Search:
         whole = Member(view, sizes, [(None,) * view.loop_count])
         later = [
             (use, other)
-            for use in all_uses(whole, self.bounds)
+            for use in all_uses(whole, self.parts)
             for other in self.later.conflicts(use)
         ]
         for use, other in later:
@@ -170,7 +189,7 @@ class Search:
         if view.is_empty:
             raise Stop("it has no iterations")
         if self.accepts and not self.accepts(op):
-            raise Stop("`producers` rejects it")
+            raise Stop(REJECTED)
         for output in range(len(view.inputs), len(view.operands)):
             if not is_covering(view, output):
                 raise Stop(f"no loop runs over a dimension of its operand {output} alone")
@@ -184,11 +203,13 @@ class Search:
         """The iterations that compute all that the later uses need at this depth."""
         needs: list[list[Span | None]] = [[] for _ in view.loops]
         for output, results in zip(view.outputs, view.output_maps, strict=True):
-            place = place_of(output, self.bounds)
-            loops = [results[d].loop or 0 for d in long_dimensions(output, self.bounds)]
-            for use in (use for use in later if use.place == place):
-                for loop, span in zip(loops, use.footprints[depth], strict=True):
-                    needs[loop].append(span)
+            part = self.parts.of(output)
+            for use in (use for use in later if use.place == part.place):
+                for n, span in enumerate(use.footprints[depth]):
+                    if span and part.is_short[n]:
+                        span = span.shifted(-part.shifts[n], may_overhang=True)
+                    if (loop := results[part.dimensions[n]].loop) is not None:
+                        needs[loop].append(span)
         return tuple(hull(needs[n]) if n in view.parallel_loops else None for n in view.loops)
 
     def _require_fit(self, member: Member) -> None:
@@ -206,7 +227,7 @@ class Search:
                     )
         self._require_sliceable(member)
         relied_on = []
-        for use in operand_uses(member, self.bounds).values():
+        for use in operand_uses(member, self.parts).values():
             if use.place is not None and (fault := self._fault(member, use)):
                 if use.place in self.lasting:
                     raise Stop(fault)
@@ -250,7 +271,7 @@ class Search:
 
 def _in_the_way(use: Use, other: Use) -> str:
     if other.place is not None or use.place is None:
-        return "it and a later op of the group reach one buffer through views that do not match"
+        return OTHER_VIEWS
     if not use.writes:
         return "a later op overwrites what it reads"
     return f"a later op {'writes' if other.writes else 'reads'} its output, and not tile by tile"

@@ -16,6 +16,14 @@ class Span:
     width: Affine
     # All iterations together need each position, and each position once.
     is_exact: bool
+    # It may reach past either end, as what a padded tile needs of the unpadded data does.
+    may_overhang: bool = False
+
+    def shifted(self, shift: Affine, *, may_overhang: bool = False) -> "Span | None":
+        """In a longer or a shorter dimension, whose positions are `shift` higher."""
+        if shift.constant is None:
+            return None
+        return Span(self.start + shift, self.width, False, self.may_overhang or may_overhang)
 
     def separates(self, loop: int, bounds: Bounds) -> bool:
         """Whether different iterations of that loop need different positions."""
@@ -56,7 +64,8 @@ def through_index(
     start = index.at([span.start if span else 0 for span in loops])
     widths = [span.width if span else size for span, size in zip(loops, sizes, strict=True)]
     width = (index - index.offset).at([width - 1 for width in widths]) + 1
-    return Span(start, width, len(spanned) == 1 and _tiles_exactly(index, extent, loops, sizes))
+    is_exact = len(spanned) == 1 and _tiles_exactly(index, extent, loops, sizes)
+    return Span(start, width, is_exact, any(span.may_overhang for span in spanned))
 
 
 def _tiles_exactly(index: Affine, extent: Affine, loops: Spans, sizes: Sequence[Affine]) -> bool:
@@ -69,8 +78,16 @@ def _tiles_exactly(index: Affine, extent: Affine, loops: Spans, sizes: Sequence[
 
 def hull(spans: Collection[Span | None]) -> Span | None:
     """A span that holds them all."""
-    distinct = set(spans)
-    return distinct.pop() if len(distinct) == 1 else None
+    distinct = [span for span in set(spans) if span]
+    if None in spans or not distinct:
+        return None
+    if len(distinct) == 1:
+        return distinct[0]
+    starts, ends = [it.start for it in distinct], [it.start + it.width for it in distinct]
+    if any(edge.terms != edges[0].terms for edges in (starts, ends) for edge in edges):
+        return None
+    start, end = min(starts, key=lambda it: it.offset), max(ends, key=lambda it: it.offset)
+    return Span(start, end - start, False, any(span.may_overhang for span in distinct))
 
 
 def window_of(spans: Spans, sizes: Sequence[Affine], tile: Window) -> Window:

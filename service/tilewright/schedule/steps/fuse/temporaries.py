@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from iree.compiler import ir
 
@@ -32,24 +33,42 @@ class Slice:
     block: ir.Block
 
 
-def shrink(uses: Sequence[Slice], bounds: Bounds) -> None:
-    """The first use overwrites all that the others touch, so its slice is the new buffer."""
-    first = uses[0]
-    units = [max(counts) for counts in zip(*(use.units for use in uses), strict=True)]
-    scalar = element_type(first.op.operands[first.operand].type)
-    with before(next(op for op in (first.op, *ancestors(first.op)) if op.block == first.block)):
-        buffer = build.alloc(_among(_capacity(first.sizes, bounds), units, 1), scalar)
-    for use in uses:
-        offsets = [own - start for own, start in zip(use.offsets, first.offsets, strict=True)]
+@dataclass(frozen=True)
+class Temporary:
+    buffer: ir.Value
+    # As a slice's.
+    units: list[int]
+
+    @classmethod
+    def allocate(cls, sizes: list[Affine], uses: Sequence[Slice]) -> Self:
+        units = [max(counts) for counts in zip(*(use.units for use in uses), strict=True)]
+        scalar = element_type(uses[0].op.operands[uses[0].operand].type)
+        return cls(build.alloc(_among(sizes, units, 1), scalar), units)
+
+    def view(self, offsets: list[Affine], sizes: list[Affine], dropped: Sequence[int] = ()) -> ir.Value:
+        starts, extents = _among(offsets, self.units, 0), _among(sizes, self.units, 1)
+        return build.subview(self.buffer, starts, extents, dropped=dropped)
+
+    def serve(self, use: Slice) -> None:
+        """Becomes the operand. The slice's offsets count from the buffer's start."""
         with before(use.op):
-            use.op.operands[use.operand] = build.subview(
-                buffer,
-                _among(offsets, units, 0),
-                _among(use.sizes, units, 1),
-                dropped=_surplus(units, use.units),
-            )
-    with inside(first.block):
-        build.dealloc(buffer)
+            dropped = _surplus(self.units, use.units)
+            use.op.operands[use.operand] = self.view(use.offsets, use.sizes, dropped)
+
+
+def shrink(extent: Slice, uses: Sequence[Slice], bounds: Bounds) -> None:
+    """`extent` holds all the uses, and is the new buffer."""
+    with before(next(op for op in (extent.op, *ancestors(extent.op)) if op.block == extent.block)):
+        sizes = [
+            size if bounds.proves(size >= 0) else Affine.of(build.maximum(size, 0))
+            for size in _capacity(extent.sizes, bounds)
+        ]
+        temporary = Temporary.allocate(sizes, uses)
+    for use in uses:
+        offsets = [own - start for own, start in zip(use.offsets, extent.offsets, strict=True)]
+        temporary.serve(replace(use, offsets=offsets))
+    with inside(extent.block):
+        build.dealloc(temporary.buffer)
 
 
 def _capacity(sizes: list[Affine], bounds: Bounds) -> list[Affine]:

@@ -13,7 +13,8 @@ from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref
-from tilewright.schedule.steps.fuse.buffers import Place, long_dimensions, place_of
+from tilewright.schedule.steps.fuse.buffers import Place
+from tilewright.schedule.steps.fuse.parts import Part, Parts
 from tilewright.schedule.steps.fuse.spans import Spans, is_rising, through_index
 
 
@@ -35,16 +36,20 @@ class Use:
     buffer: ir.Value | None
     writes: bool
     # None: an access that is no slice of a member's operand.
-    place: Place | None = None
-    # The spans of its long dimensions, by depth. An op outside the nest has only depth 0.
+    part: Part | None = None
+    # The spans of its place's long dimensions, by depth. An op outside the nest has only depth 0.
     footprints: tuple[Spans, ...] = field(default=((),))
+
+    @property
+    def place(self) -> Place | None:
+        return self.part.place if self.part else None
 
     @property
     def depth(self) -> int:
         return len(self.footprints) - 1
 
 
-def operand_uses(member: Member, bounds: Bounds) -> dict[int, Use]:
+def operand_uses(member: Member, parts: Parts) -> dict[int, Use]:
     """By operand. An input that only gives a loop its size is no use."""
     view, uses = member.view, {}
     for number, (buffer, results) in enumerate(zip(view.operands, view.maps, strict=True)):
@@ -54,17 +59,23 @@ def operand_uses(member: Member, bounds: Bounds) -> dict[int, Use]:
         if not is_rising(results):
             uses[number] = Use(buffer, writes)
             continue
-        indices = [(results[d], bounds.size(buffer, d)) for d in long_dimensions(buffer, bounds)]
-        footprints = tuple(
-            tuple(through_index(*index, window, member.sizes, bounds) for index in indices)
-            for window in member.windows
-        )
-        uses[number] = Use(buffer, writes, place_of(buffer, bounds), footprints)
+        part = parts.of(buffer)
+        footprints = (_footprint(member, number, it, parts) for it in member.windows)
+        uses[number] = Use(part.whole, writes, part, tuple(footprints))
     return uses
 
 
-def all_uses(member: Member, bounds: Bounds) -> list[Use]:
-    return [*operand_uses(member, bounds).values(), *plain_uses(operations(member.view.body))]
+def _footprint(member: Member, number: int, window: Spans, parts: Parts) -> Spans:
+    buffer, results, bounds = member.view.operands[number], member.view.maps[number], parts.bounds
+    part, spans = parts.of(buffer), []
+    for d, shift, is_short in zip(part.dimensions, part.shifts, part.is_short, strict=True):
+        span = through_index(results[d], bounds.size(buffer, d), window, member.sizes, bounds)
+        spans.append(span.shifted(shift) if span and is_short else span)
+    return tuple(spans)
+
+
+def all_uses(member: Member, parts: Parts) -> list[Use]:
+    return [*operand_uses(member, parts).values(), *plain_uses(operations(member.view.body))]
 
 
 def plain_uses(ops: Sequence[ir.Operation]) -> list[Use]:

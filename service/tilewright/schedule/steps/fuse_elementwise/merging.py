@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.affine import Affine, Map
-from tilewright.ir.edit import before, clone, create, operations, replace, terminator
+from tilewright.ir.affine import Affine, Loop, Map, Variable
+from tilewright.ir.edit import before, clone, operations, replace, terminator
 from tilewright.ir.structured import Structured, index_dimension, make_generic
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import is_tensor
 from tilewright.schedule.steps.shared.producers import compose, indices_for, sizeless_loops
+from tilewright.schedule.steps.shared.slicing import loop_value
 
 # An operand, and where it is read.
 Read = tuple[ir.Value, Map]
@@ -105,8 +106,8 @@ def _produce(producer: Structured, element: Map, values: Mapping[Read, ir.Value]
 
 
 def _index(index: Affine) -> ir.Value:
-    """A loop's index, or a constant."""
-    if index.loop is None:
-        return build.index(index)
-    loop = build.integer_attribute(index.loop)
-    return create("linalg.index", [], [ir.IndexType.get()], dim=loop).result
+    return build.index(index.substitute(_value_of))
+
+
+def _value_of(variable: Variable) -> Affine:
+    return loop_value(variable.number) if isinstance(variable, Loop) else Affine.of(variable)

@@ -25,14 +25,14 @@ from tilewright.schedule.steps.shared.step_context import StepContext
 
 
 def fuse_on_tensors(producer: Structured, context: StepContext) -> list[ir.Operation]:
-    readers = _readers(producer.op.result)
+    readers = readers_of(producer.op.result)
     if not readers:
         raise Refusal("nothing reads its result", "leave it out of `match`")
     if len(readers) > 1:
         require_worth_repeating(producer)
     elif (reshape := next(iter(readers))).name in TENSOR_RESHAPES:
         producer = _across(producer, reshape, context)
-        readers = _readers(producer.op.result)
+        readers = readers_of(producer.op.result)
     consumers, obstacles = [], []
     for reader, operands in readers.items():
         try:
@@ -51,7 +51,7 @@ def fuse_on_tensors(producer: Structured, context: StepContext) -> list[ir.Opera
     return merged
 
 
-def _readers(value: ir.Value) -> dict[ir.Operation, list[int]]:
+def readers_of(value: ir.Value) -> dict[ir.Operation, list[int]]:
     """The ops that use the elements, and in which operands."""
     readers: dict[ir.Operation, list[int]] = defaultdict(list)
     pending = [value]

@@ -29,6 +29,11 @@ class Window:
     offsets: list[Affine]
     sizes: list[Affine]
 
+    def along(self, loop: int, offset: Affine, size: Affine) -> "Window":
+        offsets, sizes = list(self.offsets), list(self.sizes)
+        offsets[loop], sizes[loop] = offset, size
+        return Window(offsets, sizes)
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -57,8 +62,20 @@ def slice_op(view: Structured, window: Window, bounds: Bounds) -> ir.Operation:
         if None in row:
             _load_in_body(sliced, number, view.operands[number], view.maps[number])
     for index_op in sliced.index_ops():
-        _shift_index(index_op, window.offsets[index_dimension(index_op)])
+        shift_index(index_op, window.offsets[index_dimension(index_op)])
     return op
+
+
+def clipped(window: Window, sizes: Sequence[Affine], loops: Sequence[int], bounds: Bounds) -> Window:
+    """Without what lies outside these loops. A size may then be 0 or less."""
+    for loop in loops:
+        start, end = window.offsets[loop], window.offsets[loop] + window.sizes[loop]
+        if not bounds.proves(start >= 0):
+            start = Affine.of(build.maximum(start, 0))
+        if not bounds.proves(end <= sizes[loop]):
+            end = Affine.of(build.minimum(end, sizes[loop]))
+        window = window.along(loop, start, end - start)
+    return window
 
 
 def rebuild(view: Structured, operands: Sequence[ir.Value], maps: Sequence[Map]) -> ir.Operation:
@@ -175,7 +192,7 @@ def loop_value(loop: int) -> Affine:
     return Affine.of(create("linalg.index", [], [ir.IndexType.get()], dim=dimension).result)
 
 
-def _shift_index(index_op: ir.Operation, offset: Affine) -> None:
+def shift_index(index_op: ir.Operation, offset: Affine) -> None:
     if offset == 0:
         return
     with after(index_op):

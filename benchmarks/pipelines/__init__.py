@@ -1,0 +1,1 @@
+"""Image pipelines beside Halide, and a stencil in time beside gcc."""
