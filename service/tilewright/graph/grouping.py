@@ -7,9 +7,13 @@ from iree.compiler import ir
 from tilewright.graph.nodes import Nodes, Role, element_count, through_reshapes
 from tilewright.graph.padding import writer_of
 from tilewright.ir.edit import defining_op
+from tilewright.ir.structured import structured
+from tilewright.ir.traits import SLICES
 
 # A long chain is cut, so that its pieces are quick to schedule, and often equal.
 MOST_OPS = 32
+# A cut through a pipeline of stencils would send whole images to memory.
+MOST_STENCIL_OPS = 256
 
 
 @dataclass(eq=False)
@@ -20,6 +24,7 @@ class Group:
     roles: set[Role] = field(default_factory=set)
     # The product, and the ops that only bring its inputs into shape.
     feeding: set[ir.Operation] = field(default_factory=set)
+    has_stencil: bool = False
 
 
 def group(nodes: Nodes) -> list[Group]:
@@ -39,13 +44,15 @@ def group(nodes: Nodes) -> list[Group]:
             home.feeding.add(op)
         home.ops.append(op)
         home.roles.add(role)
+        home.has_stencil |= role is Role.ELEMENTWISE and _reads_shifted(op)
         group_of[op] = home
     return groups[::-1]
 
 
 def _may_join(op: ir.Operation, home: Group, nodes: Nodes, is_epilogue: bool) -> bool:
     role, takers = nodes.roles[op], nodes.consumers[op]
-    if len(home.ops) >= MOST_OPS or (op in nodes.fixed) != (home.ops[0] in nodes.fixed):
+    most = MOST_STENCIL_OPS if home.has_stencil else MOST_OPS
+    if len(home.ops) >= most or (op in nodes.fixed) != (home.ops[0] in nodes.fixed):
         return False
     if role is Role.OTHER or Role.OTHER in home.roles:
         return False
@@ -59,6 +66,15 @@ def _may_join(op: ir.Operation, home: Group, nodes: Nodes, is_epilogue: bool) ->
     if role is Role.REDUCTION:
         return Role.PRODUCT not in home.roles
     return not (is_epilogue and Role.REDUCTION in home.roles)
+
+
+def _reads_shifted(op: ir.Operation) -> bool:
+    """Whether it reads most of a tensor, as a slice or at an offset."""
+    view = structured(op)
+    if view and any(index.loops and index.offset for results in view.maps for index in results):
+        return True
+    slices = (it for it in map(defining_op, op.operands) if it and it.name in SLICES)
+    return any(2 * element_count(it.result) > element_count(it.operands[0]) for it in slices)
 
 
 def _is_read_whole(product: ir.Operation, nodes: Nodes) -> bool:

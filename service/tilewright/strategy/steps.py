@@ -241,14 +241,17 @@ class Fuse(Tile):
     operands: Operands | None = Field(None, description="Whose producers to fuse. Default: all.")
     producers: Match | None = Field(None, description="Fusion stops at an op that this rejects.")
     producer_mark: Marker | None = Field(None, description="Marker for the fused producers.")
-    slide: StrictBool = Field(
-        False, description="Keeps what neighbouring tiles share in circular buffers."
+    store_at: Index | None = Field(
+        None, description="Stores temporaries outside this loop, in windows that slide along it."
     )
 
     @model_validator(mode="after")
     def _slides_on_one_thread(self) -> Self:
-        if self.slide and self.distribute:
-            raise ValueError("a window cannot slide over a grid\nslide in a second `fuse`")
+        if self.store_at is not None and (self.distribute or self.loop != "for"):
+            raise ValueError(
+                "with `store_at`, the loops are of the kind `for`\n"
+                "give the threads their parts in one `fuse`, and put `store_at` in the next"
+            )
         return self
 
 

@@ -78,7 +78,7 @@ def test_remarks_name_the_file():
 
 
 def test_a_header_has_the_names_of_the_arguments():
-    text = example("kernels/matmul.mlir").replace("%b", "%int")
+    text = example("kernels/matmul").replace("%b", "%int")
     request = CompileRequest(ir=text, params=dict.fromkeys("MNK", 4), verify=False)
     header = pipeline.export(request, "product").files[".h"].decode()
     assert "const float *a,\n    const float *arg1,\n    float *c" in header

@@ -254,7 +254,7 @@ STORE = "%c0 = arith.constant 0 : index\n memref.store %zero, %t[%c0, %c0] : mem
 STOPS = {
     "a later op reads its output": [op("abs", "x", "t"), op("copy", "t", "z")],
     "a later op overwrites what it reads": [op("abs", "x", "t"), fill("x")],
-    "through views that do not match": [CORNER, FILL_CORNER],
+    "read through a reshape": [CORNER, FILL_CORNER],
     "it is not a structured op": [STORE],
     "would share part of a buffer that is no temporary": [op("abs", "y", "t")],
     "may overlap operand 1": ["linalg.transpose ins(t) outs(t) permutation = [1, 0]"],
@@ -265,9 +265,9 @@ STOPS = {
 def test_reasons_to_stop(reason):
     program = function("x:8x8 y:8x8 z:8x8 t:8x8", *STOPS[reason], TRANSPOSE)
     last = {"op": "linalg.transpose", "nth": program.count("linalg.transpose") - 1}
-    text = remarks(transformed(program, [fuse(last, 4)]))
-    assert reason in text
-    assert "is fused" not in text
+    message = refusal(program, [fuse(last, 4)]).message
+    assert reason in message
+    assert "no producer can be fused" in message
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from tilewright.schedule.auto.fusion import fused_products
 from tilewright.schedule.auto.gpu import gpu_steps
+from tilewright.schedule.auto.pipelines import pipelines
 from tilewright.schedule.auto.rows import row_groups
 from tilewright.schedule.auto.scope import Scope
 from tilewright.schedule.auto.single import single_ops
@@ -22,5 +23,6 @@ def choose_steps(scope: Scope) -> Iterator[Step]:
         yield from gpu_steps(scope)
         return
     # Each round plans the ops that those before it have left.
-    for planner in (winograd_convolutions, row_groups, fused_products, summed_terms, single_ops):
+    planners = winograd_convolutions, pipelines, row_groups, fused_products, summed_terms
+    for planner in (*planners, single_ops):
         yield from scope.carry_out(planner(scope))

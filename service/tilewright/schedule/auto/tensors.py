@@ -6,6 +6,7 @@ from tilewright.ir.body import is_passthrough, is_product
 from tilewright.ir.bufferization import needs_bufferizing
 from tilewright.ir.edit import defining_op, enclosing_function, users
 from tilewright.ir.structured import Structured, is_structured, structured
+from tilewright.schedule.auto.pipelines import stages_on_tensors
 from tilewright.schedule.auto.scope import Scope
 from tilewright.schedule.steps.fuse_elementwise.policy import is_cheap
 from tilewright.strategy import Step
@@ -17,6 +18,7 @@ def tensor_steps(scope: Scope) -> Iterator[Step]:
         yield Decompose(match=scope.address(softmaxes))
     if consumers := [view.op for view in scope.views() if _reads_rearranged(view)]:
         yield Fold(match=scope.address(consumers))
+    yield from stages_on_tensors(scope)
     if producers := [view.op for view in scope.views() if _can_merge(view)]:
         yield FuseElementwise(match=scope.address(producers))
     holders = {enclosing_function(op): op for op in scope.ops() if is_structured(op)}

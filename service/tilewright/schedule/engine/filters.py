@@ -71,6 +71,7 @@ def _criteria(match: Match, op: ir.Operation) -> Iterator[bool]:
     yield all(has_attribute(op, name, value) for name, value in (match.attributes or {}).items())
     yield match.operand_type is None or _has_operand_types(op, match.operand_type)
     yield match.result_type is None or _has_result_type(op, match.result_type)
+    yield (match.rank is None and match.shape is None) or bool(match.op or names_of(op))
     yield match.rank is None or _has_shape(op, ["*"] * min(match.rank, MAX_RANK))
     yield match.shape is None or _has_shape(op, match.shape.split("x"))
     yield match.body is None or _has_body(structured(op), match.body)

@@ -7,7 +7,7 @@ from tilewright.ir import storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, defining_op, replace, users, walk
+from tilewright.ir.edit import address, before, defining_op, replace, users, walk
 from tilewright.ir.structured import (
     Structured,
     body_of,
@@ -40,9 +40,9 @@ def inline(op: ir.Operation, step: Inline, context: StepContext) -> list[ir.Oper
     """Continues on the readers."""
     producer = require_structured(op)
     require_inlinable(producer)
-    merged: dict[ir.Operation, None] = {}
+    merged: dict[int, ir.Operation] = {}
     _inline(producer, merged)
-    return list(merged)
+    return list(merged.values())
 
 
 def require_inlinable(producer: Structured) -> list[tuple[Structured, int]]:
@@ -92,18 +92,19 @@ def _is_dense_and_filled(slicing: ir.Operation) -> bool:
     return is_dense and is_typed and 0 not in shape_of(slicing.result.type)
 
 
-def _inline(producer: Structured, merged: dict[ir.Operation, None]) -> None:
+def _inline(producer: Structured, merged: dict[int, ir.Operation]) -> None:
     result = producer.op.result
     for slicing in [op for op in users(result) if op.name == SLICE]:
         _inline(_in_place_of(slicing, producer), merged)
-    for op, operands in readers_of(result).items():
+    for op, operands in list(readers_of(result).items()):
         reader = require_structured(op)
         elements = {
             number: before_unit_reshapes(reader.operands[number], reader.maps[number])[1]
             for number in operands
         }
-        merged.pop(op, None)
-        merged[merge(producer, reader, elements)] = None
+        merged.pop(address(op), None)
+        successor = merge(producer, reader, elements)
+        merged[address(successor)] = successor
     for user in users(result):
         if user.name == "tensor.dim":
             user.operands[0] = producer.outputs[0]

@@ -45,7 +45,7 @@ def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operatio
     # Stored strategies that `auto` wrote ask for markers, and may fuse nothing at some level.
     if not group.producers and not (step.producers and step.producers.marker):
         raise _nothing_fuses(nest, group, operands, step, bounds)
-    sliding = plan_sliding(nest, group) if step.slide else Sliding()
+    sliding = Sliding() if step.store_at is None else plan_sliding(nest, group, step.store_at)
     _remark_on(nest, group, step, context)
 
     tiled = emit(nest, group, sliding, step.producer_mark)

@@ -34,7 +34,7 @@ from tilewright.schedule.steps.tile import Tiled, apply_tiling, size_of_tile
 @dataclass(frozen=True)
 class Placed:
     op: ir.Operation
-    # The iterations that the op does, and all that a tile needs: a sliding window has some already.
+    # The iterations that the op does, and those that its output's buffer must have room for.
     window: Window
     needed: Window
 
@@ -73,7 +73,8 @@ def emit(nest: Nest, group: Group, sliding: Sliding, marker: str | None) -> Tile
             extents.setdefault(part.place, needed)
     for place, uses in slices.items():
         if slide := sliding.places.get(place):
-            make_ring(extents[place], uses, slide, tiled.loops[-1], wraps=sliding.wraps)
+            loop = tiled.loops[sliding.depth - 1]
+            make_ring(extents[place], uses, slide, loop, wraps=sliding.wraps)
         else:
             shrink(extents[place], uses, bounds)
     for member in group.producers:
@@ -94,16 +95,17 @@ def _move_in(member: Member, nest: Nest, tiled: Tiled, sliding: Sliding, bounds:
     row_loop = sliding.row_loops.get(view.op)
     cut_off = [loop for loop, span in enumerate(spans) if span and span.may_overhang]
     with before(view.op):
-        window = window_of(spans, member.sizes, _consumer_tile(member, nest, tiled, bounds))
-        needed = clipped(window, member.sizes, cut_off, bounds)
+        window = window_of(spans, member.sizes, _consumer_tile(member.depth, nest, tiled, bounds))
         if row_loop is not None and (overlap := sliding.overlaps.get(view.op)):
-            index = Affine.of(body(tiled.loops[-1]).arguments[0])
+            index = Affine.of(body(tiled.loops[sliding.depth - 1]).arguments[0])
             done = Affine.of(build.minimum(overlap, index * overlap))
             start, size = window.offsets[row_loop], window.sizes[row_loop]
             window = window.along(row_loop, start + done, size - done)
             window = clipped(window, member.sizes, cut_off, bounds)
+            tile = _consumer_tile(sliding.depth, nest, tiled, bounds)
+            needed = window_of(member.windows[sliding.depth], member.sizes, tile)
         else:
-            window = needed
+            window = needed = clipped(window, member.sizes, cut_off, bounds)
     own_loops = []
     if row_loop is not None and sliding.wraps:
         own_loops = [_loop_over_rows(view.op, window, row_loop)]
@@ -120,10 +122,10 @@ def _move_in(member: Member, nest: Nest, tiled: Tiled, sliding: Sliding, bounds:
     return Placed(op, window, needed)
 
 
-def _consumer_tile(member: Member, nest: Nest, tiled: Tiled, bounds: Bounds) -> Window:
-    """What the consumer does inside the loops around the member."""
+def _consumer_tile(depth: int, nest: Nest, tiled: Tiled, bounds: Bounds) -> Window:
+    """What the consumer does at that depth of the nest."""
     sizes = list(nest.consumer.sizes)
-    for loop in nest.split[member.depth]:
+    for loop in nest.split[depth]:
         if isinstance(index := tiled.window.offsets[loop].atom, ir.Value):
             size = nest.tiling.tiles[loop]
             sizes[loop] = size_of_tile(sizes[loop], size, index, nest.tiling.kind, bounds)

@@ -1,4 +1,4 @@
-"""Chooses the temporaries that outlive a trip of the innermost loop.
+"""Chooses the temporaries that outlive a trip of a loop.
 
 Neighbouring tiles need overlapping rows of them. The overlap stays, and only new rows are computed.
 """
@@ -35,8 +35,9 @@ class Slide:
 
 @dataclass
 class Sliding:
-    # The consumer's loop.
+    # The consumer's loop, and the depth of its body.
     loop: int = 0
+    depth: int = 0
     places: dict[Place, Slide] = field(default_factory=dict)
     # By producer that touches one of these places: its loop over their rows.
     row_loops: dict[ir.Operation, int] = field(default_factory=dict)
@@ -46,31 +47,30 @@ class Sliding:
     wraps: bool = True
 
 
-def plan_sliding(nest: Nest, group: Group) -> Sliding:
-    *_, loop = nest.tiling.tiles
-    if nest.tiling.kind != "for":
+def plan_sliding(nest: Nest, group: Group, loop: int) -> Sliding:
+    if loop not in nest.tiling.tiles:
         raise Refusal(
-            "a window slides only along a loop of the kind `for`",
-            "give the threads their parts in one `fuse`, and slide in the next",
+            f"`store_at` names loop {loop}, which is not tiled",
+            f"choose from {sorted(nest.tiling.tiles)}, or give that loop a size",
         )
-    sliding = Sliding(loop)
+    sliding = Sliding(loop, nest.levels.index([loop]) + 1)
     accesses: dict[Place, list[Access]] = defaultdict(list)
     for member in (*reversed(group.producers), nest.consumer):
         for number, use in operand_uses(member, group.parts).items():
             if use.place is not None and use.place in group.temporaries:
                 accesses[use.place].append((member, number, use))
     for place, found in accesses.items():
-        if slide := _slide_of(found, nest, loop):
+        if slide := _slide_of(found, nest, loop, sliding.depth):
             _add(sliding, place, slide, found, nest)
     if not sliding.places and loop in nest.split[-1]:
         raise Refusal(
-            f"tiles of its innermost loop {loop} share no rows of a temporary, so nothing slides",
-            "put a loop with a window last in `interchange`, or leave `slide` out",
+            f"tiles of loop {loop} share no rows of a temporary, so nothing slides",
+            "name a loop along which it reads a window, or leave `store_at` out",
         )
     return sliding
 
 
-def _slide_of(accesses: list[Access], nest: Nest, loop: int) -> Slide | None:
+def _slide_of(accesses: list[Access], nest: Nest, loop: int, depth: int) -> Slide | None:
     """`accesses` are in program order."""
     writers = [member for member, _, use in accesses if use.writes]
     written = {use.footprints[-1] for _, _, use in accesses if use.writes}
@@ -78,12 +78,14 @@ def _slide_of(accesses: list[Access], nest: Nest, loop: int) -> Slide | None:
     last = max(n for n, (_, _, use) in enumerate(accesses) if use.writes)
     if not all(any(member is writer for writer in writers) for member, _, _ in accesses[:last]):
         return None
-    if any(member.depth != len(nest.levels) for member, _, _ in accesses):
+    if any(member.depth < depth for member, _, _ in accesses):
         return None
     if any(len(_following(member.windows[-1], loop)) != 1 for member, _, _ in accesses):
         return None
     shapes = {tuple(span and (span.start, span.width) for span in spans) for spans in written}
-    if len(shapes) != 1 or any(len(writer.view.outputs) != 1 for writer in writers):
+    if len(shapes) != 1 or any(writer.depth != writers[0].depth for writer in writers):
+        return None
+    if any(len(writer.view.outputs) != 1 for writer in writers):
         return None
     spans = written.pop()
     if not _is_small([span for span in spans if span], nest) or len(_following(spans, loop)) != 1:

@@ -1,0 +1,208 @@
+"""Stages that read each other through windows: stencils, pooling and depthwise layers, padding."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from iree.compiler import ir
+
+from tilewright.errors import Refusal
+from tilewright.ir.affine import Loop
+from tilewright.ir.analysis.alias import is_local
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.origins import root
+from tilewright.ir.body import is_product
+from tilewright.ir.edit import defining_op, operations, users
+from tilewright.ir.structured import Structured, structured
+from tilewright.ir.traits import SLICES, is_long
+from tilewright.ir.types import element_bytes, is_memref
+from tilewright.schedule.auto.product import share
+from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
+from tilewright.schedule.auto.scope import Choice, Scope, marked
+from tilewright.schedule.auto.single import chain, tiling
+from tilewright.schedule.steps.fuse.group import Group, find_group
+from tilewright.schedule.steps.fuse.nest import plan_nest
+from tilewright.schedule.steps.fuse.sliding import plan_sliding
+from tilewright.schedule.steps.inline import require_inlinable
+from tilewright.schedule.steps.shared.producers import is_pointwise
+from tilewright.schedule.steps.tile import plan_tiling
+from tilewright.strategy import Match, Step
+from tilewright.strategy.steps import Fuse, FuseElementwise, Inline, Tile
+from tilewright.targets import Target
+
+# To store an element and load it again costs about as much as this many additions.
+STORING_COST = 8
+LONG_OP_COST = 8
+# A tile that does not slide has at least this many times the rows that it computes again.
+ROWS_PER_REPEATED = 8
+
+
+def stages_on_tensors(scope: Scope) -> Iterator[Step]:
+    """Makes one op of each stage, which then shows whether it is worth storing."""
+    if not any(map(_is_read_in_slices, scope.views())):
+        return
+    if parts := [view.op for view in scope.views() if _has_one_plain_reader(view)]:
+        yield FuseElementwise(match=scope.address(parts))
+    if stages := [view.op for view in scope.views() if _is_cheaper_inlined(view)]:
+        yield Inline(match=scope.address(stages))
+
+
+def _is_read_in_slices(view: Structured) -> bool:
+    return any(op.name in SLICES for result in view.op.results for op in users(result))
+
+
+def _has_one_plain_reader(view: Structured) -> bool:
+    readers = {op for result in view.op.results for op in users(result)}
+    reader = structured(readers.pop()) if len(readers) == 1 else None
+    return reader is not None and is_pointwise(view) and is_pointwise(reader)
+
+
+def _is_cheaper_inlined(view: Structured) -> bool:
+    """Whether to compute it again for each place that reads it costs less than to store it."""
+    if not _is_read_in_slices(view):
+        return False
+    try:
+        reads = require_inlinable(view)
+    except Refusal:
+        return False
+    if any(reader.carried_loops for reader, _ in reads):
+        return False
+    names = [op.name for op in operations(view.body)[:-1]]
+    work = sum(LONG_OP_COST if is_long(it) or it == "arith.divf" else 1 for it in names)
+    loads = len({*zip(view.inputs, view.maps, strict=False)})
+    # Each read loads one element as it is, and a second load hides behind the arithmetic.
+    return (len(reads) - 1) * max(work, loads - 1) <= STORING_COST and (len(reads) == 1 or loads <= 2)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Fuses the stages, so that what passes between them stays in the cache. They are planned later."""
+
+    thread_tile: tuple[int, ...]
+    tile: tuple[int, ...]
+    order: tuple[int, ...]
+    store_at: int | None
+
+    def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
+        stages = marked(marker("stage"))
+        steps = [Fuse(producers=stages, store_at=self.store_at, **tiling(self.tile, self.order))]
+        if self.thread_tile:
+            steps.insert(0, Fuse(sizes=list(self.thread_tile), producers=stages, loop="parallel"))
+        return chain(anchor, steps)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A loop of the last stage, and what fuses into it."""
+
+    loop: int
+    size: int
+    group: Group
+    # The most iterations of a producer that neighbouring tiles share.
+    overlap: int
+    can_slide: bool
+
+
+def pipelines(scope: Scope) -> Iterator[Choice]:
+    free = {it.op: it for it in (*scope.views(), *scope.helpers()) if not _mixes_channels(it)}
+    windowed = {op for op, view in free.items() if _reads_a_window(view)}
+    for last in reversed(scope.views()):
+        if last.op not in free or not windowed & free.keys() or not last.outputs:
+            continue
+        del free[last.op]
+        axes = _axes(last, free.__contains__)
+        stages = [member.view for member in axes[0].group.producers] if axes else []
+        if windowed.isdisjoint(view.op for view in (last, *stages)):
+            continue
+        if stages and (recipe := _plan(last, axes, scope.target, scope.threads_for(last.op))):
+            for view in stages:
+                del free[view.op]
+            yield Choice(recipe, last.op, {"stage": [view.op for view in stages]})
+
+
+def _mixes_channels(view: Structured) -> bool:
+    """A matmul or a full convolution, which has blocks of its own."""
+    sliding = {n for at in view.maps for index in at if index.loop is None for n in index.loops}
+    sizes = view.static_sizes()
+    return is_product(view) and any(n not in sliding and sizes[n] != 1 for n in view.carried_loops)
+
+
+def _reads_a_window(view: Structured) -> bool:
+    for value, results in zip(view.inputs, view.maps, strict=False):
+        if is_memref(value) and is_local(root(value)):
+            is_slice = (maker := defining_op(value)) is not None and maker.name in SLICES
+            if is_slice or any(index.loops and index.loop is None for index in results):
+                return True
+    return False
+
+
+def _axes(last: Structured, accepts: Callable[[ir.Operation], bool]) -> list[Axis]:
+    """Those into which most stages fuse, in the order of the output's dimensions."""
+    sizes = [ASSUMED_SIZE if size is None else size for size in last.static_sizes()]
+    loops = [index.loop for index in last.output_maps[0] if index.loop in last.parallel_loops]
+    axes = [_axis(last, n, sizes[n], accepts) for n in loops if n is not None and sizes[n] > 1]
+    found = [axis for axis in axes if axis]
+    most = max((len(axis.group.producers) for axis in found), default=0)
+    return [axis for axis in found if len(axis.group.producers) == most]
+
+
+def _axis(
+    last: Structured, loop: int, size: int, accepts: Callable[[ir.Operation], bool]
+) -> Axis | None:
+    bounds = Bounds()
+    try:
+        tiles = plan_tiling(last, Tile(sizes=[0] * loop + [1]), bounds)
+    except Refusal:
+        return None
+    nest = plan_nest(last, tiles, 0, bounds)
+    group = find_group(nest, range(len(last.operands)), accepts, bounds)
+    spans = [span for member in group.producers for span in member.windows[-1] if span]
+    overlap = max((it.width.offset - it.start.factor(Loop(loop)) for it in spans), default=0)
+    try:
+        sliding = plan_sliding(nest, group, loop)
+    except Refusal:
+        return Axis(loop, size, group, max(overlap, 0), can_slide=False)
+    return Axis(loop, size, group, overlap, can_slide=bool(sliding.places) and sliding.wraps)
+
+
+def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> Pipeline | None:
+    """Cuts one loop after the other, from the outside, until the temporaries fit."""
+    room, held = target.l2_bytes // 4, _temporary_bytes(axes[0].group)
+    if held <= room:
+        return None
+    tile, order, slides = [0] * last.loop_count, list(last.loops), None
+    for axis, inner in zip(axes, [*axes[1:], None], strict=True):
+        held = max(held // axis.size, 1)
+        if axis.can_slide and inner:
+            tile[axis.loop], slides = 1, axis.loop
+            if (strips := -(-held * (axis.overlap + 1) // (2 * room))) > 1:
+                tile[inner.loop] = share(inner.size, strips, 4 * target.lanes)
+            order.sort(key=lambda loop: loop == axis.loop)  # noqa: B023
+            break
+        fitting = _even(axis.size, max(target.l1_bytes // 2 // held, 1))
+        tile[axis.loop] = max(fitting, ROWS_PER_REPEATED * axis.overlap)
+        held *= tile[axis.loop] + axis.overlap
+        if held <= room:
+            break
+    return Pipeline(_thread_tile(axes, tile, threads), tuple(tile), tuple(order), slides)
+
+
+def _even(size: int, most: int) -> int:
+    """A tile that divides the size saves the code for an edge, if one is nearly as large."""
+    return next((tile for tile in range(most, most // 2, -1) if size % tile == 0), most)
+
+
+def _thread_tile(axes: list[Axis], tile: list[int], threads: int) -> tuple[int, ...]:
+    fit = (it for it in axes if tile[it.loop] and it.size >= threads * tile[it.loop])
+    if threads == 1 or (axis := next(fit, None)) is None:
+        return ()
+    return (*[0] * axis.loop, share(axis.size, threads, tile[axis.loop]))
+
+
+def _temporary_bytes(group: Group) -> int:
+    bounds = group.parts.bounds
+    return sum(
+        element_bytes(place.base.type)
+        * math.prod(bounds.most(size) or ASSUMED_SIZE for size in place.sizes)
+        for place in group.temporaries
+    )
