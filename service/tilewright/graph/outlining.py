@@ -67,7 +67,9 @@ class _Outliner:
         erase(function)
         lines = sorted({line for op in group.ops if (line := position(op)[0])})
         outputs = list(map(self.tensor, _used_results(root)))
-        return Call(self._kernels[text], inputs, outputs, positions, lines, is_fixed, root, values, origins)
+        return Call(
+            self._kernels[text], inputs, outputs, positions, lines, is_fixed, root, values, origins
+        )
 
     def _collect(self, group: Group) -> tuple[list[ir.Operation], list[ir.Value]]:
         """The kernel's ops and arguments, in an order that depends only on how they connect."""

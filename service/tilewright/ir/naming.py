@@ -37,7 +37,7 @@ def kind_of(op: ir.Operation) -> str:
 
 def unique_names(wanted: Mapping[ir.Operation, Sequence[str]]) -> dict[ir.Operation, list[str]]:
     """Of several ops that want a name, the one that does most keeps it. Others add their kind."""
-    ranked = sorted(reversed(list(wanted)), key=_weight, reverse=True)
+    ranked = sorted(wanted, key=_weight)[::-1]
     owners: dict[str, ir.Operation] = {}
     for op in ranked:
         for name in wanted[op]:

@@ -115,7 +115,9 @@ def set_origin(op: ir.Operation, origin: Origin) -> None:
     set_tag(op, tag)
 
 
-def name_part(op: ir.Operation, suffix: str, *, of_whole: bool = False, becomes: str | None = None) -> ir.Operation:
+def name_part(
+    op: ir.Operation, suffix: str, *, of_whole: bool = False, becomes: str | None = None
+) -> ir.Operation:
     """For one of several ops that are made from one. `of_whole`: it keeps that one's names too."""
     if origin := origin_of(op):
         names = tuple(f"{name}.{suffix}" for name in origin.names) + origin.names * of_whole

@@ -68,7 +68,15 @@ def export(request: CompileRequest, name: str) -> ExportResult:
         else:
             module = schedule.module
         entry, target = transformation.entry, transformation.target
-        made = exporting.export(module, entry, name, target, request.threads, weights=weights, argument_names=transformation.argument_names)
+        made = exporting.export(
+            module,
+            entry,
+            name,
+            target,
+            request.threads,
+            weights=weights,
+            argument_names=transformation.argument_names,
+        )
     verification = Verification(status="off")
     if request.verify:
         with transformation.phase("verify"):

@@ -124,7 +124,10 @@ class ByKernel:
         # The largest go first, so that no core waits for one of them at the end.
         kernels = sorted(self.calls, key=lambda it: -_bytes_of(self.calls[it][0]))
         tasks = [
-            task(ir=it.text, strategy=self._texts[it.name], origins=self._needed_origins(it)).model_dump_json() for it in kernels
+            task(
+                ir=it.text, strategy=self._texts[it.name], origins=self._needed_origins(it)
+            ).model_dump_json()
+            for it in kernels
         ]
         replies, workshop = {}, cache.workshop()
         try:

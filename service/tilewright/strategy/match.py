@@ -4,11 +4,28 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, StrictBool, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictInt,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from tilewright.errors import suggestion
-from tilewright.strategy.values import LARGEST_SIZE, Count, Index, Node, Text, listed, one_or_many, quote
+from tilewright.strategy.values import (
+    LARGEST_SIZE,
+    Count,
+    Index,
+    Node,
+    Text,
+    listed,
+    one_or_many,
+    quote,
+)
 
 ANY_MARKER = "*"
 BODY_WORDS = ("elementwise", "passthrough")

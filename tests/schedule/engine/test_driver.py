@@ -41,7 +41,9 @@ def test_a_step_that_is_off_still_selects_but_does_not_mark():
 def test_an_optional_refusal_passes_the_op_on():
     result = transformed(DENSE, [{"tile": {"sizes": [4, 8, 2], "optional": True}}, "vectorize"])
     assert counts(result) == [("tile", 3, 1), ("vectorize", 3, 3)]
-    assert "linalg.fill at ir:7:11 (%init) was left as it is: there are 3 tile sizes" in remarks(result)
+    assert "linalg.fill at ir:7:11 (%init) was left as it is: there are 3 tile sizes" in remarks(
+        result
+    )
 
 
 def test_a_strategy_that_changes_nothing_says_why():

@@ -58,7 +58,7 @@ def test_names_survive_steps_and_parts_get_suffixes():
 
 
 def test_a_failed_match_lists_the_nearest_ops():
-    with pytest.raises(InputError, match="nearest are:\n +fc: linalg.matmul 8x4 at ir:8:8"):
+    with pytest.raises(InputError, match=r"nearest are:\n +fc: linalg.matmul 8x4 at ir:8:8"):
         marked({"name": "fcc"})
 
 

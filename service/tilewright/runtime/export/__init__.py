@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np

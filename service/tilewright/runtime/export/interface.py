@@ -34,7 +34,9 @@ class Interface:
         return [self.name, f"{self.name}_error", f"{self.name}_free"]
 
 
-def describe(name: str, function: ir.Operation, signature: Signature, written: Sequence[str]) -> Interface:
+def describe(
+    name: str, function: ir.Operation, signature: Signature, written: Sequence[str]
+) -> Interface:
     """`written` holds what the program calls its arguments, or nothing."""
     types = function_type(function)
     names = parameter_names(written, len(types.inputs), name)

@@ -35,6 +35,9 @@ STORING_COST = 8
 LONG_OP_COST = 8
 # A tile that does not slide has at least this many times the rows that it computes again.
 ROWS_PER_REPEATED = 8
+VECTORS_PER_CHUNK = 8
+# With more ops for each element, it matters more how much neighbouring chunks both compute.
+HEAVY_WORK = 64
 
 
 def stages_on_tensors(scope: Scope) -> Iterator[Step]:
@@ -45,6 +48,9 @@ def stages_on_tensors(scope: Scope) -> Iterator[Step]:
         yield FuseElementwise(match=scope.address(parts))
     if stages := [view.op for view in scope.views() if _is_cheaper_inlined(view)]:
         yield Inline(match=scope.address(stages))
+    # What `fuse_elementwise` found too wide shares most of its operands with its reader.
+    if parts := [view.op for view in scope.views() if _is_rest_of_a_stage(view)]:
+        yield Inline(match=scope.address(parts))
 
 
 def _is_read_in_slices(view: Structured) -> bool:
@@ -57,26 +63,37 @@ def _has_one_plain_reader(view: Structured) -> bool:
     return reader is not None and is_pointwise(view) and is_pointwise(reader)
 
 
+def _is_rest_of_a_stage(view: Structured) -> bool:
+    if not _has_one_plain_reader(view) or not (reads := _reads_if_inlined(view)):
+        return False
+    places = {reader.maps[number] for reader, number in reads}
+    return len(places) == 1 and len(places.pop()) == reads[0][0].loop_count
+
+
+def _reads_if_inlined(view: Structured) -> list[tuple[Structured, int]]:
+    try:
+        return require_inlinable(view)
+    except Refusal:
+        return []
+
+
 def _is_cheaper_inlined(view: Structured) -> bool:
     """Whether to compute it again for each place that reads it costs less than to store it."""
-    if not _is_read_in_slices(view):
-        return False
-    try:
-        reads = require_inlinable(view)
-    except Refusal:
-        return False
-    if any(reader.carried_loops for reader, _ in reads):
+    reads = _reads_if_inlined(view) if _is_read_in_slices(view) else []
+    if not reads or any(reader.carried_loops for reader, _ in reads):
         return False
     names = [op.name for op in operations(view.body)[:-1]]
     work = sum(LONG_OP_COST if is_long(it) or it == "arith.divf" else 1 for it in names)
     loads = len({*zip(view.inputs, view.maps, strict=False)})
     # Each read loads one element as it is, and a second load hides behind the arithmetic.
-    return (len(reads) - 1) * max(work, loads - 1) <= STORING_COST and (len(reads) == 1 or loads <= 2)
+    return (len(reads) - 1) * max(work, loads - 1) <= STORING_COST and (
+        len(reads) == 1 or loads <= 2
+    )
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Fuses the stages, so that what passes between them stays in the cache. They are planned later."""
+    """Fuses the stages, so that their results stay in the cache. Its ops are planned later."""
 
     thread_tile: tuple[int, ...]
     tile: tuple[int, ...]
@@ -175,9 +192,11 @@ def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> P
         held = max(held // axis.size, 1)
         if axis.can_slide and inner:
             tile[axis.loop], slides = 1, axis.loop
-            if (strips := -(-held * (axis.overlap + 1) // (2 * room))) > 1:
-                tile[inner.loop] = share(inner.size, strips, 4 * target.lanes)
-            order.sort(key=lambda loop: loop == axis.loop)  # noqa: B023
+            if inner.loop == last.output_maps[0][-1].loop:
+                tile[inner.loop] = _chunk(last, inner, target)
+            elif (strips := -(-held * (axis.overlap + 1) // (2 * room))) > 1:
+                tile[inner.loop] = share(inner.size, strips, 1)
+                order.append(order.pop(order.index(axis.loop)))
             break
         fitting = _even(axis.size, max(target.l1_bytes // 2 // held, 1))
         tile[axis.loop] = max(fitting, ROWS_PER_REPEATED * axis.overlap)
@@ -185,6 +204,14 @@ def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> P
         if held <= room:
             break
     return Pipeline(_thread_tile(axes, tile, threads), tuple(tile), tuple(order), slides)
+
+
+def _chunk(last: Structured, axis: Axis, target: Target) -> int:
+    """The stages take turns along a row, so that some compute while others wait for memory."""
+    views = (last, *(member.view for member in axis.group.producers))
+    work = sum(len(view.body.operations) for view in views)
+    chunk = target.lanes * VECTORS_PER_CHUNK * (2 if work > HEAVY_WORK else 1)
+    return chunk if axis.size > 2 * chunk else 0
 
 
 def _even(size: int, most: int) -> int:

@@ -132,7 +132,7 @@ def _in_place_of(slicing: ir.Operation, producer: Structured) -> Structured:
         op = make_generic(
             operands[:-1], operands[-1:], maps, producer.loop_count, [], body_of(producer)
         )
-        value = op.result
+        value: ir.Value = op.result
         if not part.keeps_rank:
             value = _without_dropped(value, slicing)
     sliced = require_structured(op)
@@ -148,9 +148,7 @@ def _without_dropped(value: ir.Value, slicing: ir.Operation) -> ir.Value:
     return storage.collapse(value, [b - a for a, b in zip([0, *ends], ends, strict=False)])
 
 
-def _slice(
-    value: ir.Value, offsets: list[Affine], sizes: list[Affine | None]
-) -> ir.Value:
+def _slice(value: ir.Value, offsets: list[Affine], sizes: list[Affine | None]) -> ir.Value:
     if not is_tensor(value) or not offsets:
         return value
     # Slices of slices are composed, so that the clean-ups find those that are equal.

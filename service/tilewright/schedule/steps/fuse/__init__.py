@@ -71,7 +71,9 @@ def _nothing_fuses(
     stops = [f"fusion stops at {describe(op)}: {reason}" for op, reason in group.stops]
     reason = "; ".join(["no producer can be fused", *stops[:MAX_STOPS]])
     if rejected := [names_of(op)[0] for op, why in group.stops if why == REJECTED and names_of(op)]:
-        return Refusal(reason, f"write `producers: {{name: [{', '.join(rejected)}]}}`, or use `tile`")
+        return Refusal(
+            reason, f"write `producers: {{name: [{', '.join(rejected)}]}}`, or use `tile`"
+        )
     view = nest.consumer.view
     for loop in view.parallel_loops:
         sizes = [0] * loop + [nest.tiling.tiles.get(loop, 1)]

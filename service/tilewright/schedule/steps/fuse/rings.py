@@ -15,7 +15,7 @@ from tilewright.ir.types import element_bytes
 from tilewright.schedule.steps.fuse.sliding import Slide
 from tilewright.schedule.steps.fuse.temporaries import Slice, Temporary
 
-# Each row starts on a cache line.
+# Each row is an odd number of cache lines, so that rows fall into different sets of the cache.
 ROW_ALIGNMENT_BYTES = 64
 # Where the overlap is copied, this many times as many new rows come between two copies.
 NEW_ROWS_PER_COPIED = 2
@@ -31,7 +31,9 @@ def make_ring(
     trips = 1 if wraps else -(-NEW_ROWS_PER_COPIED * slide.overlap // (slide.stride * step))
     lap = trips * step * slide.stride
     sizes = _capacity(extent, bounds)
-    sizes[rows] = Affine.of(lap + slide.overlap)
+    # A power of two makes a row's position quick to find.
+    count = 1 << (lap + slide.overlap - 1).bit_length() if wraps else lap + slide.overlap
+    sizes[rows] = Affine.of(count)
     with before(loop), source_location(extent.op):
         ring = Temporary.allocate(sizes, uses)
     with after(loop):
@@ -40,7 +42,7 @@ def make_ring(
     for use in uses:
         offsets = [own - start for own, start in zip(use.offsets, extent.offsets, strict=True)]
         row = use.offsets[rows]
-        offsets[rows] = row % (lap + slide.overlap) if wraps else row - lap_start
+        offsets[rows] = row % count if wraps else row - lap_start
         ring.serve(dataclasses.replace(use, offsets=offsets))
     if not wraps:
         with before(operations(body(loop))[0]), source_location(extent.op):
@@ -51,7 +53,7 @@ def _capacity(extent: Slice, bounds: Bounds) -> list[Affine]:
     most = [bounds.most(size) for size in extent.sizes]
     grain = ROW_ALIGNMENT_BYTES // element_bytes(extent.op.operands[extent.operand].type)
     if most[-1] is not None and most[-1] > grain:
-        most[-1] += -most[-1] % grain
+        most[-1] = (-(-most[-1] // grain) | 1) * grain
     return [
         size if n is None else Affine.of(max(n, 1))
         for size, n in zip(extent.sizes, most, strict=True)

@@ -45,7 +45,9 @@ class Temporary:
         scalar = element_type(uses[0].op.operands[uses[0].operand].type)
         return cls(build.alloc(_among(sizes, units, 1), scalar), units)
 
-    def view(self, offsets: list[Affine], sizes: list[Affine], dropped: Sequence[int] = ()) -> ir.Value:
+    def view(
+        self, offsets: list[Affine], sizes: list[Affine], dropped: Sequence[int] = ()
+    ) -> ir.Value:
         starts, extents = _among(offsets, self.units, 0), _among(sizes, self.units, 1)
         return build.subview(self.buffer, starts, extents, dropped=dropped)
 

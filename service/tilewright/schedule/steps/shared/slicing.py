@@ -66,7 +66,9 @@ def slice_op(view: Structured, window: Window, bounds: Bounds) -> ir.Operation:
     return op
 
 
-def clipped(window: Window, sizes: Sequence[Affine], loops: Sequence[int], bounds: Bounds) -> Window:
+def clipped(
+    window: Window, sizes: Sequence[Affine], loops: Sequence[int], bounds: Bounds
+) -> Window:
     """Without what lies outside these loops. A size may then be 0 or less."""
     for loop in loops:
         start, end = window.offsets[loop], window.offsets[loop] + window.sizes[loop]
