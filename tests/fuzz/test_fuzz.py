@@ -47,7 +47,7 @@ def test_mlir_computes_the_same_from_a_sample():
 
 
 def test_a_planted_fault_is_found(monkeypatch):
-    monkeypatch.setattr(slicing, "_shift_index", lambda index_op, offset: None)
+    monkeypatch.setattr(slicing, "shift_index", lambda index_op, offset: None)
     cases = (draw_case(seed) for seed in range(2 * CASES_PER_BATCH))
     faults = (check(case).kind for case in cases if "linalg.index" in str(case))
     assert next(filter(None, faults)).startswith("VerificationError")

@@ -83,7 +83,7 @@ def test_tensors_that_are_alive_together_share_no_byte(seed):
         for _ in range(40):
             made = graph.Tensor("computed", ir.Type.parse(f"tensor<{random.randint(1, 900)}xi16>"))
             inputs = random.sample(tensors[-6:], min(len(tensors), random.randint(0, 3)))
-            calls.append(graph.Call(None, inputs, [made], [], [], False, None, []))
+            calls.append(graph.Call(None, inputs, [made], [], [], False, None, [], []))
             tensors.append(made)
         offsets, size = plan_arena(calls, set())
         spans = {it: range(offsets[it], offsets[it] + it.byte_count) for it in tensors}

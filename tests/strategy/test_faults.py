@@ -51,7 +51,7 @@ FAULTS = [
     ("steps:\n- mark: {mark: ^a b}", "`a b` cannot be a marker", "use one word"),
     ("steps:\n- mark: {match: {^markr: a}}", "unknown key `markr`", "mean `marker`?"),
     ("steps:\n- mark: {match: ^{or_unmarked: true}}", "needs a `marker`", "`marker: []`"),
-    ("steps:\n- mark: {match: {nth: ^-1}}", "must be at least 0", "not `-1`"),
+    ("steps:\n- mark: {match: {rank: ^-1}}", "must be at least 0", "not `-1`"),
     ("steps:\n- mark: {match: {body: ^elementwize}}", "unknown criterion", "`elementwise`?"),
     ("steps:\n- mark: {match: {body: ^[elementwise, passthrough]}}", "exactly one", "choose"),
     (

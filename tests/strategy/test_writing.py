@@ -28,6 +28,7 @@ steps:
   - fuse: {match: {body: elementwise}, sizes: [2], producers: [linalg.fill, linalg.copy]}
   - fuse_elementwise: {match: {operand_type: [f32, tensor<4xf32>]}}
   - fold
+  - inline: {match: {name: blur_x}}
   - decompose: {optional: true}
   - split_reduction: {factor: 4, inner: false}
   - prefetch: {operands: [1], ahead: 2}

@@ -109,5 +109,5 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
     result = check(program, "auto", target="x86-64-v3")
     again = transformed(program, result.strategy, target="x86-64-v3")
     assert again.ir == result.ir
-    assert "fusion stops" in remarks(again)
+    assert remarks(again) == ""
     assert "vector<100x100xf32>" not in result.ir
