@@ -3,7 +3,10 @@
 import json
 from dataclasses import dataclass, field
 
+import torch
+
 import tilewright
+from benchmarks.gpu.networks import NETWORKS, network
 from benchmarks.tutorial import stages
 from tests.support.examples import example
 
@@ -13,12 +16,17 @@ CUBE = {"M": 4096, "K": 4096, "N": 4096}
 @dataclass(frozen=True)
 class Row:
     title: str
-    # One of `timing.PEERS`, which is also the program's name in examples/kernels/.
+    # One of `NETWORKS`, or one of `timing.PEERS`, which is then a program in examples/kernels/.
     peer: str
-    sizes: dict[str, int]
+    sizes: dict[str, int] = field(default_factory=dict)
     strategy: str = "auto"
     params: dict[str, int] = field(default_factory=dict)
     element: str = "f16"
+
+    def program(self):
+        if self.peer in NETWORKS:
+            return torch.export.export(network(self.peer), (torch.zeros(NETWORKS[self.peer][1]),))
+        return example(f"kernels/{self.peer}", **self.sizes).replace("xf16", f"x{self.element}")
 
 
 ROWS = [
@@ -35,6 +43,8 @@ ROWS = [
         for name in ("softmax", "layer_norm")
         for rows, length in ((4096, 4096), (16384, 1024), (131072, 128), (16384, 1000))
     ),
+    Row("Two encoder layers of width 384, 8 x 128 tokens", "encoder"),
+    Row("A residual network of 7 convolutions, 8 images", "residual"),
     *(
         Row(f"Tutorial: {title}", "matmul_f16" if "warps" in steps else "matmul", CUBE, steps)
         for title, steps in stages("###").items()
@@ -45,9 +55,8 @@ ROWS = [
 def save(rows, folder, target):
     folder.mkdir(parents=True, exist_ok=True)
     for number, row in enumerate(rows):
-        text = example(f"kernels/{row.peer}", **row.sizes).replace("xf16", f"x{row.element}")
-        kernel = tilewright.compile(text, row.strategy, row.params, target=target, verify=False)
+        program = row.program()
+        kernel = tilewright.compile(program, row.strategy, row.params, target=target, verify=False)
         (folder / f"{number}.zip").write_bytes(kernel.saved())
-        launches = [it for report in kernel.kernels for it in report.launches]
-        print(row.title, *(tuple(it.model_dump().values()) for it in launches), flush=True)
+        print(row.title, flush=True)
     (folder / "rows.json").write_text(json.dumps([[row.title, row.peer] for row in rows]))

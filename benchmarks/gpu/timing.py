@@ -6,6 +6,7 @@ import statistics
 
 import torch
 
+from benchmarks.gpu.networks import NETWORKS, network
 from tilewright import cuda
 
 TURNS, BATCH_S = 15, 0.01
@@ -20,7 +21,7 @@ PEERS = {
 
 
 def time_all(folder):
-    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     print(f"{cuda.find_card().name}, PyTorch {torch.__version__}\n")
     print("| Work | Ours | PyTorch | Speed | Error |\n|---|--:|--:|--:|--:|")
     for number, (title, peer) in enumerate(json.loads((folder / "rows.json").read_text())):
@@ -29,10 +30,15 @@ def time_all(folder):
             torch.randn(it.shape, dtype=getattr(torch, it.element), device="cuda")
             for it in program.plan.arguments
         ]
-        error = _checked(program, PEERS[peer], values)
-        ours, theirs, ratio = _in_turns(program.timer(*values), _timer(PEERS[peer], values))
+        error = _checked(program, _peer(peer, torch.float64), values)
+        timers = program.timer(*values), _timer(_peer(peer, torch.float32), values)
+        ours, theirs, ratio = _in_turns(*timers)
         times = f"{ours * 1e6:.1f} us | {theirs * 1e6:.1f} us"
         print(f"| {title} | {times} | {ratio:.2f} | {error:.0e} |", flush=True)
+
+
+def _peer(name, weights_type):
+    return network(name).to("cuda", weights_type) if name in NETWORKS else PEERS[name]
 
 
 def _checked(program, peer, values):

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -99,3 +101,27 @@ def test_a_timer_gives_seconds():
     program, given, _ = case("convolution_and_pooling")
     assert program.timer(*given)(3) > 0
     assert program.timer(*given, module=program.plan.run[-1].module)(3) > 0
+
+
+CONFINED = """
+import socket, sys
+from pathlib import Path
+import numpy as np, pytest
+from tilewright import cuda
+from tilewright.jobs.sandbox import confinement, linux
+
+saved, other = map(Path, sys.argv[1:])
+confinement.confine([saved], with_gpu=True)
+program, rows = cuda.load(saved), np.zeros((5, 700), np.float32)
+assert np.allclose(program(rows), 1 / 700) and program.timer(rows)(3) > 0
+reading = [other.read_text] * linux.has_landlock()
+for attempt in (socket.socket, lambda: other.write_text(""), *reading):
+    pytest.raises(PermissionError, attempt)
+print("Landlock:", linux.has_landlock())
+"""
+
+
+def test_a_confined_child_can_use_the_gpu_and_little_else(tmp_path):
+    (other := tmp_path / "other").write_text("not the child's")
+    command = [sys.executable, "-c", CONFINED, FOLDER / "softmax.zip", other]
+    subprocess.run(command, cwd=FOLDER, check=True, env=os.environ | {"CUDA_CACHE_DISABLE": "1"})
