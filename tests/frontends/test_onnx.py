@@ -9,6 +9,7 @@ from tests.support.importing import assert_matches_source, onnx_file, random, re
 from tilewright import frontends, runtime
 from tilewright.frontends import files
 from tilewright.frontends.importing import passes
+from tilewright.jobs.files import external_data
 
 LAYER = """(float[batch, 6, 4] x) => (float[batch, 5] y, float[batch, 24] flat) {
   size = Shape<end = 1>(x)
@@ -42,6 +43,15 @@ def test_a_size_without_a_value_stays_dynamic(tmp_path):
     kernel = runtime.build(program.module, weights=program.weights)
     for x in (random(1, 6, 4), random(7, 6, 4)):
         np.testing.assert_allclose(kernel(x)[0], program.source_check([x])[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("size", "name"), [("batch", "batch"), ("?", "x_0")])
+def test_a_size_without_a_value_gets_a_remark_that_says_how_to_bind_it(tmp_path, size, name):
+    path = onnx_file(tmp_path, f"(float[{size},2] x) => (float[{size},2] y) {{y = Neg(x)}}")
+    (remark,) = tilewright.compile(path, "steps: []", verify=False).remarks
+    assert "one kernel" in remark and f"`-p {name}=N`" in remark
+    bound = tilewright.transform(path, "steps: []", {name: 3})
+    assert not bound.remarks and "?" not in bound.ir
 
 
 def test_a_converted_model_is_plain_mlir_that_reads_as_the_model(tmp_path):
@@ -191,6 +201,19 @@ def test_faults_of_external_data_name_the_tensor(tmp_path, monkeypatch):
     assert "`layer/w:0` is in the external file `data.bin`, which is missing" in refusal(path)
     path.write_bytes(path.read_bytes().replace(b"data.bin", b"../a.bin"))
     assert "outside the model's folder" in refusal(path)
+
+
+def test_a_link_may_lead_only_to_where_the_model_itself_lies(tmp_path):
+    for name in ("blobs", "snapshot"):
+        (tmp_path / name).mkdir()
+    blob, path = onnx_file(tmp_path / "blobs", LAYER, WEIGHTS, **EXTERNAL), tmp_path / "snapshot/m"
+    path.with_name("data.bin").symlink_to("../blobs/data.bin")
+    path.symlink_to(blob)
+    assert frontends.load(path).weights and external_data(path)
+    blob.replace(path)
+    assert "`data.bin` is a link to a file outside the model's folder" in refusal(path)
+    with pytest.raises(tilewright.InputError, match="is a link"):
+        external_data(path)
 
 
 def test_a_name_that_is_no_text_is_damage(tmp_path):

@@ -134,7 +134,8 @@ def test_parameters_bind_dynamic_sizes():
     program = exported(module, random(3, 6), dynamic_shapes=[{0: batch}])
     bound = frontends.load(program, params={"batch": 5})
     assert bound.used_params == {"batch", "x_0"}
-    assert "?" not in bound.texts[0]
+    assert "?" not in bound.texts[0] and not bound.remarks
+    assert "`-p x_0=N`" in frontends.load(program).remarks[0]
     assert_matches_source(bound, random(5, 6))
     assert "exported for 0 to 40" in refusal(program, params={"x_0": 41})
     assert "ties the two sizes" in refusal(program, params={"batch": 4, "x_0": 5})

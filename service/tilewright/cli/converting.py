@@ -1,5 +1,6 @@
 """Turns a model into MLIR and weights in this process: `tilewright import`, and `.pt2` files."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ class Converted(NamedTuple):
     text: str
     weights: Mapping[str, Any]
     used_params: set[str]
+    remarks: list[str]
 
 
 def without_pickles(request: ProgramRequest) -> ProgramRequest:
@@ -33,18 +35,21 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
     if request.weights is not None:
         raise InputError.at("request", "this model holds its own weights\nleave --weights out")
     key = f"pt2 {sha256_of(request.ir)} {_verifies(request)} {sorted(request.params.items())}"
-    weights, parts = programs.scratch_folder() / "weights", ("text", "sizes", "weights")
-    text, sizes, data = (cache.workshop().recall(f"{key} {part}") for part in parts)
-    if text is not None and sizes is not None and data is not None:
+    weights, parts = programs.scratch_folder() / "weights", ("text", "notes", "weights")
+    text, notes, data = (cache.workshop().recall(f"{key} {part}") for part in parts)
+    if text is not None and notes is not None and data is not None:
         weights.write_bytes(data)
     else:
         terminal.notify(f"converting {request.names.ir}")
         converted = _convert(request, weights)
-        text, sizes = converted.text.encode(), " ".join(converted.used_params).encode()
-        for part, content in zip(parts, (text, sizes, weights.read_bytes()), strict=True):
+        text = converted.text.encode()
+        notes = json.dumps([sorted(converted.used_params), converted.remarks]).encode()
+        for part, content in zip(parts, (text, notes, weights.read_bytes()), strict=True):
             cache.workshop().remember(f"{key} {part}", content)
+    sizes, remarks = json.loads(notes)
+    _tell(remarks)
     # The text has their values now.
-    params = {name: it for name, it in request.params.items() if name not in sizes.decode().split()}
+    params = {name: it for name, it in request.params.items() if name not in sizes}
     program = weights.with_name("program")
     program.write_bytes(text)
     return request.model_copy(update={"ir": program, "weights": weights, "params": params})
@@ -67,10 +72,11 @@ def import_model(file: str, weights: Path | None, params: list[str] | None, path
     inputs = [source, *external_data(source).values(), *filter(None, [weights])]
     outputs.check([ir_file, weights_file], inputs)
     saved = programs.scratch_folder() / "weights"
-    text, named, used = _convert(request, saved)
+    text, named, used, remarks = _convert(request, saved)
     strategy.check_params_used(request.params, used)
     outputs.write({weights_file: saved, ir_file: f"{HEADING}{sha256_of(saved)}\n{text}"})
     held = f"{count(len(named), 'weight')}, {byte_size(saved.stat().st_size)}"
+    _tell(remarks)
     terminal.say(f"wrote {ir_file.path} and {weights_file.path} ({held})")
     return Status.OK
 
@@ -99,7 +105,12 @@ def _as_linalg(request: ProgramRequest) -> Converted:
         check_program(program, request)  # Whoever gets the text cannot.
     is_model = program.source_check is not None  # Its text also tells each op's node.
     text = program.texts[0] if is_model else print_module(program.as_written(), keep_markers=True)
-    return Converted(text, program.weights, program.used_params)
+    return Converted(text, program.weights, program.used_params, program.remarks)
+
+
+def _tell(remarks: list[str]) -> None:
+    for remark in remarks:
+        terminal.notify(f"remark: {remark}")
 
 
 def _verifies(request: ProgramRequest) -> bool:

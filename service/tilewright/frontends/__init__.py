@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilewright.errors import InputError
-from tilewright.frontends import archives, files
+from tilewright.frontends import archives, files, open_sizes
 from tilewright.frontends.importing import Imported, passes
 from tilewright.frontends.origins import with_sources
 from tilewright.frontends.program import Program
@@ -59,8 +59,9 @@ def load(
     except InputError as error:
         raise with_sources(error, {}, has_lines=found.source_check is None) from None
     used = program.used_params | found.used_params
-    # Nobody wrote an import's text, so nobody can act on a remark about it.
-    remarks = [] if found.source_check else program.remarks
+    remarks = program.remarks
+    if found.source_check:  # Nobody wrote an import's text, so nobody can act on a remark about it.
+        remarks = list(open_sizes.remarks_on(program, found.size_names))
     return dataclasses.replace(
         program, used_params=used, remarks=remarks, source_check=found.source_check
     )
@@ -84,7 +85,7 @@ def _from_file(path: Path, params: Mapping[str, object]) -> Imported:
             _require("onnx", "an ONNX file")
             from tilewright.frontends import onnx
 
-            return onnx.convert(data, path.parent, params)
+            return onnx.convert(data, path, params)
         case "pt2" if not files.are_the_callers_own:
             cause = "a `.pt2` file can run code when it is loaded, so a server loads none"
             raise InputError.at("ir", f"{cause}\n{files.CONVERT}")

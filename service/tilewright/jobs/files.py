@@ -12,7 +12,7 @@ from typing import Self
 from tilewright.cache.keys import digest
 from tilewright.errors import InputError
 from tilewright.protocol import ProgramRequest
-from tilewright.protocol.files import FILE_FIELDS, check_location
+from tilewright.protocol.files import FILE_FIELDS, check_location, check_stays_with
 
 # How protobuf stores the key `location` of a tensor's external data, and the tag of its value.
 _LOCATION_ENTRY = b"\x0a\x08location\x12"
@@ -70,6 +70,8 @@ def external_data(model: Path) -> dict[str, Path]:
             name = check_location(location.decode())
             if (model.parent / name).is_file():
                 found[name] = model.parent / name
+    for name in found:
+        check_stays_with(model, name)
     return found
 
 

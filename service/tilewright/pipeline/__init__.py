@@ -51,6 +51,7 @@ def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     if request.verify:
         kernel.verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
     kernel.kernels = transformation.kernels(kernel)
+    kernel.remarks = transformation.remarks
     kernel.declare(Interface.of(find_entry(transformation.original, transformation.entry)))
     kernel.with_sources = transformation.program.with_sources
     return kernel

@@ -57,7 +57,7 @@ class Transformation:
         self.program_params = {name: given.params[name] for name in bound}
         # Two strategies with the same key make the same program of the request's text.
         self.program_key = (given.ops, *(f"{n}={it}" for n, it in self.program_params.items()))
-        self._remarks = program.remarks + [
+        self.remarks = program.remarks + [
             f"the parameter `{name}` changes nothing, since neither text refers to it"
             for name in sorted(given.idle_params - program.used_params)
         ]
@@ -158,7 +158,7 @@ class Transformation:
             steps=[self._with_file_name(report) for report in self.schedule.reports],
             kernels=self.kernels(kernel),
             weights=self.program.weights,
-            remarks=self._remarks,
+            remarks=self.remarks,
             input_ir=self._input_ir,
             llvm=kernel.llvm if kernel and "llvm" in self.request.emit else None,
             asm=kernel.asm if kernel and "asm" in self.request.emit else None,
@@ -193,9 +193,9 @@ class Transformation:
                 chosen = strategies | tuned.strategies_of(found, *setting)
                 schedule = ByKernel(plan, chosen, self.request, self.target)
             except InputError as error:
-                self._remarks.append(f"`auto` does without {remembered}, which failed: {error}")
+                self.remarks.append(f"`auto` does without {remembered}, which failed: {error}")
             else:
-                self._remarks.append(f"`auto` uses {remembered}")
+                self.remarks.append(f"`auto` uses {remembered}")
                 return schedule
         return ByKernel(plan, strategies, self.request, self.target)
 

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
+from tilewright.errors import InputError
+
 FILE_FIELDS = ("ir", "weights", "data")
 BLOB_PREFIX = "blob:"
 SHA256 = "[0-9a-f]{64}"
@@ -86,6 +88,14 @@ def check_location(name: str) -> str:
     if path.is_absolute() or not path.parts or ".." in path.parts or "\0" in name or is_too_long:
         raise ValueError("name the file as the model does: by a path inside the model's folder")
     return str(path)
+
+
+def check_stays_with(model: Path, location: str) -> None:
+    """A model hub's cache is made of links, which all lead into one folder of blobs."""
+    target = (model.parent / location).resolve()
+    if not any(map(target.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
+        cause = f"the external file `{location}` is a link to a file outside the model's folder"
+        raise InputError.at("ir", f"{cause}\nput the file itself beside the model")
 
 
 def _text_or_nothing(value: object) -> str:

@@ -23,6 +23,7 @@ class Kernel:
         """`text` gives the IR that the code was made from."""
         self.verification = Verification(status="off")
         self.kernels: list[KernelReport] = []
+        self.remarks: list[str] = []
         self.loaded, self.code, self.target = loaded, loaded.code, loaded.code.target
         # Names, in a fault, the nodes that its ops came from.
         self.with_sources: Callable[[InputError], InputError] = lambda fault: fault

@@ -30,6 +30,8 @@ class Imported:
     weights: Weights
     used_params: set[str] = field(default_factory=set)
     source_check: SourceCheck | None = None
+    # By `INPUT_DIMENSION`: what the model calls that size.
+    size_names: dict[str, str] = field(default_factory=dict)
 
 
 def is_weight(dtype: np.dtype[Any], size: int) -> bool:

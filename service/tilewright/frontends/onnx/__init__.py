@@ -17,13 +17,13 @@ from tilewright.ir.constants import Weights
 LONGEST_CAUSE = 400
 
 
-def convert(data: wire.Data, folder: Path, params: Mapping[str, object]) -> Imported:
+def convert(data: wire.Data, path: Path, params: Mapping[str, object]) -> Imported:
     try:
-        model, weights = reading.read(data, folder)
+        model, weights = reading.read(data, path)
     except UnicodeDecodeError:
         cause = "the ONNX file is damaged: a name is not UTF-8"
         raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}") from None
-    used = reading.bind_sizes(model.graph, params)
+    sizes = reading.bind_sizes(model.graph, params)
 
     def make() -> str:
         from tilewright.frontends.onnx.importing import to_linalg  # Deferred: it loads slowly.
@@ -38,7 +38,8 @@ def convert(data: wire.Data, folder: Path, params: Mapping[str, object]) -> Impo
 
     text = memoized([onnx.__version__.encode(), model.SerializeToString(deterministic=True)], make)
     bits = {name: signless(array) for name, array in weights.items()}
-    return Imported(text, bits, used, functools.partial(_evaluate, model, weights))
+    check = functools.partial(_evaluate, model, weights)
+    return Imported(text, bits, set(sizes.values()), check, sizes)
 
 
 def _check_is_valid(model: onnx.ModelProto) -> None:

@@ -18,12 +18,13 @@ from tilewright.frontends.importing import is_weight, size_parameter
 from tilewright.frontends.onnx import wire
 from tilewright.frontends.weights import DTYPES, view
 from tilewright.ir.declared import SMALL_FLOATS, SMALL_INTEGERS
+from tilewright.protocol.files import check_stays_with
 
 Opener = Callable[[str, str], wire.Data]
 
 
-def read(data: wire.Data, folder: Path) -> tuple[onnx.ModelProto, dict[str, NDArray[Any]]]:
-    """External data is looked for in `folder`."""
+def read(data: wire.Data, path: Path) -> tuple[onnx.ModelProto, dict[str, NDArray[Any]]]:
+    """External data is looked for beside `path`."""
     try:
         stripped, places = wire.without_raw_data(data)
         model = onnx.ModelProto.FromString(stripped)
@@ -31,7 +32,7 @@ def read(data: wire.Data, folder: Path) -> tuple[onnx.ModelProto, dict[str, NDAr
         raise InputError.at("ir", f"the ONNX file is cut short\n{files.GET_AGAIN}") from None
     except (wire.DamagedError, DecodeError):
         raise InputError.at("ir", f"the ONNX file is damaged\n{files.GET_AGAIN}") from None
-    graph, opened = model.graph, _opener(folder)
+    graph, opened = model.graph, _opener(path)
     if not graph.output or not model.opset_import:
         cause = "the ONNX file has no outputs or no opset, so it may be cut short"
         raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}")
@@ -72,10 +73,20 @@ def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
             yield from all_graphs(inner)
 
 
-def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> set[str]:
-    """Gives named sizes their values, and returns the names that the inputs use, bound or not."""
-    names = {size.dim_param for value in graph.input for size in _sizes(value)} - {""}
-    used = names & params.keys()
+def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> dict[str, str]:
+    """Gives sizes their values. Returns their names, bound or not, by `INPUT_DIMENSION`.
+
+    That is also the name of a size that has none.
+    """
+    names = {}
+    for value in graph.input:
+        for dimension, size in enumerate(_sizes(value)):
+            if not size.HasField("dim_value") or size.dim_value < 0:
+                place = f"{value.name}_{dimension}"
+                names[place] = size.dim_param or place
+                if names[place] in params:
+                    size.dim_param = names[place]
+    used = params.keys() & names.values()
     values = {name: size_parameter(name, params[name]) for name in sorted(used)}
     for value in (*graph.input, *graph.value_info, *graph.output):
         for size in _sizes(value):
@@ -163,12 +174,11 @@ def _external(tensor: onnx.TensorProto, opened: Opener) -> tuple[wire.Data, rang
     return data, range(start, end)
 
 
-def _opener(folder: Path) -> Opener:
-    mapped = functools.cache(files.mapped)
+def _opener(model: Path) -> Opener:
+    mapped, folder = functools.cache(files.mapped), model.parent
 
     def opened(location: str, tensor: str) -> wire.Data:
         where = f"the weight `{tensor}` is in the external file `{location}`"
-        # Links are followed, since a model hub's cache is made of them.
         if Path(location).is_absolute() or ".." in Path(location).parts:
             hint = "save the model with its data beside it"
             raise InputError.at("ir", f"{where}, outside the model's folder\n{hint}")
@@ -177,6 +187,8 @@ def _opener(folder: Path) -> Opener:
             raise InputError.at("ir", f"{where}, which is missing\n{hint}")
         if "\0" in location or not (folder / location).is_file():
             raise InputError.at("ir", f"{where}, which is missing\nput it beside the model")
+        if files.are_the_callers_own:
+            check_stays_with(model, location)
         return mapped(folder / location, f"`{location}`")
 
     return opened

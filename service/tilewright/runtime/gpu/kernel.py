@@ -28,6 +28,7 @@ class DeviceKernel:
         """`text` gives the IR that the code was made from."""
         self.verification = Verification(status="off")
         self.kernels: list[KernelReport] = []
+        self.remarks: list[str] = []
         self.linked, self.target, self.parts = linked, linked.target, linked.codes
         self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
         self._interface: Interface | None = None
