@@ -30,7 +30,7 @@ def is_dense_and_numeric(case):
 
 def array(value):
     is_proto = isinstance(value, onnx.TensorProto)
-    return np.array(onnx.numpy_helper.to_array(value) if is_proto else value)
+    return np.array(onnx.numpy_helper.to_array(value) if is_proto else value, order="C")
 
 
 def outcome(case, folder):

@@ -135,7 +135,9 @@ def test_parameters_bind_dynamic_sizes():
     bound = frontends.load(program, params={"batch": 5})
     assert bound.used_params == {"batch", "x_0"}
     assert "?" not in bound.texts[0] and not bound.remarks
-    assert "`-p x_0=N`" in frontends.load(program).remarks[0]
+    unbound = frontends.load(program)
+    assert "`-p x_0=N`" in unbound.remarks[0]
+    assert_matches_source(unbound, random(7, 6))
     assert_matches_source(bound, random(5, 6))
     assert "exported for 0 to 40" in refusal(program, params={"x_0": 41})
     assert "ties the two sizes" in refusal(program, params={"batch": 4, "x_0": 5})

@@ -105,6 +105,8 @@ def run(program: Program, choice: Choice, checking: Checking, path: Path) -> Sta
     request = build_request(RunOnceRequest, **given)
     ran = result_of("run", request, send("run", request, Where()), as_json=False)
     outputs.write({output: ran.arrays})
+    for remark in ran.remarks:
+        terminal.say(f"remark: {remark}", stderr=True)
     if not output.is_stream:
         if ran.stdout:
             summary.print_section("the program printed", ran.stdout)

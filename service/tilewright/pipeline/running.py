@@ -41,6 +41,7 @@ def run_once(request: CompileRequest) -> RunResult:
         arrays=_as_npz(arrays),
         described={name: f"{it.dtype}{list(it.shape)}" for name, it in arrays.items()},
         stdout=kernel.take_output(),
+        remarks=transformation.remarks,
         verification=verification,
     )
 

@@ -144,6 +144,7 @@ class RunResult(BaseModel):
     arrays: bytes = Field(description="An `.npz` file.")
     described: dict[str, str] = Field(description="Each array's type and shape, by its name.")
     stdout: str
+    remarks: list[str]
     verification: Verification
 
 

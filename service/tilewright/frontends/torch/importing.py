@@ -1,6 +1,7 @@
 """From an exported program to the text of plain linalg."""
 
 import warnings
+from inspect import isroutine
 from typing import Any
 
 import torch
@@ -55,6 +56,7 @@ def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
     inputs, state = user_inputs(program), state_of(program)
     graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
     sizes.substitute(graph, bound)
+    sizes.spell_as_scalars(graph)
     widen_bytes(graph)
     importer = fx_importer.FxImporter(context=new_context())
     importer._cc = nodes = _Nodes(
@@ -63,7 +65,8 @@ def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
     try:
         importer.import_stateless_graph(graph)
     except Exception as error:  # The importer has no class of its own for what it lacks.
-        raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, str(error))]) from None
+        cause = "" if isinstance(error, NotImplementedError) else str(error)
+        raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, cause)]) from None
     _inline(importer.module, len(inputs), stored, small)
     lowered = lower(importer.module, TO_TORCH, nodes.ops)
     results = graph.output_node().args[0]
@@ -132,5 +135,5 @@ class _Nodes(fx_importer.ContextCache):  # type: ignore[misc]
         stack = list(node.meta.get("nn_module_stack", {}).values())
         path = stack[-1][0] if stack and not stack[-1][0].startswith("_empty_nn_module") else ""
         self.latest = f"{path}/{node.name}" if path else node.name
-        self.ops[self.latest] = str(node.target)
+        self.ops[self.latest] = node.target.__name__ if isroutine(node.target) else str(node.target)
         return ir.Location.name(self.latest, context=self._c)
