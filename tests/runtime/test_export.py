@@ -7,12 +7,13 @@ from tests.support.examples import example
 from tests.support.kernels import parse
 from tests.support.qemu import require
 from tilewright import pipeline
-from tilewright.backends.llvm.instructions import I1
+from tilewright.backends.llvm.instructions import I32
+from tilewright.cli import shared_library
 from tilewright.errors import InputError, VerificationError
 from tilewright.protocol import CompileRequest
 from tilewright.runtime import compile_object
-from tilewright.runtime.export import export, functions
-from tilewright.targets import host, named
+from tilewright.runtime.export import functions
+from tilewright.targets import host
 
 LIBRARY_CALL = "steps: [{lower: {match: linalg.matmul, to: library_call}}]"
 
@@ -61,11 +62,16 @@ int main(void) {
 """
 
 
+def export(text, name, threads=1, target="host"):
+    fields = {"strategy": "steps: []", "threads": threads, "target": target, "verify": False}
+    return pipeline.export(CompileRequest(ir=text, **fields), name)
+
+
 def write(folder, name, text, threads=1, target="host"):
-    exported = export(parse(text), None, name, named(target), threads)
-    (folder / f"{name}.o").write_bytes(exported.object_file)
-    (folder / f"{name}.h").write_text(exported.header)
-    return exported.header
+    files = export(text, name, threads, target).files
+    for ending, content in files.items():
+        (folder / f"{name}{ending}").write_bytes(content)
+    return files[".h"].decode()
 
 
 def test_two_kernels_link_into_a_c_program(tmp_path):
@@ -111,7 +117,7 @@ def test_the_object_itself_is_verified(text, fields, monkeypatch):
     request = CompileRequest(ir=text, **fields)
     assert pipeline.export(request, "kernel").verification.status == "passed"
     # A fault in what only the exported object has: it returns without doing anything.
-    monkeypatch.setattr(functions, "cpu_fits", lambda builder: I1(0))
+    monkeypatch.setattr(functions, "chosen_variant", lambda builder, targets: I32(-1))
     with pytest.raises(VerificationError):
         pipeline.export(request, "kernel")
 
@@ -137,13 +143,13 @@ def test_the_object_itself_is_verified(text, fields, monkeypatch):
 )
 def test_a_name_that_c_cannot_take_is_refused(name):
     with pytest.raises(InputError, match="cannot name"):
-        export(parse("func.func @f() { return }"), None, name, host())
+        export("func.func @f() { return }", name)
 
 
 def test_printing_is_refused():
     text = "func.func @f(%x: f32) {\n vector.print %x : f32\n return }"
     with pytest.raises(InputError, match=r"ir:2:2: an exported kernel cannot print"):
-        export(parse(text), None, "f", host())
+        export(text, "f")
 
 
 def test_the_export_holds_the_machine_code_that_runs_here(tmp_path):
@@ -155,13 +161,17 @@ def test_the_export_holds_the_machine_code_that_runs_here(tmp_path):
     code = compile_object(parse(SCALE), None, host(), 2)
     instructions = text_section("kernel.o", code.object_file)
     assert len(instructions) > 1000
-    assert instructions in export(parse(SCALE), None, "f", host(), 2).object_file
+    assert instructions in export(SCALE, "f", 2).files[".o"]
 
 
-def test_a_shared_library_shows_three_symbols_and_ends_its_threads_when_closed(tmp_path):
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_a_shared_library_shows_three_symbols_and_ends_its_threads_when_closed(is_ours, tmp_path):
     write(tmp_path, "f", "func.func @f() { scf.forall (%i) in (4) { } return }", threads=4)
     command = [require("gcc"), "-shared", "f.o", "-pthread", "-o", "f.so"]
     subprocess.run(command, cwd=tmp_path, check=True)
+    if is_ours:
+        content = shared_library.linked((tmp_path / "f.o").read_bytes(), "f.so", ["m", "pthread"])
+        (tmp_path / "f.so").write_bytes(content)
     listing = subprocess.check_output(["nm", "-gj", "--defined-only", tmp_path / "f.o"], text=True)
     assert listing.split() == ["f", "f_error", "f_free"]
     script = """

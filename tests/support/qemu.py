@@ -13,9 +13,11 @@ import pytest
 from numpy.lib.array_utils import byte_bounds
 
 from tilewright.backends.cpu.arguments import first_words
-from tilewright.backends.cpu.entry import ENTRY
-from tilewright.runtime import arguments
-from tilewright.runtime.export import standalone
+from tilewright.backends.cpu.entry import ENTRY, POOL
+from tilewright.backends.llvm import elf
+from tilewright.runtime import arguments, native
+from tilewright.runtime.export import POOL_BYTES
+from tilewright.runtime.memory import initial_bytes
 
 # qemu has no AVX-512 and no AVX-VNNI.
 MODELS = {
@@ -34,6 +36,14 @@ def require(program):
     return program
 
 
+def _standalone(code, weights):
+    parts = native.parts_for([*code.imports, native.GIVE_BACK])
+    runtime = [native.object_file(part, code.target) for part in parts]
+    data = {symbol: initial_bytes(datum, weights) for symbol, datum in code.data.items()}
+    data[POOL] = np.zeros(POOL_BYTES, np.uint8)
+    return elf.link([code.object_file, *runtime], data, [ENTRY])
+
+
 class UnderQemu:
     """What the verifier takes for a kernel."""
 
@@ -41,7 +51,7 @@ class UnderQemu:
 
     def __init__(self, code, folder, weights=None):
         self.code, architecture = code, code.target.architecture
-        (folder / "kernel.o").write_bytes(standalone(code, weights or {}, [], [ENTRY]))
+        (folder / "kernel.o").write_bytes(_standalone(code, weights or {}))
         sources = [Path(__file__).with_name("qemu_runner.c"), folder / "kernel.o"]
         compiler = require(f"{architecture}-linux-gnu-gcc")
         subprocess.run([compiler, "-static", *sources, "-lm", "-o", folder / "run"], check=True)

@@ -180,11 +180,27 @@ def _export(
     output: Annotated[
         Path, Option("--output", "-o", metavar="NAME", help="Writes NAME.o and NAME.h.")
     ],
+    shared: Annotated[bool, Option("--shared", help="Also writes libNAME.so.")] = False,
+    weights_file: Annotated[
+        bool, Option("--weights-file", help="Keeps the weights apart, in NAME.weights.")
+    ] = False,
+    also_target: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A further x86 target. The CPU picks the newest that it runs."),
+    ] = None,
 ) -> Status:
     """Write the kernel as a verified object file and a C header."""
-    from tilewright.cli import commands
+    from tilewright.cli.export import export
 
-    return commands.export(program, choice, checking, output)
+    return export(
+        program,
+        choice,
+        checking,
+        output,
+        also_target or [],
+        shared=shared,
+        weights_apart=weights_file,
+    )
 
 
 @command("run", "Programs")

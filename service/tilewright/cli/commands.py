@@ -1,7 +1,5 @@
-"""What the commands do, but for `tune` and `check`."""
+"""What the commands do, but for `export`, `tune` and `check`."""
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,8 +11,7 @@ from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
-from tilewright.cuda import archive
-from tilewright.jobs.kinds import ExportRequest, RunOnceRequest
+from tilewright.jobs.kinds import RunOnceRequest
 from tilewright.protocol import build_request
 from tilewright.protocol.files import MADE_BY_RUN
 from tilewright.targets import GPUS
@@ -75,27 +72,6 @@ def compare(
     failed = [Status.of_http_error(row.error.status) for row in comparison.results if row.error]
     # An illegal strategy is only a row, as long as another one ran.
     return max([*ran, *(it for it in failed if not ran or it != Status.BAD_INPUT)])
-
-
-def export(program: Program, choice: Choice, checking: Checking, output: Path) -> Status:
-    stem = re.sub(r"\.(o|zip)$", "", output.name)
-    # Each object that we write defines these two functions.
-    symbols = rb"(?s)(?=.*%b_error\0)(?=.*%b_free\0)" % ((re.escape(os.fsencode(stem)),) * 2)
-    marks = {".o": symbols, ".h": rb"/\* Made by Tilewright "}
-    if program.target in GPUS:
-        marks = {".zip": rb"(?s)PK.*%b\Z" % archive.COMMENT}
-    files = {it: Output(output.parent / f"{stem}{it}", "--output", marks[it]) for it in marks}
-    outputs.check(list(files.values()), fields.input_files(program, choice, checking))
-
-    given = fields.program_fields(program, choice) | fields.checking_fields(checking)
-    request = build_request(protocol.CompileRequest, **given)
-    exporting = ExportRequest(request=request, name=fields.label(stem))
-    exported = result_of("export", request, send("export", exporting, Where()), as_json=False)
-
-    outputs.write({files[ending]: content for ending, content in exported.files.items()})
-    summary.print_verification(exported.verification)
-    terminal.say(f"wrote {' and '.join(str(files[ending].path) for ending in exported.files)}")
-    return Status.OK
 
 
 def run(program: Program, choice: Choice, checking: Checking, path: Path) -> Status:

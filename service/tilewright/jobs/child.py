@@ -97,6 +97,7 @@ async def perform(
                 files={**files.by_field, **beside},
                 services=foreman.services(),
                 with_gpu=task.gpu is not None,
+                returns_files=task.kind == "export",
             )
 
     try:

@@ -14,6 +14,8 @@ from tilewright.targets import GPUS
 class ExportRequest(BaseModel):
     request: protocol.CompileRequest
     name: str
+    further_targets: list[str] = []
+    weights_apart: bool = False
 
 
 def program_of(request: BaseModel) -> protocol.ProgramRequest | None:

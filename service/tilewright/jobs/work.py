@@ -94,7 +94,12 @@ def _perform(request: BaseModel, channel: Channel) -> BaseModel:
         case protocol.TransformRequest():
             return pipeline.transform(request)
         case ExportRequest():
-            return pipeline.export(request.request, request.name)
+            return pipeline.export(
+                request.request,
+                request.name,
+                request.further_targets,
+                weights_apart=request.weights_apart,
+            )
     assert isinstance(request, protocol.ValidateRequest)
     return validate(request)
 

@@ -9,19 +9,16 @@ from tilewright.bench.benchmark import Exclusive
 from tilewright.frontends.text.op_names import load_dialects
 from tilewright.ir.declared import Interface
 from tilewright.ir.entry import find_entry
-from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.candidates import Candidate, measure
+from tilewright.pipeline.exporting import export as export
 from tilewright.pipeline.transformation import Transformation
 from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import (
     CompileRequest,
     CompileResult,
-    ExportResult,
     TransformRequest,
     TransformResult,
-    Verification,
 )
-from tilewright.runtime import export as exporting
 from tilewright.verify.blas_threads import thread_pools
 
 WARM_UP_IR = """func.func @f(%a: memref<8x8xf32>, %c: memref<8x8xf32>) {
@@ -55,43 +52,6 @@ def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     kernel.declare(Interface.of(find_entry(transformation.original, transformation.entry)))
     kernel.with_sources = transformation.program.with_sources
     return kernel
-
-
-def export(request: CompileRequest, name: str) -> ExportResult:
-    """An object file and its C header. What is verified is that very object."""
-    transformation = Transformation.of(request)
-    if transformation.target.gpu:
-        return _export_for_gpu(transformation, request)
-    schedule, weights = transformation.schedule, transformation.program.weights
-    with transformation.phase("compile"):
-        if isinstance(schedule, ByKernel):
-            module, weights = schedule.with_weights_prepared(weights)
-        else:
-            module = schedule.module
-        entry, target = transformation.entry, transformation.target
-        made = exporting.export(
-            module,
-            entry,
-            name,
-            target,
-            request.threads,
-            weights=weights,
-            argument_names=transformation.argument_names,
-        )
-    verification = Verification(status="off")
-    if request.verify:
-        with transformation.phase("verify"):
-            judge = Judges(request).of(transformation)
-            verification, _ = judge.verify_anew(transformation, made.loaded, once=False)
-    files = {".o": made.object_file, ".h": made.header.encode()}
-    return ExportResult(files=files, verification=verification)
-
-
-def _export_for_gpu(transformation: Transformation, request: CompileRequest) -> ExportResult:
-    kernel = transformation.build()
-    assert isinstance(kernel, runtime.DeviceKernel)
-    verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
-    return ExportResult(files={".zip": kernel.saved()}, verification=verification)
 
 
 def warm_up() -> None:

@@ -17,6 +17,8 @@ _BLOB = f"^{BLOB_PREFIX}({SHA256})$"
 _LONGEST_FILE_NAME = 255
 # The comment of the archive that `run` gives.
 MADE_BY_RUN = b"Made by tilewright run"
+# The start of the file that `export --weights-file` writes.
+WEIGHTS_MARK = b"Weights of a kernel, made by Tilewright\n"
 MLIR_BYTECODE_MAGIC, ZIP_MAGIC = b"ML\xefR", b"PK\x03\x04"
 # The tag of `ir_version`, which is a model's first field.
 _ONNX_START = b"\x08"

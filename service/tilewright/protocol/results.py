@@ -135,6 +135,7 @@ class ExportResult(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     files: dict[str, bytes] = Field(description="By the ending of their names.")
+    libraries: list[str] = Field([], description="What to link with, as `-l` takes them.")
     verification: Verification
 
 

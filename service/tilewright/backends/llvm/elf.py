@@ -48,7 +48,10 @@ class Symbol:
 
 
 def link(
-    objects: Sequence[bytes], data: Mapping[str, NDArray[np.uint8]], public: Collection[str]
+    objects: Sequence[bytes],
+    data: Mapping[str, NDArray[np.uint8]],
+    public: Collection[str],
+    renamed: Mapping[str, str] = {},
 ) -> bytes:
     """`data` defines further symbols. Of all that are defined, only the `public` ones are seen."""
     sections = [
@@ -64,6 +67,8 @@ def link(
         own = _add_object(sections, object_file)
         symbols += own[1:]
         relocations += [(it, own) for it in sections[first:] if it.header["type"] == RELOCATIONS]
+    for symbol in (it for it in symbols if not it.is_local):
+        symbol.name = renamed.get(symbol.name, symbol.name)
     ordered, numbers = _resolve(symbols, public)
     for section, own in relocations:
         section.content = entries = np.frombuffer(section.content, RELOCATION).copy()

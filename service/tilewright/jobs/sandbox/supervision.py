@@ -70,6 +70,7 @@ async def supervise(
     files: Mapping[str, Path] = {},
     services: Mapping[str, Service] = {},
     with_gpu: bool = False,
+    returns_files: bool = False,
 ) -> tuple[str, str]:
     """The child's last message. Times out after `seconds`, not counting lock waits.
 
@@ -79,7 +80,7 @@ async def supervise(
     with ExitStack() as stack:
         stack.callback(lock.close)
         channel, leash = await _fork(server, lock)
-        longest = limits().max_result_bytes
+        longest = limits().max_file_bytes if returns_files else limits().max_result_bytes
         replies, requests = await asyncio.open_connection(sock=channel, limit=longest)
         stack.callback(requests.close)
         stderr, leash_end = await asyncio.open_connection(sock=leash)

@@ -1,86 +1,79 @@
 """A kernel as an object file and a C header, which need no Python."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from iree.compiler import ir
 
-from tilewright.backends.cpu import ObjectCode
+from tilewright.backends.cpu import ObjectCode, blas
 from tilewright.backends.cpu.entry import POOL
+from tilewright.backends.cpu.threads import PARALLEL
 from tilewright.backends.llvm import codegen, elf
-from tilewright.backends.llvm.side_tables import Fault
 from tilewright.errors import InputError
-from tilewright.ir.constants import NO_WEIGHTS, Weights
-from tilewright.ir.entry import find_entry
+from tilewright.ir.constants import Weights
 from tilewright.runtime import native
-from tilewright.runtime.compiling import compile_object
-from tilewright.runtime.export import guard
-from tilewright.runtime.export.functions import public_functions
+from tilewright.runtime.export.functions import end_threads_on_unloading, public_functions
 from tilewright.runtime.export.header import header_text
 from tilewright.runtime.export.interface import Interface, describe
 from tilewright.runtime.export.loaded import LoadedObject
 from tilewright.runtime.export.names import check_name
-from tilewright.runtime.loading import runnable
-from tilewright.runtime.memory import initial_bytes
-from tilewright.targets import Target, runs_here
+from tilewright.runtime.export.statuses import Statuses
+from tilewright.runtime.export.variants import newest_first, variants_of
+from tilewright.runtime.export.weights_file import WeightsFile
+from tilewright.targets import Target
+
+__all__ = ["Exported", "Interface", "describe", "newest_first", "package"]
 
 POOL_BYTES = 8 * (4 + 256)  # %Pool in native/memory.ll
 
 
 @dataclass(frozen=True)
 class Exported:
-    object_file: bytes
-    header: str
-    # The same bytes, ready to be called; for a CPU that this one is not, their emulation.
+    # By the endings of their names.
+    files: dict[str, bytes]
+    # What to link with, as `-l` takes them.
+    libraries: list[str]
+    # The same bytes, ready to be called on a CPU that can run them.
     loaded: LoadedObject
 
 
-def export(
-    module: ir.Module,
-    entry: str | None,
-    name: str,
-    target: Target,
-    threads: int = 1,
-    *,
-    weights: Weights = NO_WEIGHTS,
-    argument_names: Sequence[str] = (),
+def package(
+    builds: Sequence[tuple[ObjectCode, Weights]], interface: Interface, *, weights_apart: bool
 ) -> Exported:
-    """`name` names the C function."""
-    code = compile_object(module, entry, target, threads)
-    with module.context:
-        interface = describe(name, find_entry(module, entry), code.signature, argument_names)
-    made = package(code, interface, weights)
-    if runs_here(target):
-        return made
-    return dataclasses.replace(made, loaded=package(runnable(code), interface, weights).loaded)
-
-
-def package(code: ObjectCode, interface: Interface, weights: Weights) -> Exported:
-    """Joins the code, unchanged, with its data, the runtime and the public functions."""
-    for printout in code.printouts:
+    """Joins the code for each target, newest first, with its data and the functions around it."""
+    codes, variants = [code for code, _ in builds], variants_of(builds)
+    for printout in codes[0].printouts:
         message = "an exported kernel cannot print\nremove the print, or choose an `entry`"
         raise InputError.at("ir", message, printout.line, printout.column)
-    check_name(interface.symbols, code.imports)
-    features = guard.required_features(code.target)
-    faults = [*code.faults, Fault("request", f"this CPU lacks one of {', '.join(features)}")]
-    public = codegen.text_of(public_functions(interface, faults, code.target), _oldest(code.target))
-    objects = [codegen.object_file(public, _oldest(code.target))]
-    object_file = standalone(code, weights, objects, interface.symbols)
-    loaded = LoadedObject(object_file, interface, faults, code)
-    return Exported(object_file, header_text(interface, code, features), loaded)
+    imports = {name for code in codes for name in code.imports}
+    check_name(interface.name, imports)
+    statuses, oldest = Statuses(interface.name, codes), _oldest(codes[0].target)
+    apart = WeightsFile(variants) if weights_apart else None
+    module, public = public_functions(interface, variants, statuses, apart)
+    if PARALLEL in imports:
+        end_threads_on_unloading(module)
 
-
-def standalone(
-    code: ObjectCode, weights: Weights, callers: Sequence[bytes], public: Collection[str]
-) -> bytes:
-    """An object file that needs only the C library. `callers` are further object files."""
-    parts = native.parts_for([*code.imports, "tilewright_give_back"])
-    runtime = [native.object_file(part, _oldest(code.target)) for part in parts]
-    data = {symbol: initial_bytes(datum, weights) for symbol, datum in code.data.items()}
+    data = {name: it for each in variants for name, it in (each.weights | each.other_data).items()}
+    data |= (
+        {name: np.zeros(it.size, np.uint8) for name, it in apart.arrays.items()} if apart else {}
+    )
     data[POOL] = np.zeros(POOL_BYTES, np.uint8)
-    return elf.link([code.object_file, *callers, *runtime], data, public)
+    objects = [
+        *(variant.object_file for variant in variants),
+        codegen.object_file(codegen.text_of(module, oldest), oldest),
+        *(native.object_file(it, oldest) for it in native.parts_for([*imports, native.GIVE_BACK])),
+    ]
+    libraries = _libraries(imports)
+    header = header_text(interface, [code.target for code in codes], libraries, public)
+    files = {".o": elf.link(objects, data, public), ".h": header.encode()}
+    files |= {".weights": apart.content()} if apart else {}
+    return Exported(files, libraries, LoadedObject(files, interface, public, statuses, codes))
+
+
+def _libraries(imports: set[str]) -> list[str]:
+    uses_blas = not imports.isdisjoint(blas.ROUTINES.values())
+    return ["m", *["pthread"] * (PARALLEL in imports), *["blas"] * uses_blas]
 
 
 def _oldest(target: Target) -> Target:

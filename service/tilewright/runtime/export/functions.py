@@ -1,10 +1,9 @@
-"""The three public functions of an exported kernel, in LLVM IR."""
+"""The public functions of an exported kernel, in LLVM IR."""
 
 from collections.abc import Iterator, Sequence
 
 from llvmlite import ir as ll
 
-from tilewright.backends.cpu.entry import ENTRY
 from tilewright.backends.cpu.signature import Slot
 from tilewright.backends.llvm import state
 from tilewright.backends.llvm.indices import Index, IndexMath, emitted
@@ -30,29 +29,47 @@ from tilewright.backends.llvm.instructions import (
 )
 from tilewright.backends.llvm.memory.buffers import row_major_strides
 from tilewright.backends.llvm.side_tables import Fault
-from tilewright.runtime.export.guard import cpu_fits
+from tilewright.runtime.export.definitions import constant, define, return_if
+from tilewright.runtime.export.guard import chosen_variant
 from tilewright.runtime.export.interface import Interface, Item, open_numbers
+from tilewright.runtime.export.into import define_into
+from tilewright.runtime.export.names import ENDINGS
+from tilewright.runtime.export.statuses import Statuses
+from tilewright.runtime.export.variants import Variant
+from tilewright.runtime.export.weights_file import WeightsFile, are_missing
+from tilewright.runtime.native import GIVE_BACK
 from tilewright.targets import Target
 
 
-def public_functions(interface: Interface, faults: Sequence[Fault], target: Target) -> ll.Module:
-    """The last fault is that of a CPU which cannot run the kernel."""
-    module = TargetModule("interface", target)
-    kernel, error, free = interface.symbols
-    _kernel(module, kernel, interface, len(faults))
-    _error(module, error, faults)
-    builder, (result,) = _define(module, free, VOID, [PTR])
+def public_functions(
+    interface: Interface, variants: Sequence[Variant], statuses: Statuses, apart: WeightsFile | None
+) -> tuple[ll.Module, list[str]]:
+    """Also returns their names."""
+    module, name = TargetModule("interface", variants[-1].target), interface.name
+    if apart:
+        apart.define_loader(module, f"{name}_load", statuses)
+    kernel = _kernel(module, interface, variants, statuses, needs_loading=bool(apart))
+    if any(item.slot.rank is not None for item in interface.results):
+        define_into(kernel, f"{name}_into", interface, statuses.no_room)
+    if len(variants) > 1:
+        _target(module, f"{name}_target", [it.target for it in variants])
+    _error(module, f"{name}_error", statuses.faults)
+    builder, (result,) = define(module, f"{name}_free", VOID, [PTR])
     with builder.if_then(builder.icmp_unsigned("!=", result, NULL)):
-        call(builder, "tilewright_give_back", VOID, result)
+        call(builder, GIVE_BACK, VOID, result)
     builder.ret_void()
-    return module
+    return module, [name + ending for ending in ENDINGS if name + ending in module.globals]
 
 
-def _define(
-    module: ll.Module, name: str, result: LLType, parameters: Sequence[LLType]
-) -> tuple[Builder, Sequence[LLValue]]:
-    function = ll.Function(module, ll.FunctionType(result, parameters), name)
-    return ll.IRBuilder(function.append_basic_block()), function.args
+def end_threads_on_unloading(module: ll.Module) -> None:
+    """As a C compiler's start files do, so that a library can be linked without those."""
+    handle = ll.GlobalVariable(module, I8, "__dso_handle")
+    handle.initializer = I8(0)
+    builder, _ = define(module, "tilewright_unload", VOID, [])
+    call(builder, "__cxa_finalize", VOID, address_of(handle))
+    builder.ret_void()
+    hook = ll.GlobalVariable(module, PTR, "tilewright_on_unloading")
+    hook.initializer, hook.section = address_of(builder.function), ".fini_array"
 
 
 def _c_type(slot: Slot) -> LLType:
@@ -63,13 +80,20 @@ def _c_type(slot: Slot) -> LLType:
     return ll.IntType(8 * slot.dtype.itemsize)
 
 
-def _kernel(module: ll.Module, name: str, interface: Interface, wrong_cpu: int) -> None:
+def _kernel(
+    module: ll.Module,
+    interface: Interface,
+    variants: Sequence[Variant],
+    statuses: Statuses,
+    *,
+    needs_loading: bool,
+) -> ll.Function:
     types: list[LLType] = []
     for item in interface.arguments:
         own = I1 if (item.slot.element, item.slot.rank) == ("i1", None) else _c_type(item.slot)
         types += [own, *[I64] * len(open_numbers(item))]
     types += [PTR for item in interface.results for _ in (item, *open_numbers(item))]
-    builder, given = _define(module, name, I32, types)
+    builder, given = define(module, interface.name, I32, types)
     parameters = iter(given)
     words = [word for item in interface.arguments for word in _words(builder, item, parameters)]
     returned = sum(1 + len(item.sizes) for item in interface.results)
@@ -77,16 +101,22 @@ def _kernel(module: ll.Module, name: str, interface: Interface, wrong_cpu: int) 
         builder.alloca(I64, count + 1) for count in (len(words), returned, state.MAX_DETAILS)
     )
     arguments.type = results.type = details.type = PTR
-    with builder.if_then(builder.not_(cpu_fits(builder)), likely=False):
-        builder.ret(I32(wrong_cpu))
+    chosen = chosen_variant(builder, [it.target for it in variants])
+    return_if(builder, builder.icmp_signed("<", chosen, I32(0)), statuses.wrong_cpu)
+    if needs_loading:
+        return_if(builder, are_missing(builder), statuses.not_loaded)
     for position, word in enumerate(words):
         store_word(builder, emitted(word), arguments, position)
-    status = call(builder, ENTRY, I32, arguments, results, details)
-    with builder.if_then(builder.icmp_signed("==", status, I32(0))):
-        loaded = (load_word(builder, results, position) for position in range(returned))
-        for item in interface.results:
-            _store_result(builder, item, loaded, parameters)
-    builder.ret(status)
+    for number, variant in enumerate(variants):
+        with builder.if_then(builder.icmp_signed("==", chosen, I32(number))):
+            status = call(builder, variant.entry, I32, arguments, results, details)
+            with builder.if_then(builder.icmp_signed("!=", status, I32(0))):
+                builder.ret(builder.add(status, I32(variant.earlier_faults)))
+    loaded = (load_word(builder, results, position) for position in range(returned))
+    for item in interface.results:
+        _store_result(builder, item, loaded, parameters)
+    builder.ret(I32(0))
+    return builder.function
 
 
 def _words(builder: Builder, item: Item, parameters: Iterator[LLValue]) -> list[Index]:
@@ -116,19 +146,20 @@ def _store_result(
 
 
 def _error(module: ll.Module, name: str, faults: Sequence[Fault]) -> None:
-    builder, (status,) = _define(module, name, PTR, [I32])
-    unknown = builder.append_basic_block()
-    switch = builder.switch(status, unknown)
+    builder, (status,) = define(module, name, PTR, [I32])
     texts = ["no fault", *(str(fault.error()) for fault in faults)]
-    for number, text in enumerate(texts):
-        switch.add_case(number, block := builder.append_basic_block())
-        ll.IRBuilder(block).ret(_string(module, text))
-    ll.IRBuilder(unknown).ret(_string(module, "no such status"))
+    _return_text(builder, status, texts, constant(module, b"no such status\0"))
 
 
-def _string(module: ll.Module, text: str) -> LLValue:
-    content = bytearray(text.encode() + b"\0")
-    type_ = ll.ArrayType(I8, len(content))
-    symbol = ll.GlobalVariable(module, type_, module.get_unique_name(".message"))
-    symbol.initializer, symbol.global_constant, symbol.linkage = type_(content), True, "private"
-    return address_of(symbol)
+def _target(module: ll.Module, name: str, targets: Sequence[Target]) -> None:
+    builder, _ = define(module, name, PTR, [])
+    _return_text(builder, chosen_variant(builder, targets), [it.cpu for it in targets], NULL)
+
+
+def _return_text(builder: Builder, number: LLValue, texts: Sequence[str], or_else: LLValue) -> None:
+    unknown = builder.append_basic_block()
+    switch = builder.switch(number, unknown)
+    for position, text in enumerate(texts):
+        switch.add_case(position, block := builder.append_basic_block())
+        ll.IRBuilder(block).ret(constant(builder.module, text.encode() + b"\0"))
+    ll.IRBuilder(unknown).ret(or_else)

@@ -1,8 +1,11 @@
-"""The check that the CPU has the instructions which an exported kernel may use."""
+"""Which of an export's targets the CPU has the instructions of."""
+
+from collections.abc import Sequence
 
 from llvmlite import ir as ll
 
-from tilewright.backends.llvm.instructions import I1, I32, Builder, LLValue, target_of
+from tilewright.backends.llvm.instructions import I1, I32, Builder, LLValue
+from tilewright.runtime.export.definitions import define
 from tilewright.targets import Target
 
 EAX, EBX, ECX, EDX = range(4)
@@ -38,31 +41,38 @@ FEATURE_BITS: dict[tuple[int, int, int], dict[str, int]] = {
 # The registers that the operating system must save, as bits of XCR0.
 SAVED_REGISTERS = {"avx": 0x06, "avx512f": 0xE6}
 HAS_XGETBV = 1 << 27
-UNKNOWN, FITS, LACKS = range(3)
+UNKNOWN, NONE_FITS = -2, -1
+CHOICE = "tilewright_choice"
 
 
 def required_features(target: Target) -> list[str]:
     return [name for bits in FEATURE_BITS.values() for name in bits if target.has(name)]
 
 
-def cpu_fits(builder: Builder) -> LLValue:
+def chosen_variant(builder: Builder, targets: Sequence[Target]) -> LLValue:
+    """The position of the first that this CPU can run, or a negative number."""
+    known = builder.module.globals.get(CHOICE)
+    return builder.call(known or _choice(builder.module, targets), [])
+
+
+def _choice(module: ll.Module, targets: Sequence[Target]) -> ll.Function:
     """Asks the CPU once, since under a hypervisor that takes microseconds."""
-    if not (features := required_features(target_of(builder))):
-        return I1(1)
-    answer = ll.GlobalVariable(builder.module, I32, "tilewright_cpu_answer")
+    builder, _ = define(module, CHOICE, I32, [])
+    answer = ll.GlobalVariable(module, I32, "tilewright_cpu_answer")
     answer.initializer = I32(UNKNOWN)
     known = builder.load_atomic(answer, "monotonic", 4)
-    with builder.if_then(builder.icmp_unsigned("==", known, I32(UNKNOWN)), likely=False):
-        found = builder.select(
-            builder.call(_probe(builder.module, features), []), I32(FITS), I32(LACKS)
-        )
+    with builder.if_then(builder.icmp_signed("==", known, I32(UNKNOWN)), likely=False):
+        found = I32(NONE_FITS)
+        for number, target in reversed(list(enumerate(targets))):
+            fits = builder.call(_probe(module, required_features(target)), [])
+            found = builder.select(fits, I32(number), found)
         builder.store_atomic(found, answer, "monotonic", 4)
-    return builder.icmp_unsigned("==", builder.load_atomic(answer, "monotonic", 4), I32(FITS))
+    builder.ret(builder.load_atomic(answer, "monotonic", 4))
+    return builder.function
 
 
 def _probe(module: ll.Module, features: list[str]) -> ll.Function:
-    function = ll.Function(module, ll.FunctionType(I1, []), "tilewright_probe")
-    builder = ll.IRBuilder(function.append_basic_block())
+    builder, _ = define(module, module.get_unique_name("tilewright_probe"), I1, [])
 
     def require(holds: LLValue) -> None:
         with builder.if_then(builder.not_(holds)):
@@ -83,7 +93,7 @@ def _probe(module: ll.Module, features: list[str]) -> ll.Function:
         type_ = ll.FunctionType(I32, [I32])
         require_bits(builder.asm(type_, "xgetbv", "={ax},{cx},~{dx}", [I32(0)], True), saved)
     builder.ret(I1(1))
-    return function
+    return builder.function
 
 
 def _cpuid(builder: Builder, leaf: int, subleaf: int, register: int) -> LLValue:

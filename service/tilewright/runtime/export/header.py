@@ -1,10 +1,10 @@
 """The C header of an exported kernel."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
-from tilewright.backends.cpu import ObjectCode, blas
-from tilewright.backends.cpu.threads import PARALLEL
+from tilewright.runtime.export.guard import required_features
 from tilewright.runtime.export.interface import Interface, Item, open_numbers
+from tilewright.targets import Target
 
 C_TYPES = {
     "i1": "bool",
@@ -19,7 +19,7 @@ C_TYPES = {
     "f64": "double",
 }
 TEMPLATE = """\
-/* Made by Tilewright for the CPU {cpu}. Link the object file with: {libraries} */
+/* Made by Tilewright for the CPU {cpus}. Link the object file with: {libraries} */
 #ifndef TILEWRIGHT_{name}_H
 #define TILEWRIGHT_{name}_H
 
@@ -36,7 +36,7 @@ extern "C" {{
  * An array that is written must not overlap another.
 {types} */
 int {name}({parameters});
-
+{further}
 /* What a status means. */
 const char *{name}_error(int status);
 
@@ -49,35 +49,59 @@ void {name}_free(void *result);
 
 #endif
 """
+# By their endings, the functions that only some exports have.
+FURTHER = {
+    "_into": """
+/* The same, with the results in the caller's own buffers. A capacity counts elements.
+ * If one is too small, it sets only sizes and scalars, and returns a status. */
+int {name}_into({parameters});
+""",
+    "_load": """
+/* Reads {name}.weights from this path, and returns 0 or a status. Call it before the kernel. */
+int {name}_load(const char *path);
+""",
+    "_target": """
+/* The target whose code runs on this CPU, or NULL if none can. */
+const char *{name}_target(void);
+""",
+}
 
 
-def header_text(interface: Interface, code: ObjectCode, features: Collection[str]) -> str:
-    libraries = ["-lm"]
-    if PARALLEL in code.imports:
-        libraries.append("-pthread")
-    if any(routine in code.imports for routine in blas.ROUTINES.values()):
-        libraries.append("-lblas")
-    items = interface.arguments + interface.results
+def header_text(
+    interface: Interface,
+    targets: Sequence[Target],
+    libraries: Sequence[str],
+    symbols: Collection[str],
+) -> str:
+    name, items = interface.name, interface.arguments + interface.results
     # A memory space may be any attribute, even a string that would end the comment.
     types = (f" * {item.name}: {item.type_text.replace('*', '')}\n" for item in items)
-    parameters = ",".join(f"\n    {parameter}" for parameter in _parameters(interface))
+    further = "".join(text for ending, text in FURTHER.items() if name + ending in symbols)
     return TEMPLATE.format(
-        name=interface.name,
-        cpu=code.target.cpu,
-        features=" ".join(features) or "(none)",
-        libraries=" ".join(libraries),
+        name=name,
+        cpus=" or ".join(target.cpu for target in targets),
+        features=" ".join(required_features(targets[-1])) or "(none)",
+        libraries=" ".join("-pthread" if it == "pthread" else f"-l{it}" for it in libraries),
         types="".join(types),
-        parameters=parameters or "void",
+        parameters=_listed(_parameters(interface, into=False)),
+        further=further.format(name=name, parameters=_listed(_parameters(interface, into=True))),
     )
 
 
-def _parameters(interface: Interface) -> Iterator[str]:
+def _listed(parameters: Iterator[str]) -> str:
+    return ",".join(f"\n    {parameter}" for parameter in parameters) or "void"
+
+
+def _parameters(interface: Interface, *, into: bool) -> Iterator[str]:
     for item in interface.arguments:
         is_read_only = item.slot.rank is not None and not item.slot.is_written
         yield f"{'const ' if is_read_only else ''}{_c_type(item)}{item.name}"
         yield from (f"int64_t {name}" for name in open_numbers(item))
     for item in interface.results:
-        yield f"{_c_type(item)}*{item.name}"
+        is_buffer = into and item.slot.rank is not None
+        yield f"{_c_type(item)}{'' if is_buffer else '*'}{item.name}"
+        if is_buffer and None in item.sizes:
+            yield f"int64_t {item.name}_capacity"
         yield from (f"int64_t *{name}" for name in open_numbers(item))
 
 

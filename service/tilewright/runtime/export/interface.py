@@ -29,10 +29,6 @@ class Interface:
     arguments: list[Item]
     results: list[Item]
 
-    @property
-    def symbols(self) -> list[str]:
-        return [self.name, f"{self.name}_error", f"{self.name}_free"]
-
 
 def describe(
     name: str, function: ir.Operation, signature: Signature, written: Sequence[str]

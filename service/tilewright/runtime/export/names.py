@@ -29,14 +29,18 @@ FAMILIES = re.compile(
 )
 
 
-def check_name(symbols: Collection[str], needed: Collection[str]) -> None:
-    """`symbols` start with the function's name. `needed` are those that the kernel calls."""
-    name = next(iter(symbols))
+# What follows its name in those of an export's functions.
+ENDINGS = ("", "_into", "_load", "_target", "_error", "_free")
+
+
+def check_name(name: str, needed: Collection[str]) -> None:
+    """`needed` are the symbols that the kernel calls."""
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
         hint = "start with a letter, and use only letters, digits and `_`"
         raise InputError.at("request", f"`{name}` cannot name a C function\n{hint}")
     # A symbol of the program replaces that of the C library, for every caller.
     library = ctypes.CDLL("libm.so.6")
+    symbols = (name + ending for ending in ENDINGS)
     is_linked = any(symbol in needed or _defines(library, symbol) for symbol in symbols)
     if is_linked or name in (KEYWORDS + MACROS).split() or FAMILIES.fullmatch(name):
         message = f"`{name}` cannot name the C function: C or its libraries use it"
@@ -47,7 +51,10 @@ def parameter_names(written: Sequence[str], count: int, function: str) -> list[s
     """The program's own names where C allows them, and else `arg0`, `arg1`, ..."""
 
     def is_usable(name: str) -> bool:
-        is_ours = re.fullmatch(r"(arg|result)\d+|\w+_(size|stride)\d+", name) or name == function
+        is_ours = (
+            re.fullmatch(r"(arg|result)\d+|\w+_((size|stride)\d+|capacity)", name)
+            or name == function
+        )
         is_taken = is_ours or name in (KEYWORDS + MACROS).split() or FAMILIES.fullmatch(name)
         is_word = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)
         return bool(is_word) and not is_taken and written.count(name) == 1

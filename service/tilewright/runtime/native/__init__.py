@@ -14,6 +14,7 @@ SOURCES = {
     part: resources.files(__package__).joinpath(f"{part}.ll").read_text()
     for part in ("memory", "threads", "timing")
 }
+GIVE_BACK = "tilewright_give_back"
 # For each function, the part that defines it.
 PARTS = {
     name: part
