@@ -72,11 +72,12 @@ def _request(
 ) -> Request:
     from tilewright.protocol import build_request
     from tilewright.strategy.files import read_file
+    from tilewright.strategy.used_files import with_used_files
 
     texts = {"ir": ir, "strategy": strategy}
     names = {key: path.name for key, path in texts.items() if isinstance(path, Path)}
     if isinstance(strategy, Path):
-        texts["strategy"] = read_file(strategy)
+        texts["strategy"] = with_used_files(read_file(strategy), strategy.parent)
     if isinstance(fields["weights"], str):
         fields = {**fields, "weights": Path(fields["weights"])}
     return build_request(kind, names=names, **texts, **fields)

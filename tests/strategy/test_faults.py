@@ -67,7 +67,6 @@ FAULTS = [
     ("steps: []\nlowering: {contraction: ^outer}", "cannot be `outer`", "`outerproduct`"),
     ("params: {mr: 1}\nsteps:\n- tile: {sizes: [^$m]}", "`m` has no value", "mean `mr`?"),
     ("params: {a: x}\nsteps:\n- tile: {sizes: [^$a]}", "not `x`", "from the parameter `a`"),
-    ("params: {a: 1}\nsteps:\n- tile: {sizes: [^2*$a]}", "a whole number", "a whole value"),
     ("params: {a: ^[1]}\nsteps: []", "a boolean or one word", "for example"),
     ("params: {a: 1}\nsearch: {^b: [1]}\nsteps: []", "`search` varies `b`", "choose from `a`"),
     ("params: {a: 1}\nsearch: {a: ^[]}\nsteps: []", "must have at least 1 item", "not 0"),

@@ -28,13 +28,13 @@ def test_a_name_never_reads_outside_the_library(folder):
     outside = folder.parent / "outside"
     for name in ["../outside", "../library/inner", "inner.yaml", str(outside), f"{outside}.yaml"]:
         for source in (name, {"steps": [{"use": {"strategy": name}}]}):
-            with pytest.raises(InputError, match="the library has no strategy"):
+            with pytest.raises(InputError, match=r"the library has no strategy|was not sent"):
                 load(source)
 
 
 def test_use_passes_parameters_and_reports_its_own_place(folder):
     [use] = load("steps:\n\n  - use: {strategy: inner, params: {n: $m}}", {"m": 5}).steps
-    [tile] = expand(use, {}).steps
+    [tile] = expand(use, {}, {}).steps
     assert (tile.sizes, tile.position("sizes")) == ([5], (3, 5))
 
 

@@ -37,6 +37,8 @@ steps:
   - unroll: {factor: full}
   - lower: {to: affine}
   - bufferize
+  - specialize: {condition: size(0) % 8 == 0, else_mark: rest}
+  - tile: {sizes: ['min(size(0), 4)', 8], when: size(-1) > 8}
   - greedy:
       steps:
         - mark: {match: {marker: a}, mark: b, benefit: 2}

@@ -95,6 +95,22 @@ def _transform(
     return commands.transform(program, choice, where, emit, as_json)
 
 
+@command("outline", "Programs")
+def _outline(
+    program: Program,
+    choice: Choice,
+    where: Where,
+    after: Annotated[
+        int | None, Option(metavar="N", min=0, help="After step N. 0: before the first.")
+    ] = None,
+    as_json: Json = False,
+) -> Status:
+    """Print the loops and the named ops that a strategy makes, and run nothing."""
+    from tilewright.cli.outlining import outline
+
+    return outline(program, choice, where, after, as_json)
+
+
 @command("compile", "Programs")
 def _compile(
     program: Program,
@@ -121,7 +137,12 @@ def _compare(
     program: Program,
     strategies: Annotated[
         list[str],
-        Option("--strategy", "-s", metavar="STRATEGY", help=f"{STRATEGY_HELP} Repeat for each."),
+        Option(
+            "--strategy",
+            "-s",
+            metavar="STRATEGY",
+            help=f"{STRATEGY_HELP} Repeat for each. gemm:mr=4,nr=16 gives it its own parameters.",
+        ),
     ],
     run: Run,
     where: Where,

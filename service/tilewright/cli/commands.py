@@ -56,13 +56,8 @@ def compare(
     program: Program, strategies: list[str], run: Run, where: Where, emit: Emit, as_json: bool
 ) -> Status:
     given = fields.program_fields(program, Choice()) | fields.run_fields(run)
-    named: dict[str, str] = {}
-    for position, source in enumerate(strategies, 1):
-        name = fields.label(" ".join(source.split()))
-        named[f"{name} #{position}" if name in named else name] = fields.strategy_source(source)
-    request = build_request(
-        protocol.CompareRequest, **given, strategies=named, emit=emit, cpu=where.cpu
-    )
+    given |= fields.rival_fields(strategies)
+    request = build_request(protocol.CompareRequest, **given, emit=emit, cpu=where.cpu)
     with ProgressDisplay() as display:
         reply = send("compare", request, where, display.update)
     comparison: protocol.CompareResult = result_of("compare", request, reply, as_json)

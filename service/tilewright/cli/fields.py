@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,13 @@ from tilewright.errors import InputError
 from tilewright.jobs.files import external_data
 from tilewright.strategy.document import read_yaml
 from tilewright.strategy.files import read_file
+from tilewright.strategy.used_files import with_used_files
 from tilewright.strategy.values import quote
 
 Fields = dict[str, Any]
 # Anything else is taken for a file, so that a misspelt path is reported as one.
 NAME_OR_YAML = re.compile(r"[\w-]+|.*:\s.*", re.DOTALL)
+OWN_PARAMS = re.compile(r"([^\n]+):(\w+=[^\s:]*)")
 LONGEST_NAME = 200
 
 
@@ -44,14 +46,37 @@ def program_file(given: str) -> Path:
 
 def input_files(program: Program, choice: Choice, checking: Checking) -> list[Path]:
     source = Path("/dev/stdin" if program.file == "-" else program.file)
-    strategy = strategy_file(choice.strategy) if choice.strategy else None
+    strategies = strategy_files(choice.strategy) if choice.strategy else []
     beside = external_data(source).values() if source.is_file() else ()
-    return [path for path in (source, *beside, program.weights, strategy, checking.data) if path]
+    return [path for path in (source, *beside, program.weights, *strategies, checking.data) if path]
+
+
+def strategy_files(given: str) -> list[Path]:
+    """Its own file and those that it uses. A pipe can be read only once, and so is left alone."""
+    paths = []
+
+    def read(path: Path) -> str:
+        paths.append(path)
+        return read_file(path) if path.is_file() and not path.is_relative_to("/dev") else ""
+
+    strategy_source(given, read=read)
+    return paths
 
 
 def choice_fields(choice: Choice) -> Fields:
     strategy = None if choice.strategy is None else strategy_source(choice.strategy)
     return {"strategy": strategy, "flags": choice.flags or None}
+
+
+def rival_fields(strategies: list[str]) -> Fields:
+    sources: Fields = {}
+    params: Fields = {}
+    for position, given in enumerate(strategies, 1):
+        name = label(" ".join(given.split()))
+        name = f"{name} #{position}" if name in sources else name
+        source, params[name] = with_own_params(given)
+        sources[name] = strategy_source(source)
+    return {"strategies": sources, "strategy_params": {n: it for n, it in params.items() if it}}
 
 
 def checking_fields(checking: Checking) -> Fields:
@@ -71,10 +96,21 @@ def run_fields(run: Run) -> Fields:
     }
 
 
-def strategy_source(given: str) -> str:
+def strategy_source(
+    given: str, folder: Path = Path(), read: Callable[[Path], str] = read_file
+) -> str | Mapping[str, Any]:
     """A file's text; or else a library name, or YAML, for whoever runs the request to read."""
-    file = strategy_file(given)
-    return given if file is None else read_file(file)
+    if (file := strategy_file(given, folder)) is None:
+        return with_used_files(given, folder, read)
+    return with_used_files(read(file), file.parent, read)
+
+
+def with_own_params(given: str) -> tuple[str, Fields]:
+    """`gemm:mr=4,nr=16` is a strategy with values for it alone."""
+    found = OWN_PARAMS.fullmatch(given)
+    if found is None or (len(given) <= LONGEST_NAME and Path(given).is_file()):
+        return given, {}
+    return found[1], assignments("--strategy", found[2].split(","))
 
 
 def strategy_file(given: str, folder: Path = Path()) -> Path | None:

@@ -27,7 +27,10 @@ Params = Annotated[
 ]
 Emit = Annotated[
     list[str] | None,
-    Option(metavar="steps|llvm|asm", help="Also print the IR after each step, LLVM IR, assembly."),
+    Option(
+        metavar="steps|outline|llvm|asm",
+        help="Also print the IR after each step, the loops, LLVM IR, assembly.",
+    ),
 ]
 File = Annotated[
     str,

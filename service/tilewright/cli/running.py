@@ -14,6 +14,7 @@ from tilewright.errors import InputError
 from tilewright.jobs import child
 from tilewright.jobs.kinds import ExportRequest, Reply
 from tilewright.protocol import Problem, ProgramRequest, Progress
+from tilewright.strategy.used_files import text_of
 from tilewright.strategy.values import quote
 from tilewright.targets import host
 
@@ -57,6 +58,6 @@ def result_of(kind: str, request: BaseModel, reply: Reply, as_json: bool) -> Any
 
 
 def failure(problem: Problem, request: BaseModel) -> CommandError:
-    texts = {key: text for key, text in request if isinstance(text, str)}
+    texts = {key: text for key, it in request if isinstance(text := text_of(it), str)}
     names = request.names.model_dump() if isinstance(request, ProgramRequest) else {}
     return CommandError(problem, names, texts)

@@ -43,6 +43,7 @@ def _named_steps(result: TransformResult) -> Iterator[tuple[str, StepReport]]:
 def print_emitted(result: TransformResult, *, stderr: bool = False) -> None:
     sections = [("before the first step", result.input_ir)]
     sections += [(f"after {name}", report.ir) for name, report in _named_steps(result)]
+    sections += [("outline", result.outline)]
     for title, body in [*sections, ("LLVM IR", result.llvm), ("assembly", result.asm)]:
         if body is not None:
             print_section(title, body, stderr=stderr)
@@ -119,9 +120,9 @@ def _benchmark(benchmark: Benchmark) -> Iterator[Row]:
 
 def print_compared(comparison: CompareResult) -> None:
     for row in comparison.results:
-        if row.result is not None and (row.result.input_ir or row.result.llvm or row.result.asm):
+        if (it := row.result) and (it.input_ir or it.outline or it.llvm or it.asm):
             terminal.say(f"// ===== {row.name}", "bold")
-            print_emitted(row.result)
+            print_emitted(it)
     header = ("strategy", "time", "GFLOP/s", "slowdown (95%)", "")
     rows = (_compared(row, place == 0) for place, row in enumerate(comparison.results))
     terminal.print_table(rows, header)

@@ -19,7 +19,7 @@ from tilewright.ir.context import new_context
 from tilewright.ir.tags import Origin
 from tilewright.pipeline import kernel_names
 from tilewright.pipeline.kernel_jobs import PERFORM, KernelReply, KernelTask
-from tilewright.protocol import Advice, RunRequest, StepReport, TransformRequest
+from tilewright.protocol import Advice, RunRequest, StepReport, TransformRequest, joined_outlines
 from tilewright.runtime.gpu import DeviceCode
 from tilewright.runtime.linking import prepared_weights
 from tilewright.strategy import Match, Strategy
@@ -73,6 +73,12 @@ class ByKernel:
     def text(self) -> str:
         return self.driver.whole_text([reply.ir for reply in self.replies.values()])
 
+    def outline(self) -> str:
+        named = kernel_names.in_message
+        return joined_outlines(
+            {it.name: named(reply.outline, self._origins[it]) for it, reply in self.replies.items()}
+        )
+
     def with_weights_prepared(self, weights: Weights) -> tuple[ir.Module, Weights]:
         """One module for what each run does, and the weights that it then needs."""
         text = self.driver.run_text([reply.ir for reply in self.replies.values()])
@@ -117,7 +123,7 @@ class ByKernel:
             target=target,
             threads=request.threads,
             running_threads=usable_threads(request.threads),
-            keeps_ir="steps" in request.emit,
+            emit=sorted({"steps", "outline"}.intersection(request.emit)),
             compiles=runs or not {"llvm", "asm"}.isdisjoint(request.emit),
             verifies=isinstance(request, RunRequest) and request.verify,
         )
@@ -147,7 +153,8 @@ class ByKernel:
         """Left out where possible, so that other programs find the task in the cache."""
         given = self._strategies[kernel.name]
         filters = (it for it in _settings(given) if isinstance(it, Match))
-        return self._origins[kernel] if any(it.name or it.line for it in filters) else {}
+        may_ask = given.files or any(it.name or it.line for it in filters)
+        return self._origins[kernel] if may_ask else {}
 
     def _failure(self, kernel: KernelSource, error: InputError | InternalError) -> Exception:
         if isinstance(error, InternalError):
@@ -164,7 +171,9 @@ class ByKernel:
     def _in_users_terms(self, kernel: KernelSource, report: StepReport) -> StepReport:
         remarks = [self._with_users_places(kernel, remark) for remark in report.remarks]
         line, _ = self._place_of_step(kernel, report.line)
-        return report.model_copy(update={"kernel": kernel.name, "remarks": remarks, "line": line})
+        outline = report.outline and kernel_names.in_message(report.outline, self._origins[kernel])
+        changes = {"kernel": kernel.name, "remarks": remarks, "line": line, "outline": outline}
+        return report.model_copy(update=changes)
 
     def _with_users_places(self, kernel: KernelSource, message: str) -> str:
         def place(found: re.Match[str]) -> str:

@@ -34,7 +34,8 @@ class KernelTask(BaseModel):
     # Those that the strategy plans for, and those of them that can run at once.
     threads: int
     running_threads: int
-    keeps_ir: bool
+    # What the steps' reports show: `steps`, `outline`.
+    emit: list[str]
     compiles: bool
     verifies: bool
     # By line. Only for a strategy that asks for ops by their names or lines.
@@ -48,6 +49,7 @@ class KernelReply(BaseModel):
     strategy: str
     steps: list[StepReport]
     rounds_in_tiles: bool
+    outline: str = ""
     # By function.
     code: dict[str, ObjectCode] = {}
     device_code: dict[str, DeviceCode] = {}
@@ -65,7 +67,7 @@ def perform(message: bytes) -> bytes:
     before = clone_module(module)
     name_kernel_ops(module, task.origins)
     steps = strategy.load(task.strategy, threads=task.threads, target=task.target)
-    scheduled = Scheduled(module, steps, task.target, task.threads, keeps_ir=task.keeps_ir)
+    scheduled = Scheduled(module, steps, task.target, task.threads, emit=task.emit)
     final = clone_module(module)
     convention = convert(final, find_entry(final, None))
     reply = KernelReply(
@@ -74,6 +76,7 @@ def perform(message: bytes) -> bytes:
         strategy=scheduled.strategy.to_yaml(),
         steps=scheduled.reports,
         rounds_in_tiles=scheduled.rounds_in_tiles,
+        outline=scheduled.outline() if "outline" in task.emit else "",
     )
     if task.compiles and task.target.gpu:
         for function in convention.functions:

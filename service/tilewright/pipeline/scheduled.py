@@ -1,11 +1,12 @@
 """A module under the steps of one strategy: a program as one kernel, or one kernel of many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from iree.compiler import ir
 
 from tilewright.errors import InputError, InternalError, VerificationError
 from tilewright.ir.context import clone_module
+from tilewright.ir.outline import outline
 from tilewright.ir.printing import print_module
 from tilewright.protocol import StepReport, Verification
 from tilewright.schedule.engine import Outcome, apply_strategy
@@ -18,17 +19,24 @@ from tilewright.verify.verifier import Verifier
 
 class Scheduled:
     def __init__(
-        self, module: ir.Module, strategy: Strategy, target: Target, threads: int, *, keeps_ir: bool
+        self,
+        module: ir.Module,
+        strategy: Strategy,
+        target: Target,
+        threads: int,
+        *,
+        emit: Container[str],
     ) -> None:
-        """Changes `module`. With `keeps_ir`, each step's report has the IR after it."""
+        """Changes `module`. `emit` says what each step's report shows of it."""
         self.module = module
         self._before = clone_module(module)
         self._given, self._target, self._threads = strategy, target, threads
 
-        def keep_ir(report: StepReport) -> None:
-            report.ir = self.text() if keeps_ir else None
+        def keep(report: StepReport) -> None:
+            report.ir = self.text() if "steps" in emit else None
+            report.outline = self.outline() if "outline" in emit else None
 
-        outcome = self._apply(module, keep_ir)
+        outcome = self._apply(module, keep)
         self.strategy, self.reports = outcome.strategy, outcome.reports
 
     @property
@@ -39,6 +47,9 @@ class Scheduled:
 
     def text(self) -> str:
         return print_module(self.module, keep_markers=self._given.keep_markers)
+
+    def outline(self) -> str:
+        return outline(self.module, keep_markers=self._given.keep_markers)
 
     def verify(self, verifier: Verifier, kernel: Runnable) -> tuple[Verification, str]:
         """A wrong kernel is traced to the first step after which the result is wrong."""

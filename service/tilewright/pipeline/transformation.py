@@ -11,6 +11,7 @@ from tilewright.errors import InputError, suggestion
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import symbol_name, walk
 from tilewright.ir.entry import find_entry, uncalled_functions
+from tilewright.ir.outline import outline
 from tilewright.ir.printing import print_module
 from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import position, tag_of
@@ -70,6 +71,11 @@ class Transformation:
             if "steps" in request.emit
             else None
         )
+        self._input_outline = (
+            outline(self._module, keep_markers=given.keep_markers)
+            if "outline" in request.emit
+            else None
+        )
 
     @classmethod
     def of(cls, request: TransformRequest) -> Self:
@@ -96,9 +102,8 @@ class Transformation:
                     steps = strategy.with_steps(
                         steps, strategy.by_kernel(steps, [self.entry])[self.entry]
                     )
-                keeps_ir = "steps" in request.emit
                 self.schedule = Scheduled(
-                    self._module, steps, self.target, request.threads, keeps_ir=keeps_ir
+                    self._module, steps, self.target, request.threads, emit=request.emit
                 )
             else:
                 self.schedule = self._by_kernel(plan)
@@ -133,9 +138,7 @@ class Transformation:
         codes = built.parts if isinstance(built, runtime.DeviceKernel) else {}
         launches = {name: code.launches for name, code in codes.items()}
         if isinstance(self.schedule, Scheduled):
-            own = Strategy(
-                steps=self.schedule.strategy.steps, lowering=self.schedule.strategy.lowering
-            )
+            own = strategy.own_steps(self.schedule.strategy, self.schedule.strategy)
             name, sources = self._only_kernel()
             only = next(iter(launches.values()), None)
             return [KernelReport(name=name, sources=sources, strategy=own.to_yaml(), launches=only)]
@@ -160,6 +163,8 @@ class Transformation:
             weights=self.program.weights,
             remarks=self.remarks,
             input_ir=self._input_ir,
+            outline=self.schedule.outline() if "outline" in self.request.emit else None,
+            input_outline=self._input_outline,
             llvm=kernel.llvm if kernel and "llvm" in self.request.emit else None,
             asm=kernel.asm if kernel and "asm" in self.request.emit else None,
         )
@@ -227,7 +232,7 @@ class Transformation:
         names = [kernel.name for kernel in plan.kernels]
         if self.request.kernel is None:
             return strategy.by_kernel(self.given, names)
-        own = Strategy(steps=self.given.steps, lowering=self.given.lowering)
+        own = strategy.own_steps(self.given, self.given)
         return strategy.by_kernel(Strategy(), names) | {self.request.kernel: own}
 
     def _only_kernel(self) -> tuple[str, list[str]]:

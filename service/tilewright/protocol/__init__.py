@@ -44,6 +44,7 @@ from tilewright.protocol.results import (
     TuneResult,
     ValidateResult,
     Verification,
+    joined_outlines,
 )
 from tilewright.protocol.targets import TargetInfo, known_targets
 
@@ -89,6 +90,7 @@ __all__ = [
     "ValidateResult",
     "Verification",
     "build_request",
+    "joined_outlines",
     "known_targets",
     "request_error",
 ]

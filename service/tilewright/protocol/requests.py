@@ -75,7 +75,7 @@ StrategySource = Annotated[
 ]
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 Label = Annotated[str, Field(min_length=1, max_length=500)]
-Emit = Literal["steps", "llvm", "asm"]
+Emit = Literal["steps", "outline", "llvm", "asm"]
 
 
 def build_request(model: type[Request], **fields: object) -> Request:
@@ -162,7 +162,7 @@ class ProgramRequest(Closed):
     threads: int = Field(1, ge=1, le=MOST_THREADS, description="Threads for parallel loops.")
     target: Label = Field("host", description="The CPU that code is made for, by its name.")
     cpu: Label | None = Field(None, description="Run only on a worker with this CPU.")
-    emit: list[Emit] = Field([], description="More to return: the IR after each step, LLVM, asm.")
+    emit: list[Emit] = Field([], description="More to return: IR after each step, outlines, code.")
     names: Names = Field(Names(), description="File names for messages.")
 
     def blobs(self) -> set[str]:

@@ -1,5 +1,7 @@
 """What a user gets back. `model_dump_json()` of a result is the HTTP body."""
 
+import textwrap
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -23,6 +25,13 @@ class StepReport(BaseModel):
     remarks: list[str] = []
     kernel: str | None = _if_present("The kernel that the step worked on.")
     ir: str | None = _if_present("The module after this step, with `emit: [steps]`.")
+    outline: str | None = _if_present("Its loops and named ops, with `emit: [outline]`.")
+
+
+def joined_outlines(by_kernel: Mapping[Any, str]) -> str:
+    if len(by_kernel) == 1:
+        return next(iter(by_kernel.values()))
+    return "".join(f"@{name}\n{textwrap.indent(it, '  ')}" for name, it in by_kernel.items())
 
 
 class Advice(BaseModel):
@@ -70,6 +79,8 @@ class TransformResult(BaseModel):
     weights: SkipJsonSchema[Any] = Field({}, exclude=True, repr=False)
     remarks: list[str] = Field([], description="Notes that belong to no step.")
     input_ir: str | None = _if_present("The module before the first step, with `emit: [steps]`.")
+    outline: str | None = _if_present("The loops and named ops of `ir`, with `emit: [outline]`.")
+    input_outline: str | None = _if_present("The same before the first step.")
     llvm: str | None = _if_present("LLVM IR, with `emit: [llvm]`.")
     asm: str | None = _if_present("Assembly, with `emit: [asm]`.")
 

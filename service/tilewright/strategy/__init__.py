@@ -1,7 +1,13 @@
 """The strategy language. Imports no MLIR: the engine checks op names and types."""
 
 from tilewright.strategy import library
-from tilewright.strategy.kernels import by_kernel, lines_of_steps, with_steps, write_by_kernel
+from tilewright.strategy.kernels import (
+    by_kernel,
+    lines_of_steps,
+    own_steps,
+    with_steps,
+    write_by_kernel,
+)
 from tilewright.strategy.loading import expand, load
 from tilewright.strategy.match import Match
 from tilewright.strategy.model import KernelStrategy, Lowering, Strategy
@@ -22,6 +28,7 @@ __all__ = [
     "library",
     "lines_of_steps",
     "load",
+    "own_steps",
     "with_steps",
     "write_by_kernel",
 ]

@@ -38,7 +38,10 @@ class Document:
     values: dict[KeyPath, Position] = field(default_factory=dict)
     block_texts: dict[KeyPath, Position] = field(default_factory=dict)
     left_empty: set[KeyPath] = field(default_factory=set)
-    parameters: dict[KeyPath, str] = field(default_factory=dict)
+    # What stood where a value now does, the parameters in it, and what still waits for an op.
+    written: dict[KeyPath, str] = field(default_factory=dict)
+    referenced: set[str] = field(default_factory=set)
+    formulas: dict[KeyPath, str] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
 
     def drop_schema_key(self) -> None:

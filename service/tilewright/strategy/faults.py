@@ -57,8 +57,10 @@ def _diagnose(error: Mapping[str, Any], document: Document) -> Diagnostic:
     suspects = (position[0], document.values.get(path, position)[0])
     if dash := false_dash(document.lines, filter(None, suspects), document.source):
         return dash
-    if path in document.parameters:
-        message += f"\nthe value comes from the parameter `{document.parameters[path]}`"
+    if written := document.written.get(path):
+        is_alone = re.fullmatch(r"\$\w+", written)
+        origin = f"the parameter `{written[1:]}`" if is_alone else quote(written)
+        message += f"\nthe value comes from {origin}"
     return Diagnostic(document.source, f"{step}: {message}" if step else message, *position)
 
 
@@ -128,7 +130,7 @@ def _meaning(path: KeyPath) -> str:
 
 def _hint(kind: str, given: object) -> str | None:
     if isinstance(given, str) and "$" in given:
-        return "a parameter is written `$name` in YAML or a mapping, and stands for a whole value"
+        return "a parameter is written `$name` in YAML or a mapping"
     if kind == "int_type" and re.fullmatch(r"\d+([ x;]+\d+)+", str(given)):
         return "put commas between the numbers of a list"
     if kind == "string_type" and not isinstance(given, int | float):

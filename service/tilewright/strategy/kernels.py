@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
 from tilewright.errors import InputError, suggestion
-from tilewright.strategy.model import Strategy
+from tilewright.strategy.model import KernelStrategy, Strategy
 from tilewright.strategy.steps import Auto
 from tilewright.strategy.values import quote
 
@@ -28,14 +28,18 @@ def by_kernel(strategy: Strategy, names: Collection[str]) -> dict[str, Strategy]
 def _entry(strategy: Strategy, key: str | None) -> Strategy:
     if key is None:
         return Strategy(steps=strategy.steps or [Auto()])
-    return Strategy(steps=strategy.kernels[key].steps, lowering=strategy.kernels[key].lowering)
+    return own_steps(strategy, strategy.kernels[key])
+
+
+def own_steps(strategy: Strategy, part: Strategy | KernelStrategy) -> Strategy:
+    """The part's steps and what they need, without the strategy's parameters and definitions."""
+    return Strategy(steps=part.steps, lowering=part.lowering, files=strategy.files | part.files)
 
 
 def with_steps(strategy: Strategy, entry: Strategy) -> Strategy:
     """Its parameters and definitions, with the steps of one kernel."""
-    return strategy.model_copy(
-        update={"steps": entry.steps, "lowering": entry.lowering, "kernels": {}}
-    )
+    own = {"steps": entry.steps, "lowering": entry.lowering, "files": entry.files}
+    return strategy.model_copy(update=own | {"kernels": {}})
 
 
 def write_by_kernel(strategy: Strategy, texts: Mapping[str, str], alone: str | None) -> str:

@@ -2,22 +2,40 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tilewright.errors import InputError, suggestion
+from tilewright.errors import InputError, LimitError, suggestion
+from tilewright.settings import limits
 from tilewright.strategy import library
 from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
+from tilewright.strategy.expressions import Value
 from tilewright.strategy.files import read_file
 from tilewright.strategy.flags import read_flags
 from tilewright.strategy.model import OPS_TEXT, KernelStrategy, Strategy
-from tilewright.strategy.parameters import SUBSTITUTED_KEYS, built_ins, substitute
+from tilewright.strategy.parameters import (
+    SUBSTITUTED_KEYS,
+    built_ins,
+    substitute,
+    substitute_defaults,
+)
 from tilewright.strategy.steps import Auto, Greedy, Step, Use
+from tilewright.strategy.used_files import (
+    FILES_KEY,
+    MOST_FILES,
+    TEXT_KEY,
+    is_file_name,
+    seen_from,
+    with_used_files,
+)
 from tilewright.strategy.values import Node, Parameters, Position, quote
 from tilewright.targets import Target, host
 
 Source = str | Mapping[str, Any] | Path | Strategy | None
 LIBRARY_NAME = re.compile(r"\s*([^\s:{}\[\]#\ufeff]+)\s*")
+MAIN_KEYS = ("ops", "lowering", "kernels", "keep_markers", "files")
+TO_SEND_FILES = 'over HTTP, send `{"yaml": TEXT, "files": {NAME: TEXT}}`; in Python, pass a `Path`'
 EXAMPLE = "write for example `steps: [{tile: {sizes: [4, 32]}}, vectorize]`"
 
 
@@ -34,8 +52,10 @@ def load(
         raise InputError.at("request", "give `strategy` or `flags`, not both")
     provided = built_ins(target or host(), threads)
     strategy = _resolve(read_flags(flags) if flags else source, params or {}, provided)
-    for steps in (strategy.steps, *(entry.steps for entry in strategy.kernels.values())):
-        _check_steps(steps, provided, using=())
+    checker = _Checker(provided)
+    checker.check(strategy.steps, strategy.files, using=())
+    for entry in strategy.kernels.values():
+        checker.check(entry.steps, strategy.files | entry.files, using=())
     if strategy.kernels and (strategy.steps or strategy.lowering):
         message = (
             "`kernels` takes the place of `steps` and `lowering`\nmove those into a kernel's entry"
@@ -49,15 +69,17 @@ def load(
     return strategy
 
 
-def expand(use: Use, provided: Parameters) -> Strategy:
-    """The library strategy that `use` runs. Its steps report the place of `use`.
+def expand(use: Use, provided: Parameters, files: Mapping[str, str]) -> Strategy:
+    """The strategy that `use` runs. Its steps report the place of `use`.
 
     `provided` holds the built-in parameters.
     """
     try:
-        strategy = _resolve(library.text(use.strategy), use.params, provided)
+        strategy = _used_strategy(use, provided, files)
     except InputError as error:
-        message = f"`use` of {quote(use.strategy)}: {error.diagnostics[0].message}"
+        fault = error.diagnostics[0]
+        line = f", line {fault.line}" if fault.line and is_file_name(use.strategy) else ""
+        message = f"`use` of {quote(use.strategy)}{line}: {fault.message}"
         raise InputError.at("strategy", message, *use.position("strategy")) from None
     known = strategy.used_params
     for name in use.params.keys() - known:
@@ -69,13 +91,32 @@ def expand(use: Use, provided: Parameters) -> Strategy:
     return strategy
 
 
+def _used_strategy(use: Use, provided: Parameters, files: Mapping[str, str]) -> Strategy:
+    if not is_file_name(use.strategy):
+        return _resolve(library.text(use.strategy), use.params, provided)
+    if (name := seen_from("", use.strategy)) not in files:
+        raise InputError.at("strategy", f"the file was not sent with the strategy\n{TO_SEND_FILES}")
+    strategy = _resolve(files[name], use.params, provided)
+    for key in (key for key in MAIN_KEYS if getattr(strategy, key)):
+        message = f"`{key}` holds for a whole program\nmove it to the strategy that has the `use`"
+        raise InputError.at("strategy", message, *strategy.position(key))
+    steps = [
+        step.model_copy(update={"strategy": seen_from(name, step.strategy)})
+        if isinstance(step, Use) and is_file_name(step.strategy)
+        else step
+        for step in strategy.steps
+    ]
+    return strategy.model_copy(update={"steps": steps})
+
+
 def _resolve(source: Source, given: Parameters, provided: Parameters) -> Strategy:
     if isinstance(source, Strategy):
         return _rebind(source, given, provided)
     document = _read(source)
     document.drop_schema_key()
     values = provided | given
-    substitute(document, values, ["params", "search"])
+    substitute(document, values, ["search"])
+    substitute_defaults(document, _first_tried(document) | values, given)
     head = {key: document.data[key] for key in ("params", "search") if key in document.data}
     declared = Strategy.model_validate(head, context=document)
     first_tried = {name: candidates[0] for name, candidates in declared.search.items()}
@@ -88,11 +129,19 @@ def _resolve(source: Source, given: Parameters, provided: Parameters) -> Strateg
             document.require_values(path, type(node).model_fields)
     if not document.data.keys() & {"steps", "ops", "lowering", "kernels"}:
         raise document.error((), f"the strategy has no `steps`\n{EXAMPLE}, or `steps: []`")
-    referenced = set(document.parameters.values())
+    referenced = document.referenced
     _check_search(document, strategy, referenced | declared.params.keys())
     used = {*declared.params, *declared.search, *(referenced & given.keys())}
     changed = {name for name, default in declared.params.items() if values[name] != default}
     return strategy.with_params(values, used, idle=changed - referenced)
+
+
+def _first_tried(document: Document) -> Parameters:
+    """Of a `search` that is not checked yet."""
+    search = document.data.get("search")
+    lists = search.items() if isinstance(search, Mapping) else ()
+    firsts = {name: it[0] for name, it in lists if isinstance(it, list) and it}
+    return {name: value for name, value in firsts.items() if isinstance(value, Value)}
 
 
 def _rebind(strategy: Strategy, given: Parameters, provided: Parameters) -> Strategy:
@@ -107,11 +156,11 @@ def _rebind(strategy: Strategy, given: Parameters, provided: Parameters) -> Stra
 
 
 def _read(source: str | Mapping[str, Any] | Path | None) -> Document:
-    if isinstance(source, Mapping):
-        return read_object(source)
     if isinstance(source, Path):
-        text = read_file(source)
-    elif name := LIBRARY_NAME.fullmatch(library.DEFAULT if source is None else source):
+        return _read(with_used_files(read_file(source), source.parent))
+    if isinstance(source, Mapping):
+        return _with_files(source) if TEXT_KEY in source else read_object(source)
+    if name := LIBRARY_NAME.fullmatch(library.DEFAULT if source is None else source):
         text = library.text(name[1])
     else:
         text = source or ""
@@ -122,6 +171,18 @@ def _read(source: str | Mapping[str, Any] | Path | None) -> Document:
         raise document.error((), f"{quote(document.data)} is no strategy\n{library.FOR_A_FILE}")
     if not isinstance(document.data, dict):
         raise document.error((), f"a strategy is a mapping with the key `steps`\n{EXAMPLE}")
+    return document
+
+
+def _with_files(source: Mapping[str, Any]) -> Document:
+    text, files = source[TEXT_KEY], read_object(source).data.get(FILES_KEY, {})
+    is_right = isinstance(text, str) and isinstance(files, Mapping)
+    if not is_right or source.keys() - {TEXT_KEY, FILES_KEY}:
+        message = f"`yaml` is a text, with only `files` beside it\n{TO_SEND_FILES}"
+        raise InputError.at("strategy", message)
+    document = _read(text)
+    if isinstance(own := document.data.get(FILES_KEY, {}), Mapping):
+        document.data[FILES_KEY] = {**files, **own}
     return document
 
 
@@ -149,6 +210,10 @@ def _place(strategy: Strategy, document: Document) -> None:
         if node is strategy:
             places[OPS_TEXT] = document.block_texts.get(("ops",)) or document.position(("ops",))
         node.place(places)
+        if isinstance(node, Step):
+            inside = (it for it in document.formulas if it[: len(path)] == path)
+            own = (it for it in inside if it[len(path)] != "steps")
+            node.defer({it[len(path) :]: document.formulas[it] for it in own})
 
 
 def _check_search(document: Document, strategy: Strategy, known: set[str]) -> None:
@@ -158,17 +223,38 @@ def _check_search(document: Document, strategy: Strategy, known: set[str]) -> No
         raise InputError.at("strategy", message, *document.key_position(("search", name)))
 
 
-def _check_steps(steps: list[Step], provided: Parameters, using: tuple[str, ...]) -> None:
-    """Rules that concern a step's surroundings. `using` lists the enclosing library strategies."""
-    for step in steps:
-        if step.benefit != Step.model_fields["benefit"].default:
-            message = "`benefit` has an effect only inside `greedy`\nremove it"
-            raise InputError.at("strategy", message, *step.position("benefit"))
-        for inner in step.steps if isinstance(step, Greedy) else [step]:
-            if inner is not step:
-                _check_greedy_step(inner)
-            if isinstance(inner, Use):
-                _check_use(inner, provided, using)
+@dataclass
+class _Checker:
+    """Rules that concern a step's surroundings."""
+
+    provided: Parameters
+    # Files that use each other several times would multiply.
+    nested_uses: int = 0
+    used_bytes: int = 0
+
+    def check(self, steps: list[Step], files: Mapping[str, str], using: tuple[str, ...]) -> None:
+        """`using` lists the enclosing strategies."""
+        for step in steps:
+            if step.benefit != Step.model_fields["benefit"].default:
+                message = "`benefit` has an effect only inside `greedy`\nremove it"
+                raise InputError.at("strategy", message, *step.position("benefit"))
+            for inner in step.steps if isinstance(step, Greedy) else [step]:
+                if inner is not step:
+                    _check_greedy_step(inner)
+                if isinstance(inner, Use):
+                    self._check_use(inner, files, (*using, seen_from("", inner.strategy)))
+
+    def _check_use(self, use: Use, files: Mapping[str, str], using: tuple[str, ...]) -> None:
+        if using[-1] in using[:-1]:
+            message = f"`use` goes round in a cycle: {' -> '.join(using)}"
+            raise InputError.at("strategy", message, *use.position())
+        self.nested_uses += len(using) > 1
+        self.used_bytes += len(files.get(using[-1], ""))
+        if self.nested_uses > MOST_FILES or self.used_bytes > limits().max_strategy_bytes:
+            limit = limits().describe("max_strategy_bytes")
+            message = f"the used files hold over {MOST_FILES} of `use`, or more bytes than {limit}"
+            raise LimitError.at("strategy", message, *use.position())
+        self.check(expand(use, self.provided, files).steps, files, using)
 
 
 def _check_greedy_step(step: Step) -> None:
@@ -179,11 +265,3 @@ def _check_greedy_step(step: Step) -> None:
         message = f"`{step.kind}` needs a `match` inside `greedy`, where steps form no chain"
         hint = "add for example `match: {marker: L1}`"
         raise InputError.at("strategy", f"{message}\n{hint}", *step.position())
-
-
-def _check_use(use: Use, provided: Parameters, using: tuple[str, ...]) -> None:
-    using = (*using, use.strategy)
-    if use.strategy in using[:-1]:
-        message = f"`use` goes round in a cycle: {' -> '.join(using)}"
-        raise InputError.at("strategy", message, *use.position())
-    _check_steps(expand(use, provided).steps, provided, using)

@@ -17,7 +17,7 @@ from pydantic import (
 
 from tilewright.strategy.document import Document
 from tilewright.strategy.faults import explain
-from tilewright.strategy.steps import Auto, WrittenStep
+from tilewright.strategy.steps import Auto, Use, WrittenStep
 from tilewright.strategy.values import Node, ParameterName, Parameters, ParameterValue
 from tilewright.strategy.writing import write_yaml
 
@@ -45,6 +45,7 @@ class KernelStrategy(Node):
     description: StrictStr | None = None
     steps: list[WrittenStep] = Field(description="`[]` changes nothing.")
     lowering: Lowering | None = None
+    files: dict[StrictStr, StrictStr] = Field({}, description="Besides those of the strategy.")
 
     @model_validator(mode="before")
     @classmethod
@@ -67,6 +68,9 @@ class Strategy(Node):
     kernels: dict[StrictStr, KernelStrategy] = Field(
         {}, description="In place of `steps`: by a kernel's name or wildcard. Others get `auto`."
     )
+    files: dict[StrictStr, StrictStr] = Field(
+        {}, description="By name: the text of each file that `use` runs. Clients add those on disk."
+    )
     keep_markers: StrictBool = Field(False, description="Leaves markers in the returned IR.")
 
     _used_params: frozenset[str] = PrivateAttr(frozenset())
@@ -87,6 +91,7 @@ class Strategy(Node):
     def is_by_kernel(self) -> bool:
         """Whether it leaves the program to be cut into kernels."""
         is_auto = [(step.kind, dict(step)) for step in self.steps] == [(Auto.kind, dict(Auto()))]
+        is_auto = is_auto and not self.steps[0].formulas
         return bool(self.kernels) or (is_auto and not self.lowering and not self.keep_markers)
 
     @property
@@ -120,4 +125,6 @@ class Strategy(Node):
         """A line per step, defaults left out. Loading it gives the same steps."""
         params = {name: value for name, value in self.params.items() if name in self._used_params}
         # With the values put in, nothing is left for `search` to vary.
-        return write_yaml(self.model_copy(update={"params": params, "search": {}}))
+        steps = [*self.steps, *(step for it in self.kernels.values() for step in it.steps)]
+        files = self.files if any(isinstance(step, Use) for step in steps) else {}
+        return write_yaml(self.model_copy(update={"params": params, "search": {}, "files": files}))

@@ -1,15 +1,22 @@
 """Finds the parameters' values, and puts them in for `$name`."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tilewright.errors import Diagnostic, InputError, suggestion
+from tilewright.strategy import expressions
 from tilewright.strategy.document import Document, KeyPath
 from tilewright.strategy.values import NAME_PATTERN, Parameters, quote
 from tilewright.targets import Target
 
 REFERENCE = re.compile(rf"\$({NAME_PATTERN})")
+EXPRESSION = re.compile(r"[$(]|[\w\s]([*/%+<>]|[=!]=|- )")
+# Keys that are needed before there is an op.
+SIZELESS_KEYS = ("match", "producers", "params", "optional", "benefit")
+# Until an op is matched, a number that depends on it is 1, unless that is illegal.
+STAND_INS = {"threads": 32, "tile": 2}
 SUBSTITUTED_KEYS = ("steps", "lowering", "kernels", "keep_markers")
 
 
@@ -38,22 +45,70 @@ def check_params_used(given: Iterable[str], used: set[str]) -> None:
 
 
 def substitute(document: Document, values: Mapping[str, Any], keys: Iterable[str]) -> None:
-    """Replaces each `$name` under the top-level `keys`, and records where it stood."""
-
-    def look_up(leaf: Any, path: KeyPath) -> Any:
-        reference = REFERENCE.fullmatch(leaf) if isinstance(leaf, str) else None
-        if reference is None:
-            return leaf
-        name = reference[1]
-        if name not in values:
-            hint = f"give it in the request or under `params`; or {suggestion(name, values)}"
-            raise document.error(path, f"the parameter {quote(name)} has no value\n{hint}")
-        document.parameters[path] = name
-        return values[name]
-
+    """Replaces each `$name` and expression under the top-level `keys`, and records where."""
     for key in keys:
         if key in document.data:
-            document.data[key] = _map_leaves(document.data[key], (key,), look_up)
+            change = functools.partial(_value, document, values)
+            document.data[key] = _map_leaves(document.data[key], (key,), change)
+
+
+def substitute_defaults(document: Document, values: Parameters, given: Parameters) -> None:
+    """A default may follow from those before it, at the values that the request gives them."""
+    if isinstance(declared := document.data.get("params"), Mapping):
+        known, defaults = dict(values), {}
+        for name, leaf in declared.items():
+            defaults[name] = _value(document, known, leaf, ("params", name))
+            if name not in given and isinstance(defaults[name], expressions.Value):
+                known[name] = defaults[name]
+        document.data["params"] = defaults
+
+
+def _value(document: Document, values: Mapping[str, Any], leaf: Any, path: KeyPath) -> Any:
+    if not isinstance(leaf, str):
+        return leaf
+
+    def look_up(reference: re.Match[str]) -> Any:
+        if (name := reference[1]) not in values:
+            hint = f"give it in the request or under `params`; or {suggestion(name, values)}"
+            raise document.error(path, f"the parameter {quote(name)} has no value\n{hint}")
+        document.referenced.add(name)
+        document.written[path] = leaf
+        return values[name]
+
+    if reference := REFERENCE.fullmatch(leaf):
+        return look_up(reference)
+    if not EXPRESSION.search(leaf) or "${" in leaf or _holds_text(path):
+        return leaf
+    text = REFERENCE.sub(lambda found: expressions.literal(look_up(found)), leaf)
+    document.written[path] = leaf
+    try:
+        tree = expressions.parse(text)
+        if not expressions.uses_sizes(tree):
+            return expressions.evaluate(tree)
+    except expressions.ExpressionError as error:
+        raise document.error(path, f"in {quote(leaf)}: {error}") from None
+    keys = _keys_in_step(path)
+    if not keys or keys[0] in SIZELESS_KEYS:
+        hint = "use it in a step's `when` or in its own numbers, or give the size as a parameter"
+        raise document.error(path, f"`size` is that of a matched op, and here is none\n{hint}")
+    document.formulas[path] = " ".join(text.split())
+    is_truth = expressions.is_condition(tree) or keys[0] in ("when", "condition")
+    return is_truth or STAND_INS.get(keys[0], 1)
+
+
+def _keys_in_step(path: KeyPath) -> KeyPath:
+    """The rest of the path inside the innermost step."""
+    starts = [n for n, key in enumerate(path[:-3]) if key == "steps" and type(path[n + 1]) is int]
+    return path[starts[-1] + 3 :] if starts else ()
+
+
+def _holds_text(path: KeyPath) -> bool:
+    keys = _keys_in_step(path)
+    if not keys:
+        return path[0] in ("steps", "kernels") and "lowering" not in path[2:]
+    if keys[0] in ("match", "producers"):
+        return not {"line", "rank", "nth", "may_be_absent"}.intersection(keys[1:2])
+    return str(keys[0]).endswith(("mark", "strategy"))
 
 
 def _map_leaves(data: Any, path: KeyPath, change: Callable[[Any, KeyPath], Any]) -> Any:

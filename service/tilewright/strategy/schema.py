@@ -8,10 +8,11 @@ from pydantic_core import core_schema
 from tilewright.strategy.document import SCHEMA_KEY
 from tilewright.strategy.match import BODY_WORDS
 from tilewright.strategy.model import Strategy
+from tilewright.strategy.parameters import EXPRESSION
 from tilewright.strategy.steps import STEP_TYPES
-from tilewright.strategy.values import NAME_PATTERN, Node
+from tilewright.strategy.values import Node
 
-PARAMETER = {"type": "string", "pattern": rf"^\${NAME_PATTERN}$"}
+PARAMETER = {"type": "string", "pattern": EXPRESSION.pattern}
 
 
 def _reference(name: str) -> JsonSchemaValue:
@@ -23,7 +24,7 @@ def _or_parameter(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 
 class _AsWritten(GenerateJsonSchema):
-    """Allows `$name` wherever a number, a boolean or a keyword goes."""
+    """Allows `$name` or an expression wherever a number, a boolean or a keyword goes."""
 
     def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
         return _or_parameter(super().int_schema(schema))

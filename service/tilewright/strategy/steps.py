@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     Field,
     GetPydanticSchema,
+    PrivateAttr,
     StrictBool,
     StrictInt,
     TypeAdapter,
@@ -49,6 +50,16 @@ class Step(Node):
     optional: StrictBool = Field(False, description="A refusal is a remark; no match is fine.")
     mark: Marker | None = Field(None, description="Marker for the produced op.")
     benefit: StrictInt = Field(1, description="Inside `greedy`: the highest benefit goes first.")
+
+    _formulas: dict[tuple[Any, ...], str] = PrivateAttr(default_factory=dict)
+
+    @property
+    def formulas(self) -> Mapping[tuple[Any, ...], str]:
+        """The expressions with `size(N)`, by their paths among the step's keys."""
+        return self._formulas
+
+    def defer(self, formulas: Mapping[tuple[Any, ...], str]) -> None:
+        self._formulas = dict(formulas)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -342,6 +353,14 @@ class Lower(Step):
     )
 
 
+class Specialize(Step):
+    """Makes two versions of the op, of which its sizes pick one at run time."""
+
+    kind = "specialize"
+    condition: StrictBool = Field(description="For example `size(0) == 1`.")
+    else_mark: Marker | None = Field(None, description="Marker for the other version.")
+
+
 class Bufferize(Step):
     """Puts the op's function on buffers."""
 
@@ -362,10 +381,10 @@ class Greedy(Step):
 
 
 class Use(Step):
-    """Runs a library strategy."""
+    """Runs a library strategy, or one from a file."""
 
     kind = "use"
-    strategy: Text = Field(description="A name in the library.")
+    strategy: Text = Field(description="A name in the library, or a file that ends in `.yaml`.")
     params: Parameters = Field({}, description="Values for that strategy's parameters.")
 
 

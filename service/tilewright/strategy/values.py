@@ -91,6 +91,10 @@ class Node(Closed):
         places = self._places.by_key
         return places.get(key) or places.get(None) or (None, None)
 
+    @property
+    def places(self) -> dict[str | None, Position]:
+        return self._places.by_key
+
     def place(self, by_key: dict[str | None, Position]) -> None:
         self._places = Places(by_key)
 

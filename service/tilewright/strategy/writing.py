@@ -12,6 +12,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq, TaggedScalar
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from tilewright.strategy.document import read_plain
+from tilewright.strategy.formulas import replaced
 from tilewright.strategy.match import BODY_WORDS, Body, Match
 from tilewright.strategy.steps import Greedy, Step
 from tilewright.strategy.values import Node
@@ -28,7 +29,11 @@ def write_yaml(strategy: Node) -> str:
     given = _given(
         strategy, always=("version", "kernels" if dict(strategy)["kernels"] else "steps")
     )
-    writers: dict[str, Callable[[Any], Any]] = {"ops": _block_text, "kernels": _kernels}
+    writers: dict[str, Callable[[Any], Any]] = {
+        "ops": _block_text,
+        "kernels": _kernels,
+        "files": lambda files: {_plain(name): _block_text(text) for name, text in files.items()},
+    }
     stream = io.StringIO()
     for key, value in given.items():
         if key == "params":
@@ -104,7 +109,9 @@ def _short_form(node: Node) -> Any:
 
 
 def _step(step: Step) -> Any:
-    keys = dict(sorted(_given(step).items(), key=lambda item: item[0] in LAST_KEYS))
+    written = {*_given(step), *(path[0] for path in step.formulas)}
+    given = {key: it for key, it in replaced(dict(step), step.formulas).items() if key in written}
+    keys = dict(sorted(given.items(), key=lambda item: item[0] in LAST_KEYS))
     if isinstance(step, Greedy):
         return {step.kind: {key: _plain(value) for key, value in keys.items()}}
     return {step.kind: _plain(keys)} if keys else step.kind

@@ -61,7 +61,7 @@ def rank(rows: list[CompareRow], samples: dict[str, Samples]) -> list[CompareRow
 
 def _compile(request: CompareRequest, rivals: Rivals, progress: Report) -> dict[str, Candidate]:
     judges, candidates = Judges(request), {}
-    code = [name for name in request.emit if name != "steps"]
+    code = [name for name in request.emit if name in ("llvm", "asm")]
     for done, name in enumerate(request.strategies):
         if name not in rivals.transformed:
             continue

@@ -115,7 +115,11 @@ def _comparison(request: CompileRequest, baseline: Baseline) -> CompareRequest:
     ours = request.names.strategy.replace(BASELINE, "strategy")
     strategies = {ours: library.DEFAULT if strategy is None else strategy}
     shared = {key: getattr(request, key) for key in RunRequest.model_fields}
-    return CompareRequest(**shared, strategies=strategies | {BASELINE: baseline.strategy})
+    return CompareRequest(
+        **shared,
+        strategies=strategies | {BASELINE: baseline.strategy},
+        strategy_params={BASELINE: baseline.params},
+    )
 
 
 def _time_once(

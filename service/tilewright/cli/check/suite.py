@@ -11,7 +11,7 @@ from pydantic import Field, FiniteFloat, ValidationError
 
 from tilewright.cli import programs
 from tilewright.cli.failures import CommandError
-from tilewright.cli.fields import label, strategy_file, strategy_label
+from tilewright.cli.fields import label, strategy_label, strategy_source
 from tilewright.errors import InputError
 from tilewright.protocol import CompileRequest, Expect, Problem, StrategySource, build_request
 from tilewright.protocol.files import blob_digest
@@ -19,6 +19,7 @@ from tilewright.protocol.requests import Label
 from tilewright.strategy.document import Document, KeyPath, read_yaml
 from tilewright.strategy.faults import explain
 from tilewright.strategy.files import read_file
+from tilewright.strategy.used_files import with_used_files
 from tilewright.strategy.values import (
     Closed,
     ParameterName,
@@ -38,6 +39,7 @@ Sets = Annotated[list[Parameters], Field(min_length=1)]
 
 class Baseline(Closed):
     strategy: StrategySource
+    params: Parameters = Field({})
     max_slowdown: Annotated[FiniteFloat, Field(gt=0)] = 1.1
 
 
@@ -147,8 +149,12 @@ class _Reader:
         self.document.require_values((*path, "expect", "min_speedup"), ("numpy", "untransformed"))
 
     def _strategy(self, given: object, path: KeyPath) -> object:
-        file = strategy_file(given, self.folder) if isinstance(given, str) else None
-        return given if file is None else self._read((*path, "strategy"), file, read_file)
+        def read(file: Path) -> str:
+            return str(self._read((*path, "strategy"), file, read_file))
+
+        if isinstance(given, str):
+            return strategy_source(given, self.folder, read)
+        return with_used_files(given, self.folder, read) if isinstance(given, dict) else given
 
     def _read(self, path: KeyPath, file: Path, read: Callable[[Path], object]) -> object:
         """Reports a file that cannot be read at the place that names it."""

@@ -10,7 +10,7 @@ from tilewright.schedule.engine.filters import kinds_of, select
 from tilewright.schedule.steps.table import PATTERNS
 from tilewright.strategy import Match, Step
 
-MARKING_KEYS = ("mark", "producer_mark", "merge_mark", "copy_in_mark", "copy_out_mark")
+MARKING_KEYS = ("mark", "producer_mark", "merge_mark", "else_mark", "copy_in_mark", "copy_out_mark")
 
 
 def address(module: ir.Module, ops: list[ir.Operation]) -> Match:

@@ -16,6 +16,7 @@ from tilewright.protocol import StepReport
 from tilewright.schedule.cleanups import clean_up
 from tilewright.schedule.engine import filters
 from tilewright.schedule.engine.chain import chain_of, continue_on, set_chain
+from tilewright.schedule.steps.shared.sizes import is_on, step_for
 from tilewright.schedule.steps.shared.unroll_budget import UnrollBudget
 from tilewright.schedule.steps.table import PATTERNS
 from tilewright.settings import limits
@@ -74,21 +75,30 @@ class Application:
     def run(self, ops: list[ir.Operation]) -> int:
         """Leaves the chain on what the step produced, and returns how many ops it rewrote."""
         set_chain(self.module, ops)
+        if not any(map(self._is_on, ops)):
+            return 0
         if PATTERNS[self.step.kind].on_buffers:
             ops = self._on_buffers(ops)
-        applied = self._rewrite_all(ops)
+        applied = self._rewrite_all(list(filter(self._is_on, ops)))
         if applied and self.step.kind not in SELECTORS:
             self._clean_up()
         return applied
+
+    def _is_on(self, op: ir.Operation) -> bool:
+        """A `when` that cannot be worked out is refused with the rest of the step."""
+        try:
+            return is_on(self.step, op)
+        except Refusal:
+            return True
 
     def _on_buffers(self, ops: list[ir.Operation]) -> list[ir.Operation]:
         on_tensors = list(filter(needs_bufferizing, dict.fromkeys(map(enclosing_function, ops))))
         if not on_tensors:
             return ops
-        for op in ops:
+        for op in filter(self._is_on, ops):
             # Asked first, since bufferization replaces a softmax by ops that would be accepted.
             try:
-                if self.step.kind not in SELECTORS:
+                if self._needs_structured(op):
                     require_structured(op)
             except Refusal as refusal:
                 self._refuse(describe(op), refusal)
@@ -132,14 +142,15 @@ class Application:
     def _apply_pattern(self, op: ir.Operation) -> list[ir.Operation]:
         pattern = PATTERNS[self.step.kind]
         # MLIR takes no slice of an empty dimension, not even an empty one.
-        if (
-            pattern.on_buffers
-            and self.step.kind not in SELECTORS
-            and require_structured(op).is_empty
-        ):
+        if self._needs_structured(op) and require_structured(op).is_empty:
             self.remark("it has no iterations, so there is nothing to do")
             return [op]
-        return pattern.rewrite(op, self.step, self)
+        return pattern.rewrite(op, step_for(self.step, op), self)
+
+    def _needs_structured(self, op: ir.Operation) -> bool:
+        pattern = PATTERNS[self.step.kind]
+        is_taken_loop = pattern.takes_loops and op.name == "scf.for"
+        return pattern.on_buffers and self.step.kind not in SELECTORS and not is_taken_loop
 
     def _refuse(self, subject: str, refusal: Refusal) -> None:
         if not self.step.optional:

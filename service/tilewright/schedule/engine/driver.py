@@ -1,27 +1,30 @@
 """Runs a strategy's steps in order, then the late lowering."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from iree.compiler import ir
 
+from tilewright.errors import Refusal
 from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import verify
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured
-from tilewright.ir.tags import markers_of, retag, tag_of
+from tilewright.ir.tags import describe, markers_of, retag, tag_of
 from tilewright.protocol import StepReport
-from tilewright.schedule.engine.addressing import may_be_left_out, without_marks
+from tilewright.schedule.engine.addressing import address, may_be_left_out, without_marks
 from tilewright.schedule.engine.application import SELECTORS, Application
 from tilewright.schedule.engine.chain import chain_of, set_chain
 from tilewright.schedule.engine.expansion import steps_of_auto, steps_of_use
 from tilewright.schedule.engine.filters import is_linalg, select
 from tilewright.schedule.engine.greedy import run_greedy
 from tilewright.schedule.engine.hopeless_filters import check_filters, why_nothing_matches
+from tilewright.schedule.steps.shared.sizes import WHEN, is_on
 from tilewright.schedule.steps.table import PATTERNS
 from tilewright.schedule.steps.unroll import unroll_marked_loops
 from tilewright.schedule.vector_lowering import lower_vectors
-from tilewright.strategy import Step, Strategy
+from tilewright.strategy import Step, Strategy, expand
+from tilewright.strategy.formulas import with_values
 from tilewright.strategy.parameters import built_ins
 from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Tile, Use
 from tilewright.targets import Target
@@ -43,7 +46,7 @@ def apply_strategy(
     after_step: Callable[[StepReport], None] | None = None,
 ) -> Outcome:
     """Changes the module in place."""
-    driver = Driver(module, target, threads, after_step or (lambda report: None))
+    driver = Driver(module, target, threads, after_step or (lambda report: None), strategy.files)
     with module.context, ir.Location.unknown():
         check_filters(strategy, module)
         if strategy.steps:
@@ -61,6 +64,7 @@ class Driver:
     target: Target
     threads: int
     after_step: Callable[[StepReport], None]
+    files: Mapping[str, str] = field(default_factory=dict)
     ran: list[Step] = field(default_factory=list)
     reports: list[StepReport] = field(default_factory=list)
     # Why steps had nothing to do that were allowed to. It is said only if no step did anything.
@@ -71,11 +75,14 @@ class Driver:
 
     def run(self, step: Step, number: int) -> None:
         """`number` counts the user's steps, so all that one `use` stands for share it."""
+        if step.formulas and step.kind not in PATTERNS:
+            step = self._on_fitting_ops(step, number)
         if step.when and isinstance(step, Use):
             in_chain = any(map(is_linalg, chain_of(self.module)))
             taken = markers_of(walk(self.module.operation))
             provided = built_ins(self.target, self.threads)
-            for part in steps_of_use(step, number, provided, in_chain=in_chain, taken=taken):
+            steps = expand(step, provided, self.files).steps
+            for part in steps_of_use(step, steps, number, in_chain=in_chain, taken=taken):
                 part.place({None: step.position()})
                 self.run(part, number)
             return
@@ -102,6 +109,22 @@ class Driver:
             for report, excuse in self.excuses:
                 report.remarks.append(excuse)
         verify(self.module)
+
+    def _on_fitting_ops(self, step: Step, number: int) -> Step:
+        """A step that stands for others, on only those ops whose sizes turn it on."""
+        application, fitting = self._application(step, number), []
+        ops = select(self.module, step.match, any_op=False) if step.match else chain_of(self.module)
+        if not step.match and not any(map(is_linalg, ops)):
+            ops = list(filter(is_linalg, walk(self.module.operation)))
+        for op in ops:
+            try:
+                fitting += [op] if is_on(step, op) else []
+            except Refusal as refusal:
+                raise application.error(f"cannot apply to {describe(op)}\n{refusal}") from None
+        decided = with_values(step, {WHEN: bool(fitting) or not ops})
+        if len(fitting) in (0, len(ops)):
+            return decided
+        return decided.model_copy(update={"match": address(self.module, fitting)})
 
     def _application(self, step: Step, number: int) -> Application:
         report = StepReport(step=step.kind, line=step.position()[0])
@@ -150,7 +173,8 @@ class Driver:
             application.report.applied = application.run(ops)
         else:
             set_chain(self.module, ops)
-        if not application.step.when:
+        is_idle = not application.report.applied and not application.report.remarks
+        if not application.step.when or (ops and is_idle and WHEN in application.step.formulas):
             self.excuses.append((application.report, "turned off by `when`"))
 
     def _select(self, application: Application) -> list[ir.Operation]:

@@ -10,24 +10,23 @@ from tilewright.ir.edit import walk
 from tilewright.ir.tags import retag
 from tilewright.schedule.auto import choose_steps
 from tilewright.schedule.auto.scope import OUT_OF_SCOPE, Scope
-from tilewright.schedule.engine.addressing import address, by_names
+from tilewright.schedule.engine.addressing import MARKING_KEYS, address, by_names
 from tilewright.schedule.engine.application import Application
 from tilewright.schedule.engine.filters import is_linalg
-from tilewright.strategy import Match, Step, expand
+from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Mark, Use, Vectorize
-from tilewright.strategy.values import Parameters
 
 
 def steps_of_use(
-    use: Use, number: int, provided: Parameters, *, in_chain: bool, taken: set[str]
+    use: Use, steps: list[Step], number: int, *, in_chain: bool, taken: set[str]
 ) -> Iterator[Step]:
     """Its markers are kept apart from those that ops have already, which are `taken`."""
-    steps = [_with_free_markers(step, taken) for step in expand(use, provided).steps]
+    steps = [_with_free_markers(step, taken) for step in steps]
     if use.match or in_chain:
         scope = _free(f"use{number}", taken)
         steps = [Mark(match=use.match, mark=scope), *(_within(scope, step) for step in steps)]
-    main = max(index for index, step in enumerate(steps) if step.when and not step.optional)
-    if any(step.match for step in steps[main + 1 :]):
+    main = max((n for n, step in enumerate(steps) if step.when and not step.optional), default=None)
+    if main is not None and not steps[main].mark and any(step.match for step in steps[main + 1 :]):
         # Optional extras, such as a fill, follow. The chain goes on with the main op instead.
         result = _free(f"use{number}.result", taken)
         steps[main] = steps[main].model_copy(update={"mark": result})
@@ -44,17 +43,23 @@ def _free(marker: str, taken: set[str]) -> str:
 
 
 def _with_free_markers(step: Step, taken: set[str]) -> Step:
-    changes: dict[str, object] = {"mark": _free(step.mark, taken)} if step.mark else {}
+    changes: dict[str, object] = {}
     for key, value in step:
-        if isinstance(value, Match) and value.marker:
+        if key in MARKING_KEYS and isinstance(value, list):
+            changes[key] = [_free(marker, taken) for marker in value]
+        elif key in MARKING_KEYS and value:
+            changes[key] = _free(value, taken)
+        elif key == "steps":
+            changes[key] = [_with_free_markers(inner, taken) for inner in value]
+        elif isinstance(value, Match) and value.marker:
             markers = [_free(marker, taken) for marker in value.marker]
             changes[key] = value.model_copy(update={"marker": markers})
     return step.model_copy(update=changes)
 
 
 def _within(scope: str, step: Step) -> Step:
-    """A filter that names markers is after the library strategy's own ops, and stays."""
-    if step.match is None or step.match.marker:
+    """A filter with markers or names knows its ops, and stays."""
+    if step.match is None or step.match.marker or step.match.name:
         return step
     return step.model_copy(update={"match": step.match.model_copy(update={"marker": [scope]})})
 

@@ -18,6 +18,7 @@ from tilewright.schedule.steps.pack import pack
 from tilewright.schedule.steps.prefetch import prefetch
 from tilewright.schedule.steps.promote import promote
 from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.schedule.steps.specialize import specialize
 from tilewright.schedule.steps.split_reduction import split_reduction
 from tilewright.schedule.steps.tile import tile
 from tilewright.schedule.steps.unroll import unroll
@@ -35,6 +36,8 @@ class Pattern:
     backwards: bool = False
     # A filter that names no op or interface looks at all ops, not only at linalg's.
     any_op: bool = False
+    # On buffers, it takes an `scf.for` as well as a structured op.
+    takes_loops: bool = False
 
 
 def _select(op: ir.Operation, step: Any, context: StepContext) -> list[ir.Operation]:
@@ -55,6 +58,7 @@ PATTERNS = {
     "pack": Pattern(pack),
     "prefetch": Pattern(prefetch, on_buffers=True),
     "promote": Pattern(promote, on_buffers=True),
+    "specialize": Pattern(specialize, on_buffers=True),
     "split_reduction": Pattern(split_reduction, on_buffers=True),
     "tile": Pattern(tile, on_buffers=True),
     "unroll": Pattern(unroll, backwards=True, any_op=True),

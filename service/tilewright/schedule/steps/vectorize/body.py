@@ -10,6 +10,7 @@ from tilewright.ir.affine import Affine, Atom, Loop, Quotient, Remainder
 from tilewright.ir.edit import attributes_of, clone, create
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
+from tilewright.ir.tags import source_location
 from tilewright.ir.traits import DIVISIONS, LOOKUPS
 from tilewright.schedule.steps.vectorize.lookups import counting_of, load_together
 from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space, extract
@@ -46,7 +47,9 @@ class Body:
             _scalar_op(op, [Lanes(_all(space.padded(operands[0], loops, 1)))])
             return []
         if op.name in LOOKUPS:
-            return [load_together(space, op, operands) or self._lane_by_lane(op, operands, loops)]
+            with source_location(op):  # For the message if it is out of bounds.
+                together = load_together(space, op, operands)
+            return [together or self._lane_by_lane(op, operands, loops)]
         if op.name in DIVISIONS:
             vectors = [space.padded(operand, loops, 1) for operand in operands]
         else:
