@@ -80,6 +80,12 @@ CASES = {
         " {a = Max(x, scale) b = Min(x, scale) c = Clip(x, scale, scale)}",
         [np.float32([np.nan, 1, -1])],
     ),
+    "a GRU in both directions": (
+        "(float[3,2,4] x, float[2,6,4] u, float[2,6,2] r, float[2,12] b, float[2,2,2] h)"
+        " => (float[3,2,2,2] y, float[2,2,2] last)"
+        ' {y, last = GRU<hidden_size = 2, direction = "bidirectional">(x, u, r, b, "", h)}',
+        [random(3, 2, 4), random(2, 6, 4), random(2, 6, 2), random(2, 12), random(2, 2, 2)],
+    ),
     "a spectrum": (
         "(float[2,6,1] x) => (float[2,4,2] y) {y = DFT<onesided = 1>(x)}",
         [random(2, 6, 1)],

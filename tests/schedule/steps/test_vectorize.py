@@ -269,3 +269,12 @@ def test_buffers_that_take_turns_in_a_loop_are_told_apart(yielded, is_legal):
       return
     }}"""
     assert ("linalg." not in check(program, ["auto"]).ir) == is_legal
+
+
+def test_a_size_that_a_cast_hides_in_one_operand():
+    program = """func.func @f(%a: memref<4xi16>, %b: memref<?xi16>) {
+      %c = memref.cast %a : memref<4xi16> to memref<?xi16>
+      linalg.broadcast ins(%c : memref<?xi16>) outs(%b : memref<?xi16>) dimensions = []
+      return
+    }"""
+    assert "vector.transfer_write" in transformed(program, ["auto"]).ir

@@ -55,6 +55,26 @@ def _backwards(node: Node) -> list[str] | None:
     return [_reversed(node, sequence, axis), *states]
 
 
+@rewrites("GRU")
+def _both_ways(node: Node) -> list[str] | None:
+    has_own_functions = any(name.startswith("activation") for name in node.attributes)
+    if node.text("direction", "") != "bidirectional" or node.input(4) or has_own_functions:
+        return None
+    layout = node.attributes.get("layout", 0)
+
+    def one_way(number: int, direction: str) -> list[str]:
+        def half(value: str, axis: int) -> str:
+            ends = [number], [number + 1], [axis]
+            return value and node.op("Slice", value, *map(node.constant, ends))
+
+        weights = (half(node.input(n), 0) for n in (1, 2, 3))
+        inputs = [node.input(0), *weights, "", half(node.input(5), layout)]
+        return node.ops("GRU", inputs, 2, **node.attributes | {"direction": direction})
+
+    sequences, states = zip(one_way(0, "forward"), one_way(1, "reverse"), strict=True)
+    return [node.op("Concat", *sequences, axis=layout + 1), node.op("Concat", *states, axis=layout)]
+
+
 @rewrites("Scan")
 def _scan(node: Node) -> list[str] | None:
     graph, count = node.attributes["body"], node.attributes["num_scan_inputs"]

@@ -19,7 +19,7 @@ from tilewright.ir.structured import (
     require_structured,
 )
 from tilewright.ir.tags import set_tag, tag_of
-from tilewright.ir.types import is_memref
+from tilewright.ir.types import is_memref, shape_of
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,9 @@ def _slice(operand: ir.Value, cuts: list[Cut], bounds: Bounds) -> ir.Value:
         for found, extent in zip(cuts, extents, strict=True)
     ]
     strides = [found.stride for found in cuts]
-    if sizes == extents and all(offset == 0 for offset in offsets) and set(strides) <= {1}:
+    is_whole = sizes == extents and all(offset == 0 for offset in offsets) and set(strides) <= {1}
+    # Some ops want a size to be static in all their operands or in none.
+    if is_whole and [size.constant for size in sizes] == list(shape_of(operand.type)):
         return operand
     return build.subview(operand, offsets, sizes, strides)
 
