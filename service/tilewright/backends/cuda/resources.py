@@ -66,7 +66,7 @@ def _assemble(text: str, target: Target) -> str | None:
     try:
         linker = importlib.import_module("cuda.bindings.nvjitlink")
         handle = linker.create(len(options), options)
-    except (ImportError, RuntimeError):
+    except (ImportError, OSError, RuntimeError):
         return None
     try:
         linker.add_data(handle, linker.InputType.PTX, text.encode(), len(text.encode()), "kernel")

@@ -1,5 +1,6 @@
 """What a child gives up before it reads its request."""
 
+import ctypes.util
 import os
 import resource
 import sys
@@ -45,6 +46,8 @@ def confine(files: Collection[Path], *, with_gpu: bool = False) -> None:
     if not linux.IS_LINUX:
         return
     linux.die_with_parent()
+    # It would start programs. NVIDIA's bindings call it, and without an answer ask the loader.
+    ctypes.util.find_library = lambda name: None
     # When the machine runs short, the kernel should end this child rather than the worker.
     Path("/proc/self/oom_score_adj").write_text("1000")
     files = [file for file in files if file.is_file()]  # A folder would open all that is in it.

@@ -70,8 +70,10 @@ def split_long_sums(scope: Scope) -> Iterator[Choice]:
         longest = max(view.carried_loops, key=sizes.__getitem__)
         count = math.prod(sizes[loop] for loop in view.parallel_loops)
         terms = math.prod(sizes[loop] for loop in view.carried_loops)
-        if count <= PIECES // 16 and terms >= LONG_ROW:
-            step = SplitReduction(factor=min(PIECES, sizes[longest]), loop=longest, inner=False)
+        # With no parallel loop at all, one thread would do the whole.
+        if count <= PIECES // 16 and terms >= (LONG_ROW if view.parallel_loops else PIECES):
+            pieces = min(PIECES, sizes[longest], 2 * math.isqrt(terms))
+            step = SplitReduction(factor=pieces, loop=longest, inner=False)
             yield Choice(Steps(lambda _, step=step: [step]), view.op)  # type: ignore[misc]
 
 
