@@ -127,11 +127,12 @@ def _compare_by_mlir(case, result):
     # Whole numbers are exact; beyond them, rounding would need the judgement that is on trial.
     if not all(map(_is_plain, wanted)) or ("f16" in text and ("math." in text or "mulf" in text)):
         return "accepted by MLIR"
-    module = read(text, {}).module
-    function = find_entry(module, None)
+    program = read(text, {})
+    function = find_entry(program.module, None)
+    reference = functools.partial(evaluate, program.module, function, weights=program.weights)
     kernel = tilewright.compile(text, case.strategy, threads=case.threads, verify=False)
     observations = [
-        observe_reference(functools.partial(evaluate, module, function), function, arguments),
+        observe_reference(reference, function, arguments),
         observe_kernel(kernel, function, arguments),
     ]
     outputs = [[a for name, a in it.values.items() if name != PRINTED] for it in observations]

@@ -3,7 +3,7 @@
 from tests.fuzz.operands import constant, is_float
 
 # MLIR's runner has no lowering for these.
-BEYOND_THE_RUNNER = ("f8E", "complex", "index.", "tensor.gather", "tensor.scatter", "xui")
+BEYOND_THE_RUNNER = ("f8E", "complex", "index.", "tensor.gather", "tensor.scatter")
 
 
 def detour(pool, value, element):
