@@ -53,6 +53,10 @@ def test_bytes_of_mixed_signs_on_three_threads(name, tmp_path):
     assert verify_under_qemu(mixed, name, tmp_path, [*steps, "vectorize"], 3) == "passed"
 
 
+def test_bytes_for_arm_are_right_in_emulation():
+    check(BYTES, "auto", target="neoverse-n1")
+
+
 def test_a_wrong_kernel_is_noticed_under_qemu(tmp_path):
     module, code = compiled(SOFTMAX.replace("dimension(1)", "dimension(0)"), "neoverse-n1")
     with pytest.raises(VerificationError):
@@ -85,7 +89,7 @@ def test_what_qemu_lacks_is_verified_natively_or_emulated(name, kernel):
         ("alderlake", "bytes", r"\{vex\}\s+vpdpbusd.*ymm", "zmm"),
         ("skylake-avx512", "bytes", "vpmaddwd.*zmm", "vpdpbusd"),
         ("cascadelake", "bytes", "vpdpbusd.*zmm", "vpmaddwd"),
-        ("neoverse-n1", "bytes", "sdot", "usdot"),
+        ("neoverse-n1", "bytes", r"\tsdot.*\.4b\[0\]", "usdot"),
         ("x86-64", "f16", "mulps", "cvtph|__extend|__trunc"),
         ("skylake-avx512", "f16", "vcvtph2ps", "vcvtph2psx|__extend|__trunc"),
         ("sapphirerapids", "f16", "vcvtph2ps", "__extend|__trunc"),

@@ -15,6 +15,8 @@ DECLARATION = re.compile(r'^declare (<[^>]*>) @"emulated\.([^"]*)"\((.*)\)$', re
 VECTOR = re.compile(r"<(\d+) x (\w+)>")
 # It only orders instructions, and asks for registers of the target's width.
 EMPTY_ASSEMBLY = re.compile(r'^ *call void asm sideeffect "",.*$', re.MULTILINE)
+# It returns its operand, and only hides where that came from.
+HIDING_ASSEMBLY = re.compile(r'call (<[^>]*>) asm +"", "=w,0" *\((.*)\)$', re.MULTILINE)
 # How each dot product extends its two factors.
 DOT_PRODUCTS = {
     "vpdpbusd": ("zext", "sext"),
@@ -35,6 +37,7 @@ def emulated(code: ObjectCode, runner: Target) -> ObjectCode:
 def retargeted(source: str, target: Target, runner: Target) -> str:
     for old, new in zip(codegen.attributes(target), codegen.attributes(runner), strict=True):
         source = source.replace(old, new)
+    source = HIDING_ASSEMBLY.sub(r"bitcast \2 to \1", source)
     source = OWN_INTRINSIC.sub('@"emulated.', EMPTY_ASSEMBLY.sub("", source))
     attributes = " ".join(codegen.attributes(runner))
 

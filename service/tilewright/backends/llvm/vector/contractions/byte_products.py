@@ -107,9 +107,21 @@ class ByteProducts(Products):
             return ll.VectorType(I32, lanes)(None)
         count = registers.width(value) // QUAD
         words = self.builder.bitcast(value, registers.type_of(I32, count))
+        if count == 1 and target_of(self.builder).has("dotprod"):
+            return self._from_one_lane(words, lanes)
         if count == 1:
             words = registers.splat(self.builder, words, used)
         return registers.resize(self.builder, words, lanes)
+
+    def _from_one_lane(self, word: LLValue, lanes: int) -> LLValue:
+        """Arm's dot products can read one lane. Empty assembly hides where that came from.
+
+        Otherwise LLVM broadcasts while it loads, which takes a turn of the units that multiply.
+        """
+        builder, type_ = self.builder, ll.VectorType(I32, lanes)
+        single = builder.insert_element(type_(ll.Undefined), word, I32(0))
+        hidden = builder.asm(ll.FunctionType(type_, [type_]), "", "=w,0", [single], False)
+        return builder.shuffle_vector(hidden, hidden, type_(None))
 
 
 class QuadProducts(ByteProducts):
