@@ -45,6 +45,8 @@ class Tag:
     shared_arguments: tuple[int, ...] | None = None
     # On a function: what the text calls its arguments.
     argument_names: tuple[str, ...] = ()
+    # On a function: advice on what steps compute several times, each with its line.
+    recomputations: tuple[tuple[str, int | None], ...] = ()
 
 
 class Origin(NamedTuple):

@@ -353,6 +353,23 @@ class Lower(Step):
     )
 
 
+class Skew(Step):
+    """Tiles the ops of a time loop, so that each tile runs several trips while it is in cache."""
+
+    kind = "skew"
+    sizes: list[Index] = Field(description="One size per loop, for all ops of the body alike.")
+    trips: Count | None = Field(None, description="Of the time loop, in one pass. Default: all.")
+
+
+class SkipMasked(Step):
+    """Ends the ops of a tile of rows where a causal mask hides all the rest."""
+
+    kind = "skip_masked"
+    multiple: Count | None = Field(
+        None, description="What is kept is a multiple of this. Default: a vector's lanes."
+    )
+
+
 class Specialize(Step):
     """Makes two versions of the op, of which its sizes pick one at run time."""
 

@@ -7,6 +7,7 @@ from tilewright.bench.advice.caches import tiles_past_the_cache
 from tilewright.bench.advice.limits import limit, shortfall
 from tilewright.bench.advice.machine_code import spills, strided_accesses
 from tilewright.bench.advice.scalars import scalar_ops
+from tilewright.bench.advice.waste import large_copies, recomputations
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import walk
 from tilewright.protocol import Advice, Benchmark
@@ -23,6 +24,8 @@ def advise(module: ir.Module, code: ObjectCode, benchmark: Benchmark | None) -> 
             *spills(ops, code),
             *strided_accesses(code),
             *tiles_past_the_cache(ops, bounds, code.target),
+            *large_copies(ops, bounds, code.target),
+            *recomputations(ops),
             *limit(benchmark),
         ]
         if benchmark and not found:

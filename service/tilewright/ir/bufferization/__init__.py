@@ -8,6 +8,7 @@ from iree.compiler import ir
 
 from tilewright.ir.bufferization.boundary import close_boundary, is_boundary, touches_tensors
 from tilewright.ir.bufferization.copies import structure_copies
+from tilewright.ir.bufferization.insertions import keep_slices_as_views
 from tilewright.ir.bufferization.lifetimes import manage_lifetimes
 from tilewright.ir.bufferization.loops import resolve_carried_buffers
 from tilewright.ir.bufferization.one_shot import one_shot_bufferize
@@ -57,6 +58,7 @@ def _bufferize(function: ir.Operation) -> None:
     prepare(function)
     keep_unwritten_elements(function)
     separate_tensors(function)
+    keep_slices_as_views(function)
     one_shot_bufferize(function)
     made: dict[str, list[ir.Operation]] = {name: [] for name in MEMORY_OPS}
     for op in walk(function):

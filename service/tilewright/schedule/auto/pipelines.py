@@ -12,9 +12,9 @@ from tilewright.ir.analysis.alias import is_local
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.origins import root
 from tilewright.ir.body import is_product
-from tilewright.ir.edit import defining_op, operations, users
+from tilewright.ir.edit import defining_op, users
 from tilewright.ir.structured import Structured, structured
-from tilewright.ir.traits import SLICES, is_long
+from tilewright.ir.traits import SLICES
 from tilewright.ir.types import element_bytes, is_memref
 from tilewright.schedule.auto.product import share
 from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
@@ -25,14 +25,12 @@ from tilewright.schedule.steps.fuse.nest import plan_nest
 from tilewright.schedule.steps.fuse.sliding import plan_sliding
 from tilewright.schedule.steps.inline import require_inlinable
 from tilewright.schedule.steps.shared.producers import is_pointwise
+from tilewright.schedule.steps.shared.recomputation import STORING_COST, cost_of
 from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, FuseElementwise, Inline, Tile
 from tilewright.targets import Target
 
-# To store an element and load it again costs about as much as this many additions.
-STORING_COST = 8
-LONG_OP_COST = 8
 # A tile that does not slide has at least this many times the rows that it computes again.
 ROWS_PER_REPEATED = 8
 VECTORS_PER_CHUNK = 8
@@ -82,8 +80,7 @@ def _is_cheaper_inlined(view: Structured) -> bool:
     reads = _reads_if_inlined(view) if _is_read_in_slices(view) else []
     if not reads or any(reader.carried_loops for reader, _ in reads):
         return False
-    names = [op.name for op in operations(view.body)[:-1]]
-    work = sum(LONG_OP_COST if is_long(it) or it == "arith.divf" else 1 for it in names)
+    work = cost_of(view)
     loads = len({*zip(view.inputs, view.maps, strict=False)})
     # Each read loads one element as it is, and a second load hides behind the arithmetic.
     return (len(reads) - 1) * max(work, loads - 1) <= STORING_COST and (

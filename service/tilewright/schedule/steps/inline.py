@@ -26,6 +26,7 @@ from tilewright.schedule.steps.shared.producers import (
     erase_if_unused,
     is_pointwise,
 )
+from tilewright.schedule.steps.shared.recomputation import STORING_COST, cost_of, note_recomputation
 from tilewright.schedule.steps.shared.slicing import Window, cut, shift_index
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Inline
@@ -39,7 +40,9 @@ SLICE = "tensor.extract_slice"
 def inline(op: ir.Operation, step: Inline, context: StepContext) -> list[ir.Operation]:
     """Continues on the readers."""
     producer = require_structured(op)
-    require_inlinable(producer)
+    count = len(require_inlinable(producer))
+    if (count - 1) * cost_of(producer) > STORING_COST:
+        note_recomputation(op, count, "in place of `inline`, use `fuse` on its reader")
     merged: dict[int, ir.Operation] = {}
     _inline(producer, merged)
     return list(merged.values())

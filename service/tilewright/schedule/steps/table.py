@@ -18,6 +18,8 @@ from tilewright.schedule.steps.pack import pack
 from tilewright.schedule.steps.prefetch import prefetch
 from tilewright.schedule.steps.promote import promote
 from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.schedule.steps.skew import skew
+from tilewright.schedule.steps.skip_masked import skip_masked
 from tilewright.schedule.steps.specialize import specialize
 from tilewright.schedule.steps.split_reduction import split_reduction
 from tilewright.schedule.steps.tile import tile
@@ -58,9 +60,11 @@ PATTERNS = {
     "pack": Pattern(pack),
     "prefetch": Pattern(prefetch, on_buffers=True),
     "promote": Pattern(promote, on_buffers=True),
+    "skew": Pattern(skew, on_buffers=True, takes_loops=True),
+    "skip_masked": Pattern(skip_masked, on_buffers=True),
     "specialize": Pattern(specialize, on_buffers=True),
     "split_reduction": Pattern(split_reduction, on_buffers=True),
-    "tile": Pattern(tile, on_buffers=True),
+    "tile": Pattern(tile, on_buffers=True, takes_loops=True),
     "unroll": Pattern(unroll, backwards=True, any_op=True),
     "vectorize": Pattern(vectorize, on_buffers=True),
     "winograd": Pattern(winograd, on_buffers=True),

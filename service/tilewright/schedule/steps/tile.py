@@ -19,6 +19,7 @@ from tilewright.schedule.steps.gpu_loops import require_level_fits
 from tilewright.schedule.steps.shared.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.shared.slicing import Window, guard_against_empty, slice_op
 from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.schedule.steps.tile_loop import tile_loop
 from tilewright.strategy.steps import Tile
 
 
@@ -41,6 +42,8 @@ class Tiled:
 
 
 def tile(op: ir.Operation, step: Tile, context: StepContext) -> list[ir.Operation]:
+    if op.name == "scf.for":
+        return tile_loop(op, step)
     view = require_structured(op)
     tiling = plan_tiling(view, step, Bounds())
     if not tiling.tiles:

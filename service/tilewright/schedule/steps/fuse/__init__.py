@@ -16,6 +16,7 @@ from tilewright.schedule.steps.fuse.buffers import last_writer, overwrites
 from tilewright.schedule.steps.fuse.emission import emit
 from tilewright.schedule.steps.fuse.group import REJECTED, Group, find_group
 from tilewright.schedule.steps.fuse.nest import Nest, plan_nest
+from tilewright.schedule.steps.fuse.repeats import note_repeats
 from tilewright.schedule.steps.fuse.sliding import Sliding, plan_sliding
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, plan_tiling
@@ -47,6 +48,7 @@ def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operatio
         raise _nothing_fuses(nest, group, operands, step, bounds)
     sliding = Sliding() if step.store_at is None else plan_sliding(nest, group, step.store_at)
     _remark_on(nest, group, step, context)
+    note_repeats(nest, group, sliding, bounds)
 
     tiled = emit(nest, group, sliding, step.producer_mark)
     if step.distribute:

@@ -1,0 +1,58 @@
+"""The `skip_masked` step: a tile of rows stops where a causal mask hides all the rest."""
+
+from iree.compiler import ir
+
+from tilewright.ir import build, storage
+from tilewright.ir.affine import Affine, projection
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.edit import before, create, erase
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
+from tilewright.ir.structured import make_generic, require_structured
+from tilewright.ir.types import element_type, shape_of
+from tilewright.schedule.steps.shared.slicing import Window, slice_op
+from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.schedule.steps.skip_masked.plan import plan_skipping
+from tilewright.strategy.steps import SkipMasked
+
+
+def skip_masked(op: ir.Operation, step: SkipMasked, context: StepContext) -> list[ir.Operation]:
+    """Continues on the op that masks."""
+    masking, bounds = require_structured(op), Bounds()
+    skipping = plan_skipping(masking, bounds)
+    multiple = step.multiple or context.target.lanes
+    size = masking.sizes(bounds)[skipping.mask.loop]
+    verdicts = [_is_finite(buffer, loop) for buffer, loop in skipping.checks.items()]
+    successors = []
+    for view, loop in skipping.cuts:
+        assert_sizes_agree(view.op)
+        with before(view.op):
+            count = build.index((skipping.mask.first + 1).ceildiv(multiple))
+            for verdict in verdicts:
+                choices = [verdict, count, build.index(size.ceildiv(multiple))]
+                count = create("arith.select", choices, [count.type]).result
+            end = build.minimum(Affine.of(build.maximum(count, 1)) * multiple, size)
+            whole = Window([Affine.of(0)] * view.loop_count, view.sizes(bounds))
+            cut = slice_op(view, whole.along(loop, Affine.of(0), Affine.of(end)), bounds)
+        successors += [cut] if view.op == op else []
+    for view, _ in skipping.cuts:
+        erase(view.op)
+    return successors
+
+
+def _is_finite(buffer: ir.Value, loop: ir.Operation) -> ir.Value:
+    """Zero times an infinity is NaN, so with one of these nothing is skipped."""
+    scalar, rank = element_type(buffer.type), len(shape_of(buffer.type))
+
+    def add(arguments: list[ir.Value]) -> list[ir.Value]:
+        value, total = arguments
+        return [build.binary("arith.addf", total, build.binary("arith.subf", value, value))]
+
+    with before(loop):
+        zero, total = build.constant(0, scalar), build.alloc([], scalar)
+        build.store(zero, total, [])
+        maps = [projection(range(rank)), ()]
+        storage.helper(make_generic([buffer], [total], maps, rank, range(rank), add))
+        is_equal = build.integer_attribute(build.FLOAT_COMPARISONS.index("oeq"))
+        operands, boolean = [build.load(total, []), zero], ir.IntegerType.get_signless(1)
+        build.dealloc(total)
+        return create("arith.cmpf", operands, [boolean], predicate=is_equal).result
