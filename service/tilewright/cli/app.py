@@ -19,6 +19,7 @@ from tilewright.cli.options import (
     Params,
     Program,
     Run,
+    Sweeping,
     Target,
     Weights,
     Where,
@@ -116,6 +117,7 @@ def _compile(
     program: Program,
     choice: Choice,
     run: Run,
+    sweeping: Sweeping,
     where: Where,
     show: Annotated[
         list[Shown] | None,
@@ -129,7 +131,7 @@ def _compile(
     """Transform, compile, verify and benchmark."""
     from tilewright.cli import commands
 
-    return commands.compile(program, choice, run, where, show or [], emit, as_json)
+    return commands.compile(program, choice, run, sweeping, where, show or [], emit, as_json)
 
 
 @command("compare", "Programs")
@@ -145,6 +147,7 @@ def _compare(
         ),
     ],
     run: Run,
+    sweeping: Sweeping,
     where: Where,
     emit: Emit = None,
     as_json: Json = False,
@@ -152,7 +155,7 @@ def _compare(
     """Time one program under several strategies, in turns."""
     from tilewright.cli import commands
 
-    return commands.compare(program, strategies, run, where, emit, as_json)
+    return commands.compare(program, strategies, run, sweeping, where, emit, as_json)
 
 
 @command("tune", "Programs")
@@ -160,6 +163,7 @@ def _tune(
     program: Program,
     choice: Choice,
     run: Run,
+    sweeping: Sweeping,
     where: Where,
     budget: Annotated[float, Option(metavar="S", help="How many seconds to search.")] = 60,
     output: Annotated[
@@ -176,7 +180,7 @@ def _tune(
     """
     from tilewright.cli.tune import tune
 
-    return tune(program, choice, run, where, budget, output, emit, as_json)
+    return tune(program, choice, run, sweeping, where, budget, output, emit, as_json)
 
 
 @command("check", "Programs", settings_first=False)

@@ -6,11 +6,12 @@ from pathlib import Path
 from tilewright import protocol, strategy
 from tilewright.cli import fields, outputs, summary, terminal
 from tilewright.cli.failures import CommandError
-from tilewright.cli.options import Checking, Choice, Program, Run, Where
+from tilewright.cli.options import Checking, Choice, Program, Run, Sweeping, Where
 from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
+from tilewright.cli.sweep import Sweep, rows_of, status_of_rivals
 from tilewright.jobs.kinds import RunOnceRequest
 from tilewright.protocol import build_request
 from tilewright.protocol.files import MADE_BY_RUN
@@ -35,38 +36,57 @@ def compile(
     program: Program,
     choice: Choice,
     run: Run,
+    sweeping: Sweeping,
     where: Where,
     show: Sequence[str],
     emit: Emit,
     as_json: bool,
 ) -> Status:
-    given = fields.program_fields(program, choice) | fields.run_fields(run)
-    request = build_request(protocol.CompileRequest, **given, emit=emit, cpu=where.cpu)
-    result = result_of("compile", request, send("compile", request, where), as_json)
-    if not as_json:
+    def print_shown(result: protocol.CompileResult) -> None:
         if "strategy" in show:
             summary.print_section("the strategy as it ran", result.strategy)
         if "ir" in show:
             summary.print_section("the transformed IR", result.ir)
+        if sweeping:
+            summary.print_emitted(result)
+
+    given = fields.program_fields(program, choice) | fields.run_fields(run)
+    given |= {"emit": emit, "cpu": where.cpu}
+    if sweeping:
+        sweep = Sweep(sweeping, program.params, fields.input_files(program, choice, run))
+        return sweep.run("compile", given, where, as_json, print_shown)
+    request = build_request(protocol.CompileRequest, **given)
+    result = result_of("compile", request, send("compile", request, where), as_json)
+    if not as_json:
+        print_shown(result)
         summary.print_compiled(result)
     return status_of(result)
 
 
 def compare(
-    program: Program, strategies: list[str], run: Run, where: Where, emit: Emit, as_json: bool
+    program: Program,
+    strategies: list[str],
+    run: Run,
+    sweeping: Sweeping,
+    where: Where,
+    emit: Emit,
+    as_json: bool,
 ) -> Status:
     given = fields.program_fields(program, Choice()) | fields.run_fields(run)
-    given |= fields.rival_fields(strategies)
-    request = build_request(protocol.CompareRequest, **given, emit=emit, cpu=where.cpu)
+    given |= fields.rival_fields(strategies) | {"emit": emit, "cpu": where.cpu}
+    if sweeping:
+        inputs = fields.input_files(program, Choice(), run)
+        sources = (fields.with_own_params(it)[0] for it in strategies)
+        inputs += [path for source in sources for path in fields.strategy_files(source)]
+        sweep = Sweep(sweeping, program.params, inputs)
+        return sweep.run("compare", given, where, as_json, summary.print_emitted_by_row)
+    request = build_request(protocol.CompareRequest, **given)
     with ProgressDisplay() as display:
         reply = send("compare", request, where, display.update)
     comparison: protocol.CompareResult = result_of("compare", request, reply, as_json)
     if not as_json:
         summary.print_compared(comparison)
-    ran = [status_of(row.result) for row in comparison.results if row.result]
-    failed = [Status.of_http_error(row.error.status) for row in comparison.results if row.error]
-    # An illegal strategy is only a row, as long as another one ran.
-    return max([*ran, *(it for it in failed if not ran or it != Status.BAD_INPUT)])
+    return status_of_rivals(rows_of({}, comparison, request))
 
 
 def run(program: Program, choice: Choice, checking: Checking, path: Path) -> Status:

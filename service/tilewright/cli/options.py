@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 STRATEGY_HELP = "A YAML file or a library name."
-RUNNING, SERVER = "Running the program", "Server"
+RUNNING, SIZES, SERVER = "Running the program", "Several sizes", "Server"
 
 Strategy = Annotated[
     str | None,
@@ -118,6 +118,28 @@ class Run(Checking):
             rich_help_panel=RUNNING,
         ),
     ] = None
+
+
+@dataclass(frozen=True)
+class Sweeping:
+    sweep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=A,B,C",
+            help="For each of these values of a parameter. Repeat for all combinations.",
+            rich_help_panel=SIZES,
+        ),
+    ] = None
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the table.", rich_help_panel=SIZES)
+    ] = None
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save a plot: .svg, .png or .pdf.", rich_help_panel=SIZES),
+    ] = None
+
+    def __bool__(self) -> bool:
+        return bool(self.sweep or self.csv or self.plot)
 
 
 @dataclass(frozen=True)

@@ -118,11 +118,15 @@ def _benchmark(benchmark: Benchmark) -> Iterator[Row]:
         yield "speedup", ", ".join(speedups)
 
 
-def print_compared(comparison: CompareResult) -> None:
+def print_emitted_by_row(comparison: CompareResult) -> None:
     for row in comparison.results:
         if (it := row.result) and (it.input_ir or it.outline or it.llvm or it.asm):
             terminal.say(f"// ===== {row.name}", "bold")
             print_emitted(it)
+
+
+def print_compared(comparison: CompareResult) -> None:
+    print_emitted_by_row(comparison)
     header = ("strategy", "time", "GFLOP/s", "slowdown (95%)", "")
     rows = (_compared(row, place == 0) for place, row in enumerate(comparison.results))
     terminal.print_table(rows, header)

@@ -6,12 +6,21 @@ from pathlib import Path
 from tilewright.cli import fields, outputs, summary, terminal
 from tilewright.cli.commands import Emit, status_of
 from tilewright.cli.figures import count, duration
-from tilewright.cli.options import Choice, Program, Run, Where
+from tilewright.cli.options import Choice, Program, Run, Sweeping, Where
 from tilewright.cli.outputs import Output
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
-from tilewright.protocol import BestSoFar, Progress, TuneRequest, TuneResult, build_request
+from tilewright.cli.sweep import Sweep
+from tilewright.cli.sweep.tables import Row
+from tilewright.protocol import (
+    BestSoFar,
+    Progress,
+    SweptResult,
+    TuneRequest,
+    TuneResult,
+    build_request,
+)
 
 HEADING = "# Made by tilewright tune, which replaces this file while this line is its first."
 
@@ -20,6 +29,7 @@ def tune(
     program: Program,
     choice: Choice,
     run: Run,
+    sweeping: Sweeping,
     where: Where,
     budget: float,
     path: Path | None,
@@ -27,8 +37,10 @@ def tune(
     as_json: bool,
 ) -> Status:
     output = Output(path, "--output", re.escape(HEADING.encode())) if path else None
-    outputs.check([output] if output else [], fields.input_files(program, choice, run))
+    inputs = fields.input_files(program, choice, run)
+    sweep = Sweep(sweeping, program.params, inputs, *filter(None, [output]))
     given = fields.program_fields(program, choice) | fields.run_fields(run)
+    given["sweep"] = sweep.points if sweeping.sweep else None
     request = build_request(TuneRequest, **given, budget_s=budget, emit=emit, cpu=where.cpu)
     display = ProgressDisplay()
     try:
@@ -42,6 +54,10 @@ def tune(
     if not as_json:
         dropped = sum(trial.error is not None for trial in tuned.trials)
         terminal.say(f"the best of {count(len(tuned.trials), 'trial')} ({dropped} dropped):")
+    if sweeping:
+        points = tuned.sweep or [SweptResult(params={}, result=tuned.result)]
+        return sweep.report([Row(it.params, "tuned", it.result) for it in points], as_json)
+    if not as_json:
         summary.print_compiled(tuned.result)
     return status_of(tuned.result)
 

@@ -38,6 +38,7 @@ from tilewright.strategy.values import Closed, Index, Parameters
 
 MOST_THREADS = 1024
 MOST_STRATEGIES = 32
+MOST_SIZES = 64
 
 Request = TypeVar("Request", bound=Closed)
 
@@ -239,6 +240,9 @@ class TuneRequest(CompileRequest):
     """Searches the strategy's `search` block, or with none a space around what `auto` picks."""
 
     budget_s: Positive = Field(60, description="How long to search.")
+    sweep: list[Parameters] = Field(
+        [], max_length=MOST_SIZES, description="Values on top of `params`. One strategy serves all."
+    )
 
 
 class ValidateRequest(Closed):

@@ -186,10 +186,16 @@ class Trial(BaseModel):
     error: str | None = _if_present("Why the candidate was dropped.")
 
 
+class SweptResult(BaseModel):
+    params: Parameters
+    result: CompileResult
+
+
 class TuneResult(BaseModel):
     strategy: str = Field(description="The best strategy, as YAML.")
     result: CompileResult
     trials: list[Trial]
+    sweep: list[SweptResult] | None = _if_present("For each point; `result` is the last one's.")
 
 
 class BestSoFar(BaseModel):

@@ -30,6 +30,7 @@ from tilewright.strategy.used_files import (
     with_used_files,
 )
 from tilewright.strategy.values import Node, Parameters, Position, quote
+from tilewright.strategy.writing import write_data
 from tilewright.targets import Target, host
 
 Source = str | Mapping[str, Any] | Path | Strategy | None
@@ -67,6 +68,20 @@ def load(
     if not strategy.kernels and strategy.model_fields_set & {"kernels", "steps"} == {"kernels"}:
         return strategy.model_copy(update={"steps": [Auto()]})
     return strategy
+
+
+def with_defaults(source: Source, flags: Sequence[str] | None, values: Parameters) -> str:
+    """The strategy as it was written, expressions and all, with these defaults and no `search`."""
+    if isinstance(source, Strategy):
+        return source.to_yaml()
+    data = _read(read_flags(flags) if flags else source).data
+    declared = data.get("params", {})
+    # Those that only `search` lists come first, since the other defaults may follow from them.
+    params = {name: it for name, it in values.items() if name not in declared} | declared | values
+    rest = {
+        key: it for key, it in data.items() if key not in ("params", "search") and it is not None
+    }
+    return write_data(({"params": params} if params else {}) | rest)
 
 
 def expand(use: Use, provided: Parameters, files: Mapping[str, str]) -> Strategy:

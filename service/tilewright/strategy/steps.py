@@ -358,6 +358,9 @@ class Skew(Step):
 
     kind = "skew"
     sizes: list[Index] = Field(description="One size per loop, for all ops of the body alike.")
+    interchange: Permutation | None = Field(
+        None, description="The loops that `sizes` lists, outermost first."
+    )
     trips: Count | None = Field(None, description="Of the time loop, in one pass. Default: all.")
 
 

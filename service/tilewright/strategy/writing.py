@@ -23,9 +23,6 @@ LISTED_KEYS = ("op", "name", "line", "marker", "nth")
 
 
 def write_yaml(strategy: Node) -> str:
-    yaml = YAML()
-    yaml.width = sys.maxsize
-    yaml.indent(mapping=2, sequence=4, offset=2)
     given = _given(
         strategy, always=("version", "kernels" if dict(strategy)["kernels"] else "steps")
     )
@@ -38,8 +35,33 @@ def write_yaml(strategy: Node) -> str:
     for key, value in given.items():
         if key == "params":
             stream.write(PARAMS_NOTE)
-        yaml.dump({key: writers.get(key, _plain)(value)}, stream)
+        _writer().dump({key: writers.get(key, _plain)(value)}, stream)
     return stream.getvalue()
+
+
+def write_data(data: dict[str, Any]) -> str:
+    """A strategy that was never loaded, and so still has its parameters."""
+
+    def part(key: str, value: Any) -> Any:
+        if key == "steps":
+            return [part("step", step) for step in value]
+        if key in ("step", "kernels", "files") and isinstance(value, dict):
+            return {_plain(name): part(f"of {key}", item) for name, item in value.items()}
+        return _block_text(value) if key in ("ops", "of files") else _plain(value)
+
+    stream = io.StringIO()
+    _writer().dump({key: part(key, value) for key, value in data.items()}, stream)
+    return stream.getvalue()
+
+
+def _writer() -> YAML:
+    yaml = YAML()
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        type(None), lambda it, _: it.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
 
 
 def write_word(word: str) -> str:

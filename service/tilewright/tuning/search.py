@@ -15,6 +15,7 @@ from tilewright.tuning.common import Report, blames_strategy, compile_request, i
 from tilewright.tuning.models import ModelSearch
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import SearchBlock, Space, size_of, space_of
+from tilewright.tuning.sweeps import SweepSearch
 from tilewright.tuning.trials import Trials
 
 # The share of the budget that is kept for the final, and how much of that is spent timing.
@@ -26,6 +27,8 @@ MOST_FINAL_S = 1.0
 def tune(
     request: TuneRequest, exclusive: Exclusive = contextlib.nullcontext, progress: Report = ignore
 ) -> TuneResult:
+    if request.sweep:
+        return SweepSearch(request, exclusive, progress).run()
     began, transformation = time.monotonic(), Transformation(request)
     strategy.check_params_used(request.params, transformation.used_params)
     given = transformation.given

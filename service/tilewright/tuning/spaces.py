@@ -94,6 +94,10 @@ class AroundAuto:
         lanes = targets.named(request.target).lanes
         self.choices = {name: _around(place.value, lanes) for place, name in self._names.items()}
 
+    @property
+    def is_by_kernel(self) -> bool:
+        return bool(self._picked.kernels)
+
     def request(self, point: Parameters) -> CompileRequest:
         by_kernel = {kernel: list(steps) for kernel, steps in self._steps.items()}
         for place, name in self._names.items():

@@ -43,7 +43,7 @@ def test_a_stencil_gives_the_same_in_skewed_tiles(sizes, trips):
 
 
 def test_its_temporary_becomes_a_ring():
-    assert "memref.alloc 4x10x10" in outline(transformed(HEAT, skewed(sizes=[1], trips=2)).ir)
+    assert "memref.alloc 4x10x16" in outline(transformed(HEAT, skewed(sizes=[1], trips=2)).ir)
 
 
 def test_too_small_a_slope_would_be_caught(monkeypatch):

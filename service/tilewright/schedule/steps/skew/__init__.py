@@ -25,7 +25,13 @@ from tilewright.strategy.steps import Skew
 def skew(op: ir.Operation, step: Skew, context: StepContext) -> list[ir.Operation]:
     """Continues on all the ops of the loop's body."""
     loop, bounds = loop_at_depth(op, 1), Bounds()
-    tiles = {n: size for n, size in enumerate(step.sizes) if size}
+    order = step.interchange or range(len(step.sizes))
+    if len(order) != len(step.sizes):
+        raise Refusal(
+            f"`interchange` lists {len(order)} loops, and `sizes` {len(step.sizes)}",
+            "give both the same length",
+        )
+    tiles = {n: step.sizes[n] for n in order if step.sizes[n]}
     if loop is None or not tiles:
         raise Refusal(
             "no size is above 0" if loop else "the loop around it had one trip, and is gone",

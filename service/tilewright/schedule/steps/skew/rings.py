@@ -9,8 +9,10 @@ from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import all_users, is_local
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.storage import sizes_of
+from tilewright.ir.types import element_bytes
 from tilewright.schedule.steps.fuse.buffers import DESCRIBERS, overwrites
 from tilewright.schedule.steps.skew.wavefront import Touch, Wavefront
+from tilewright.targets.target import CACHE_LINE_BYTES
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ def _rings(front: Wavefront, loop: int, trips: int, bounds: Bounds) -> Iterator[
         sizes, dimension = sizes_of(base), reaches[0].dimension
         if not bounds.proves(sizes[dimension] <= count):
             sizes[dimension] = Affine.of(count)
+            if dimension < len(sizes) - 1:  # So that each row starts a cache line.
+                grain = max(CACHE_LINE_BYTES // element_bytes(base.type), 1)
+                sizes[-1] = sizes[-1].ceildiv(grain) * grain
             yield Ring(touches, dimension, sizes)
 
 

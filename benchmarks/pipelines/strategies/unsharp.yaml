@@ -1,0 +1,9 @@
+description: The gray image slides through a ring, and the ratio serves all three channels
+params: {strip: 128, width: 2 * $lanes}
+steps:
+  - fuse_elementwise: {match: linalg.generic, optional: true}
+  - fuse: {match: {name: mul_18}, sizes: [0, 1, $strip], store_at: 1}
+  - tile: {sizes: [1, 1, $width]}
+  - vectorize
+  - tile: {match: linalg.generic, sizes: [1, $width]}
+  - vectorize
