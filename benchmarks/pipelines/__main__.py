@@ -14,7 +14,7 @@ from benchmarks.publishing import duration, verdict
 from tests.support.examples import EXAMPLES, example
 from tilewright.bench.timing import in_turns, python_timer
 
-SECONDS = 1.0
+SECONDS = 2.0
 SIDE, STEPS = 192, 8
 LEVEL, AHEAD = 1.0, 1.1
 STRATEGIES = Path(__file__).with_name("strategies")
@@ -74,15 +74,14 @@ def stencil():
     start = np.random.default_rng(0).random((SIDE,) * 3, "f4")
     gcc, wanted = gcc_peer.heat(start, STEPS)
     gcc()
-    by_hand = EXAMPLES / "pipelines/heat.yaml"
     ways = {
-        "`skew`, one step in a pass": (by_hand, {"trips": 1}),
-        "`skew`, tiled in time": (by_hand, {}),
-        "`auto`": ("auto", {}),
+        "One step in each pass": STRATEGIES / "heat_in_place.yaml",
+        "Tiled in time": EXAMPLES / "pipelines/heat.yaml",
+        "`auto`": "auto",
     }
     calls = {}
     for label, way in ways.items():
-        calls[label] = functools.partial(tilewright.compile(program, *way, verify=False), start)
+        calls[label] = functools.partial(tilewright.compile(program, way, verify=False), start)
         require_close(calls[label](), wanted, label)
     samples = timed(calls | {"gcc": gcc})
     speeds = {label: speed(samples, label, "gcc") for label in calls}

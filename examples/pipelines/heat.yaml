@@ -1,6 +1,7 @@
-description: A wavefront through the planes that takes each of them several steps further
-params: {trips: 8, rows: 0, width: 4 * $lanes}
+description: Strips of rows stream through the planes, and take each several steps further
+params: {rows: 16, pairs: 4}
 steps:
-  - skew: {match: {name: time}, sizes: [1, $rows], trips: $trips}
-  - tile: {sizes: [1, 1, $width]}
+  - double_buffer: {match: {name: time}}
+  - skew: {sizes: [1, $rows], interchange: [1, 0], trips: $pairs}
+  - tile: {match: {name: next}, sizes: [1, 1, 4 * $lanes]}
   - vectorize

@@ -39,6 +39,7 @@ steps:
   - bufferize
   - skew: {match: scf.for, sizes: [1], trips: 4}
   - skip_masked
+  - double_buffer
   - specialize: {condition: size(0) % 8 == 0, else_mark: rest}
   - tile: {sizes: ['min(size(0), 4)', 8], when: size(-1) > 8}
   - greedy:

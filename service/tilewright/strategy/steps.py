@@ -353,6 +353,12 @@ class Lower(Step):
     )
 
 
+class DoubleBuffer(Step):
+    """Has two buffers take turns in a time loop, in place of a copy in each trip."""
+
+    kind = "double_buffer"
+
+
 class Skew(Step):
     """Tiles the ops of a time loop, so that each tile runs several trips while it is in cache."""
 

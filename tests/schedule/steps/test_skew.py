@@ -6,7 +6,9 @@ from tests.support.checking import check
 from tests.support.examples import example
 from tests.support.outline import outline
 from tests.support.transforming import refusal, transformed
+from tilewright import pipeline
 from tilewright.errors import VerificationError
+from tilewright.protocol import CompileRequest
 from tilewright.schedule.steps import skew
 
 HEAT = example("pipelines/heat", N=12, INNER=10, STEPS=5)
@@ -83,3 +85,28 @@ def test_a_loop_is_tiled_and_its_blocks_are_skewed():
     result = check(HEAT, [{"tile": {"match": {"name": "time"}, "sizes": [2]}}])
     assert "for 0..5 by 2" in outline(result.ir)
     check(HEAT, [{"tile": {"match": "scf.for", "sizes": [2]}}, {"skew": {"sizes": [1]}}])
+
+
+@pytest.mark.parametrize("steps", [0, 4, 5])
+def test_two_buffers_take_turns_and_only_an_odd_trip_copies(steps):
+    program = example("pipelines/heat", N=8, INNER=6, STEPS=steps)
+    alternating = {"double_buffer": {"match": {"name": "time"}}}
+    result = check(program, [alternating, {"skew": {"sizes": [1, 3], "interchange": [1, 0]}}])
+    assert outline(result.ir).count("linalg.copy 6x6x6") == steps % 2
+
+
+def test_a_loop_that_copies_nothing_back_has_no_second_buffer():
+    program = in_time("linalg.copy ins(%b : !m) outs(%a : !m)")
+    fault = refusal(program, [{"double_buffer": {"match": "scf.for"}}])
+    assert "does not end by copying a temporary" in fault.message
+
+
+def test_auto_tiles_a_large_stencil_in_time_and_advice_names_the_copy_otherwise():
+    program = example("pipelines/heat", N=96, INNER=94, STEPS=16)
+    result = transformed(program, "auto")
+    assert [step.step for step in result.steps][1:3] == ["double_buffer", "skew"]
+    assert transformed(program, result.strategy).ir == result.ir
+    plain = "steps: [{tile: {match: {name: next}, sizes: [1, 1, 8]}}, vectorize]"
+    request = CompileRequest(ir=program, strategy=plain, verify=False, benchmark=False)
+    [advice] = [it for it in pipeline.compile(request).advice if it.kind == "copy"]
+    assert "(%stored.copy)" in advice.message and "`double_buffer`" in advice.message

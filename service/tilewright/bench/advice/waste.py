@@ -30,12 +30,12 @@ def large_copies(ops: list[ir.Operation], bounds: Bounds, target: Target) -> Ite
         share = _accesses(op, bounds) / (total or 1)
         if not tag.promotes and size > target.l2_bytes and share >= LARGE_SHARE:
             name = "".join(f" (%{it})" for it in names_of(op)[:1])
-            hint = (
-                "`skew` keeps it" if trips_around(op, bounds) else "`fuse` on its reader keeps it"
-            )
+            hint = "`fuse` on its reader keeps it in the cache"
+            if trips_around(op, bounds):
+                hint = "in a time loop, `double_buffer` removes it and `skew` keeps it in the cache"
             message = (
                 f"a copy of {size / 2**20:.1f} MiB{name} makes {share:.0%} of the loads and "
-                f"stores; {hint} in the cache"
+                f"stores; {hint}"
             )
             yield Advice(kind="copy", message=message, line=position(op)[0])
 

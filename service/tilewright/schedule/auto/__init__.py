@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tilewright.schedule.auto.fusion import fused_products
 from tilewright.schedule.auto.gpu import gpu_steps
-from tilewright.schedule.auto.loop_nests import masked_rows, time_loops
+from tilewright.schedule.auto.loop_nests import copies_in_time, masked_rows, time_tiles
 from tilewright.schedule.auto.pipelines import pipelines
 from tilewright.schedule.auto.rows import row_groups
 from tilewright.schedule.auto.scope import Scope
@@ -24,6 +24,6 @@ def choose_steps(scope: Scope) -> Iterator[Step]:
         yield from gpu_steps(scope)
         return
     # Each round plans the ops that those before it have left.
-    nests = time_loops, winograd_convolutions, pipelines, row_groups, masked_rows
+    nests = copies_in_time, time_tiles, winograd_convolutions, pipelines, row_groups, masked_rows
     for planner in (*nests, fused_products, summed_terms, single_ops):
         yield from scope.carry_out(planner(scope))

@@ -7,6 +7,7 @@ from typing import Any
 from iree.compiler import ir
 
 from tilewright.schedule.steps.decompose import decompose
+from tilewright.schedule.steps.double_buffer import double_buffer
 from tilewright.schedule.steps.fold import fold
 from tilewright.schedule.steps.fuse import fuse
 from tilewright.schedule.steps.fuse_elementwise import fuse_elementwise
@@ -50,6 +51,7 @@ PATTERNS = {
     "bufferize": Pattern(_select, on_buffers=True),
     "fuse": Pattern(fuse, on_buffers=True, backwards=True),
     "decompose": Pattern(decompose),
+    "double_buffer": Pattern(double_buffer, on_buffers=True, takes_loops=True),
     "fold": Pattern(fold),
     "fuse_elementwise": Pattern(fuse_elementwise, backwards=True),
     "generalize": Pattern(generalize),

@@ -3,7 +3,8 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.edit import ancestors
+from tilewright.ir.analysis.bounds import Bounds, Progression
+from tilewright.ir.edit import ancestors, body, terminator, users
 from tilewright.ir.tags import tag_of
 from tilewright.ir.traits import LOOPS
 
@@ -27,3 +28,19 @@ def loop_at_depth(op: ir.Operation, depth: int) -> ir.Operation | None:
             f"use a depth from 1, the innermost loop, to {len(loops)}",
         )
     return loops[depth - 1]
+
+
+def time_loop(op: ir.Operation, bounds: Bounds) -> tuple[ir.Operation, Progression]:
+    """The matched loop, or the one around the op. It updates its buffers in place."""
+    loop = loop_at_depth(op, 1)
+    time = bounds.progression(body(loop).arguments[0]) if loop and loop.name == "scf.for" else None
+    if loop is None or time is None or time.step is None:
+        raise Refusal("the loop is no `scf.for` with a constant step", "match such a loop")
+    carried = list(body(loop).arguments)[1:]
+    is_idle = list(terminator(body(loop)).operands) == carried
+    if not is_idle or any(users(it)[1:] for it in carried) or any(map(users, loop.results)):
+        raise Refusal(
+            "the loop passes values, or buffers that it swaps, from trip to trip",
+            "update each tensor in its own place",
+        )
+    return loop, time

@@ -14,7 +14,6 @@ from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured
 from tilewright.ir.tags import record_loops, retag, tag_of
 from tilewright.ir.types import element_type
-from tilewright.schedule.steps.shared.loops import loop_at_depth
 from tilewright.schedule.steps.shared.slicing import Window, clipped, guard_against_empty, slice_op
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.skew.rings import Ring, plan_rings
@@ -24,7 +23,6 @@ from tilewright.strategy.steps import Skew
 
 def skew(op: ir.Operation, step: Skew, context: StepContext) -> list[ir.Operation]:
     """Continues on all the ops of the loop's body."""
-    loop, bounds = loop_at_depth(op, 1), Bounds()
     order = step.interchange or range(len(step.sizes))
     if len(order) != len(step.sizes):
         raise Refusal(
@@ -32,12 +30,11 @@ def skew(op: ir.Operation, step: Skew, context: StepContext) -> list[ir.Operatio
             "give both the same length",
         )
     tiles = {n: step.sizes[n] for n in order if step.sizes[n]}
-    if loop is None or not tiles:
-        raise Refusal(
-            "no size is above 0" if loop else "the loop around it had one trip, and is gone",
-            "write for example `skew: {match: scf.for, sizes: [1], trips: 4}`",
-        )
-    front = plan_wavefront(loop, list(tiles), bounds)
+    if not tiles:
+        raise Refusal("no size is above 0", "write for example `sizes: [1], trips: 4`")
+    bounds = Bounds()
+    front = plan_wavefront(op, list(tiles), bounds)
+    loop = front.loop
     count = (front.time.stops[0] - front.time.start).ceildiv(front.time.step or 1)
     trips = None if step.trips is None or bounds.proves(count <= step.trips) else step.trips
     rings = plan_rings(front, tiles, trips or bounds.most(count), bounds)

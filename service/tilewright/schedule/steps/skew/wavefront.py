@@ -15,11 +15,12 @@ from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine, Extent, Loop
 from tilewright.ir.analysis.alias import Box, accesses, box, is_local, may_share_root
 from tilewright.ir.analysis.bounds import Bounds, Progression
-from tilewright.ir.edit import body, is_defined_inside, operations, owner_op, terminator, users
+from tilewright.ir.edit import body, is_defined_inside, operations, owner_op
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import describe
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.loops import time_loop
 
 AS_A_STENCIL = "each op must touch what the loop writes at its own index plus a constant"
 ONLY_LINALG = "put `skew` before the steps that make loops, on a loop that holds only linalg ops"
@@ -57,10 +58,10 @@ class Wavefront:
     slopes: dict[int, int]
 
 
-def plan_wavefront(loop: ir.Operation, tiled: Sequence[int], bounds: Bounds) -> Wavefront:
+def plan_wavefront(op: ir.Operation, tiled: Sequence[int], bounds: Bounds) -> Wavefront:
     """Makes every check, and changes nothing."""
-    time = _time_of(loop, bounds)
-    views = [it for op in operations(body(loop)) if (it := structured(op)) and not it.is_empty]
+    loop, time = time_loop(op, bounds)
+    views = [it for it in map(structured, operations(body(loop))) if it and not it.is_empty]
     if not views:
         raise Refusal("the loop's body has no linalg op", ONLY_LINALG)
     written = [output for view in views for output in view.outputs]
@@ -87,20 +88,6 @@ def plan_wavefront(loop: ir.Operation, tiled: Sequence[int], bounds: Bounds) -> 
         for n in tiled
     }
     return Wavefront(loop, time, views, touches, lags, slopes)
-
-
-def _time_of(loop: ir.Operation, bounds: Bounds) -> Progression:
-    index, *carried = body(loop).arguments
-    time = bounds.progression(index) if loop.name == "scf.for" else None
-    if time is None or time.step is None:
-        raise Refusal("the loop is no `scf.for` with a constant step", "match such a loop")
-    is_idle = list(terminator(body(loop)).operands) == carried
-    if not is_idle or any(users(it)[1:] for it in carried) or any(map(users, loop.results)):
-        raise Refusal(
-            "the loop passes values, or buffers that it swaps, from trip to trip",
-            "update each tensor in its own place; `unroll: {factor: 2}` first does that for a swap",
-        )
-    return time
 
 
 def _require_plain_body(loop: ir.Operation, written: list[ir.Value]) -> None:
