@@ -13,6 +13,7 @@ import tilewright
 from tests.fuzz.detours import BEYOND_THE_RUNNER
 from tests.fuzz.program import Program
 from tests.fuzz.statements import draw_program
+from tests.fuzz.stencils import draw_stencil_case
 from tests.fuzz.strategies import draw_strategy
 from tests.support import oracle
 from tests.support.oracle_main import Harness
@@ -25,6 +26,8 @@ from tilewright.targets import GPUS
 from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
 from tilewright.verify.reference import evaluate
 
+# One case in this many is a pipeline, a time loop or causal attention.
+STENCIL_PERIOD = 5
 # Keys whose values choose between different code, and so are counted apart.
 VARIANTS = {"tile": "loop", "fuse": "loop", "lower": "to"}
 
@@ -56,6 +59,8 @@ class Outcome:
 
 def draw_case(seed, target="host"):
     random = Random(seed)
+    if seed % STENCIL_PERIOD == STENCIL_PERIOD - 1 and target not in GPUS:
+        return Case(*draw_stencil_case(random), threads=2)
     program, threads = draw_program(random), random.choice([1, 1, 2])
     if target in GPUS:
         program = dataclasses.replace(program, dynamic=frozenset())
@@ -97,8 +102,8 @@ def _events(case, result):
             break
         if report.applied and VARIANTS.get(kind) in keys:
             yield f"{kind}: {keys[VARIANTS[kind]]}"
-        if report.applied and "distribute" in keys:
-            yield f"{kind}: distribute"
+        for key in keys.keys() & {"distribute", "store_at"} if report.applied else ():
+            yield f"{kind}: {key}"
     yield from ("fuse: a producer" for r in applied for text in r.remarks if "is fused" in text)
 
 

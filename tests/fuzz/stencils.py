@@ -75,8 +75,9 @@ class _Writer:
         arguments = "".join(f"%a{n}: i32, " for n in range(len(inputs)))
         empty = self.emit(f"tensor.empty() : {_type(shape)}")
         kinds = str(["parallel"] * len(shape)).replace("'", '"')
+        head = f"{{indexing_maps = [{', '.join(indexing)}], iterator_types = {kinds}}}"
         return self.emit(
-            f"linalg.generic {{indexing_maps = [{', '.join(indexing)}], iterator_types = {kinds}}}\n"
+            f"linalg.generic {head}\n"
             f"ins({values} : {types}) outs({empty} : {_type(shape)}) {{\n"
             f"^bb0({arguments}%o: i32):\n" + "\n".join(body) + "\n"
             f"linalg.yield %s{len(inputs)} : i32\n}} -> {_type(shape)}",

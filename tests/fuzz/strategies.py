@@ -124,6 +124,8 @@ def _weights(view, earlier, precedes_another):
         prefetch: 2 if is_in_loop else 0.1,
         unroll: 2 if is_in_loop else 0.1,
         lower: 4 if is_product else 2,
+        inline: 3 if can_merge and view.on_tensors else 0.1,
+        specialize: 5 if None in view.static_sizes() else 0.2,
         bufferize: 0.3,
         mark: 0.2,
         greedy: 0.4,
@@ -242,6 +244,16 @@ def use(random, view):
 
 def mark(random, view):
     return {"mark": "seen"}
+
+
+def specialize(random, view):
+    size, number = f"size({random.randrange(max(1, view.loop_count))})", random.randint(1, 9)
+    tests = [f"{size} == {number}", f"{size} <= {number}", f"{size} % 2 == 0", f"{size} > size(0)"]
+    return {"condition": random.choice([" and ", " or "]).join(_some_of(random, tests)[:2])}
+
+
+def inline(random, view):
+    return {}
 
 
 def generalize(random, view):
