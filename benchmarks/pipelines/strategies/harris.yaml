@@ -1,9 +1,11 @@
 description: The gray image and both gradients slide through rings, and all the rest is one op
-params: {strip: 256, width: $lanes}
+params: {strip: 256, width: 2 * $lanes}
 steps:
-  - fuse_elementwise: {match: linalg.generic, optional: true}
+  # add_1 is the gray image, mul_4 and mul_6 are the gradients, and mul_7 to mul_9 their products.
+  - fuse_elementwise:
+      match: {name: [mul, mul_1, mul_2, mul_3, mul_5, "mul_1*", "add*", "sub*"]}
+      optional: true
   - inline: {match: {name: [mul_7, mul_8, mul_9]}}
-  - inline: {match: {name: [add_13, add_21, add_30], may_be_absent: true}}
   - fuse: {match: {name: sub_7}, sizes: [1, $strip], store_at: 0}
   - tile: {match: linalg.generic, sizes: [1, $width]}
   - vectorize

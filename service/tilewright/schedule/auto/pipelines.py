@@ -47,7 +47,10 @@ def stages_on_tensors(scope: Scope) -> Iterator[Step]:
     if stages := [view.op for view in scope.views() if _is_cheaper_inlined(view)]:
         yield Inline(match=scope.address(stages))
     # What `fuse_elementwise` found too wide shares most of its operands with its reader.
-    if parts := [view.op for view in scope.views() if _is_rest_of_a_stage(view)]:
+    # An op with two readers has one once those are merged, so this takes rounds.
+    for _ in scope.views():
+        if not (parts := [view.op for view in scope.views() if _is_rest_of_a_stage(view)]):
+            break
         yield Inline(match=scope.address(parts))
 
 
