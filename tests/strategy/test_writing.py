@@ -33,6 +33,7 @@ steps:
   - split_reduction: {factor: 4, inner: false}
   - prefetch: {operands: [1], ahead: 2}
   - winograd: {tile: 2}
+  - online_softmax: {rows: 32, columns: 128}
   - pack: {tiles: [8, 8, 1]}
   - unroll: {factor: full}
   - lower: {to: affine}

@@ -1,12 +1,15 @@
 """Decides which ops share a kernel: an op joins the kernel of all that use it, if that pays."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 from iree.compiler import ir
 
+from tilewright.errors import Refusal
 from tilewright.graph.nodes import Nodes, Role, element_count, through_reshapes
 from tilewright.graph.padding import writer_of
 from tilewright.ir.edit import defining_op
+from tilewright.ir.ops.attention import attention_around
 from tilewright.ir.structured import structured
 from tilewright.ir.traits import SLICES
 
@@ -29,7 +32,7 @@ class Group:
 
 def group(nodes: Nodes) -> list[Group]:
     """In an order in which they can run."""
-    epilogues = _epilogues(nodes)
+    epilogues, attention = _epilogues(nodes), _parts_of_attention(nodes)
     groups: list[Group] = []
     group_of: dict[ir.Operation, Group] = {}
     for op in reversed(nodes.ops):
@@ -38,7 +41,7 @@ def group(nodes: Nodes) -> list[Group]:
             continue
         homes = {group_of.get(consumer) for consumer in nodes.consumers[op]}
         home = homes.pop() if len(homes) == 1 else None
-        if home is None or not _may_join(op, home, nodes, op in epilogues):
+        if home is None or not (op in attention or _may_join(op, home, nodes, op in epilogues)):
             groups.append(home := Group())
         if role is Role.PRODUCT or nodes.consumers[op] & home.feeding:
             home.feeding.add(op)
@@ -66,6 +69,16 @@ def _may_join(op: ir.Operation, home: Group, nodes: Nodes, is_epilogue: bool) ->
     if role is Role.REDUCTION:
         return Role.PRODUCT not in home.roles
     return not (is_epilogue and Role.REDUCTION in home.roles)
+
+
+def _parts_of_attention(nodes: Nodes) -> set[ir.Operation]:
+    """They share the kernel of their last product, so that the scores need not be stored."""
+    parts: set[ir.Operation] = set()
+    for op in nodes.ops:
+        with contextlib.suppress(Refusal):
+            if op.name == "linalg.softmax" and op not in nodes.fixed:
+                parts |= {op, *attention_around(op).members}
+    return parts - nodes.fixed
 
 
 def _reads_shifted(op: ir.Operation) -> bool:

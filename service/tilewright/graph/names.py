@@ -52,7 +52,11 @@ def _name(group: Group, nodes: Nodes) -> str:
     if CHANNELS_FROM in root.attributes and sizes:
         sizes.insert(ir.IntegerAttr(root.attributes[CHANNELS_FROM]).value, sizes.pop())
     sizes = list(itertools.dropwhile(lambda size: size == 1, sizes))
-    if Role.PRODUCT in by_role and (view := structured(by_role[Role.PRODUCT])):
+    words: list[str | None]
+    softmax = next((op for op in group.ops if op.name == "linalg.softmax"), None)
+    if softmax and softmax in group.feeding:
+        words, sizes = ["attention"], [*sizes, shape_of(softmax.result.type)[-1] or 0]
+    elif Role.PRODUCT in by_role and (view := structured(by_role[Role.PRODUCT])):
         stem, depth = _product(view)
         words, sizes = [stem, function], sizes + depth
     elif Role.REDUCTION in by_role:

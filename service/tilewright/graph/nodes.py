@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from iree.compiler import ir
 
+from tilewright.graph.streaming import is_cheaper_unstored
 from tilewright.ir.body import is_passthrough, is_product
 from tilewright.ir.edit import body, defining_op, operations, walk
 from tilewright.ir.structured import structured
@@ -69,7 +70,7 @@ class Nodes:
             if not self.consumers[op]:
                 self.roles[op] = Role.OTHER
                 self.fixed.discard(op)
-            elif self._only_arranges_weights(op):
+            elif self._only_arranges_weights(op) or self._is_made_in_registers(op):
                 self.roles[op] = Role.REPEATED
         takers = self.consumers[op] if self.is_transparent(op) else {op}
         for maker in filter(None, map(defining_op, self.reads[op])):
@@ -82,6 +83,12 @@ class Nodes:
         view = structured(op) if self.roles[op] is Role.MOVE else None
         is_transposition = view is not None and all(it.loop is not None for it in view.maps[0])
         return is_transposition and op in self.fixed and is_for_products and not takers & self.fixed
+
+    def _is_made_in_registers(self, op: ir.Operation) -> bool:
+        takers = self.consumers[op]
+        is_open = self.roles[op] is Role.ELEMENTWISE and EVERY_RUN not in op.attributes
+        has_one_taker = len(takers) == 1 and not takers & self.fixed
+        return is_open and has_one_taker and is_cheaper_unstored(op, is_weight=op in self.fixed)
 
 
 def role_of(op: ir.Operation) -> Role:

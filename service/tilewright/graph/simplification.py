@@ -7,6 +7,7 @@ from tilewright.graph.layouts import put_channels_last
 from tilewright.graph.nodes import EVERY_RUN, Role, fixed_ops, role_of, through_reshapes
 from tilewright.graph.tables import tabulate_index_work
 from tilewright.graph.transposed_convolutions import skip_inserted_zeros
+from tilewright.graph.transpositions import transpose_after_scaling
 from tilewright.ir import storage
 from tilewright.ir.bufferization.partial_writes import reaches_every_element
 from tilewright.ir.bufferization.preparation import spell_out
@@ -41,6 +42,7 @@ def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] 
     split_off_constant_work(function)
     tabulate_index_work(function)
     skip_inserted_zeros(function)
+    transpose_after_scaling(function)
     put_channels_last(function)
     run_passes(function, "cse")
     _give_each_result_a_maker(function)

@@ -156,6 +156,9 @@ class Affine:
         _, rest = self._split(divisor)
         return Affine.of(Remainder(rest, divisor)) if rest.terms else rest
 
+    def __divmod__(self, divisor: int) -> tuple[Affine, Affine]:
+        return self // divisor, self % divisor
+
     def _split(self, divisor: int) -> tuple[Affine, Affine]:
         """`whole` and `rest` such that self = whole * divisor + rest."""
         terms = {atom: n // divisor for atom, n in self.terms.items() if n % divisor == 0}

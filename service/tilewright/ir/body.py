@@ -28,6 +28,9 @@ COMBINING_KINDS = {
     "arith.maxui": "maxui",
     "arith.minui": "minui",
 }
+# Up to this many multiply-adds for each element, memory is slower than arithmetic.
+FEW_USES = 4
+MAX_CHEAP_OPS = 4
 
 
 @dataclass(frozen=True)
@@ -92,17 +95,34 @@ def is_reorderable(view: Structured) -> bool:
     return all(combiner(view, output) or view.writes_once(output) for output in outputs)
 
 
-def is_product(view: Structured) -> bool:
-    """Whether two shaped inputs are combined and reduced, as in a matmul."""
+def is_product(view: Structured, *, with_scales: bool = False) -> bool:
+    """Whether two shaped inputs are combined and reduced, as in a matmul.
+
+    Scales are further inputs that stay the same along the reduction.
+    """
     shaped = [
         number
         for number, value in enumerate(view.inputs)
         if (is_memref(value) or is_tensor(value)) and view.is_read(number)
+        if not (with_scales and number > 1 and view.loops_of(number).isdisjoint(view.carried_loops))
     ]
     if shaped != [0, 1] or len(view.outputs) != 1 or not view.carried_loops:
         return False
     left, right = map(view.loops_of, shaped)
     return left != right and left & right >= set(view.carried_loops) and is_reorderable(view)
+
+
+def is_streamed(view: Structured, factor: int) -> bool:
+    """Whether it is a matmul that uses this factor so little that it waits for it to be read."""
+    if (
+        not is_product(view)
+        or factor > 1
+        or any(it.loop is None and it.loops for it in view.maps[factor])
+    ):
+        return False
+    sizes = [size or math.inf for size in view.static_sizes()]
+    uses = [math.prod(sizes[n] for n in view.loops if n not in view.loops_of(k)) for k in (0, 1)]
+    return uses[factor] <= FEW_USES < uses[1 - factor]
 
 
 def is_passthrough(view: Structured) -> bool:
@@ -133,3 +153,11 @@ def _before_casts(value: ir.Value) -> tuple[ir.Value, list[ir.Operation]]:
         casts.insert(0, op)
         value = op.operands[0]
     return value, casts
+
+
+def is_cheap(view: Structured) -> bool:
+    names = [op.operation.name for op in view.body.operations][:-1]
+    names = [name for name in names if name not in ("arith.constant", "linalg.index")]
+    return len(names) <= MAX_CHEAP_OPS and all(
+        name.startswith("arith.") and "div" not in name and "rem" not in name for name in names
+    )

@@ -59,21 +59,37 @@ def cast(value: ir.Value, type_: ir.Type) -> ir.Value:
     return create("tensor.cast" if is_tensor(value) else "memref.cast", [value], [type_]).result
 
 
-def part(whole: ir.Value, offsets: Sequence[build.Index], sizes: Sequence[build.Index]) -> ir.Value:
+def part(
+    whole: ir.Value,
+    offsets: Sequence[build.Index],
+    sizes: Sequence[build.Index],
+    kept: Sequence[int] | None = None,
+) -> ir.Value:
+    """A tensor's part may keep only some dimensions, if the others have size 1."""
     if not is_tensor(whole):
         return build.subview(whole, offsets, sizes)
     shape = [encoded(Affine.of(size).constant) for size in sizes]
+    shape = shape if kept is None else [shape[dimension] for dimension in kept]
     type_ = ir.RankedTensorType.get(shape, ir.ShapedType(whole.type).element_type)
-    return _slicing("tensor.extract_slice", [whole], type_, offsets, sizes)
+    return _slicing("tensor.extract_slice", [whole], [type_], offsets, sizes).result
 
 
 def insert(source: ir.Value, whole: ir.Value, offsets: Sequence[build.Index]) -> ir.Value:
     """`whole` with `source` copied in at the offsets."""
     sizes = _typed_sizes(source)
     if is_tensor(whole):
-        return _slicing("tensor.insert_slice", [source, whole], whole.type, offsets, sizes)
+        return _slicing("tensor.insert_slice", [source, whole], [whole.type], offsets, sizes).result
     helper(make_copy(source, build.subview(whole, offsets, sizes)))
     return whole
+
+
+def insert_in_parallel(
+    source: ir.Value, whole: ir.Value, offsets: Sequence[build.Index], sizes: Sequence[build.Index]
+) -> None:
+    """Ends the body of an `scf.forall` that shares `whole`."""
+    insertion = _slicing("tensor.parallel_insert_slice", [source, whole], [], offsets, sizes)
+    block = add_block(create("scf.forall.in_parallel", regions=1), [])
+    block.append(insertion)
 
 
 def pad(source: ir.Value, margins: Sequence[tuple[int, int]], filler: ir.Value) -> ir.Value:
@@ -106,22 +122,22 @@ def _typed_sizes(shaped: ir.Value) -> list[build.Index]:
 def _slicing(
     name: str,
     operands: list[ir.Value],
-    type_: ir.Type,
+    types: list[ir.Type],
     offsets: Sequence[build.Index],
     sizes: Sequence[build.Index],
-) -> ir.Value:
+) -> ir.Operation:
     static_offsets, dynamic_offsets = build.split_static(offsets)
     static_sizes, dynamic_sizes = build.split_static(sizes)
     counts = [1] * len(operands) + [len(dynamic_offsets), len(dynamic_sizes), 0]
     return create(
         name,
         [*operands, *dynamic_offsets, *dynamic_sizes],
-        [type_],
+        types,
         static_offsets=build.static_array(static_offsets),
         static_sizes=build.static_array(static_sizes),
         static_strides=build.static_array([1] * len(sizes)),
         operandSegmentSizes=segments(*counts),
-    ).result
+    )
 
 
 def expand(source: ir.Value, groups: Sequence[Sequence[build.Index]]) -> ir.Value:

@@ -209,6 +209,7 @@ class Promote(Step):
     flip_sign: StrictBool = Field(
         False, description="Stores an i8 input with its top bit flipped, for unsigned dot products."
     )
+    widen: StrictBool = Field(False, description="Stores i8 inputs as i16, for x86 without VNNI.")
     copy_in_mark: Markers | None = Field(None, description="One marker, or one per operand.")
     copy_out_mark: Markers | None = Field(None, description="One marker, or one per operand.")
     allocate: Callback = Field(None, exclude=True)
@@ -286,7 +287,7 @@ class Fold(Step):
 
 
 class Decompose(Step):
-    """Splits `linalg.softmax` into its parts."""
+    """Splits a softmax, a packing or a product with zero points into its parts."""
 
     kind = "decompose"
 
@@ -317,6 +318,14 @@ class Winograd(Step):
 
     kind = "winograd"
     tile: Literal[2, 4] = Field(4, description="The side of the square of results made together.")
+
+
+class OnlineSoftmax(Step):
+    """Computes a softmax, its scores and the matmul that takes it, in one pass over tiles."""
+
+    kind = "online_softmax"
+    rows: Count = Field(64, description="Of the softmax, in one tile.")
+    columns: Count | None = Field(None, description="Of each row, at a time. Default: all.")
 
 
 class Unroll(Step):

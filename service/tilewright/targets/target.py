@@ -79,6 +79,11 @@ class Target:
         return self.has_vnni or self.has("dotprod")
 
     @property
+    def has_pair_dot(self) -> bool:
+        """Whether one instruction adds two products of i16, in each lane of a whole register."""
+        return self.has({16: "avx512bw", 8: "avx2", 4: "sse2"}[self.lanes])
+
+    @property
     def has_byte_matrix(self) -> bool:
         """Whether it has Arm's products of byte matrices, and with them those of mixed signs."""
         return self.has("i8mm")

@@ -148,6 +148,9 @@ def _weight(tensor: onnx.TensorProto, data: wire.Data, place: range | None) -> N
     except (KeyError, TypeError, ValueError):
         cause = f"the data of the weight `{tensor.name}` does not fit its shape and type"
         raise InputError.at("ir", f"{cause}\n{files.GET_AGAIN}") from None
+    # The rules must see that zero points are all zero, to leave out the work on them.
+    if array.ndim == dtype.itemsize == 1 and not array.any():
+        return None
     return array if is_weight(dtype, array.size) else None
 
 

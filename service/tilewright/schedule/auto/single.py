@@ -117,10 +117,13 @@ def promotion(packing: Packing) -> Promote:
 
     return Promote(
         operands=[packing.operand],
-        inner_tiles={packing.operand: list(packing.inner_tiles)},
+        inner_tiles={packing.operand: list(packing.inner_tiles)}
+        if any(packing.inner_tiles)
+        else {},
         outer_order=by_operand(packing.outer_order),
         inner_order=by_operand(packing.inner_order),
         flip_sign=packing.flip_sign,
+        widen=packing.widens,
     )
 
 

@@ -37,6 +37,8 @@ def summed_terms(scope: Scope) -> Iterator[Choice]:
             continue
         tile = register_tile(terms, Bounds(), scope.target)
         is_serial = not plan_loops(terms, scope.target, scope.threads_for(terms.op)).thread_tile
-        is_along = tile is not None and tile.along == last and tile.across is None
+        is_along = tile is not None and tile.across is None
         if tile and is_along and is_serial and has_long_body(terms) and not terms.carried_loops:
-            yield Choice(SummedTerms(tuple(tile.sizes), last), total.op, {"terms": [terms.op]})
+            yield Choice(
+                SummedTerms(tuple(tile.sizes), tile.along), total.op, {"terms": [terms.op]}
+            )

@@ -186,7 +186,7 @@ class Driver:
         elif self.ran:
             ops = chain_of(self.module)
         else:
-            takes = is_linalg if step.kind == "decompose" else is_structured
+            takes = is_linalg if step.kind in ("decompose", "online_softmax") else is_structured
             ops = list(filter(takes, walk(self.module.operation)))
         report.matched = len(ops)
         if not ops and step.when:

@@ -15,6 +15,7 @@ from tilewright.schedule.steps.generalize import generalize
 from tilewright.schedule.steps.inline import inline
 from tilewright.schedule.steps.interchange import interchange
 from tilewright.schedule.steps.lower import lower
+from tilewright.schedule.steps.online_softmax import online_softmax
 from tilewright.schedule.steps.pack import pack
 from tilewright.schedule.steps.prefetch import prefetch
 from tilewright.schedule.steps.promote import promote
@@ -59,6 +60,7 @@ PATTERNS = {
     "interchange": Pattern(interchange),
     "lower": Pattern(lower, on_buffers=True),
     "mark": Pattern(_select, any_op=True),
+    "online_softmax": Pattern(online_softmax),
     "pack": Pattern(pack),
     "prefetch": Pattern(prefetch, on_buffers=True),
     "promote": Pattern(promote, on_buffers=True),

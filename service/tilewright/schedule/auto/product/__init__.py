@@ -49,7 +49,9 @@ class Blocking:
 
 
 def plan_product(view: Structured, target: Target, threads: int) -> Blocking | None:
-    if not is_product(view) or not (roles := best_roles(shape := Shape(view, target))):
+    if not is_product(view, with_scales=True):
+        return None
+    if not (roles := best_roles(shape := Shape(view, target))):
         return None
     threads = threads if math.prod(shape.sizes) >= MIN_PARALLEL_WORK else 1
     packing = wide_packing(shape, roles)
@@ -84,15 +86,17 @@ def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple
     sizes = {roles.lane: roles.kernel.columns, roles.row: roles.kernel.rows}
     if shape.dot_loop is not None:
         is_mixed = len(shape.extensions) > 1 or (packing is not None and packing.flip_sign)
-        needs_correction = shape.target.has_vnni and not is_mixed
-        sizes[shape.dot_loop] = CORRECTED_K_TILE if needs_correction else BYTES_PER_DOT
+        needs_correction = shape.target.has_vnni and not is_mixed and shape.width(0) == 1
+        size = BYTES_PER_DOT if shape.widens and packing is None else shape.dot_size
+        sizes[shape.dot_loop] = CORRECTED_K_TILE if needs_correction else size
     elif shape.is_read_by_lanes(1 - roles.wide):
         sizes[shape.view.carried_loops[-1]] = shape.lanes
     return tuple(sizes.get(loop, 1) for loop in shape.view.loops)
 
 
 def _panel_bytes(shape: Shape, roles: Roles) -> int:
-    return shape.depth * roles.kernel.columns * shape.width(roles.wide)
+    width = 2 if shape.widens else shape.width(roles.wide)
+    return shape.depth * roles.kernel.columns * width
 
 
 def _only_a_panel_fits_l1(shape: Shape, roles: Roles) -> bool:

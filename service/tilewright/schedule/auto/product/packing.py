@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from tilewright.schedule.auto.product.roles import Roles
 from tilewright.schedule.auto.product.shape import Shape
-from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
 from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.targets import CACHE_LINE_BYTES
 
@@ -21,6 +20,7 @@ class Packing:
     flip_sign: bool = False
     # Such an operand is packed whole, before any loop, so that this can be done once.
     is_constant: bool = False
+    widens: bool = False
 
 
 def wide_packing(shape: Shape, roles: Roles) -> Packing | None:
@@ -29,7 +29,7 @@ def wide_packing(shape: Shape, roles: Roles) -> Packing | None:
         return None
     is_free = shape.is_constant(roles.wide)
     if shape.dot_loop is not None and (is_free or shape.count(roles.sharing) > roles.kernel.rows):
-        return _in_fours(shape, roles, dimension, shape.dot_loop)
+        return _for_dot_products(shape, roles, dimension, shape.dot_loop)
     has_panels = shape.sizes[roles.lane] > roles.kernel.columns
     is_worth_it = has_panels and (is_free or _is_worth_a_pass(shape, roles))
     if shape.is_contiguous(roles.wide, roles.lane) and not is_worth_it:
@@ -44,8 +44,11 @@ def wide_packing(shape: Shape, roles: Roles) -> Packing | None:
 
 
 def narrow_packing(shape: Shape, roles: Roles) -> Packing | None:
-    """Only where each step of the reduction would touch another cache line."""
+    """To widen it, or where each step of the reduction would touch another cache line."""
     view, narrow = shape.view, 1 - roles.wide
+    if shape.widens and wide_packing(shape, roles):
+        order = tuple(range(len(view.maps[narrow])))
+        return Packing(narrow, (0,) * len(order), order, order, widens=True)
     dimension = None if roles.row is None else shape.dimension(narrow, roles.row)
     if dimension is None or shape.dot_loop is not None or not shape.is_matmul:
         return None
@@ -77,14 +80,15 @@ def _in_panels(shape: Shape, operand: int, dimension: int, size: int) -> Packing
     return Packing(operand, tiles, tuple(dimensions), inner, is_constant=shape.is_constant(operand))
 
 
-def _in_fours(shape: Shape, roles: Roles, across: int, dot_loop: int) -> Packing:
-    """Each lane gets the four bytes that one dot product takes."""
+def _for_dot_products(shape: Shape, roles: Roles, across: int, dot_loop: int) -> Packing:
+    """Each lane gets the neighbours that one dot product takes."""
     dimensions = range(len(shape.view.maps[roles.wide]))
     down = shape.dimension(roles.wide, dot_loop)
     assert down is not None
-    tiles = tuple({across: roles.kernel.columns, down: BYTES_PER_DOT}.get(d, 0) for d in dimensions)
+    tiles = tuple(
+        {across: roles.kernel.columns, down: shape.dot_size}.get(d, 0) for d in dimensions
+    )
     outer = (across, *(d for d in dimensions if d != across))
     inner = (*(d for d in outer[1:] if d != down), across, down)
-    return Packing(
-        roles.wide, tiles, outer, inner, shape.can_flip_sign, shape.is_constant(roles.wide)
-    )
+    is_constant = shape.is_constant(roles.wide)
+    return Packing(roles.wide, tiles, outer, inner, shape.can_flip_sign, is_constant, shape.widens)

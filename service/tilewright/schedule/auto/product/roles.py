@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilewright.schedule.auto.product.microkernel import Microkernel, Scratch, best_microkernel
-from tilewright.schedule.auto.product.shape import Shape
+from tilewright.schedule.auto.product.shape import SHORTS_PER_DOT, Shape
 
 # Cycles to move one vector through a transposition, or to add up its lanes.
 SHUFFLE_CYCLES = 6
@@ -58,6 +58,8 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
 def _scratch(shape: Shape, narrow: int) -> Scratch:
     if shape.dot_loop is None:
         return Scratch(per_row=int(shape.is_read_by_lanes(narrow)))
+    if shape.dot_size == SHORTS_PER_DOT:
+        return Scratch(fixed=2)
     if not shape.target.has_vnni:
         # Even and odd bytes are widened into registers of their own.
         return Scratch(per_vector=2, fixed=3)

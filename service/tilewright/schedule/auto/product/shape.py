@@ -14,6 +14,8 @@ from tilewright.targets import Target
 
 # What a size that is only known at run time is planned as.
 ASSUMED_SIZE = 1024
+SHORTS_PER_DOT = 2
+FEWEST_USES_TO_WIDEN = 16
 
 
 class Shape:
@@ -27,6 +29,9 @@ class Shape:
         # Narrower types are computed in 32 bits.
         self.lanes = target.vector_bytes // max(element_bytes(view.outputs[0].type), 4)
         self.dot_loop = self._dot_loop()
+        self.widens = self.dot_loop is not None and self._is_worth_widening()
+        # The products along it that go into one lane.
+        self.dot_size = SHORTS_PER_DOT if self.widens or self.width(0) == 2 else BYTES_PER_DOT
 
     @property
     def is_matmul(self) -> bool:
@@ -40,7 +45,8 @@ class Shape:
 
     @property
     def can_flip_sign(self) -> bool:
-        return self.target.has_vnni and self.extensions == {"arith.extsi"} and self.is_matmul
+        is_signed = self.extensions == {"arith.extsi"} and self.width(0) == 1
+        return self.target.has_vnni and is_signed and self.is_matmul
 
     def count(self, loops: Iterable[int]) -> int:
         return math.prod(self.sizes[loop] for loop in loops)
@@ -74,11 +80,25 @@ class Shape:
         found = [d for d, result in enumerate(results) if loop in result.loops]
         return found[0] if len(found) == 1 and results[found[0]].loop == loop else None
 
+    def _is_worth_widening(self) -> bool:
+        """Whether bytes are better made i16 once, than each time that they are loaded."""
+        found, uses = contraction(self.view), math.prod(self.sizes)
+        return (
+            self.target.has_pair_dot
+            and not self.target.has_byte_dot
+            and self.width(0) == 1
+            and found is not None
+            and [len(casts) for casts in found.casts] == [1, 1]
+            and all(uses >= FEWEST_USES_TO_WIDEN * self.elements(number) for number in (0, 1))
+        )
+
     def _dot_loop(self) -> int | None:
-        """The reduction loop that feeds byte dot products, if the op has any."""
+        """The reduction loop that feeds dot-product instructions, if the op has any."""
         view, found = self.view, contraction(self.view)
         types = [str(element_type(value.type)) for value in (*view.inputs[:2], *view.outputs)]
-        if not found or not found.is_sum_of_products or types != ["i8", "i8", "i32"]:
+        has_pairs = self.target.has_pair_dot and self.extensions == {"arith.extsi"}
+        is_narrow = types == ["i8", "i8", "i32"] or (has_pairs and types == ["i16", "i16", "i32"])
+        if not found or not found.is_sum_of_products or not is_narrow:
             return None
         plain = [
             loop

@@ -2,7 +2,7 @@
 
 from tilewright.errors import Refusal
 from tilewright.ir.affine import Map
-from tilewright.ir.body import contraction
+from tilewright.ir.body import contraction, is_cheap
 from tilewright.ir.structured import Structured
 from tilewright.ir.tags import tag_of
 from tilewright.schedule.steps.shared.producers import is_pointwise
@@ -10,7 +10,6 @@ from tilewright.schedule.steps.shared.producers import is_pointwise
 # Past these, a loop body no longer fits the registers, and a long chain is better cut.
 MAX_BODY_OPS = 256
 MAX_OPERANDS = 32
-MAX_CHEAP_OPS = 4
 USE_FUSE = "`fuse` on the consumer computes it tile by tile instead"
 
 
@@ -53,11 +52,3 @@ def _repeats(view: Structured, elements: list[Map]) -> bool:
     spanned = {index.loop for index in elements[0]}
     sizes = view.static_sizes()
     return len(set(elements)) > 1 or any(sizes[n] != 1 for n in view.loops if n not in spanned)
-
-
-def is_cheap(view: Structured) -> bool:
-    names = [op.operation.name for op in view.body.operations][:-1]
-    names = [name for name in names if name not in ("arith.constant", "linalg.index")]
-    return len(names) <= MAX_CHEAP_OPS and all(
-        name.startswith("arith.") and "div" not in name and "rem" not in name for name in names
-    )

@@ -10,8 +10,8 @@ from tilewright.ir.edit import after, before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_fill, require_structured
 from tilewright.ir.tags import Tag, retag, set_tag
-from tilewright.schedule.steps.promote import workgroup
-from tilewright.schedule.steps.promote.operands import Promoted, plan_operands
+from tilewright.schedule.steps.promote import widening, workgroup
+from tilewright.schedule.steps.promote.operands import Promoted, check_buffer, plan_operands
 from tilewright.schedule.steps.promote.padding import padding_for
 from tilewright.schedule.steps.promote.sign import flip_bits, flip_sign, signed_operand
 from tilewright.schedule.steps.shared.slicing import rebuild
@@ -22,6 +22,9 @@ from tilewright.strategy.steps import Promote
 def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Operation]:
     view, bounds = require_structured(op), Bounds()
     chosen = plan_operands(view, step, bounds)
+    chosen = widening.widened(view, chosen, step) if step.widen else chosen
+    for item in chosen:
+        check_buffer(item, step)
     flipped = signed_operand(view, chosen) if step.flip_sign else None
     is_shared = step.memory_space == "workgroup"
     stages = workgroup.stages_of(view, chosen, step, context) if is_shared else 1
@@ -42,6 +45,7 @@ def promote(op: ir.Operation, step: Promote, context: StepContext) -> list[ir.Op
             maps[item.number] = item.layout.index(view.maps[item.number])
     with before(op):
         promoted = _rebuild(view, operands, maps, context)
+        promoted = widening.read_widened(promoted, view) if step.widen else promoted
         for item, buffer in zip(chosen, buffers, strict=True):
             if item.is_output:
                 _copy_out(item, buffer, step)
@@ -86,6 +90,7 @@ def _copy_in(item: Promoted, buffer: ir.Value, step: Promote, *, flips: bool) ->
         step.copy_in(item.source, item.layout.real_part(buffer))
         return
     for copy in item.layout.copy_in(item.source, buffer):
+        copy = widening.extend(copy, item) if item.extension else copy
         _helper(flip_bits(copy) if flips else copy, item.copy_in_mark)
 
 

@@ -32,9 +32,14 @@ class Promoted:
     full_tile: bool
     copy_in_mark: str | None
     copy_out_mark: str | None
+    # The op that makes i16 of its bytes, if they are stored so.
+    extension: str | None = None
 
     @property
     def scalar(self) -> ir.Type:
+        """Of the buffer."""
+        if self.extension:
+            return ir.IntegerType.get_signless(16)
         return element_type(self.source.type)
 
 
@@ -48,7 +53,7 @@ def plan_operands(view: Structured, step: Promote, bounds: Bounds) -> list[Promo
     marks_in = _each("copy_in_mark", step.copy_in_mark, numbers)
     marked_out = isinstance(step.copy_out_mark, list) and len(step.copy_out_mark) == len(outputs)
     marks_out = _each("copy_out_mark", step.copy_out_mark, outputs if marked_out else numbers)
-    chosen = [
+    return [
         Promoted(
             number,
             view.operands[number],
@@ -61,9 +66,6 @@ def plan_operands(view: Structured, step: Promote, bounds: Bounds) -> list[Promo
         )
         for number in numbers
     ]
-    for item in chosen:
-        _check_buffer(item, step)
-    return chosen
 
 
 def _numbers(view: Structured, step: Promote) -> list[int]:
@@ -129,7 +131,7 @@ def _is_overwritten(view: Structured, number: int, bounds: Bounds) -> bool:
     return all(bounds.proves(sizes[loop] > 0) for loop in view.loops if loop not in loops)
 
 
-def _check_buffer(item: Promoted, step: Promote) -> None:
+def check_buffer(item: Promoted, step: Promote) -> None:
     shape = [size.constant for size in item.layout.buffer_shape]
     size = math.prod(filter(None, shape)) * element_bytes(item.scalar)
     on_stack = step.allocation == "stack"

@@ -101,12 +101,26 @@ def _require_vector_body(view: Structured) -> None:
 
 
 def _wrap_panels(view: Structured, plan: Plan) -> None:
-    """A vector stays within one panel of each operand."""
+    """A vector stays within one panel of each operand, or repeats an input's elements."""
+    sizes = view.static_sizes()
     for loop in view.loops:
-        indices = (result for results in view.maps for result in results if loop in result.loops)
+        indices = [
+            result
+            for number, results in enumerate(view.maps)
+            for result in results
+            if loop in result.loops
+            if number >= len(view.inputs) or not _may_stretch(results, loop, sizes[loop])
+        ]
         widths = list(filter(None, map(_panel_width, indices)))
         if widths and (plan.widths[loop] or math.inf) > min(widths):
             plan.wrap([loop], "", step=math.gcd(*widths))
+
+
+def _may_stretch(results: Map, loop: int, size: int | None) -> bool:
+    """Whether the loop only has a quotient, as for a scale that a run of elements shares."""
+    (index, *others) = (result for result in results if loop in result.loops)
+    width = _panel_width(index) if isinstance(index.atom, Quotient) and not others else None
+    return width is not None and size is not None and size % width == 0
 
 
 def _wrap_irregular(plan: Plan, results: Map) -> None:

@@ -1,7 +1,7 @@
 """The iteration space as vectors: values over some of its loops, masks and transfers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iree.compiler import ir
 
@@ -73,6 +73,11 @@ class Space:
 
     def read(self, buffer: ir.Value, results: Map, padding: float | None = None) -> Lanes:
         """Without `padding`, the lanes past the edge hold anything."""
+        for dimension, result in enumerate(results):
+            atom, loop = result.atom, self._mover(result)
+            if isinstance(atom, Quotient) and loop is not None:
+                plain = (*results[:dimension], atom.dividend, *results[dimension + 1 :])
+                return self._read_repeating(buffer, plain, padding, loop, atom.divisor)
         scalar, loops = element_type(buffer.type), self.loops_of(results)
         if padding is None:
             filler: ir.Value = create("ub.poison", [], [scalar]).result
@@ -86,6 +91,20 @@ class Space:
         if loops:
             return Lanes(op.result, loops)
         return Lanes(extract(op.result, []))
+
+    def _read_repeating(
+        self, buffer: ir.Value, results: Map, padding: float | None, loop: int, times: int
+    ) -> Lanes:
+        sizes, widths = list(self.sizes), list(self.widths)
+        sizes[loop], widths[loop] = sizes[loop] // times, widths[loop] // times
+        few = replace(self, sizes=sizes, widths=widths).read(buffer, results, padding)
+        shape, scalar = [widths[n] for n in few.loops], element_type(buffer.type)
+        value, place = few.value, few.loops.index(loop) + 1
+        for name, size in ("vector.shape_cast", 1), ("vector.broadcast", times):
+            type_ = ir.VectorType.get([*shape[:place], size, *shape[place:]], scalar)
+            value = create(name, [value], [type_]).result
+        whole = create("vector.shape_cast", [value], [self._vector(few.loops, scalar)])
+        return Lanes(whole.result, few.loops)
 
     def write(self, lanes: Lanes, buffer: ir.Value, results: Map) -> ir.Operation:
         loops = self.loops_of(results)
@@ -128,8 +147,10 @@ class Space:
 
     def _mover(self, result: Affine) -> int | None:
         """The loop that moves along a dimension. Within one panel, the quotient stands still."""
-        if isinstance(result.atom, Quotient):
-            return None
+        if isinstance(atom := result.atom, Quotient):
+            loop = atom.dividend.loop
+            is_left = loop is not None and loop in self.loops and self.widths[loop] > atom.divisor
+            return loop if is_left else None
         moving = self.among(result.loops)
         return max(moving, key=lambda loop: self.widths[loop], default=None)
 

@@ -1,6 +1,7 @@
 """Sums of products of bytes on the CPU's dot-product instructions, exact for any signedness.
 
-Each 32-bit lane of an operand holds a quad: four bytes, whose products are summed.
+Each 32-bit lane of an operand holds a quad: four bytes, whose products are summed. On x86 it may
+also hold two signed numbers of 16 bits.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from tilewright.backends.llvm.instructions import (
     I8,
     I16,
     I32,
+    Builder,
     LLValue,
     call,
     constant,
@@ -27,6 +29,7 @@ from tilewright.backends.llvm.vector.shuffles import Register
 from tilewright.backends.llvm.vector.values import POSITION, Vector
 
 QUAD = 4
+NARROW = ("i8", "i16")
 SIGN_BITS = -0x7F7F7F80  # 0x80 in each byte
 SMALLEST_REGISTER_LANES = 4
 
@@ -44,24 +47,29 @@ def byte_products(products: Products) -> Products | None:
     is_plain_sum = combine.kind == "add" and str(combine.element) == "i32" and not products.mask
     if not (left and right and is_plain_sum):
         return None
-    if cpu.has_byte_dot:
+    elements = {str(it.vector.element) for it in (left, right)}
+    if elements == {"i8"} and cpu.has_byte_dot:
         return QuadProducts(products, left, right)
-    if cpu.has({16: "avx512bw", 8: "avx2", 4: "sse2"}[cpu.lanes]):
+    if elements == {"i8"} and cpu.has_pair_dot:
         return PairProducts(products, left, right)
+    if elements == {"i16"} and left.signed and right.signed and cpu.has_pair_dot:
+        return ShortProducts(products, left, right)
     return None
 
 
 def _bytes(vector: Vector) -> Bytes | None:
     source = vector.source
-    if isinstance(source, Extended) and str(source.narrow.element) == "i8":
+    if isinstance(source, Extended) and str(source.narrow.element) in NARROW:
         # Indexing only what is not broadcast keeps the broadcasts visible in the strides.
         compact = vector.ids[tuple(slice(None if step else 1) for step in vector.ids.strides)]
         narrow = source.narrow.view(source.narrow.ids.ravel()[compact & POSITION])
         return Bytes(narrow.broadcast(vector.shape), source.signed)
-    return Bytes(vector, signed=True) if str(vector.element) == "i8" else None
+    return Bytes(vector, signed=True) if str(vector.element) in NARROW else None
 
 
 class ByteProducts(Products):
+    depth = QUAD
+
     def __init__(self, products: Products, left: Bytes, right: Bytes) -> None:
         super().__init__(products.combine, left.vector, right.vector)
         self.signed = (left.signed, right.signed)
@@ -87,14 +95,15 @@ class ByteProducts(Products):
     def _quads(self, vector: Vector, steps: Sequence[Step], widths: list[int]) -> list[Register]:
         """A quad that all lanes share is fetched alone, and broadcast as one 32-bit number."""
         groups = [vector.ids_at(group) for _, group in steps]
+        depth = self.depth
         fetched: list[Group] = [
-            group[:QUAD] if group == group[:QUAD] * (len(group) // QUAD) else group
+            group[:depth] if group == group[:depth] * (len(group) // depth) else group
             for group in groups
         ]
         made = cache(lambda *key: Register(partial(self._words, *key)))
         quads = []
         for turn, register in enumerate(vector.take(fetched)):
-            quads.append(made(register, len(groups[turn]) // QUAD, widths[steps[turn][0]]))
+            quads.append(made(register, len(groups[turn]) // depth, widths[steps[turn][0]]))
             if fetched[turn] != groups[turn]:
                 self.broadcasts.add(quads[-1])
         return quads
@@ -105,7 +114,7 @@ class ByteProducts(Products):
             return registers.Unspecified(ll.VectorType(I32, lanes))
         if registers.is_zero(value):
             return ll.VectorType(I32, lanes)(None)
-        count = registers.width(value) // QUAD
+        count = registers.width(value) // self.depth
         words = self.builder.bitcast(value, registers.type_of(I32, count))
         if count == 1 and target_of(self.builder).has("dotprod"):
             return self._from_one_lane(words, lanes)
@@ -192,7 +201,7 @@ class PairProducts(ByteProducts):
             number, quads = numbers[turn], (lefts[turn].get(), rights[turn].get())
             for odd in () if self.adds_nothing(*quads) else (False, True):
                 operands = map(pairs, quads, self.signed, (odd, odd))
-                totals[number] = self._multiply_add(totals[number], *operands)
+                totals[number] = _add_pairs(self.builder, totals[number], *operands)
 
     def _pairs(self, words: LLValue, signed: bool, odd: bool) -> LLValue:
         builder, halves = self.builder, ll.VectorType(I16, 2 * words.type.count)
@@ -200,9 +209,28 @@ class PairProducts(ByteProducts):
         high = value if odd else builder.shl(value, eight)
         return builder.ashr(high, eight) if signed else builder.lshr(high, eight)
 
-    def _multiply_add(self, total: LLValue, *pairs: LLValue) -> LLValue:
-        name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[total.type.count]
-        return self.builder.add(total, call(self.builder, f"llvm.x86.{name}", total.type, *pairs))
+
+class ShortProducts(ByteProducts):
+    depth = 2
+
+    def add_quads(
+        self,
+        totals: list[LLValue],
+        numbers: list[int],
+        lefts: list[Register],
+        rights: list[Register],
+    ) -> None:
+        for turn in in_turn(self.builder, lefts, rights, totals):
+            number, words = numbers[turn], (lefts[turn].get(), rights[turn].get())
+            if not self.adds_nothing(*words):
+                halves = ll.VectorType(I16, 2 * totals[number].type.count)
+                pairs = (self.builder.bitcast(each, halves) for each in words)
+                totals[number] = _add_pairs(self.builder, totals[number], *pairs)
+
+
+def _add_pairs(builder: Builder, total: LLValue, *pairs: LLValue) -> LLValue:
+    name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[total.type.count]
+    return builder.add(total, call(builder, f"llvm.x86.{name}", total.type, *pairs))
 
 
 def _register_lanes(lanes: int) -> int:

@@ -15,7 +15,7 @@ from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.instructions import LLValue
 from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.combining import Combiner, across_lanes
-from tilewright.backends.llvm.vector.contractions.byte_products import QUAD, byte_products
+from tilewright.backends.llvm.vector.contractions.byte_products import byte_products
 from tilewright.backends.llvm.vector.contractions.products import Products, Step
 from tilewright.backends.llvm.vector.layout import Group, Numbers
 from tilewright.backends.llvm.vector.reductions import onto
@@ -57,16 +57,16 @@ def over_loops(vector: Vector, loops: Sequence[int], sizes: Sequence[int]) -> Ve
 
 def contract(work: Contraction) -> Vector:
     products = Products(work.combine, work.left, work.right, work.mask)
-    quads = [loop for loop in work.reduced if work.sizes[loop] % QUAD == 0]
-    if quads and (bytewise := byte_products(products)):
+    bytewise = byte_products(products)
+    if bytewise and (quads := [n for n in work.reduced if work.sizes[n] % bytewise.depth == 0]):
         runs = [loop for loop in quads if all(v.runs_along(loop) for v in bytewise.operands)]
         return _contract(work, bytewise, (runs or quads)[-1])
     return _contract(work, products, None)
 
 
 def _contract(work: Contraction, products: Products, quad_loop: int | None) -> Vector:
-    """Each lane takes four neighbours along `quad_loop` at once."""
-    positions = _quads(layout.positions(work.sizes), quad_loop)
+    """Each lane takes several neighbours along `quad_loop` at once."""
+    positions = _quads(layout.positions(work.sizes), quad_loop, products.depth)
     lanes = work.start.lanes
     candidates = [loop for loop in reversed(range(len(work.sizes))) if positions.shape[loop] > 1]
     lane_loop = min(
@@ -77,12 +77,12 @@ def _contract(work: Contraction, products: Products, quad_loop: int | None) -> V
     return _outer_products(work, products, positions, lane_loop)
 
 
-def _quads(positions: Numbers, quad_loop: int | None) -> Numbers:
+def _quads(positions: Numbers, quad_loop: int | None, depth: int) -> Numbers:
     """Adds a last dimension, with the products that go into one lane."""
     if quad_loop is None:
         return positions[..., np.newaxis]
     shape = list(positions.shape)
-    shape[quad_loop : quad_loop + 1] = [-1, QUAD]
+    shape[quad_loop : quad_loop + 1] = [-1, depth]
     return np.moveaxis(positions.reshape(shape), quad_loop + 1, -1)
 
 
@@ -90,11 +90,12 @@ def _cost(work: Contraction, positions: Numbers, loop: int, quad_loop: int | Non
     """About how many instructions it takes with this loop across the lanes."""
     lanes, size = work.start.lanes, positions.shape[loop]
     cost: float = math.prod(positions.shape[:-1]) / size * math.ceil(size / lanes)
+    depth = positions.shape[-1]
     for vector in (work.left, work.right):
-        if not vector.runs_along(loop) and not _is_packed(vector, loop, quad_loop):
+        if not vector.runs_along(loop) and not _is_packed(vector, loop, quad_loop, depth):
             varying = zip(vector.shape, vector.ids.strides, strict=True)
             elements = math.prod(size for size, stride in varying if stride)
-            cost += TRANSPOSE_COST * elements / positions.shape[-1] / min(size, lanes)
+            cost += TRANSPOSE_COST * elements / depth / min(size, lanes)
     results = work.start.ids.size
     if loop not in work.kept:
         return cost + FOLD_COST * results
@@ -103,12 +104,12 @@ def _cost(work: Contraction, positions: Numbers, loop: int, quad_loop: int | Non
     return cost + 2 * TRANSPOSE_COST * results / min(size, lanes)
 
 
-def _is_packed(vector: Vector, loop: int, quad_loop: int | None) -> bool:
+def _is_packed(vector: Vector, loop: int, quad_loop: int | None, depth: int) -> bool:
     """Whether one quad ends where the next one along the loop starts."""
     if quad_loop is None:
         return False
     quad_step, step = (math.prod(vector.shape[axis + 1 :]) for axis in (quad_loop, loop))
-    return vector.follows((QUAD - 1) * quad_step, step)
+    return vector.follows((depth - 1) * quad_step, step)
 
 
 def _outer_products(

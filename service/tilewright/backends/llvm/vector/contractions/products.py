@@ -32,6 +32,9 @@ Step: TypeAlias = tuple[int, Group]
 
 
 class Products:
+    # The products that go into one lane at a time.
+    depth = 1
+
     def __init__(
         self, combine: Combiner, left: Vector, right: Vector, mask: Vector | None = None
     ) -> None:
