@@ -41,8 +41,8 @@ class Sweep:
     ) -> None:
         """`params` are those of `--param`, and `others` the command's other outputs."""
         self.points = _points(options.sweep or [], fields.assignments("--param", params))
-        self._csv = options.csv and Output(options.csv, "--csv", tables.CSV_SIGNATURE)
-        self._plot = options.plot and Output(options.plot, "--plot", plots.SIGNATURE)
+        self._csv = Output(options.csv, "--csv", tables.CSV_SIGNATURE) if options.csv else None
+        self._plot = Output(options.plot, "--plot", plots.SIGNATURE) if options.plot else None
         if options.plot:
             plots.require_format(options.plot)
         if options.plot and not options.sweep:

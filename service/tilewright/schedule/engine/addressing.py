@@ -1,6 +1,6 @@
 """Writes a `match` that accepts exactly some ops, and steps that need no markers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from iree.compiler import ir
 
@@ -26,6 +26,16 @@ def address(module: ir.Module, ops: list[ir.Operation]) -> Match:
         if len(found) == len(wanted):
             return match
     return match.model_copy(update={"nth": [n for n, op in enumerate(found) if op in wanted]})
+
+
+def narrowed(match: Match, names: list[tuple[str, ...]], dropped: Container[int]) -> Match:
+    """Without the ops at some positions. `names` are those of each op that it accepts."""
+    kept = [n for n in range(len(names)) if n not in dropped]
+    if match.name and not match.nth:
+        own = dict.fromkeys(names[n][0] for n in kept)
+        if all(own.keys().isdisjoint(it) for n, it in enumerate(names) if n in dropped):
+            return match.model_copy(update={"name": list(own)})
+    return match.model_copy(update={"nth": [match.nth[n] if match.nth else n for n in kept]})
 
 
 def by_names(module: ir.Module, steps: Iterable[Step]) -> Iterator[Step]:

@@ -49,6 +49,8 @@ class Application:
     ruled_out: set[ir.Value] = field(default_factory=set)
     # Vector ops often melt into their neighbours, which matters only if the chain goes on.
     losses: list[str] = field(default_factory=list)
+    # The positions, among the ops that it was given, of those that were left as they are.
+    refused: set[int] = field(default_factory=set)
     _subject: str = ""
     _selected: frozenset[int] = frozenset()
     _erased: Container[int] = frozenset()
@@ -112,6 +114,7 @@ class Application:
         # A pattern may copy other ops, and the copies must not join the chain.
         for op in ops:
             retag(op, chain=False)
+        identities = list(map(address, ops))
         pending = [(op, address(op)) for op in (reversed(ops) if pattern.backwards else ops)]
         refused: list[tuple[ir.Operation, int, Refusal]] = []
         with recording_erasures() as erased:
@@ -121,6 +124,8 @@ class Application:
                     refused.append((op, identity, refusal))
         # An op that was merged into another one has been dealt with.
         standing = [(op, refusal) for op, identity, refusal in refused if identity not in erased]
+        left = {identity for _, identity, _ in refused if identity not in erased}
+        self.refused = {n for n, identity in enumerate(identities) if identity in left}
         for op, refusal in reversed(standing) if pattern.backwards else standing:
             self._refuse(describe(op), refusal)
             retag(op, chain=True)

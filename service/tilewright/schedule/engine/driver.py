@@ -10,9 +10,9 @@ from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import verify
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured
-from tilewright.ir.tags import describe, markers_of, retag, tag_of
+from tilewright.ir.tags import describe, markers_of, names_of, retag, tag_of
 from tilewright.protocol import StepReport
-from tilewright.schedule.engine.addressing import address, may_be_left_out, without_marks
+from tilewright.schedule.engine.addressing import address, may_be_left_out, narrowed, without_marks
 from tilewright.schedule.engine.application import SELECTORS, Application
 from tilewright.schedule.engine.chain import chain_of, set_chain
 from tilewright.schedule.engine.expansion import steps_of_auto, steps_of_use
@@ -155,8 +155,15 @@ class Driver:
         """Whether it applied to any op. `marker` is the one that the user asked `auto` for."""
         application = self._application(step.model_copy(update={"optional": True}), number)
         application.is_ours = True
+        match, names = step.match, []
+        if may_be_left_out(step) and not isinstance(step, Mark):
+            ops = self._select(application)
+            match, names = match or address(self.module, ops), list(map(names_of, ops))
         self._run_pattern(application)
         report = application.report
+        if match and names and report.applied and application.refused:
+            step = step.model_copy(update={"match": narrowed(match, names, application.refused)})
+            report.matched, report.remarks = report.applied, []
         is_idle = not report.applied and (may_be_left_out(step) or isinstance(step, Fuse))
         if not isinstance(step, Mark) and not is_idle:
             ran = step if 0 < report.matched == report.applied else application.step

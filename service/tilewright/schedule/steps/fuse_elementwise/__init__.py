@@ -23,6 +23,10 @@ def fuse_elementwise(
     trimmed = drop_unused_results(view)
     if trimmed is None:
         return _fuse(view, context)
+    # To name an op that cannot be merged is to ask for just this.
+    is_asked_for = step.match is not None and step.match.name
+    if is_asked_for and not is_pointwise(require_structured(trimmed)):
+        return [trimmed]
     context.remark("its unused results were dropped")
     try:
         return _fuse(require_structured(trimmed), context)

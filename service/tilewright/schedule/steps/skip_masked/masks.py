@@ -83,7 +83,7 @@ def _definition(value: ir.Value, view: Structured, bounds: Bounds) -> Affine | N
     if isinstance(value.type, ir.IndexType) and not is_defined_inside(value, view.op):
         return bounds.of(value)
     if op is None or op.name == "linalg.index":
-        return op and loop_index(index_dimension(op))
+        return None if op is None else loop_index(index_dimension(op))
     if op.name not in (
         "arith.index_cast",
         "arith.extsi",

@@ -8,7 +8,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.analysis.alias import accesses, all_users, is_local, may_share_root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.origins import root
-from tilewright.ir.edit import ancestors, is_defined_inside, operations
+from tilewright.ir.edit import ancestors, is_defined_inside, operations, owner_op
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import describe
 from tilewright.ir.traits import LOOPS
@@ -71,8 +71,8 @@ class _Planner:
         mask = mask if mask and mask.first == self.skipping.mask.first else None
         loops = {self._loop_at(view, number, dimension) for number, (dimension, _) in read.items()}
         loops |= {mask.loop} if mask else set()
-        for output in view.outputs:
-            self.tails.pop(root(output), None)
+        for buffer in view.outputs:
+            self.tails.pop(root(buffer), None)
         if not loops:
             return
         if (loop := loops.pop()) is None or loops or not self._can_cut(view, loop):
@@ -156,6 +156,10 @@ class _Planner:
         )
 
     def _check_finite(self, view: Structured, buffer: ir.Value) -> None:
+        """A view that each tile makes anew is checked with all that it is cut from."""
+        around = next((op for op in ancestors(view.op) if op.name in LOOPS), view.op)
+        while is_defined_inside(buffer, around) and buffer != root(buffer):
+            buffer = owner_op(buffer).operands[0]
         outside = None
         for loop in (op for op in ancestors(view.op) if op.name in LOOPS):
             written = (access.buffer for access in accesses(loop) if access.writes)

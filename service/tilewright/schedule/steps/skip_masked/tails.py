@@ -66,8 +66,8 @@ class Tails:
         if Tail.UNKNOWN in tails or len(op.regions):
             return Tail.UNKNOWN
         match op.name.partition(".")[2], *tails:
-            case "extf" | "truncf", tail:
-                return tail
+            case "extf" | "truncf", _:
+                return tails[0]
             case ("subf" | "addf", Tail.LOWEST, _) | ("addf", _, Tail.LOWEST):
                 return Tail.LOWEST
             case "mulf" | "divf", Tail.LOWEST, _ if (constant_of(op.operands[1]) or 0) > 0:
