@@ -175,6 +175,10 @@ def attention(random):
     text = text.replace(
         "%is_later = arith.cmpi sgt, %j, %i", f"{shift}\n%is_later = arith.cmpi {test}"
     )
+    if random.random() < 0.4:
+        mask = f"%mask = arith.select %is_later, {choices.replace('%score', '%zero')} : f32"
+        added = f"{mask}\n%seen = arith.addf %score, %mask"
+        text = text.replace(f"%seen = arith.select %is_later, {choices}", added)
     rows = [random.choice([0, 1]), random.choice([1, 2, 3, 4])]
     return text, [
         ("decompose", {"match": "linalg.softmax"}),

@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from iree.compiler import ir
 
+from tilewright.graph.masks import is_index_mask
 from tilewright.graph.streaming import is_cheaper_unstored
 from tilewright.ir.body import is_passthrough, is_product
 from tilewright.ir.edit import body, defining_op, operations, walk
@@ -65,12 +66,13 @@ class Nodes:
         return self.roles.get(op) in (Role.RESHAPE, Role.REPEATED)
 
     def _link(self, op: ir.Operation) -> None:
+        repeats = self._only_arranges_weights, self._is_made_in_registers, self._masks_as_it_goes
         if op != self.last:
             self.ops.append(op)
             if not self.consumers[op]:
                 self.roles[op] = Role.OTHER
                 self.fixed.discard(op)
-            elif self._only_arranges_weights(op) or self._is_made_in_registers(op):
+            elif any(check(op) for check in repeats):
                 self.roles[op] = Role.REPEATED
         takers = self.consumers[op] if self.is_transparent(op) else {op}
         for maker in filter(None, map(defining_op, self.reads[op])):
@@ -83,6 +85,11 @@ class Nodes:
         view = structured(op) if self.roles[op] is Role.MOVE else None
         is_transposition = view is not None and all(it.loop is not None for it in view.maps[0])
         return is_transposition and op in self.fixed and is_for_products and not takers & self.fixed
+
+    def _masks_as_it_goes(self, op: ir.Operation) -> bool:
+        takers = self.consumers[op]
+        is_for_maps = all(self.roles.get(it) is Role.ELEMENTWISE for it in takers)
+        return op in self.fixed and is_for_maps and not takers & self.fixed and is_index_mask(op)
 
     def _is_made_in_registers(self, op: ir.Operation) -> bool:
         takers = self.consumers[op]

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+import torch
 
 import tilewright
 from tests.support.checking import check
@@ -10,6 +11,10 @@ from tests.support.outline import outline
 from tests.support.transforming import refusal
 
 ATTENTION = example("pipelines/causal_attention", H=2, N=14, D=3)
+ADDED = ATTENTION.replace(
+    "%seen = arith.select %is_later, %hidden, %score : f32",
+    "%mask = arith.select %is_later, %hidden, %zero : f32\n%seen = arith.addf %score, %mask : f32",
+)
 BY_ROWS = [
     {"decompose": {"match": "linalg.softmax"}},
     {"fuse": {"match": {"name": "mixed"}, "sizes": [1, 4]}},
@@ -24,14 +29,15 @@ def test_every_op_from_the_scores_to_the_values_stops_at_the_mask():
     assert not any("x14" in line for line in in_tiles)
 
 
-def test_values_that_are_not_finite_spread_as_they_did():
+@pytest.mark.parametrize("program", [ATTENTION, ADDED], ids=["selected", "added"])
+def test_values_that_are_not_finite_spread_as_they_did(program):
     whole, skipping = (
-        tilewright.compile(ATTENTION, {"steps": steps}, verify=False)
+        tilewright.compile(program, {"steps": steps}, verify=False)
         for steps in (BY_ROWS, [*BY_ROWS, SKIP])
     )
-    for spoilt, value in itertools.product(range(3), [np.inf, -np.inf, np.nan]):
+    for spoilt, value in itertools.product(range(3), [np.inf, -np.inf, np.nan, 3e38]):
         arrays = np.random.default_rng(0).random((3, 2, 14, 3), "f4")
-        arrays[spoilt, 0, 12, 1] = value
+        arrays[spoilt, 0, 12] = value
         np.testing.assert_array_equal(skipping(*arrays), whole(*arrays))
 
 
@@ -50,3 +56,13 @@ def test_values_that_are_not_finite_spread_as_they_did():
 )
 def test_it_is_refused_where_the_hidden_part_may_count(program, steps, message):
     assert message in refusal(program, [*steps, SKIP]).message
+
+
+def test_auto_skips_the_half_that_pytorchs_causal_attention_hides():
+    class Causal(torch.nn.Module):
+        def forward(self, q, k, v):
+            return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    model = tilewright.compile(torch.export.export(Causal(), tuple(torch.rand(3, 1, 2, 256, 8))))
+    assert model.verification.status == "passed"
+    assert any("skip_masked" in kernel.strategy for kernel in model.kernels)

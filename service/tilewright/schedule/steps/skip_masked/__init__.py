@@ -2,15 +2,15 @@
 
 from iree.compiler import ir
 
-from tilewright.ir import build, storage
-from tilewright.ir.affine import Affine, projection
+from tilewright.ir import build
+from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, create, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
-from tilewright.ir.structured import make_generic, require_structured
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.structured import require_structured
 from tilewright.schedule.steps.shared.slicing import Window, slice_op
 from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.schedule.steps.skip_masked.guards import holds
 from tilewright.schedule.steps.skip_masked.plan import plan_skipping
 from tilewright.strategy.steps import SkipMasked
 
@@ -21,7 +21,7 @@ def skip_masked(op: ir.Operation, step: SkipMasked, context: StepContext) -> lis
     skipping = plan_skipping(masking, bounds)
     multiple = step.multiple or context.target.lanes
     size = masking.sizes(bounds)[skipping.mask.loop]
-    verdicts = [_is_finite(buffer, loop) for buffer, loop in skipping.checks.items()]
+    verdicts = list(map(holds, dict.fromkeys(skipping.guards)))
     successors = []
     for view, loop in skipping.cuts:
         assert_sizes_agree(view.op)
@@ -37,22 +37,3 @@ def skip_masked(op: ir.Operation, step: SkipMasked, context: StepContext) -> lis
     for view, _ in skipping.cuts:
         erase(view.op)
     return successors
-
-
-def _is_finite(buffer: ir.Value, loop: ir.Operation) -> ir.Value:
-    """Zero times an infinity is NaN, so with one of these nothing is skipped."""
-    scalar, rank = element_type(buffer.type), len(shape_of(buffer.type))
-
-    def add(arguments: list[ir.Value]) -> list[ir.Value]:
-        value, total = arguments
-        return [build.binary("arith.addf", total, build.binary("arith.subf", value, value))]
-
-    with before(loop):
-        zero, total = build.constant(0, scalar), build.alloc([], scalar)
-        build.store(zero, total, [])
-        maps = [projection(range(rank)), ()]
-        storage.helper(make_generic([buffer], [total], maps, rank, range(rank), add))
-        is_equal = build.integer_attribute(build.FLOAT_COMPARISONS.index("oeq"))
-        operands, boolean = [build.load(total, []), zero], ir.IntegerType.get_signless(1)
-        build.dealloc(total)
-        return create("arith.cmpf", operands, [boolean], predicate=is_equal).result

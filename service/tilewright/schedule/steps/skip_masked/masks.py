@@ -8,9 +8,17 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop, NotAffineError, loop_index
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import defining_op, is_defined_inside, operations
+from tilewright.ir.analysis.origins import root
+from tilewright.ir.edit import (
+    defining_op,
+    enclosing_function,
+    is_defined_inside,
+    operations,
+    owner_op,
+)
 from tilewright.ir.maps import read_map
-from tilewright.ir.structured import Structured, index_dimension
+from tilewright.ir.structured import Structured, index_dimension, structured
+from tilewright.ir.types import element_type
 
 # Indices this small compare alike as `index`, `i32` and `i64`, and their sums do not wrap.
 SMALL = 1 << 24
@@ -40,14 +48,45 @@ def find_mask(view: Structured, bounds: Bounds) -> Mask | None:
 
 
 def constant_of(value: ir.Value) -> float | None:
-    op = defining_op(value)
-    attribute = op.attributes["value"] if op and op.name == "arith.constant" else None
-    return attribute.value if isinstance(attribute, ir.FloatAttr | ir.IntegerAttr) else None
+    """Also of a body's argument whose operand has one value throughout."""
+    op = owner_op(value)
+    if defining_op(value) is None:
+        view, number = structured(op), ir.BlockArgument(value).arg_number
+        source = root(view.inputs[number]) if view and number < len(view.inputs) else None
+        return constant_of(source) if source and element_type(source.type) == value.type else None
+    if op.name in ("arith.extf", "arith.truncf"):
+        wide = constant_of(op.operands[0])
+        # Only these keep their meaning here whatever the rounding.
+        is_safe = wide is not None and (
+            not math.isfinite(wide) or wide == 0 or 2**-14 <= abs(wide) <= 2**15
+        )
+        return wide if is_safe else None
+    attribute = op.attributes["value"] if op.name == "arith.constant" else _global_value(op)
+    if isinstance(attribute, ir.DenseElementsAttr) and attribute.is_splat:
+        attribute = attribute.get_splat_value()
+    is_number = isinstance(attribute, ir.FloatAttr | ir.IntegerAttr | ir.BoolAttr)
+    return attribute.value if is_number else None  # type: ignore[union-attr]
+
+
+def _global_value(op: ir.Operation) -> ir.Attribute | None:
+    module = enclosing_function(op).parent
+    if op.name != "memref.get_global" or module is None:
+        return None
+    attributes = ir.SymbolTable(module)[
+        ir.FlatSymbolRefAttr(op.attributes["name"]).value
+    ].attributes
+    is_known = "constant" in attributes and "initial_value" in attributes
+    return attributes["initial_value"] if is_known else None
 
 
 def _claim(condition: ir.Value, view: Structured, bounds: Bounds) -> Affine | None:
     """What is at least 0 just if the condition holds."""
     op = defining_op(condition)
+    if op and op.name in ("arith.select", "arith.andi"):
+        # As `tril` of a tensor of ones has it.
+        truths = [None if (it := constant_of(value)) is None else bool(it) for value in op.operands]
+        is_same = truths[1:] == ([True, False] if op.name == "arith.select" else [True])
+        return _claim(op.operands[0], view, bounds) if is_same else None
     if op is None or op.name != "arith.cmpi":
         return None
     try:

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.analysis.alias import accesses, all_users, is_local, may_share_root
+from tilewright.ir.analysis.alias import all_users, is_local
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.origins import root
-from tilewright.ir.edit import ancestors, is_defined_inside, operations, owner_op
+from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import describe
-from tilewright.ir.traits import LOOPS
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.fuse.buffers import DESCRIBERS, long_dimensions, overwrites, place_of
 from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.skip_masked.guards import Guard, guard_for, guards_of_scores
 from tilewright.schedule.steps.skip_masked.masks import Mask, find_mask
 from tilewright.schedule.steps.skip_masked.tails import Tail, Tails
 
@@ -26,8 +26,7 @@ class Skipping:
     mask: Mask
     # Each op that is cut short, with the loop along which.
     cuts: list[tuple[Structured, int]] = field(default_factory=list)
-    # Each buffer that must be finite, with the loop before which that can be looked up.
-    checks: dict[ir.Value, ir.Operation] = field(default_factory=dict)
+    guards: list[Guard] = field(default_factory=list)
 
 
 def plan_skipping(view: Structured, bounds: Bounds) -> Skipping:
@@ -81,8 +80,9 @@ class _Planner:
         tails = Tails(view, loop, {number: tail for number, (_, tail) in read.items()}, mask)
         for output in range(len(view.outputs)):
             self._follow_output(view, output, tails)
-        for number in tails.must_be_finite:
-            self._check_finite(view, view.inputs[number])
+        self.skipping.guards += [guard_for(view, view.inputs[n]) for n in tails.times_zero]
+        for number in tails.plus_lowest:
+            self.skipping.guards += guards_of_scores(view, number, self.bounds)
 
     def _follow_output(self, view: Structured, output: int, tails: Tails) -> None:
         number, buffer = len(view.inputs) + output, view.outputs[output]
@@ -154,27 +154,6 @@ class _Planner:
             and overwrites(*uses[0])
             and len({place_of(view.operands[n], self.bounds) for view, n in uses}) == 1
         )
-
-    def _check_finite(self, view: Structured, buffer: ir.Value) -> None:
-        """A view that each tile makes anew is checked with all that it is cut from."""
-        around = next((op for op in ancestors(view.op) if op.name in LOOPS), view.op)
-        while is_defined_inside(buffer, around) and buffer != root(buffer):
-            buffer = owner_op(buffer).operands[0]
-        outside = None
-        for loop in (op for op in ancestors(view.op) if op.name in LOOPS):
-            written = (access.buffer for access in accesses(loop) if access.writes)
-            if is_defined_inside(buffer, loop) or any(
-                not it or may_share_root(it, buffer) for it in written
-            ):
-                break
-            outside = loop
-        if outside is None:
-            raise Refusal(
-                f"what {describe(view.op)} multiplies with the hidden zeros changes in each tile, "
-                "so it cannot be checked once for infinities",
-                "leave its producer out of `producers`, and `promote` it after this step",
-            )
-        self.skipping.checks[buffer] = outside
 
 
 def _operands_in(view: Structured, storage: ir.Value) -> list[int]:

@@ -10,8 +10,9 @@ from enum import Enum, auto
 from iree.compiler import ir
 
 from tilewright.ir.body import combiner
-from tilewright.ir.edit import defining_op, operations
+from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured, index_dimension
+from tilewright.schedule.steps.skip_masked.guards import scaled_input
 from tilewright.schedule.steps.skip_masked.masks import Mask, constant_of
 
 
@@ -33,8 +34,9 @@ class Tails:
     ) -> None:
         """`known` has the tails of the operands that earlier ops wrote."""
         self.view, self.loop = view, loop
-        # The inputs that are multiplied by zero, which gives zero only if they are finite.
-        self.must_be_finite: set[int] = set()
+        # The inputs that must be finite, since they meet a zero or a minus infinity.
+        self.times_zero: set[int] = set()
+        self.plus_lowest: set[int] = set()
         self._tails: dict[ir.Value, Tail] = {}
         for number, argument in enumerate(view.arguments):
             is_fixed = number < len(view.inputs) and loop not in view.loops_of(number)
@@ -62,7 +64,9 @@ class Tails:
             return Tail.UNKNOWN if index_dimension(op) == self.loop else Tail.SAME
         tails = [self.of(operand) for operand in op.operands]
         if op.name == "arith.mulf" and set(tails) == {Tail.ZERO, Tail.UNKNOWN}:
-            return self._zero_times(op.operands[tails.index(Tail.UNKNOWN)])
+            return self._absorbed(op, Tail.ZERO, self.times_zero)
+        if op.name == "arith.addf" and set(tails) == {Tail.LOWEST, Tail.UNKNOWN}:
+            return self._absorbed(op, Tail.LOWEST, self.plus_lowest)
         if Tail.UNKNOWN in tails or len(op.regions):
             return Tail.UNKNOWN
         match op.name.partition(".")[2], *tails:
@@ -78,11 +82,9 @@ class Tails:
                 return Tail.ZERO
         return Tail.SAME
 
-    def _zero_times(self, factor: ir.Value) -> Tail:
-        while (op := defining_op(factor)) and op.name == "arith.extf":
-            factor = op.operands[0]
-        inputs = self.view.arguments[: len(self.view.inputs)]
-        if factor not in inputs:
+    def _absorbed(self, op: ir.Operation, tail: Tail, must_be_finite: set[int]) -> Tail:
+        other = next(value for value in op.operands if self.of(value) == Tail.UNKNOWN)
+        if (number := scaled_input(self.view, other)) is None:
             return Tail.UNKNOWN
-        self.must_be_finite.add(inputs.index(factor))
-        return Tail.ZERO
+        must_be_finite.add(number)
+        return tail
