@@ -14,6 +14,13 @@ class Playground:
         """Waits for the answer to the last edit."""
         expect(self.page.locator("#status")).to_contain_text(" in ")
 
+    def state(self, part):
+        script = f"async () => (await import('./playground/js/state.js')).state.{part}"
+        return self.page.evaluate(script)
+
+    def draft(self):
+        return self.state("draft")
+
     def editor(self, name):
         return self.page.get_by_role("textbox", name=name, exact=True)
 
@@ -51,7 +58,4 @@ class Playground:
         panel = self.page.locator(f"#panel-{button.lower()} .report")
         self.page.locator("#run" if button == "Run" else f"#start-{button.lower()}").click()
         expect(panel).to_have_attribute("aria-busy", "false")
-        script = (
-            "async (panel) => (await import('./playground/js/state.js')).state.jobs[panel].result"
-        )
-        return self.page.evaluate(script, button.lower()) or pytest.fail(panel.text_content())
+        return self.state(f"jobs.{button.lower()}.result") or pytest.fail(panel.text_content())

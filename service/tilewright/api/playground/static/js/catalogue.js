@@ -1,7 +1,6 @@
 // The menus of examples, of library strategies and of targets.
 
 import { call } from "./api.js";
-import { learnSchema } from "./completion.js";
 import { byId, el, toast } from "./dom.js";
 import { draftOf, goTo } from "./history.js";
 import { state, update, watch } from "./state.js";
@@ -36,9 +35,8 @@ async function loadLibrary() {
   const answers = await Promise.allSettled(paths.map((path) => call("GET", path)));
   const [library, schema, targets] = answers.map((answer) => answer.value);
   if (!library || !schema || !targets || state.library.length) return;
-  learnSchema(schema);
   byId("targets").append(...targets.map(({ name }) => el("option", { value: name })));
-  update({ library });
+  update({ library, schema });
 }
 
 function showLibrary(library) {

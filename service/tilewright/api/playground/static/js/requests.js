@@ -2,7 +2,7 @@
 
 import { Problem } from "./api.js";
 
-const BUILT_IN = ["threads", "lanes", "host_mr", "host_nr"];
+const BUILT_IN = ["threads", "lanes", "host_mr", "host_nr", "host_i8_mr", "host_vnni"];
 
 const withoutComments = (strategy) => strategy.replace(/(^|\s)#.*/g, "");
 
@@ -13,7 +13,7 @@ function mentions(text, pattern) {
 
 export const programNames = (ir) => mentions(ir.replace(/\/\/.*/g, ""), /\$\{([A-Za-z_]\w*)\}/g);
 
-export const strategyNames = (strategy) => mentions(withoutComments(strategy), /[:[,-]\s*["']?\$([A-Za-z_]\w*)/g);
+export const strategyNames = (strategy) => mentions(withoutComments(strategy), /\$([A-Za-z_]\w*)/g);
 
 export const parameterNames = ({ ir, strategy }) => [...new Set([...programNames(ir), ...strategyNames(strategy)])];
 

@@ -12,7 +12,9 @@ export const state = {
   pins: [],
   chosen: ["auto"],
   key: sessionStorage.getItem("api-key") ?? "",
+  // What the server offers.
   library: [],
+  schema: null,
   // The transformation that follows the typing; see live.js.
   live: { answers: {} },
   // By panel, its last job; see jobs.js.

@@ -1,11 +1,12 @@
 // The editors and the fields, tied to the draft in both directions.
 
 import { placeholder } from "../vendor/codemirror.js";
-import { completion } from "./completion.js";
+import { completion } from "./editing/completion.js";
 import { byId, toast } from "./dom.js";
-import { Editor } from "./editor.js";
+import { Editor } from "./editing/editor.js";
+import { indentation } from "./editing/indentation.js";
 import { goTo } from "./history.js";
-import { mlir, yaml } from "./languages.js";
+import { mlir, yaml } from "./editing/languages.js";
 import "./parameters.js";
 import { only, programNames } from "./requests.js";
 import { editDraft, state, watch } from "./state.js";
@@ -18,7 +19,7 @@ export const editors = {
   ir: new Editor(byId("ir"), "Program", mlir, { onChange: (ir) => editDraft({ ir }) }),
   strategy: new Editor(byId("strategy"), "Strategy", yaml, {
     onChange: editStrategy,
-    extensions: [completion, placeholder("Empty: auto picks the steps.")],
+    extensions: [completion(() => editors.ir.text), indentation, placeholder("Empty: auto picks the steps.")],
   }),
 };
 

@@ -2,9 +2,9 @@
 
 import { EditorState } from "../../vendor/codemirror.js";
 import { byId, el, message } from "../dom.js";
-import { Editor } from "../editor.js";
+import { Editor } from "../editing/editor.js";
 import { count, duration } from "../format.js";
-import { MULTIPLY_ADD, assembly, llvm, mlir, yaml } from "../languages.js";
+import { MULTIPLY_ADD, assembly, llvm, mlir, yaml } from "../editing/languages.js";
 import { currentAnswer, need } from "../live.js";
 import { watch } from "../state.js";
 import { adopt } from "../workspace.js";

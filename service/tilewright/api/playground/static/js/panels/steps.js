@@ -2,9 +2,9 @@
 
 import { difference } from "../difference.js";
 import { byId, el, markSelected, message, selectable } from "../dom.js";
-import { Editor } from "../editor.js";
+import { Editor } from "../editing/editor.js";
 import { count } from "../format.js";
-import { mlir } from "../languages.js";
+import { mlir } from "../editing/languages.js";
 import { state } from "../state.js";
 import { editors } from "../workspace.js";
 

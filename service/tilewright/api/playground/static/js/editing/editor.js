@@ -1,6 +1,6 @@
 // A CodeMirror editor, for a text that the user writes or for one that the server returns.
 
-import * as cm from "../vendor/codemirror.js";
+import * as cm from "../../vendor/codemirror.js";
 
 // Ctrl-Enter runs the program.
 const KEYS = cm.defaultKeymap.filter((binding) => binding.key !== "Mod-Enter");

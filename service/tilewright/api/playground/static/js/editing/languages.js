@@ -1,6 +1,6 @@
 // Highlighting. For each language, the first pattern that fits names the token.
 
-import { Decoration, EditorView, StreamLanguage, yaml as plainYaml } from "../vendor/codemirror.js";
+import { Decoration, EditorView, StreamLanguage, yaml as plainYaml } from "../../vendor/codemirror.js";
 
 function language(comment, rules) {
   return StreamLanguage.define({
