@@ -48,6 +48,11 @@ steps:
         - mark: {match: {marker: a}, mark: b, benefit: 2}
   - use: {strategy: gemm, params: {mr: 2}}
   - auto
+  - script:
+      text: |
+        transform.sequence failures(propagate) {
+          // $not_a_parameter
+        }
   - mark
 lowering: {contraction: dot, unroll_transfers: false}
 keep_markers: true

@@ -48,6 +48,8 @@ class Program:
     source_check: SourceCheck | None = None
     # The module before it was put in plain ops and types, if it had others.
     unexpanded: Unexpanded | None = None
+    # The transform script in its text, with every op at its place there.
+    script: str = ""
 
     def with_sources(self, error: InputError) -> InputError:
         """The same faults, each with the node or module that its op came from."""

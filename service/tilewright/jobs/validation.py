@@ -4,6 +4,8 @@ from tilewright import strategy, targets
 from tilewright.frontends.text import read
 from tilewright.protocol import ValidateRequest, ValidateResult
 from tilewright.schedule.engine.hopeless_filters import check_filters
+from tilewright.schedule.scripts import parse_script
+from tilewright.strategy.steps import Script
 
 NO_OPS = "func.func @nothing() { return }"
 
@@ -19,4 +21,7 @@ def validate(request: ValidateRequest) -> ValidateResult:
     module = read(NO_OPS, {}, ops=loaded.ops_as_written, ops_line=loaded.ops_line).module
     with module.context:
         check_filters(loaded, module)
+    for step in loaded.steps:
+        if isinstance(step, Script):
+            parse_script(step)
     return ValidateResult(strategy=loaded.to_yaml())

@@ -19,6 +19,7 @@ from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import Advice, StepReport, Verification
 from tilewright.runtime import compile_object
 from tilewright.runtime.gpu import DeviceCode, compile_code
+from tilewright.strategy.scripts import ChangedResultError
 from tilewright.targets import Target
 from tilewright.verify.kernel_alone import KernelAlone
 from tilewright.verify.original import Original
@@ -101,6 +102,8 @@ def _verify(reply: KernelReply, scheduled: Scheduled, original: Original) -> Non
             require_emulable(verifier)
         kernel = KernelAlone(reply.convention, reply.code or reply.device_code, original.function)
         reply.verification, _ = scheduled.verify(verifier, kernel)
+    except ChangedResultError:
+        raise
     except InputError:
         return
     workload = verifier.workload

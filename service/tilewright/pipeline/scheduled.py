@@ -11,6 +11,7 @@ from tilewright.ir.printing import print_module
 from tilewright.protocol import StepReport, Verification
 from tilewright.schedule.engine import Outcome, apply_strategy
 from tilewright.strategy import Strategy
+from tilewright.strategy.scripts import ChangedResultError
 from tilewright.strategy.steps import Greedy, Winograd
 from tilewright.targets import Target
 from tilewright.verify.observation import Runnable
@@ -26,11 +27,13 @@ class Scheduled:
         threads: int,
         *,
         emit: Container[str],
+        entry: str | None = None,
     ) -> None:
         """Changes `module`. `emit` says what each step's report shows of it."""
         self.module = module
         self._before = clone_module(module)
         self._given, self._target, self._threads = strategy, target, threads
+        self._entry = entry
 
         def keep(report: StepReport) -> None:
             report.ir = self.text() if "steps" in emit else None
@@ -42,6 +45,8 @@ class Scheduled:
     @property
     def rounds_in_tiles(self) -> bool:
         """Whether verification must allow for the rounding of `winograd`."""
+        if any(report.step == "transform.structured.winograd_conv2d" for report in self.reports):
+            return True
         nested = (it.steps if isinstance(it, Greedy) else [it] for it in self.strategy.steps)
         return any(isinstance(step, Winograd) and step.when for steps in nested for step in steps)
 
@@ -56,29 +61,40 @@ class Scheduled:
         try:
             return verifier.verify(self.module, kernel)
         except VerificationError as error:
-            raise VerificationError(
-                f"the kernel does not compute what the program does: {error}\n"
-                f"the result first changed with {self._culprit(verifier)}\n"
-                "this is a bug in Tilewright, not in the request"
-            ) from None
+            raise self._blame(error, verifier) from None
 
     def _apply(self, module: ir.Module, after_step: Callable[[StepReport], None]) -> Outcome:
-        threads = self._threads
         return apply_strategy(
-            module, self._given, self._target, threads=threads, after_step=after_step
+            module,
+            self._given,
+            self._target,
+            threads=self._threads,
+            after_step=after_step,
+            entry=self._entry,
         )
 
-    def _culprit(self, verifier: Verifier) -> str:
-        module = clone_module(self._before)
-        stages = [("compiling it with no step applied", self._before)]
-
-        def keep(report: StepReport) -> None:
+    def _blame(self, error: VerificationError, verifier: Verifier) -> Exception:
+        module, culprit = clone_module(self._before), "the lowering after the last step"
+        stages: list[ir.Module] = []
+        outcome = self._apply(module, lambda _: stages.append(clone_module(module)))
+        if _is_wrong(self._before, verifier):
+            culprit, stages = "compiling it with no step applied", []
+        for index, (report, stage) in enumerate(zip(outcome.reports, stages, strict=False)):
+            script_op = outcome.script_ops.get(index)
+            if (script_op and not report.applied) or not _is_wrong(stage, verifier):
+                continue
+            if script_op:
+                hint = "MLIR does not check that this is legal here: change or remove the op"
+                message = f"changes what the program computes: {error}\n{hint}"
+                return script_op.error(message, ChangedResultError)
             line = f", line {report.line} of the strategy" if report.line else ""
-            stages.append((f"step {len(stages)} ({report.step}{line})", clone_module(module)))
-
-        self._apply(module, keep)
-        wrong = (title for title, stage in stages if _is_wrong(stage, verifier))
-        return next(wrong, "the lowering after the last step")
+            culprit = f"step {index + 1} ({report.step}{line})"
+            break
+        return VerificationError(
+            f"the kernel does not compute what the program does: {error}\n"
+            f"the result first changed with {culprit}\n"
+            "this is a bug in Tilewright, not in the request"
+        )
 
 
 def _is_wrong(module: ir.Module, verifier: Verifier) -> bool:

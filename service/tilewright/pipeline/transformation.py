@@ -21,7 +21,7 @@ from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import KernelReport, StepReport, TransformRequest, TransformResult
 from tilewright.runtime.gpu import linked
 from tilewright.runtime.linking import LinkedKernel
-from tilewright.strategy import Strategy
+from tilewright.strategy import Strategy, scripts
 
 # With fewer bytes of weights than this, there is nothing to gain from preparing them.
 FEW_WEIGHTS = 1 << 14
@@ -50,6 +50,9 @@ class Transformation:
                 entry=request.entry,
                 target=target,
             )
+        has_own_steps = request.strategy is not None or request.flags
+        if program.script and not has_own_steps:
+            self.given = given = scripts.from_program(given, program.script)
         self._module, self.original = program.module, program.as_written()
         self._entry = request.entry
         self._may_be_cut = given.is_by_kernel
@@ -62,6 +65,8 @@ class Transformation:
             f"the parameter `{name}` changes nothing, since neither text refers to it"
             for name in sorted(given.idle_params - program.used_params)
         ]
+        if program.script and has_own_steps:
+            self.remarks.append("the strategy takes the place of the program's transform script")
         if request.entry is not None:
             find_entry(self._module, request.entry)
         if request.kernel is not None:
@@ -103,7 +108,12 @@ class Transformation:
                         steps, strategy.by_kernel(steps, [self.entry])[self.entry]
                     )
                 self.schedule = Scheduled(
-                    self._module, steps, self.target, request.threads, emit=request.emit
+                    self._module,
+                    steps,
+                    self.target,
+                    request.threads,
+                    emit=request.emit,
+                    entry=self._entry,
                 )
             else:
                 self.schedule = self._by_kernel(plan)

@@ -8,7 +8,7 @@ from tilewright.strategy.values import quote
 
 SUFFIX = ".yaml"
 DEFAULT = "auto"
-FILE_SUFFIXES = (SUFFIX, ".yml", ".json")
+FILE_SUFFIXES = (SUFFIX, ".yml", ".json", ".mlir")
 FOR_A_FILE = "for a file: with curl, write `-F strategy=@FILE`; in Python, pass a `Path`"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilewright.errors import InputError, LimitError, suggestion
 from tilewright.settings import limits
-from tilewright.strategy import library
+from tilewright.strategy import library, scripts
 from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
 from tilewright.strategy.expressions import Value
 from tilewright.strategy.files import read_file
@@ -20,7 +20,7 @@ from tilewright.strategy.parameters import (
     substitute,
     substitute_defaults,
 )
-from tilewright.strategy.steps import Auto, Greedy, Step, Use
+from tilewright.strategy.steps import Auto, Greedy, Script, Step, Use
 from tilewright.strategy.used_files import (
     FILES_KEY,
     MOST_FILES,
@@ -48,7 +48,7 @@ def load(
     threads: int = 1,
     target: Target | None = None,
 ) -> Strategy:
-    """`source` is YAML text, a library name, a mapping or a file. The default is `auto`."""
+    """`source` is YAML, a script, a library name, a mapping or a file. The default is `auto`."""
     if flags and source is not None:
         raise InputError.at("request", "give `strategy` or `flags`, not both")
     provided = built_ins(target or host(), threads)
@@ -175,6 +175,8 @@ def _read(source: str | Mapping[str, Any] | Path | None) -> Document:
         return _read(with_used_files(read_file(source), source.parent))
     if isinstance(source, Mapping):
         return _with_files(source) if TEXT_KEY in source else read_object(source)
+    if source and scripts.is_script(source):
+        return scripts.read_script(source)
     if name := LIBRARY_NAME.fullmatch(library.DEFAULT if source is None else source):
         text = library.text(name[1])
     else:
@@ -224,6 +226,8 @@ def _place(strategy: Strategy, document: Document) -> None:
         places[None] = document.key_position(path) if is_named else document.position(path)
         if node is strategy:
             places[OPS_TEXT] = document.block_texts.get(("ops",)) or document.position(("ops",))
+        if isinstance(node, Script) and (start := document.block_texts.get((*path, "text"))):
+            places[scripts.BLOCK if document.keys else scripts.STARTS["strategy"]] = start
         node.place(places)
         if isinstance(node, Step):
             inside = (it for it in document.formulas if it[: len(path)] == path)
@@ -275,6 +279,9 @@ class _Checker:
 def _check_greedy_step(step: Step) -> None:
     if isinstance(step, Greedy):
         message = "`greedy` cannot hold another `greedy`\nlist all the steps in one"
+        raise InputError.at("strategy", message, *step.position())
+    if isinstance(step, Script):
+        message = "`greedy` cannot hold a script\nput it before or after"
         raise InputError.at("strategy", message, *step.position())
     if step.match is None:
         message = f"`{step.kind}` needs a `match` inside `greedy`, where steps form no chain"

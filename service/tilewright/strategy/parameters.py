@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from tilewright.errors import Diagnostic, InputError, suggestion
-from tilewright.strategy import expressions
+from tilewright.strategy import expressions, scripts
 from tilewright.strategy.document import Document, KeyPath
 from tilewright.strategy.values import NAME_PATTERN, Parameters, quote
 from tilewright.targets import Target
@@ -67,19 +67,21 @@ def _value(document: Document, values: Mapping[str, Any], leaf: Any, path: KeyPa
     if not isinstance(leaf, str):
         return leaf
 
-    def look_up(reference: re.Match[str]) -> Any:
-        if (name := reference[1]) not in values:
+    def look_up(name: str) -> Any:
+        if name not in values:
             hint = f"give it in the request or under `params`; or {suggestion(name, values)}"
             raise document.error(path, f"the parameter {quote(name)} has no value\n{hint}")
         document.referenced.add(name)
         document.written[path] = leaf
         return values[name]
 
+    if path[-2:] == scripts.TEXT_PATH[-2:]:
+        return scripts.with_parameters(leaf, look_up)
     if reference := REFERENCE.fullmatch(leaf):
-        return look_up(reference)
+        return look_up(reference[1])
     if not EXPRESSION.search(leaf) or "${" in leaf or _holds_text(path):
         return leaf
-    text = REFERENCE.sub(lambda found: expressions.literal(look_up(found)), leaf)
+    text = REFERENCE.sub(lambda found: expressions.literal(look_up(found[1])), leaf)
     document.written[path] = leaf
     try:
         tree = expressions.parse(text)

@@ -11,6 +11,7 @@ from pydantic import (
     PrivateAttr,
     StrictBool,
     StrictInt,
+    StrictStr,
     TypeAdapter,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -419,7 +420,7 @@ class Use(Step):
     """Runs a library strategy, or one from a file."""
 
     kind = "use"
-    strategy: Text = Field(description="A name in the library, or a file that ends in `.yaml`.")
+    strategy: Text = Field(description="A name in the library, or a `.yaml` or `.mlir` file.")
     params: Parameters = Field({}, description="Values for that strategy's parameters.")
 
 
@@ -427,3 +428,16 @@ class Auto(Step):
     """Picks steps for each op from its maps, its sizes and the CPU."""
 
     kind = "auto"
+
+
+class Script(Step):
+    """Runs a script in MLIR's transform dialect on the whole program."""
+
+    kind = "script"
+    text: StrictStr = Field(description="The script. `${NAME}` stands for a parameter.")
+
+    @model_validator(mode="after")
+    def _selects_by_itself(self) -> Self:
+        if self.match or self.mark or self.optional:
+            raise ValueError("a script finds its own ops\nleave out `match`, `mark` and `optional`")
+        return self

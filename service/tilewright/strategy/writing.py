@@ -14,7 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 from tilewright.strategy.document import read_plain
 from tilewright.strategy.formulas import replaced
 from tilewright.strategy.match import BODY_WORDS, Body, Match
-from tilewright.strategy.steps import Greedy, Step
+from tilewright.strategy.steps import Greedy, Script, Step
 from tilewright.strategy.values import Node
 
 PARAMS_NOTE = "# The steps below are written out with these values.\n"
@@ -83,6 +83,11 @@ def _block_text(text: str) -> Any:
     return LiteralScalarString(text) if fits else DoubleQuotedScalarString(text)
 
 
+def _printable(script: str) -> str:
+    """A block scalar can hold no escapes. In MLIR, such characters can only be space or comment."""
+    return "".join(it if it.isprintable() or it == "\n" else " " for it in script)
+
+
 def _given(node: Node, always: tuple[str, ...] = ()) -> dict[str, Any]:
     fields = type(node).model_fields
     return {key: value for key, value in node if key in always or value != fields[key].default}
@@ -134,6 +139,8 @@ def _step(step: Step) -> Any:
     written = {*_given(step), *(path[0] for path in step.formulas)}
     given = {key: it for key, it in replaced(dict(step), step.formulas).items() if key in written}
     keys = dict(sorted(given.items(), key=lambda item: item[0] in LAST_KEYS))
+    if isinstance(step, Script):
+        return {step.kind: keys | {"text": LiteralScalarString(_printable(step.text))}}
     if isinstance(step, Greedy):
         return {step.kind: {key: _plain(value) for key, value in keys.items()}}
     return {step.kind: _plain(keys)} if keys else step.kind

@@ -60,8 +60,10 @@ def test_an_error_is_placed_in_the_text_and_not_at_its_location():
     assert found.line == 2
 
 
-def test_a_script_is_ignored_with_a_remark():
-    assert read(CLEAN + SCRIPT, {}).remarks == ["the transform script at line 8 is ignored"]
+def test_a_script_is_set_aside_with_its_ops_in_their_places():
+    lines = read(CLEAN + SCRIPT, {}).script.split("\n")
+    assert lines[:7] == [""] * 7
+    assert lines[7:11] == (CLEAN + SCRIPT).split("\n")[7:11]
 
 
 @pytest.mark.parametrize("part", [CLEAN, f"module {{\n{CLEAN}}}\n"])

@@ -60,12 +60,12 @@ def read(
         _check_code(source, literals)
         origins = locations.take(source, literals)
         embedded = resources.take(source, literals)
-        script_lines = extras.drop_script_text(source)
+        script = extras.take_script_text(source, literals)
         written = _upgrade(source, literals, set(definitions))
         literals.restore()
         try:
             module = parse(source, definitions)
-            script_lines += extras.drop_script_ops(module.operation)
+            script += extras.take_script_ops(module.operation)
             verify_as_input(module.operation)
         except InputError as error:
             raise blame_parameters(error, uses) from None
@@ -85,7 +85,7 @@ def read(
             check_supported(plain or module)
             if plain:
                 encodings.materialize(module, target or host())
-    remarks = [f"the transform script at line {line} is ignored" for line in sorted(script_lines)]
+    remarks = []
     if are_weights_idle:
         remarks.append("`weights` changes nothing, since the program holds all of its own data")
     return Program(
@@ -99,6 +99,7 @@ def read(
         output_names=names_of(module, "res_attrs"),
         texts=(text, ops or "", *piece, *(f"{use.name}={use.text}" for use in uses)),
         unexpanded=unexpanded,
+        script=extras.in_place(script),
     )
 
 

@@ -48,6 +48,9 @@ class Literals:
         written = self.text_of(placeholder).removeprefix('"').removesuffix('"').encode()
         return ESCAPE.sub(_unescaped, written).decode(errors="replace")
 
+    def restored(self, part: str) -> str:
+        return PLACEHOLDER.sub(lambda found: self.text_of(found[0]), part)
+
     def restore(self) -> None:
         self._source.substitute(PLACEHOLDER, lambda found: self.text_of(found[0]))
 

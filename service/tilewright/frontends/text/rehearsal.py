@@ -20,8 +20,11 @@ Place = tuple[int, int] | None
 Fault = list[tuple[str, Place]]
 # None: MLIR crashed.
 Faults = list[Fault] | None
-# A text to find the faults of, or the arguments of `transform`. Jobs and answers fit in JSON.
+# A text to find the faults of, or the arguments of `transform` or of `interpret`.
+# Jobs and answers fit in JSON.
 Job = str | dict[str, str]
+# Remarks by which a script tells of an op that it works on, and that it has come one op further.
+COUNT, STAGE = "tilewright: count", "tilewright: stage"
 
 
 def place_of(location: ir.Location) -> Place:
@@ -60,8 +63,49 @@ def transform(
     return {"text": str(module.operation.get_asm(enable_debug_info=True))}
 
 
+def interpret(context: ir.Context, interpreter: str, text: str) -> dict[str, Any]:
+    """`text` holds the payload's module, then the script's. Returns `stages` and a `fault`.
+
+    A stage has the payload's `text` if that changed. A fault is messages with their locations.
+    """
+    root = ir.Module.parse(text, context)
+    stages: list[dict[str, Any]] = [{"count": 0, "remarks": []}]
+
+    def payload() -> str:
+        options = dict.fromkeys(["enable_debug_info", "use_local_scope", "assume_verified"], True)
+        module = root.body.operations[0].operation
+        return str(module.get_asm(print_generic_op_form=True, **options))
+
+    def watch(diagnostic: ir.Diagnostic) -> bool:
+        if diagnostic.message == COUNT:
+            stages[-1]["count"] += 1
+        elif diagnostic.message != STAGE:
+            stages[-1]["remarks"].append((diagnostic.message, str(diagnostic.location)))
+        else:
+            if (now := payload()) != texts[-1]:
+                texts.append(now)
+                stages[-1]["text"] = now
+            stages.append({"count": 0, "remarks": []})
+        return True
+
+    texts = [payload()]
+    fault: list[tuple[str, str]] = []
+    try:
+        with context.attach_diagnostic_handler(watch):
+            PassManager.parse(f"builtin.module({interpreter})", context).run(root.operation)
+    except ir.MLIRError as error:
+        parts = (part for it in error.error_diagnostics[:1] for part in (it, *it.notes))
+        fault = [(part.message, str(part.location)) for part in parts] or [("it failed", "")]
+    for position, stage in enumerate(stages):
+        if "text" in stage and (faults := parse(stage["text"], context)[1]):
+            return {"stages": stages[:position], "fault": [(f"invalid IR: {faults[0][0][0]}", "")]}
+    return {"stages": stages[:-1], "fault": fault}
+
+
 def answer(job: Job, context: ir.Context) -> Any:
-    return faults_of(job, context) if isinstance(job, str) else transform(context, **job)
+    if isinstance(job, str):
+        return faults_of(job, context)
+    return interpret(context, **job) if "interpreter" in job else transform(context, **job)
 
 
 def _serve(caller: Connection) -> None:

@@ -19,6 +19,7 @@ from tilewright.schedule.engine.expansion import steps_of_auto, steps_of_use
 from tilewright.schedule.engine.filters import is_linalg, select
 from tilewright.schedule.engine.greedy import run_greedy
 from tilewright.schedule.engine.hopeless_filters import check_filters, why_nothing_matches
+from tilewright.schedule.scripts import ScriptOp, run_script
 from tilewright.schedule.steps.shared.sizes import WHEN, is_on
 from tilewright.schedule.steps.table import PATTERNS
 from tilewright.schedule.steps.unroll import unroll_marked_loops
@@ -26,7 +27,7 @@ from tilewright.schedule.vector_lowering import lower_vectors
 from tilewright.strategy import Step, Strategy, expand
 from tilewright.strategy.formulas import with_values
 from tilewright.strategy.parameters import built_ins
-from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Tile, Use
+from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Script, Tile, Use
 from tilewright.targets import Target
 
 
@@ -35,6 +36,8 @@ class Outcome:
     # As it ran: `use` and `auto` are spelled out.
     strategy: Strategy
     reports: list[StepReport]
+    # By the position of its report.
+    script_ops: Mapping[int, ScriptOp]
 
 
 def apply_strategy(
@@ -44,9 +47,11 @@ def apply_strategy(
     *,
     threads: int = 1,
     after_step: Callable[[StepReport], None] | None = None,
+    entry: str | None = None,
 ) -> Outcome:
-    """Changes the module in place."""
+    """Changes the module in place. `entry` keeps its signature, as do the uncalled functions."""
     driver = Driver(module, target, threads, after_step or (lambda report: None), strategy.files)
+    driver.entry = entry
     with module.context, ir.Location.unknown():
         check_filters(strategy, module)
         if strategy.steps:
@@ -55,7 +60,9 @@ def apply_strategy(
             driver.run(step, number)
         set_chain(module, [])
         driver.finish(strategy)
-    return Outcome(strategy.model_copy(update={"steps": driver.ran}), driver.reports)
+    return Outcome(
+        strategy.model_copy(update={"steps": driver.ran}), driver.reports, driver.script_ops
+    )
 
 
 @dataclass
@@ -72,6 +79,8 @@ class Driver:
     # The last `match` found nothing, and was allowed to.
     chain_never_began: bool = False
     previous: Application | None = None
+    entry: str | None = None
+    script_ops: dict[int, ScriptOp] = field(default_factory=dict)
 
     def run(self, step: Step, number: int) -> None:
         """`number` counts the user's steps, so all that one `use` stands for share it."""
@@ -85,6 +94,9 @@ class Driver:
             for part in steps_of_use(step, steps, number, in_chain=in_chain, taken=taken):
                 part.place({None: step.position()})
                 self.run(part, number)
+            return
+        if step.when and isinstance(step, Script):
+            self._run_script(step)
             return
         application = self._application(step, number)
         if step.when and isinstance(step, Auto):
@@ -109,6 +121,14 @@ class Driver:
             for report, excuse in self.excuses:
                 report.remarks.append(excuse)
         verify(self.module)
+
+    def _run_script(self, script: Script) -> None:
+        set_chain(self.module, [])
+        for op, report in run_script(script, self.module, self.entry):
+            self.script_ops[len(self.reports)] = op
+            self._record(report)
+        spell_out(self.module.operation)
+        self.ran.append(script)
 
     def _on_fitting_ops(self, step: Step, number: int) -> Step:
         """A step that stands for others, on only those ops whose sizes turn it on."""

@@ -1,0 +1,118 @@
+"""A module on its way to the interpreter and back. Its entry points keep their signatures."""
+
+from iree.compiler import ir
+
+from tilewright.errors import InputError
+from tilewright.frontends.text.extras import drop_tensor_deallocations
+from tilewright.frontends.text.support import check_supported
+from tilewright.ir.analysis.alias import own_accesses
+from tilewright.ir.bufferization.boundary import TO_BUFFER, TO_TENSOR
+from tilewright.ir.constants import resource_name
+from tilewright.ir.context import clone_module
+from tilewright.ir.edit import (
+    attributes_of,
+    before,
+    body,
+    create,
+    erase,
+    operations,
+    users,
+    walk,
+)
+from tilewright.ir.entry import callee_name, function_type, functions_by_name, uncalled_functions
+from tilewright.ir.tags import error_at
+from tilewright.ir.traits import VIEWS
+from tilewright.ir.types import is_memref
+
+DATA_ATTRIBUTES = ("value", "initial_value")
+
+
+class Payload:
+    TAG = "payload"
+
+    def __init__(self, module: ir.Module, entry: str | None) -> None:
+        self._module = module
+        functions = functions_by_name(module)
+        entries = {*uncalled_functions(module), (entry or "").removeprefix("@")} & functions.keys()
+        self._signatures = {name: function_type(functions[name]) for name in sorted(entries)}
+        self._weights = {name: data for _, _, data, name in _weights_in(module)}
+        copy = clone_module(module)
+        copy.operation.attributes["transform.target_tag"] = ir.StringAttr.get(self.TAG)
+        self.text = str(copy.operation.get_asm(enable_debug_info=True, use_local_scope=True))
+
+    def become(self, text: str) -> InputError | None:
+        """Returns why the module cannot be compiled as it now is, if so."""
+        changed = ir.Module.parse(text, self._module.context)
+        for op, key, _, name in _weights_in(changed):
+            # The context has seen the name before, and so has added a number to it.
+            op.attributes[key] = self._weights[name.rpartition("_")[0]]
+        for op in operations(self._module.body):
+            erase(op)
+        for op in operations(changed.body):
+            op.clone(ip=ir.InsertionPoint(self._module.body))
+        drop_tensor_deallocations(self._module)
+        try:
+            for name, signature in self._signatures.items():
+                _restore_signature(self._module, name, signature)
+            check_supported(self._module)
+        except InputError as fault:
+            return fault
+        return None
+
+
+def _weights_in(module: ir.Module) -> list[tuple[ir.Operation, str, ir.Attribute, str]]:
+    return [
+        (op, key, data, name)
+        for op in walk(module.operation)
+        if op.name in ("arith.constant", "memref.global")
+        for key, data in attributes_of(op).items()
+        if key in DATA_ATTRIBUTES and (name := resource_name(data))
+    ]
+
+
+def _restore_signature(module: ir.Module, name: str, signature: ir.FunctionType) -> None:
+    """Bufferizing across function boundaries has turned its tensors into memrefs."""
+    if (function := functions_by_name(module).get(name)) is None:
+        raise InputError.at("ir", f"the function `{name}` is gone\nkeep it, and make it public")
+    if (now := function_type(function)) == signature:
+        return
+    calls = (op for op in walk(module.operation) if op.name == "func.call")
+    if not _is_bufferized(signature, now) or name in map(callee_name, calls):
+        hint = "keep its arguments and results, or bufferize without the function boundaries"
+        raise error_at(function, f"the entry `{name}` now has the type {now}\n{hint}")
+    function.attributes["function_type"] = ir.TypeAttr.get(signature)
+    unit = ir.UnitAttr.get()
+    with before(operations(body(function))[0]):
+        for argument, wanted in zip(body(function).arguments, signature.inputs, strict=True):
+            if (buffer_type := argument.type) != wanted:
+                keys = {} if _may_be_written(argument) else {"read_only": unit}
+                argument.set_type(wanted)
+                conversion = create(TO_BUFFER, [argument], [buffer_type], 0, **keys)
+                argument.replace_all_uses_except(conversion.result, conversion)
+    for last in [op for op in walk(function) if op.name == "func.return"]:
+        with before(last):
+            for number, wanted in enumerate(signature.results):
+                if (value := last.operands[number]).type != wanted:
+                    tensor = create(TO_TENSOR, [value], [wanted], restrict=unit, writable=unit)
+                    last.operands[number] = tensor.result
+
+
+def _is_bufferized(old: ir.FunctionType, new: ir.FunctionType) -> bool:
+    if (len(old.inputs), len(old.results)) != (len(new.inputs), len(new.results)):
+        return False
+    pairs = zip([*old.inputs, *old.results], [*new.inputs, *new.results], strict=True)
+    return all(
+        was == now or (isinstance(was, ir.RankedTensorType) and isinstance(now, ir.MemRefType))
+        for was, now in pairs
+    )
+
+
+def _may_be_written(buffer: ir.Value) -> bool:
+    def may_write(user: ir.Operation) -> bool:
+        if user.name in VIEWS:
+            return _may_be_written(user.results[0])
+        if user.name.startswith(("scf.", "cf.", "func.")) or any(map(is_memref, user.results)):
+            return True
+        return any(access.writes and access.buffer == buffer for access in own_accesses(user))
+
+    return any(map(may_write, users(buffer)))

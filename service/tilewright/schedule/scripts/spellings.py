@@ -1,0 +1,53 @@
+"""Rewrites the forms that a script may have, but that the pinned MLIR does not read."""
+
+import re
+
+from tilewright.frontends.text.scanner import WORD_START
+from tilewright.frontends.text.source import Source
+
+ANY = "!transform.any_op"
+OP = rf"{WORD_START}(?:transform\.)?"
+VALUE = r"%[\w$.#-]+"
+# The op and its operand, before a list of sizes that had no keyword until MLIR 19.
+TILE = rf"{OP}structured\.tile(?:_using_for)?\s+({VALUE})\s*(?=\[)"
+OLD_VECTOR_OPS = (
+    r"lower_(?:contraction|multi_reduction|transfer|transpose|shape_cast|masks|masked_transfers)"
+    r"|transfer_permutation_patterns|split_transfer_full_partial|transfer_to_scf"
+)
+# A pattern and what stands for it. Strings are hidden meanwhile.
+REWRITES = [
+    (r"!pdl\.operation\b", ANY),
+    (TILE, r"transform.structured.tile_using_for \1 tile_sizes "),
+    (rf"{OP}structured\.masked_vectorize\b", "transform.structured.vectorize"),
+    (
+        rf"{OP}get_closest_isolated_parent\s+({VALUE})",
+        r"transform.get_parent_op \1 {isolated_from_above, deduplicate}",
+    ),
+    (
+        rf"{OP}structured\.vectorize\s+({VALUE})[ \t]*(?=\n\s*[%a-z}}])(?!\s*vector_sizes)",
+        rf"transform.structured.vectorize_children_and_apply_patterns \1 : ({ANY}) -> {ANY}",
+    ),
+    (
+        rf"{OP}vector\.(?:apply_)?({OLD_VECTOR_OPS})\s+({VALUE})([^:]*):\s*\([^)]*\)\s*->\s*[!\w.]+",
+        rf"transform.cast \2 : {ANY} to {ANY} transform.apply_patterns to \2 "
+        rf"{{ transform.apply_patterns.vector.\1\3 }} : {ANY}",
+    ),
+    # The wheel lacks MLIR's debugging ops.
+    (
+        rf'{OP}debug\.emit_remark_at\s+({VALUE})\s*,\s*("\d+")(?=\s*:\s*!transform\.(any_)?op\b)',
+        r"transform.iree.emit_remark \2 at \1",
+    ),
+    (
+        rf"{OP}debug\.emit_(?:param_as_remark|remark_at)\s+{VALUE}[^:]*:[^\n}}]*",
+        "transform.print",
+    ),
+]
+
+
+def respell(source: Source) -> None:
+    for pattern, template in REWRITES:
+        _rewrite(source, re.compile(pattern), template)
+
+
+def _rewrite(source: Source, pattern: re.Pattern[str], template: str) -> None:
+    source.substitute(pattern, lambda found: found.expand(template))
