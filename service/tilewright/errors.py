@@ -52,7 +52,7 @@ class UnverifiedError(InputError):
 
     @classmethod
     def because(cls, reason: str, remedy: str) -> Self:
-        trust = "or take the kernel on trust: `--no-verify` (`verify: false`)"
+        trust = "or take the kernel on trust: `verify: false` (`--no-verify`)"
         return cls.at("request", f"the kernel cannot be verified: {reason}\n{remedy}\n{trust}")
 
 

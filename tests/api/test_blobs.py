@@ -53,6 +53,13 @@ def test_a_blob_is_stored_once_and_stands_for_any_file(client, tmp_path):
         assert [step["step"] for step in response.json()["steps"]] == ["generalize"]
 
 
+def test_a_posted_blob_is_named_by_the_server(client):
+    answers = [client.post("/v1/blobs", content=b"unnamed") for _ in range(2)]
+    assert [it.status_code for it in answers] == [201, 200]
+    assert answers[0].json() == {"blob": f"blob:{sha256(b'unnamed')}", "size": 7}
+    assert client.head(f"/v1/blobs/{sha256(b'unnamed')}").status_code == 200
+
+
 def test_a_body_that_is_not_what_its_address_says_is_not_stored(client):
     route = f"/v1/blobs/{sha256(b'whole')}"
     assert sha256(b"who") in problem(client.put(route, content=b"who"), 422)["detail"]

@@ -50,8 +50,9 @@ def test_a_size_without_a_value_gets_a_remark_that_says_how_to_bind_it(tmp_path,
     path = onnx_file(tmp_path, f"(float[{size},2] x) => (float[{size},2] y) {{y = Neg(x)}}")
     (remark,) = tilewright.compile(path, "steps: []", verify=False).remarks
     assert "one kernel" in remark and f"`-p {name}=N`" in remark
+    assert tilewright.transform(path, "steps: []").open_sizes == [name]
     bound = tilewright.transform(path, "steps: []", {name: 3})
-    assert not bound.remarks and "?" not in bound.ir
+    assert not bound.remarks and not bound.open_sizes and "?" not in bound.ir
 
 
 def test_a_converted_model_is_plain_mlir_that_reads_as_the_model(tmp_path):

@@ -101,6 +101,8 @@ def test_the_profile_names_each_kernels_share_and_distance_from_the_peak():
     for kernel, terms in zip(kernels, (48, 64), strict=True):
         operations = ROWS * 64 * (2 * terms + 2)
         assert kernel.gflops == pytest.approx(operations / kernel.median_s / 1e9)
+        touched = 4 * (ROWS * terms + terms * 64 + ROWS * 64)
+        assert kernel.intensity == pytest.approx(operations / touched, rel=0.05)
 
 
 def test_one_kernel_is_worked_on_alone_with_its_own_weights():

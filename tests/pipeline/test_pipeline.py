@@ -24,6 +24,26 @@ def test_transform_shows_each_step_and_the_code_on_request():
     assert result.asm and result.llvm is None
 
 
+def test_a_step_shows_what_it_marked():
+    strategy = "steps: [{mark: {mark: chosen}}]"
+    request = TransformRequest(**MATMUL, strategy=strategy, emit=["steps", "outline"])
+    result = pipeline.transform(request)
+    assert '"chosen"' in result.steps[0].ir and "[chosen]" in result.steps[0].outline
+    assert "chosen" not in result.ir
+
+
+@pytest.mark.parametrize("verify", [True, False])
+def test_a_fault_comes_with_what_was_printed_before_it(verify):
+    text = """func.func @main() {
+      vector.print str "so far"
+      %no = arith.constant false
+      cf.assert %no, "too far"
+      return
+    }"""
+    with pytest.raises(InputError, match=r"too far\s+before that, the program printed:\s+so far$"):
+        pipeline.compile(CompileRequest(ir=text, verify=verify))
+
+
 def test_a_parameter_that_nothing_uses_is_refused():
     request = TransformRequest(ir=MATMUL["ir"], params=MATMUL["params"] | {"Q": 1}, strategy=STEPS)
     with pytest.raises(InputError, match="used by neither"):

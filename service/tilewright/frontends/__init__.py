@@ -58,12 +58,14 @@ def load(
         )
     except InputError as error:
         raise with_sources(error, {}, has_lines=found.source_check is None) from None
-    used = program.used_params | found.used_params
-    remarks = program.remarks
-    if found.source_check:  # Nobody wrote an import's text, so nobody can act on a remark about it.
-        remarks = list(open_sizes.remarks_on(program, found.size_names))
+    program = dataclasses.replace(program, used_params=program.used_params | found.used_params)
+    if not found.source_check:
+        return program
+    names = open_sizes.names_in(program, found.size_names)
+    # Nobody wrote an import's text, so nobody can act on the other remarks about it.
+    remarks = [open_sizes.remark_on(names)] if names else []
     return dataclasses.replace(
-        program, used_params=used, remarks=remarks, source_check=found.source_check
+        program, remarks=remarks, open_sizes=names, source_check=found.source_check
     )
 
 

@@ -1,6 +1,6 @@
-"""The remark for a model whose inputs have sizes without a value."""
+"""The sizes of a model's inputs that have no value."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from iree.compiler import ir
 
@@ -8,7 +8,7 @@ from tilewright.frontends.program import Program
 from tilewright.ir.entry import find_entry, function_type
 
 
-def remarks_on(model: Program, own_names: Mapping[str, str]) -> Iterator[str]:
+def names_in(model: Program, own_names: Mapping[str, str]) -> tuple[str, ...]:
     """A size is `INPUT_DIMENSION`, unless `own_names` has what the model calls it."""
     types = function_type(find_entry(model.module, None)).inputs
     places = (
@@ -17,8 +17,11 @@ def remarks_on(model: Program, own_names: Mapping[str, str]) -> Iterator[str]:
         if isinstance(type_, ir.RankedTensorType)
         for dimension in filter(type_.is_dynamic_dim, range(type_.rank))
     )
-    if names := list(dict.fromkeys(own_names.get(place, place) for place in places)):
-        yield (
-            "the model has sizes without a value, so it stays one kernel, which compiles and runs "
-            f"more slowly; bind them with `{' '.join(f'-p {name}=N' for name in names)}` (`params`)"
-        )
+    return tuple(dict.fromkeys(own_names.get(place, place) for place in places))
+
+
+def remark_on(names: tuple[str, ...]) -> str:
+    return (
+        "the model has sizes without a value, so it stays one kernel, which compiles and runs "
+        f"more slowly; bind them in `params` (`{' '.join(f'-p {name}=N' for name in names)}`)"
+    )

@@ -46,6 +46,8 @@ class Program:
     texts: tuple[str, ...]
     # For an imported model: its outputs for these inputs, as its own framework computes them.
     source_check: SourceCheck | None = None
+    # For an imported model: the names of its inputs' sizes that have no value.
+    open_sizes: tuple[str, ...] = ()
     # The module before it was put in plain ops and types, if it had others.
     unexpanded: Unexpanded | None = None
     # The transform script in its text, with every op at its place there.

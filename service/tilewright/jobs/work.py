@@ -75,7 +75,7 @@ def _on_weights(result: protocol.TransformResult, request: protocol.ProgramReque
         return []
     return [
         "the returned IR names large constants and leaves out their data: `tilewright import "
-        "FILE -o NAME.mlir` writes it to NAME.safetensors, which `--weights` (`weights`) takes"
+        "FILE -o NAME.mlir` writes it to NAME.safetensors, which `weights` (`--weights`) takes"
     ]
 
 

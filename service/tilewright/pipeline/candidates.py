@@ -26,6 +26,7 @@ from tilewright.protocol import (
 )
 from tilewright.runtime import DeviceKernel, usable_threads
 from tilewright.runtime.linking import LinkedKernel
+from tilewright.verify.observation import output_in_faults
 
 # A kernel with less of a run than this is not worth advice about the whole program.
 WORTH_ADVICE = 0.05
@@ -46,7 +47,7 @@ class Candidate:
         self.verification, self._stdout = judge.verify(self.transformation, self.kernel)
         # Verification sets the clock, so the times that a `main` prints need a run of their own.
         if judge.is_main and (self.kernel.reads_the_clock or not judge.is_on):
-            with self.transformation.phase("benchmark"):
+            with self.transformation.phase("benchmark"), output_in_faults(self.kernel):
                 self.kernel()
                 self._stdout = self.kernel.take_output()
         return self
@@ -99,7 +100,16 @@ class Candidate:
         measured = (
             figures.model_dump(include={"median_s", "gflops", "peak_fraction"}) if figures else {}
         )
-        return report.model_copy(update={**measured, "share": figures and share, "advice": advice})
+        measured |= {"share": figures and share, "intensity": self._intensity(report.name, figures)}
+        return report.model_copy(update={**measured, "advice": advice})
+
+    def _intensity(self, name: str, figures: Benchmark | None) -> float | None:
+        if figures is None or figures.gflops is None:
+            return None
+        if not isinstance(schedule := self.transformation.schedule, ByKernel):
+            return figures.gbytes_per_s and figures.gflops / figures.gbytes_per_s
+        work = schedule.work()[name]
+        return sum(work.operations.values()) / work.byte_count if work.byte_count else None
 
     def _advice_on(self, module: ir.Module, whole: Benchmark | None) -> list[Advice]:
         if isinstance(self.kernel, DeviceKernel):

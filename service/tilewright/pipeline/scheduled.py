@@ -36,8 +36,9 @@ class Scheduled:
         self._entry = entry
 
         def keep(report: StepReport) -> None:
-            report.ir = self.text() if "steps" in emit else None
-            report.outline = self.outline() if "outline" in emit else None
+            # Setting a marker may be all that a step did.
+            report.ir = print_module(module, keep_markers=True) if "steps" in emit else None
+            report.outline = outline(module, keep_markers=True) if "outline" in emit else None
 
         outcome = self._apply(module, keep)
         self.strategy, self.reports = outcome.strategy, outcome.reports

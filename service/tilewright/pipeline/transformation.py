@@ -172,6 +172,7 @@ class Transformation:
             kernels=self.kernels(kernel),
             weights=self.program.weights,
             remarks=self.remarks,
+            open_sizes=list(self.program.open_sizes),
             input_ir=self._input_ir,
             outline=self.schedule.outline() if "outline" in self.request.emit else None,
             input_outline=self._input_outline,

@@ -65,6 +65,7 @@ class KernelReport(BaseModel):
     median_s: float | None = Field(None, description="Seconds for one call.")
     share: float | None = Field(None, description="All its calls' share of a run, from 0 to 1.")
     gflops: float | None = None
+    intensity: float | None = Field(None, description="Operations for each byte that it touches.")
     peak_fraction: float | None = Field(None, description="Share of the measured peak.")
     advice: list[Advice] = []
     launches: list[LaunchReport] | None = _if_present("For a GPU: those of one call.")
@@ -78,6 +79,7 @@ class TransformResult(BaseModel):
     # For Python callers: the arrays, by name, that `ir` refers to.
     weights: SkipJsonSchema[Any] = Field({}, exclude=True, repr=False)
     remarks: list[str] = Field([], description="Notes that belong to no step.")
+    open_sizes: list[str] = Field([], description="A model's sizes that `params` has not bound.")
     input_ir: str | None = _if_present("The module before the first step, with `emit: [steps]`.")
     outline: str | None = _if_present("The loops and named ops of `ir`, with `emit: [outline]`.")
     input_outline: str | None = _if_present("The same before the first step.")

@@ -164,7 +164,7 @@ class Cases:
             return fault
         hint = (
             f"\nthe arguments' shapes were chosen as {_shapes(arguments)}"
-            "\nif the program needs others, give them: `--input '0.shape=[...]'` (`inputs`)"
+            "\nif the program needs others, give `inputs` a `shape` (`--input '0.shape=[...]'`)"
         )
         return InputError(replace(each, message=each.message + hint) for each in fault.diagnostics)
 

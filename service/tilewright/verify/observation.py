@@ -1,14 +1,16 @@
 """All that one run of a program leaves behind, whether a kernel or the reference ran it."""
 
+import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 from iree.compiler import ir
 
+from tilewright.errors import InputError, LimitError
 from tilewright.ir.edit import body
 from tilewright.ir.entry import function_type
 from tilewright.ir.tags import error_at
@@ -19,6 +21,7 @@ from tilewright.verify.buffers import Buffer, call_arguments
 from tilewright.verify.reference import Array, Cause, Work
 
 PRINTED = "the printed output"
+MOST_SHOWN_OUTPUT = 2000
 MEMREF_HEADER = re.compile(r"(Unranked )?Memref base@.*?data =", re.DOTALL)
 NUMBER = re.compile(r"-?(?:\d+\.?\d*(?:e[+-]?\d+)?|\binf\b|\bnan\b)")
 
@@ -47,16 +50,28 @@ class Observation:
     causes: dict[int, Cause] = field(default_factory=dict)
 
 
+@contextlib.contextmanager
+def output_in_faults(kernel: Runnable) -> Iterator[None]:
+    """What a program printed last is often what explains its fault."""
+    try:
+        yield
+    except InputError as fault:
+        printed = kernel.take_output()[-MOST_SHOWN_OUTPUT:].strip()
+        if not printed or isinstance(fault, LimitError):
+            raise
+        *others, last = fault.diagnostics
+        message = f"{last.message}\nbefore that, the program printed:\n{printed}"
+        raise type(fault)([*others, replace(last, message=message)]) from None
+
+
 def observe_kernel(
     kernel: Runnable, function: ir.Operation, arguments: Sequence[Array]
 ) -> Observation:
     parameters: list[ir.Value] = list(body(function).arguments)
     buffers = [Buffer(a, value.type) for a, value in zip(arguments, parameters, strict=True)]
-    try:
-        with kernel.on_trial():
-            returned = kernel(*call_arguments(buffers, parameters))
-    finally:
-        stdout = kernel.take_output()
+    with output_in_faults(kernel), kernel.on_trial():
+        returned = kernel(*call_arguments(buffers, parameters))
+    stdout = kernel.take_output()
     types = function_type(function).results
     returned = [returned] if len(types) == 1 else returned or ()
     results = [np.asarray(r).astype(dtype_of(t)) for r, t in zip(returned, types, strict=True)]

@@ -55,7 +55,7 @@ def check_import(case: Case, source_check: SourceCheck, interface: Interface) ->
         outputs = source_check([as_declared(np.array(it), dtype) for it, dtype in pairs])
     except SourceError as error:
         reason = f"the model's own framework cannot run it: {error}"
-        raise UnverifiedError.because(reason, "give inputs that it takes (`--data`)") from None
+        raise UnverifiedError.because(reason, "give `data` (`--data`) that it takes") from None
     values = {f"result {n}": as_carried(np.asarray(output)) for n, output in enumerate(outputs)}
     _compare(case, values, "the model was imported wrongly: in its own framework")
 

@@ -81,7 +81,7 @@ class Verifier:
         for name, mask in left_open.items():
             raise UnverifiedError.because(
                 f"rounding alone decides {_some(name, mask)}, on all the inputs that were tried",
-                "give inputs on which the program is stable (`--input`, `inputs`)",
+                "give `inputs` (`--input`) on which the program is stable",
             )
         verification = Verification(
             status="passed",
@@ -118,13 +118,13 @@ class Verifier:
             place = f" ({describe(cause.op)})" if cause.op else ""
             raise UnverifiedError.because(
                 f"{_some(name, mask)} may be anything: that depends on {cause.what}{place}",
-                "fill what the program reads, or give inputs on which it is defined (`--input`)",
+                "fill what the program reads, or give `inputs` (`--input`) on which it is defined",
             )
         for name in best.meaningless:
             if all(name in case.meaningless for case in cases):
                 raise UnverifiedError.because(
                     f"{name} is NaN or infinite throughout, on all the inputs that were tried",
-                    "give inputs on which it is finite, as in `--input '0.range=[1,2]'` (`inputs`)",
+                    "give `inputs` a `range` on which it is finite (`--input '0.range=[1,2]'`)",
                 )
 
     def _gaps(self) -> Iterable[str]:

@@ -60,3 +60,17 @@ def test_a_path_in_place_of_the_text(path):
 
 def test_a_comment_may_hold_a_path_or_a_fence():
     assert "func.func" in str(read(f"// kernels/a.mlir\n// ```\n{PROGRAM}", GOOD).module)
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("f33", "unknown type `f33`\ndid you mean `f32`?"),
+        ("memrf<4xf32>", "unknown type `memrf`\ndid you mean `memref`?"),
+        ("memref<4x8xf33>", "unknown type `f33`"),
+        ("tensor<4xfloat>", "unknown type `float`\nwrite for example"),
+        ("", "a type is missing here"),
+    ],
+)
+def test_a_type_that_does_not_exist_is_named(written, message):
+    assert fault(f'func.func @"größe"(%a: {written}) {{ return }}').message.startswith(message)

@@ -92,6 +92,6 @@ def _spelling(value: object) -> str:
 
 
 def _missing(name: str, params: Mapping[str, object]) -> str:
-    hint = f"give it in `params`, or as `-p {name}=64` on the command line"
+    hint = f"give it a value in `params` (`-p {name}=64`)"
     close = suggestion(name, params)
     return f"parameter `{name}` has no value\n{hint}" + (f"; {close}" if "?" in close else "")

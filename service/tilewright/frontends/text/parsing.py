@@ -12,6 +12,7 @@ from tilewright.frontends.text.culprits import find_culprit, hint_for
 from tilewright.frontends.text.op_names import known_ops, lowering_hint
 from tilewright.frontends.text.rehearsal import Fault, Faults, Place, place_of
 from tilewright.frontends.text.source import Source, line_starts
+from tilewright.frontends.text.type_names import unknown_type_message
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import walk
 from tilewright.ir.tags import file_position, position, tag_of
@@ -55,6 +56,12 @@ class _Places:
             leading = self._source.text[start : start + width].encode()[:width]
             width = len(leading.decode(errors="ignore"))
         return self._source.position(start + width)
+
+    def rest_of_line(self, place: Place) -> str:
+        if place is None or self.of(place) is None:
+            return ""
+        line = self._source.text[self._starts[place[0] - 1] :].partition("\n")[0]
+        return line.encode()[place[1] - 1 :].decode(errors="ignore")
 
     def start_of(self, name: str, place: Place) -> Position | None:
         """Where the op of that name stands that ends before the place."""
@@ -134,6 +141,8 @@ def _diagnostic(fault: Fault, places: _Places, own_ops: Iterable[str]) -> Diagno
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
     if (written := places.op_before(location)) and written not in {*known_ops(), *own_ops}:
         return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
+    if "expected non-function type" in message:
+        return Diagnostic("ir", unknown_type_message(places.rest_of_line(location)), *place)
     if misfit := OPERAND_COUNT.match(message):
         cause = f"`{misfit[1]}` takes {misfit[2]} operands, not {misfit[3]}"
         place = places.start_of(misfit[1], location) or place

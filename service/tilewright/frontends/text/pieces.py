@@ -47,7 +47,6 @@ def _clash(source: Source, spans: list[tuple[int, int]], names: list[set[str]]) 
     for number, (span, own) in enumerate(zip(spans[:MOST_LISTED], names, strict=False), 1):
         symbols = ", ".join(sorted(f"@{it}" for it in own if it[0] not in "#!")) or "no function"
         lines.append(f"piece {number}, from line {source.position(span[0])[0]}: {symbols}")
-    lines.append(
-        f"choose one by its number (`-p {PARAMETER}=1`), or by a name of its own (`entry`)"
-    )
+    by_number = f"its number, as `{PARAMETER}` in `params` (`-p {PARAMETER}=1`)"
+    lines.append(f"choose one by {by_number}, or by a name of its own, as `entry`")
     return source.error(spans[second][0], "\n".join(lines))
