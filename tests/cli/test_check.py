@@ -6,13 +6,23 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
+from safetensors.numpy import save_file
 
 from tests.support.commands import MATMUL, ROOT, code_blocks, tilewright
-from tilewright.cli.check import gates, reports
+from tests.support.networks import layers
+from tilewright.bench.gates import Verdict
+from tilewright.cli.check import gates, kernels, reports
 from tilewright.cli.check.suite import Baseline, Case
 from tilewright.cli.options import Where
 from tilewright.cli.status import Status
-from tilewright.protocol import Benchmark, CompareResult, CompareRow, CompileRequest, CompileResult
+from tilewright.protocol import (
+    Benchmark,
+    CompareResult,
+    CompareRow,
+    CompileRequest,
+    CompileResult,
+    KernelReport,
+)
 
 AWKWARD = "[bold]x[/] :smile: <b>&amp; a|b ``` *c* @d [e](f) \\"
 
@@ -116,3 +126,43 @@ def test_one_disturbed_timing_does_not_fail_a_baseline(timings, reported, status
     monkeypatch.setattr(gates, "_run", lambda *_: pending.pop(0))
     outcome = gates.run_case(Case("", CompileRequest(ir=""), Baseline(strategy="gemm")), Where())
     assert (outcome.status, outcome.baseline.slowdown, pending) == (status, reported, [])
+
+
+def test_a_model_fails_as_a_whole_and_its_slower_kernel_is_named():
+    text, weights = layers([256, 256, 32])
+    Path("net.mlir").write_text(text)
+    save_file(weights, "net.safetensors")
+    scalar = {"kernels": {"matmul_relu_8x256x256": {"steps": []}}}
+    case = {"name": "net", "file": "net.mlir", "weights": "net.safetensors", "strategy": scalar}
+    case |= {"baseline": {"strategy": "auto"}, "benchmark": {"seconds": 0.05}}
+    Path("suite.yaml").write_text(json.dumps({"cases": [case]}))
+    result = tilewright("check", "suite.yaml", "--json", "--markdown", "m.md", "--junit", "j.xml")
+    assert result.exit_code == 1, result.output
+    [outcome] = json.loads(result.stdout)["cases"]
+    assert outcome["slower_kernels"][0]["name"] == "matmul_relu_8x256x256"
+    for report in ("m.md", "j.xml"):
+        assert re.search(
+            r"matmul_relu_8x256x256 takes .* from net.mlir:\d", Path(report).read_text()
+        )
+
+
+def profile(**shares):
+    return [KernelReport(name=name, share=share) for name, share in shares.items()]
+
+
+def test_a_kernel_is_slower_by_its_time_and_not_by_its_share():
+    def named(ours, slowdown):
+        verdict = Verdict(slowdown, (slowdown, slowdown), passed=slowdown <= 1.1)
+        found = kernels.slower(ours, profile(a=0.5, b=0.4, c=0.1), verdict, 1.1)
+        return [(it.name, round(it.slowdown, 2), round(it.added, 2)) for it in found]
+
+    assert named(profile(a=0.25, b=0.6, c=0.15), 2) == [("b", 3, 0.8), ("c", 3, 0.2)]
+    assert named(profile(a=0.375, b=0.5, c=0.125), 0.8) == []
+    assert named(profile(a=0.43, b=0.42, c=0.15), 1) == [("c", 1.5, 0.05)]
+    assert named(profile(net=1), 2) == []
+    assert (
+        "leaves the model whole" in kernels.describe_mismatch(profile(net=1), profile(a=1, b=1))[0]
+    )
+    assert kernels.describe_largest(profile(a=0.2, b=0.8)) == [
+        "most of its time goes to b (80%), a (20%)"
+    ]

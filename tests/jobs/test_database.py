@@ -18,7 +18,7 @@ from tilewright.jobs.kinds import Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import open_database
 from tilewright.jobs.queue.roster import Roster, worker_identity
-from tilewright.jobs.queue.store import QueueFullError, Store, Submission
+from tilewright.jobs.queue.store import QueueFullError, Store, Submission, part_id
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.settings import Settings, limits
 
@@ -182,3 +182,36 @@ def test_keys_are_served_in_turns_and_each_has_its_own_share(engine):
     assert serve(10) == "a" * 10
     submit("bbbcc")
     assert serve(9) == "bcabcabaa"
+
+
+def test_a_slow_admission_holds_up_no_other_and_still_counts(engine, monkeypatch):
+    store, is_slow, may_go_on = Store(engine), threading.Event(), threading.Event()
+    enqueue = store._client.enqueue
+
+    def slow_at_first(*arguments):
+        if not is_slow.is_set():
+            is_slow.set()
+            assert may_go_on.wait(60)
+        enqueue(*arguments)
+
+    monkeypatch.setattr(store._client, "enqueue", slow_at_first)
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(store.enqueue, submission())
+        is_slow.wait()
+        for _ in range(limits().max_queue - 1):
+            store.enqueue(submission())
+        with pytest.raises(QueueFullError):
+            store.enqueue(submission())
+        may_go_on.set()
+    assert slow.result().status == "queued"
+
+
+def test_the_parts_of_a_search_that_has_gone_are_cancelled_and_deleted(engine, settings):
+    store, upkeep = Store(engine), Upkeep(engine, "worker", "cpu", settings)
+    search = store.enqueue(submission()).id
+    for parent in (search, "once-gone"):
+        store.enqueue_part(part_id(parent, "kernel"), submission())
+    upkeep._clear_up_after_searches()
+    upkeep._delete_unwanted_jobs(())
+    assert store.find(part_id(search, "kernel")).status == "queued"
+    assert store.parts_of("once-gone") == []

@@ -6,60 +6,17 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
+from tests.support.deployment import Deployment, kill_whoever_runs, ran
 from tests.support.postgres import running_cluster
 from tests.support.requests import COMPILE, TRANSFORM
 from tests.support.service import (
     PATIENCE_S,
-    Server,
-    Worker,
     benchmarks_held,
-    has_ended,
     problem,
     wait_for,
 )
 
 OTHER_CPU = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-
-
-class Deployment:
-    def __init__(self, folder, cluster, stack):
-        self.cluster = cluster
-        self.lock_dir = folder / "lock"
-        self._folder = folder
-        self._stack = stack
-        self._workers = []
-        self.server = self.start_server()
-
-    def start_server(self):
-        return self._start(Server, "server", embedded_worker=False)
-
-    def living_workers(self, count):
-        """Exactly `count` workers, of which as few as possible are new: each takes seconds."""
-        living = [worker for worker in self._workers if worker.process.poll() is None]
-        for worker in living[count:]:
-            worker.kill()
-        new = [self.start_worker() for _ in range(count - len(living))]
-        workers = [worker.wait_until_ready() for worker in living[:count] + new]
-        wait_for(lambda: self.health()["workers"] == count)
-        return workers
-
-    def start_worker(self, **options):
-        self._workers.append(self._start(Worker, f"worker-{len(self._workers)}", **options))
-        return self._workers[-1]
-
-    def health(self):
-        return self.server.client.get("/healthz").json()
-
-    def _start(self, kind, name, **options):
-        settings = {
-            "database_url": self.cluster.url("postgres"),
-            "lock_dir": self.lock_dir,
-            "worker_timeout_s": 5,
-            "max_attempts": 2,
-            "drain_s": PATIENCE_S,
-            "allowed_hosts": "Compiler.Example",
-        }
-        return self._stack.enter_context(kind(self._folder / name, **settings, **options))
 
 
 @pytest.fixture(scope="module")
@@ -68,23 +25,26 @@ def deployment(tmp_path_factory):
         yield Deployment(tmp_path_factory.mktemp("hosts"), cluster, stack)
 
 
-def ran(worker, job_id):
-    return any(entry["job_id"] == job_id for entry in worker.log("job started"))
-
-
-def kill_whoever_runs(job_id, workers):
-    [victim] = wait_for(lambda: [worker for worker in workers if ran(worker, job_id)])
-    children = wait_for(victim.job_processes)
-    victim.kill()
-    wait_for(lambda: all(map(has_ended, children)), "the child to die with its worker")
-    return [worker for worker in workers if worker is not victim]
-
-
 def test_a_server_answers_to_the_names_that_it_is_given(deployment):
     client = deployment.server.client
     assert client.get("/metrics", headers={"Host": "compiler.example:8000"}).status_code == 200
     refused = client.get("/metrics", headers={"Host": "other.example"})
     assert "TILEWRIGHT_ALLOWED_HOSTS" in problem(refused, 403)["detail"]
+
+
+def test_slow_database_calls_hold_up_only_their_own_requests(deployment):
+    deployment.living_workers(0)
+    server, url = deployment.server, deployment.cluster.url("postgres")
+    stuck = server.submit("transform", TRANSFORM)
+    with ThreadPoolExecutor(8) as pool, psycopg.connect(url) as holder:
+        holder.execute("SELECT FROM dbos.workflow_status FOR UPDATE")
+        slow = [pool.submit(server.client.delete, f"/v1/jobs/{stuck}") for _ in range(8)]
+        waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+        wait_for(lambda: holder.execute(waiting).fetchone() == (8,), "all calls to wait")
+        other = server.submit("transform", TRANSFORM)
+        assert server.client.delete(f"/v1/jobs/{other}").json()["status"] == "cancelled"
+        assert not any(call.done() for call in slow)
+    assert {call.result().json()["status"] for call in slow} == {"cancelled"}
 
 
 def test_a_job_outlives_its_server_and_waits_for_a_worker(deployment):

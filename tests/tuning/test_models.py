@@ -1,5 +1,7 @@
 import json
+import time
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +11,9 @@ from tests.support.networks import layers
 from tilewright import cache
 from tilewright.cache import winners
 from tilewright.protocol import TuneRequest
+from tilewright.protocol.parts import Findings
 from tilewright.tuning import models, search, tune
+from tilewright.tuning.budgets import divide
 
 TEXT, WEIGHTS = layers([48, 64, 32])
 FIRST, SECOND = "matmul_relu_8x64x48", "matmul_relu_8x32x64"
@@ -26,12 +30,12 @@ def tuned_with(monkeypatch):
         kernels = [SimpleNamespace(name=request.kernel, strategy=OTHER_STEPS)]
         return SimpleNamespace(trials=[], result=SimpleNamespace(kernels=kernels))
 
-    def run(whole, first, second):
+    def run(whole, first, second, crew=None):
         monkeypatch.setattr(models, "_speedups", lambda *_: (whole, {FIRST: first, SECOND: second}))
-        return tune(TuneRequest(ir=TEXT, weights=WEIGHTS, budget_s=1))
+        return tune(TuneRequest(ir=TEXT, weights=WEIGHTS, budget_s=1), crew=crew)
 
     monkeypatch.setattr(search, "_tune_whole", search_alone)
-    monkeypatch.setattr(models, "_worth_a_search", lambda shares, _: shares)
+    monkeypatch.setattr(models, "divide", lambda shares, *_: shares)
     return run
 
 
@@ -41,8 +45,29 @@ def tuned_kernels(result):
 
 def test_the_budget_goes_to_the_largest_shares():
     shares = {"a": 0.1, "b": 0.6, "c": 0.29, "d": 0.01}
-    assert list(models._worth_a_search(shares, 60)) == ["b", "c", "a"]
-    assert list(models._worth_a_search(shares, -1)) == ["b"]
+    assert list(divide(shares, 60)) == ["b", "c", "a"]
+    assert list(divide(shares, -1)) == ["b"]
+
+
+def test_all_workers_end_at_once_and_more_of_them_reach_more_kernels():
+    shares = {"a": 0.4, "b": 0.3, "c": 0.2, "d": 0.1}
+    assert list(divide(shares, 20)) == ["a", "b", "c"]
+    budgets = divide(shares, 20, workers=2)
+    assert list(budgets) == ["a", "b", "c", "d"]
+    assert list(budgets.values()) == pytest.approx([16, 12, 8, 4])
+    assert divide({"a": 1}, 20, workers=3) == {"a": 20}
+
+
+def test_other_workers_winners_count_and_one_that_never_answers_is_named(tuned_with, monkeypatch):
+    crew = Mock(size=lambda: 2)
+    crew.findings.return_value = {SECOND: Findings(has_ended=True, steps=OTHER_STEPS)}
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 1000 * crew.findings.called)
+    monkeypatch.setattr(models, "time", clock)
+    tuned = tuned_with(1.1, 1.2, 1.2, crew)
+    assert {part.kernel for part in crew.hand_out.call_args.args[0]} == {FIRST, SECOND}
+    assert tuned_kernels(tuned.result) == [SECOND]
+    assert [(it.params["kernel"], "in time" in it.error) for it in tuned.trials] == [(FIRST, True)]
+    crew.call_off.assert_called_once()
 
 
 def test_auto_uses_the_winners_in_other_models_and_says_so(tuned_with):

@@ -1,14 +1,15 @@
 """The server's process: its socket, its embedded worker, and the order in which they stop."""
 
+import asyncio
 import gc
 import ipaddress
 import logging
 import socket
 from contextlib import ExitStack
 
-import anyio.to_thread
 import uvicorn
 
+from tilewright.api import threads
 from tilewright.api.app import create_app
 from tilewright.api.dispatch import Dispatcher
 from tilewright.errors import InputError
@@ -20,8 +21,6 @@ logger = logging.getLogger(__name__)
 
 # After the drain, for the last replies to reach their clients.
 _LAST_REPLIES_S = 2
-# Their calls are short and mostly Python: more threads would only keep the GIL from the event loop.
-_REQUEST_THREADS = 2
 
 
 class _DrainingServer(uvicorn.Server):
@@ -37,7 +36,7 @@ class _DrainingServer(uvicorn.Server):
         self._dispatcher = dispatcher
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        anyio.to_thread.current_default_thread_limiter().total_tokens = _REQUEST_THREADS
+        self._thread_keeper = asyncio.create_task(threads.keep_places_free())
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from tilewright.jobs.sandbox.supervision import (
     ChildDiedError,
     ChildTimeoutError,
     ReplyTooLargeError,
+    Service,
     supervise,
 )
 from tilewright.jobs.sandbox.timing_lock import TimingLock
@@ -82,6 +83,7 @@ async def perform(
     on_progress: Callable[[str], None],
     files: Files,
     owner: str = LOCAL_OWNER,
+    services: Mapping[str, Service] = {},
 ) -> Reply:
     """`owner` says whose entries of the cache the child gets."""
     beside = {f"./{name}": path for name, path in files.external_data.items()}
@@ -95,7 +97,7 @@ async def perform(
                 lock=lock,
                 on_progress=on_progress,
                 files={**files.by_field, **beside},
-                services=foreman.services(),
+                services={"crew": _no_crew, **foreman.services(), **services},
                 with_gpu=task.gpu is not None,
                 returns_files=task.kind == "export",
             )
@@ -107,6 +109,10 @@ async def perform(
             logger.info("a child died", extra={"stderr": error.stderr})
         return Reply.of(explain(error))
     return Reply(200, body) if word == "result" else Reply.of(Problem.model_validate_json(body))
+
+
+async def _no_crew(_: str) -> tuple[str, str]:
+    return "workers", "0"
 
 
 @functools.cache

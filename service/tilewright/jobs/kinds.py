@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from tilewright import protocol
 from tilewright.errors import InputError
+from tilewright.protocol.parts import Findings, PartRequest
 from tilewright.settings import limits
 from tilewright.targets import GPUS
 
@@ -34,12 +35,15 @@ class Kind:
     runs_kernels: bool
 
 
+# The search of one kernel, for a `tune` of its model.
+PART = "part"
 KINDS = {
     "validate": Kind(protocol.ValidateRequest, protocol.ValidateResult, runs_kernels=False),
     "transform": Kind(protocol.TransformRequest, protocol.TransformResult, runs_kernels=False),
     "compile": Kind(protocol.CompileRequest, protocol.CompileResult, runs_kernels=True),
     "compare": Kind(protocol.CompareRequest, protocol.CompareResult, runs_kernels=True),
     "tune": Kind(protocol.TuneRequest, protocol.TuneResult, runs_kernels=True),
+    PART: Kind(PartRequest, Findings, runs_kernels=True),
     "run": Kind(RunOnceRequest, protocol.RunResult, runs_kernels=True),
     "export": Kind(ExportRequest, protocol.ExportResult, runs_kernels=True),
 }

@@ -13,6 +13,7 @@ from tilewright import cache, frontends, pipeline, protocol, strategy
 from tilewright.frontends.files import kind_of, mapped
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
+from tilewright.jobs.crew import RemoteCrew
 from tilewright.jobs.failures import explain
 from tilewright.jobs.kinds import KINDS, ExportRequest, RunOnceRequest, program_of
 from tilewright.jobs.sandbox.channel import TASK, WITH_TRIALS, Channel
@@ -21,6 +22,7 @@ from tilewright.jobs.workshop_client import WorkshopClient, serve_task
 from tilewright.pipeline import phases
 from tilewright.pipeline.running import run_once
 from tilewright.protocol.files import FILE_FIELDS
+from tilewright.protocol.parts import PartRequest
 
 
 def prepare(*kinds: str) -> None:
@@ -105,7 +107,8 @@ def _perform(request: BaseModel, channel: Channel) -> BaseModel:
 
 
 def _search(request: protocol.TuneRequest | protocol.CompareRequest, channel: Channel) -> BaseModel:
-    from tilewright.tuning import compare, tune  # Deferred: other commands need no Optuna.
+    # Deferred: other commands need no Optuna.
+    from tilewright.tuning import compare, tune, tune_part
 
     def report(progress: protocol.Progress) -> None:
         channel.send("progress", progress.model_dump_json())
@@ -115,6 +118,8 @@ def _search(request: protocol.TuneRequest | protocol.CompareRequest, channel: Ch
         with phases.entered("benchmark"), channel.exclusive():
             yield
 
+    if isinstance(request, PartRequest):
+        return tune_part(request, exclusive=timing, progress=report)
     if isinstance(request, protocol.TuneRequest):
-        return tune(request, exclusive=timing, progress=report)
+        return tune(request, exclusive=timing, progress=report, crew=RemoteCrew(channel))
     return compare(request, exclusive=timing, progress=report)

@@ -14,7 +14,7 @@ from dbos import error as dbos_error
 
 from tilewright.cache.keys import code_digest
 from tilewright.jobs import child, startup
-from tilewright.jobs.kinds import KINDS
+from tilewright.jobs.kinds import KINDS, PART
 from tilewright.jobs.queue import internals, workflow
 from tilewright.jobs.queue.blobs import Blobs
 from tilewright.jobs.queue.database import APPLICATION, APPLICATION_VERSION, connect, open_database
@@ -58,7 +58,8 @@ def running(
 ) -> Iterator[Worker]:
     """On leaving, running jobs get `drain_s` to end; the rest go back to the queue."""
     cpu, gpus = host().cpu, [name for name, target in GPUS.items() if runs_here(target)]
-    queues = sorted({queue_name(kind, wanted) for kind in KINDS for wanted in (None, cpu, *gpus)})
+    slots = _slots_by_queue(settings.concurrency, [cpu, *gpus])
+    queues = sorted(slots)
     with ExitStack() as stack:
         server = stack.enter_context(closing(child.start_fork_server(*KINDS)))
         worker_id = stack.enter_context(worker_identity(settings.data_dir))
@@ -72,9 +73,9 @@ def running(
         DBOS.listen_queues(queues)
         blobs = Blobs(engine, settings, Store(engine).blobs_in_use)
         staging = Staging(blobs, settings.data_dir / f"files-{worker_id}")
-        running_here = workflow.register(server, staging, settings, on_end)
+        running_here = workflow.register(server, staging, engine, settings, on_end)
         _register_queues(engine, queues)
-        internals.set_own_concurrency(settings.concurrency)
+        internals.set_own_concurrency(slots)
         code_digest()  # Of the code that the fork server is loading, whatever is installed later.
         server.wait_until_ready()
         child.require_working_children(server, settings.lock_dir)
@@ -93,6 +94,13 @@ def running(
             logger.info("worker draining")
             seconds_left = min(settings.drain_s, worker.drain_deadline - time.monotonic())
             DBOS.destroy(workflow_completion_timeout_sec=max(0, int(seconds_left)))
+
+
+def _slots_by_queue(concurrency: int, places: list[str]) -> dict[str, int]:
+    """Two parts of a search on one worker would only wait for each other's timings."""
+    kinds = KINDS.keys() - {PART}
+    slots = {queue_name(kind, place): concurrency for kind in kinds for place in (None, *places)}
+    return slots | {queue_name(PART, place): 1 for place in places}
 
 
 def _config(engine: sa.Engine, worker_id: str) -> DBOSConfig:

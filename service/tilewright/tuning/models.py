@@ -1,7 +1,11 @@
 """Tunes each kernel of a program alone, for its share of the budget, and then in place."""
 
+import functools
 import time
 from collections.abc import Callable
+from typing import Protocol
+
+from iree.compiler import ir
 
 from tilewright import cache, strategy
 from tilewright.bench.benchmark import Exclusive
@@ -16,18 +20,36 @@ from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
 from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import BenchmarkOptions, Progress, Trial, TuneRequest, TuneResult
+from tilewright.protocol.parts import Findings, Part
+from tilewright.settings import limits
+from tilewright.tuning.budgets import divide
 from tilewright.tuning.common import Report, compile_request, require_timeable
 
-# A search that is shorter than this tries next to nothing.
-SHORTEST_SEARCH_S = 3.0
 # Of the budget, for each time that the whole program is timed.
 TIMING_SHARE = 0.02
 # Two compilations of one kernel can differ by this much.
 LEAST_SPEEDUP = 1.02
 # Once for all the winners, and once more without those that did not hold.
 FINALS = 2
+# Of the time that a job has beyond its budget. The rest is for the finals.
+WAITING_SHARE = 0.5
 
 SearchAlone = Callable[[TuneRequest, Exclusive, Report], TuneResult]
+
+
+class Crew(Protocol):
+    """The workers on which kernels take the same time as here."""
+
+    def size(self) -> int:
+        """0 if there is nobody to hand kernels to."""
+
+    def hand_out(self, parts: list[Part]) -> None:
+        """They start in this order, one on each worker at a time."""
+
+    def findings(self) -> dict[str, Findings]:
+        """By kernel, after a short wait."""
+
+    def call_off(self) -> None: ...
 
 
 class ModelSearch:
@@ -42,58 +64,75 @@ class ModelSearch:
         assert isinstance(transformation.schedule, ByKernel)
         self._request, self._exclusive, self._progress = request, exclusive, progress
         self._began, self._schedule = began, transformation.schedule
-        self._judges, self._trials = Judges(request), list[Trial]()
+        self._judges, self._findings = Judges(request), dict[str, Findings]()
         self._start = Candidate(transformation, self._judges)
         self._steps = {it.name: reply.strategy for it, reply in self._schedule.replies.items()}
 
-    def run(self, search_alone: SearchAlone) -> TuneResult:
+    def run(self, search_alone: SearchAlone, crew: Crew | None) -> TuneResult:
         building = time.monotonic()
         require_timeable(self._start)
         self._time(self._start.verify())
         reserve_s = FINALS * (time.monotonic() - building + TIMING_SHARE * self._request.budget_s)
         end = self._began + self._request.budget_s - reserve_s
-        shares = _worth_a_search(_shares(self._start), end - time.monotonic())
-        found: dict[str, str] = {}
-        for name in list(shares):
-            budget_s = (end - time.monotonic()) * shares[name] / sum(shares.values())
-            del shares[name]
-            steps = self._search(search_alone, name, max(budget_s, 0.001))
-            found |= {name: steps} if steps and steps != self._steps[name] else {}
+        workers = crew.size() if crew else 0
+        budgets = divide(_shares(self._start), end - time.monotonic(), max(workers, 1))
+        if crew and workers:
+            self._hand_out(budgets, crew, workers)
+        else:
+            self._search_here(budgets, search_alone, end)
+        found = {
+            name: it.steps
+            for name, it in self._findings.items()
+            if it.steps and it.steps != self._steps[name]
+        }
         result = self._final(found).result(self._request.expect)
-        return TuneResult(strategy=result.strategy, result=result, trials=self._trials)
+        return TuneResult(strategy=result.strategy, result=result, trials=self._trials())
 
-    def _search(self, search_alone: SearchAlone, name: str, budget_s: float) -> str | None:
-        """The kernel's best steps, or None if it cannot be timed alone."""
-        call = next(calls[0] for it, calls in self._schedule.calls.items() if it.name == name)
-        request = TuneRequest(
-            ir=print_module(isolate(call)),
-            weights=self._start.transformation.program.weights,
-            strategy=self._steps[name],
-            kernel=name,
-            budget_s=budget_s,
-            **self._request.model_dump(include={"threads", "target", "verify"}),
+    def _search_here(self, budgets: dict[str, float], search: SearchAlone, end: float) -> None:
+        """What one search leaves of its budget goes to the later ones."""
+        for name in list(budgets):
+            budget_s = (end - time.monotonic()) * budgets[name] / sum(budgets.values())
+            del budgets[name]
+            call = next(calls[0] for it, calls in self._schedule.calls.items() if it.name == name)
+            part = Part(kernel=name, steps=self._steps[name], budget_s=max(budget_s, 0.001))
+            request = request_alone(part, isolate(call), self._start.transformation)
+            report = functools.partial(self._report_on, name)
+            self._findings[name] = search_kernel(search, request, self._exclusive, report)
+
+    def _report_on(self, kernel: str, own: Progress) -> None:
+        self._findings[kernel] = Findings(trials=own.trials)
+        self._report(f"{kernel}: {own.message}")
+
+    def _hand_out(self, budgets: dict[str, float], crew: Crew, workers: int) -> None:
+        """Workers may be busy or die, so the search waits as long as its time limit allows."""
+        crew.hand_out(
+            [Part(kernel=it, steps=self._steps[it], budget_s=budgets[it]) for it in budgets]
         )
+        deadline = self._began + self._request.budget_s + WAITING_SHARE * limits().timeout_s
+        waiting = list(budgets)
+        while waiting and time.monotonic() < deadline:
+            self._findings = crew.findings()
+            waiting = [it for it in budgets if not self._findings.get(it, Findings()).has_ended]
+            done = f"{len(budgets) - len(waiting)} of {len(budgets)} kernels"
+            self._report(f"tuned {done} on {workers} worker{'s' * (workers > 1)}")
+        if waiting:
+            crew.call_off()
+            late = Findings.of_failure("no worker ended this kernel's search in time")
+            self._findings |= dict.fromkeys(waiting, late)
 
-        def named(trials: list[Trial]) -> list[Trial]:
-            return [it.model_copy(update={"params": {"kernel": name} | it.params}) for it in trials]
-
-        def report(own: Progress) -> None:
-            self._report(f"{name}: {own.message}", named(own.trials))
-
-        try:
-            outcome = search_alone(request, self._exclusive, report)
-        except (InputError, InternalError) as error:
-            self._trials += named([Trial(params={}, error=str(error))])
-            return None
-        self._trials += named(outcome.trials)
-        return next(it.strategy for it in outcome.result.kernels if it.name == name)
+    def _trials(self) -> list[Trial]:
+        return [
+            trial.model_copy(update={"params": {"kernel": name} | trial.params})
+            for name, findings in self._findings.items()
+            for trial in findings.trials
+        ]
 
     def _final(self, found: dict[str, str]) -> Candidate:
         """Alone, a kernel finds its weights in the cache. So a winner must win in place too."""
         for _ in range(FINALS):
             if not found:
                 break
-            self._report(f"timing the program with {len(found)} tuned kernels", [])
+            self._report(f"timing the program with {len(found)} tuned kernels")
             rival = self._with(found)
             self._time(self._start, rival)
             whole, speedups = _speedups(rival, self._start)
@@ -131,32 +170,45 @@ class ModelSearch:
         options = BenchmarkOptions(seconds=min(TIMING_SHARE * self._request.budget_s, 5))
         measure(candidates, options, self._exclusive)
 
-    def _report(self, message: str, pending: list[Trial]) -> None:
+    def _report(self, message: str) -> None:
         """Until the final has run, the best that is known for the whole is its start."""
         measurement = self._start.measurement
         progress = Progress(
             fraction=min((time.monotonic() - self._began) / self._request.budget_s, 1),
             message=message,
-            trials=[*self._trials, *pending],
+            trials=self._trials(),
             best_strategy=self._start.transformation.strategy_text,
             best_median_s=measurement.samples.median_s if measurement else None,
         )
         self._progress(progress)
 
 
+def request_alone(part: Part, isolated: ir.Module, model: Transformation) -> TuneRequest:
+    """No candidate then has to read the whole model."""
+    return TuneRequest(
+        ir=print_module(isolated),
+        weights=model.program.weights,
+        strategy=part.steps,
+        kernel=part.kernel,
+        budget_s=part.budget_s,
+        **model.request.model_dump(include={"threads", "target", "verify"}),
+    )
+
+
+def search_kernel(
+    search: SearchAlone, request: TuneRequest, exclusive: Exclusive, progress: Report
+) -> Findings:
+    """A kernel that cannot be timed alone does not fail its model's search."""
+    try:
+        outcome = search(request, exclusive, progress)
+    except (InputError, InternalError) as error:
+        return Findings.of_failure(str(error))
+    steps = next(it.strategy for it in outcome.result.kernels if it.name == request.kernel)
+    return Findings(trials=outcome.trials, has_ended=True, steps=steps)
+
+
 def _shares(candidate: Candidate) -> dict[str, float]:
     return {it.name: it.share for it in candidate.result(None).kernels if it.share}
-
-
-def _worth_a_search(shares: dict[str, float], budget_s: float) -> dict[str, float]:
-    """The largest first, and at least that one."""
-    chosen: dict[str, float] = {}
-    for name in sorted(shares, key=shares.__getitem__, reverse=True):
-        own_s = budget_s * shares[name] / (shares[name] + sum(chosen.values()))
-        if chosen and own_s < SHORTEST_SEARCH_S:
-            break
-        chosen[name] = shares[name]
-    return chosen
 
 
 def _speedups(rival: Candidate, start: Candidate) -> tuple[float, dict[str, float]]:

@@ -11,8 +11,9 @@ from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import BenchmarkOptions, Progress, TuneRequest, TuneResult
+from tilewright.protocol.parts import Findings, Part, PartRequest
 from tilewright.tuning.common import Report, blames_strategy, compile_request, ignore
-from tilewright.tuning.models import ModelSearch
+from tilewright.tuning.models import Crew, ModelSearch, request_alone, search_kernel
 from tilewright.tuning.sampling import Sampler
 from tilewright.tuning.spaces import SearchBlock, Space, size_of, space_of
 from tilewright.tuning.sweeps import SweepSearch
@@ -25,7 +26,10 @@ MOST_FINAL_S = 1.0
 
 
 def tune(
-    request: TuneRequest, exclusive: Exclusive = contextlib.nullcontext, progress: Report = ignore
+    request: TuneRequest,
+    exclusive: Exclusive = contextlib.nullcontext,
+    progress: Report = ignore,
+    crew: Crew | None = None,
 ) -> TuneResult:
     if request.sweep:
         return SweepSearch(request, exclusive, progress).run()
@@ -35,8 +39,18 @@ def tune(
     if given.is_by_kernel and not given.search and request.kernel is None:
         schedule = transformation.apply().schedule
         if isinstance(schedule, ByKernel):
-            return ModelSearch(request, transformation, exclusive, progress, began).run(_tune_whole)
+            search = ModelSearch(request, transformation, exclusive, progress, began)
+            return search.run(_tune_whole, crew)
     return _tune_whole(request, exclusive, progress, began)
+
+
+def tune_part(request: PartRequest, exclusive: Exclusive, progress: Report) -> Findings:
+    """Reading the model takes from the budget, but at most half of it."""
+    began, transformation = time.monotonic(), Transformation(request)
+    budget_s = max(request.budget_s - (time.monotonic() - began), request.budget_s / 2)
+    part = Part(kernel=request.kernel, steps=request.steps, budget_s=budget_s)
+    alone = request_alone(part, transformation.original, transformation)
+    return search_kernel(_tune_whole, alone, exclusive, progress)
 
 
 def _tune_whole(

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilewright.bench.gates import Verdict, judge
+from tilewright.cli.check import kernels
+from tilewright.cli.check.kernels import SlowerKernel
 from tilewright.cli.check.suite import Baseline, Case
 from tilewright.cli.failures import CommandError
 from tilewright.cli.figures import describe_expectation, ratio
@@ -38,6 +40,7 @@ class Outcome:
     baseline: Verdict | None = None
     seconds: float = 0
     held_to: list[str] = field(default_factory=list)
+    slower_kernels: list[SlowerKernel] = field(default_factory=list)
 
     def fail(self, status: Status, message: str) -> None:
         self.status = max(self.status, status)
@@ -87,6 +90,8 @@ def _record(outcome: Outcome, result: CompileResult) -> None:
     for expectation in result.expectations:
         if not expectation.passed:
             outcome.fail(Status.EXPECTATION_FAILED, describe_expectation(expectation))
+    if outcome.status != Status.OK:
+        outcome.messages += kernels.describe_largest(result.kernels)
 
 
 def _hold_to_baseline(
@@ -96,18 +101,23 @@ def _hold_to_baseline(
     comparison = _comparison(request, baseline)
     timings = []
     for _ in range(MOST_TIMINGS):
-        result, verdict = _time_once(comparison, baseline.max_slowdown, where)
+        result, theirs, verdict = _time_once(comparison, baseline.max_slowdown, where)
         if verdict.ci95[1] <= baseline.max_slowdown:
             break
-        timings.append((result, verdict))
+        timings.append((result, theirs, verdict))
     else:
-        result, verdict = sorted(timings, key=lambda it: it[1].slowdown)[MOST_TIMINGS // 2]
+        result, theirs, verdict = sorted(timings, key=lambda it: it[2].slowdown)[MOST_TIMINGS // 2]
     _record(outcome, result)
     outcome.baseline = verdict
     if not verdict.passed:
         measured = ratio(verdict.slowdown, verdict.ci95)
         message = f"takes {measured} the baseline's time; {baseline.max_slowdown:g}x is allowed"
         outcome.fail(Status.EXPECTATION_FAILED, message)
+        outcome.messages += kernels.describe_mismatch(result.kernels, theirs.kernels)
+    outcome.slower_kernels = kernels.slower(
+        result.kernels, theirs.kernels, verdict, baseline.max_slowdown
+    )
+    outcome.messages += kernels.describe_slower(outcome.slower_kernels)
 
 
 def _comparison(request: CompileRequest, baseline: Baseline) -> CompareRequest:
@@ -124,7 +134,8 @@ def _comparison(request: CompileRequest, baseline: Baseline) -> CompareRequest:
 
 def _time_once(
     request: CompareRequest, max_slowdown: float, where: Where
-) -> tuple[CompileResult, Verdict]:
+) -> tuple[CompileResult, CompileResult, Verdict]:
+    """The case's result, the baseline's, and the verdict."""
     comparison: CompareResult = _run("compare", request, where)
     results = {}
     for row in comparison.results:
@@ -135,4 +146,4 @@ def _time_once(
             raise InputError.at("request", message)
         results[row.name] = row.result
     ours, theirs = request.strategies
-    return results[ours], judge(comparison, ours, theirs, max_slowdown)
+    return results[ours], results[theirs], judge(comparison, ours, theirs, max_slowdown)

@@ -19,6 +19,9 @@ FORMAT_VERSION = 1
 # Fixed, because DBOS would derive it from the source and strand queued jobs at every upgrade.
 APPLICATION_VERSION = f"format-{FORMAT_VERSION}"
 _SETUP_LOCK = int.from_bytes(b"tilewrig")
+# Of one process. Those beyond the pool are open only while calls are slow.
+MOST_CONNECTIONS = 40
+_POOL = {"pool_size": 10, "max_overflow": MOST_CONNECTIONS - 10}
 
 metadata = sa.MetaData()
 format_table = sa.Table(
@@ -113,12 +116,12 @@ def _url(settings: Settings) -> sa.URL:
 def _engine(url: sa.URL) -> sa.Engine:
     if url.drivername != "sqlite":
         return sa.create_engine(
-            url, pool_size=10, pool_pre_ping=True, connect_args=_postgres_options(url)
+            url, pool_pre_ping=True, connect_args=_postgres_options(url), **_POOL
         )
     # As DBOS sets up its own SQLite engines, and with WAL, so that readers never wait.
     # A cached statement would keep a copy of its last values, in each connection.
     options = {"timeout": 30, "isolation_level": "IMMEDIATE", "cached_statements": 0}
-    engine = sa.create_engine(url, pool_size=10, connect_args=options)
+    engine = sa.create_engine(url, connect_args=options, **_POOL)
     sa.event.listen(engine, "connect", _configure_sqlite)
     return engine
 

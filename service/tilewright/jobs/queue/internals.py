@@ -1,10 +1,13 @@
 """What we need of DBOS and it has no public call for. All that knows its insides is here."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 from dbos import Queue
 from dbos._sys_db import SystemDatabase
+
+from tilewright.jobs.kinds import PART
 
 _JOB_TABLES = (
     "workflow_status",
@@ -18,13 +21,13 @@ _SUCCESS = '{"status":200,'
 _read_queue = SystemDatabase.get_queue
 
 
-def set_own_concurrency(concurrency: int) -> None:
+def set_own_concurrency(by_queue: Mapping[str, int]) -> None:
     """DBOS reads the number from the queue's row at every poll, and all workers share that row."""
 
     def with_own_concurrency(*arguments: Any, **options: Any) -> Queue | None:
         queue = _read_queue(*arguments, **options)
-        if queue is not None:
-            queue._worker_concurrency = concurrency
+        if queue is not None and queue.name in by_queue:
+            queue._worker_concurrency = by_queue[queue.name]
         return queue
 
     SystemDatabase.get_queue = with_own_concurrency  # type: ignore[method-assign]
@@ -53,7 +56,7 @@ def list_jobs(
         f"job.status, job.attributes FROM {_qualified(engine, 'workflow_status')} job "
         f"LEFT JOIN {_qualified(engine, 'workflow_output')} reply USING (workflow_uuid) "
         f"WHERE job.authenticated_user = :owner AND (job.created_at, {rank}) < (:ms, :rank) "
-        "ORDER BY created_ms DESC, rank DESC LIMIT :size"
+        f"AND job.workflow_uuid NOT LIKE '{PART}-%' ORDER BY created_ms DESC, rank DESC LIMIT :size"
     ).columns(attributes=sa.JSON)
     values = {"owner": owner, "ms": after[0], "rank": after[1], "size": size}
     values |= {"success": _SUCCESS, "length": len(_SUCCESS)}

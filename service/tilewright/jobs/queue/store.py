@@ -3,10 +3,12 @@
 import dataclasses
 import hashlib
 import json
+import math
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -14,7 +16,7 @@ import sqlalchemy as sa
 from dbos import EnqueueOptions, WorkflowStatus
 
 from tilewright.errors import InputError, InternalError
-from tilewright.jobs.kinds import KINDS, Reply, Task
+from tilewright.jobs.kinds import KINDS, PART, Reply, Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import APPLICATION_VERSION, connect
 from tilewright.protocol import JobPage, JobStatus, ListedJob, Problem, Progress
@@ -24,6 +26,8 @@ WORKFLOW = "job"
 PROGRESS_EVENT = "progress"
 # Starts the id of a job that nobody can ask for once its request has ended.
 TRANSIENT = "once-"
+# Starts the id of a part of a search. The search's own id follows.
+OF_A_SEARCH = f"{PART}-"
 # Always the same id, so that checks which fail halfway do not pile up.
 _PROBE = "probe"
 _UNFINISHED: dict[str, JobStatus] = {"ENQUEUED": "queued", "PENDING": "running"}
@@ -36,7 +40,16 @@ class QueueFullError(Exception):
 def queue_name(kind: str, cpu: str | None) -> str:
     """Transforms have queues of their own, so that they never wait behind benchmarks."""
     lane = "measure" if KINDS[kind].runs_kernels else "transform"
+    lane = PART if kind == PART else lane
     return lane if cpu is None else f"{lane}@{cpu}"
+
+
+def part_id(search_id: str, kernel: str) -> str:
+    return f"{OF_A_SEARCH}{search_id}-{_digest(kernel)}"
+
+
+def search_of(part: str) -> str:
+    return part.removeprefix(OF_A_SEARCH).rpartition("-")[0]
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,7 @@ class StoredJob:
 class Store:
     def __init__(self, engine: sa.Engine) -> None:
         self._admission = threading.Lock()
+        self._arrivals: list[tuple[str, tuple[str, str]]] = []
         self._engine = engine
         self._client = connect(engine)
 
@@ -95,31 +109,51 @@ class Store:
 
     def enqueue(self, submission: Submission) -> StoredJob:
         task, job_id = submission.task, submission.new_job_id()
-        fingerprint = _fingerprint(task)
-        options: EnqueueOptions = {
-            "workflow_name": WORKFLOW,
-            "workflow_id": job_id,
-            "queue_name": queue_name(task.kind, submission.cpu),
-            "app_version": APPLICATION_VERSION,
-            "authenticated_user": submission.owner,
-            "attributes": {
-                "kind": task.kind,
-                "fingerprint": fingerprint,
-                "blobs": sorted(submission.blobs),
-            },
-        }
-        with self._admission:
-            ahead = self._unfinished(options["queue_name"])
+        self._admit(job_id, submission, limits().max_queue)
+        # Of two requests that race with one key, DBOS keeps the first.
+        first = self.earlier_job(submission)
+        return first or StoredJob(job_id, task.kind, submission.owner, _fingerprint(task), "queued")
+
+    def enqueue_part(self, job_id: str, submission: Submission) -> None:
+        """Changes nothing if the part is there already."""
+        self._admit(job_id, submission, math.inf)
+
+    def _admit(self, job_id: str, submission: Submission, share: float) -> None:
+        task, queue = submission.task, queue_name(submission.task.kind, submission.cpu)
+        with self._arriving(job_id, (submission.owner, queue)) as earlier:
+            ahead = self._unfinished(queue)
             own = [job for job in ahead if job.authenticated_user == submission.owner]
-            if sum(job.status == "ENQUEUED" for job in own) >= limits().max_queue:
+            unstored = len(earlier - {job.workflow_id for job in own})
+            if sum(job.status == "ENQUEUED" for job in own) + unstored >= share:
                 raise QueueFullError
-            options["priority"] = _turn(own, ahead)
+            options: EnqueueOptions = {
+                "workflow_name": WORKFLOW,
+                "workflow_id": job_id,
+                "queue_name": queue,
+                "priority": _turn(own, ahead) + unstored,
+                "app_version": APPLICATION_VERSION,
+                "authenticated_user": submission.owner,
+                "attributes": {
+                    "kind": task.kind,
+                    "fingerprint": _fingerprint(task),
+                    "blobs": sorted(submission.blobs),
+                },
+            }
             self._client.enqueue(
                 options, dataclasses.asdict(task), submission.cpu, submission.request_id
             )
-        # Of two requests that race with one key, DBOS keeps the first.
-        first = self.earlier_job(submission)
-        return first or StoredJob(job_id, task.kind, submission.owner, fingerprint, "queued")
+
+    @contextmanager
+    def _arriving(self, job_id: str, line: tuple[str, str]) -> Iterator[set[str]]:
+        """The key's other jobs that are on their way into the queue. None waits for another."""
+        with self._admission:
+            earlier = {other for other, its in self._arrivals if its == line} - {job_id}
+            self._arrivals.append((job_id, line))
+        try:
+            yield earlier
+        finally:
+            with self._admission:
+                self._arrivals.remove((job_id, line))
 
     def find(self, job_id: str) -> StoredJob | None:
         found = self._client.list_workflows(workflow_ids=[job_id], load_input=False)
@@ -146,6 +180,17 @@ class Store:
 
     def cancel(self, job_id: str) -> None:
         self._client.cancel_workflow(job_id)
+        self.cancel_parts(job_id)
+
+    def cancel_parts(self, job_id: str) -> None:
+        if parts := self.parts_of(job_id):
+            self._client.cancel_workflows(parts)
+
+    def parts_of(self, job_id: str) -> list[str]:
+        found = self._client.list_workflows(
+            workflow_id_prefix=f"{OF_A_SEARCH}{job_id}-", load_input=False, load_output=False
+        )
+        return [part.workflow_id for part in found]
 
     def delete(self, job_id: str) -> None:
         self._client.delete_workflow(job_id)

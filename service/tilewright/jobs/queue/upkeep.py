@@ -14,7 +14,7 @@ from tilewright.jobs.queue import faults, internals
 from tilewright.jobs.queue.blobs import Blobs
 from tilewright.jobs.queue.database import clock, connect, give_back_space
 from tilewright.jobs.queue.roster import Roster
-from tilewright.jobs.queue.store import TRANSIENT
+from tilewright.jobs.queue.store import OF_A_SEARCH, TRANSIENT, search_of
 from tilewright.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,8 @@ class Upkeep:
                 self.beat()
                 self._recover_abandoned_jobs()
                 self._requeue_stranded_jobs(running_here)
-                self._delete_jobs_that_clients_left(running_here)
+                self._clear_up_after_searches()
+                self._delete_unwanted_jobs(running_here)
                 self._delete_old_jobs()
             # Apart: on a full disk either can fail while the other works, or makes room.
             with _surviving(stopped):
@@ -95,10 +96,32 @@ class Upkeep:
             internals.requeue(self._engine, job_id, self._worker_id)
         self._suspects = suspects - self._suspects
 
-    def _delete_jobs_that_clients_left(self, running_here: Container[str]) -> None:
+    def _clear_up_after_searches(self) -> None:
+        """However a search has ended, its parts end too."""
+        parts = self._client.list_workflows(
+            workflow_id_prefix=OF_A_SEARCH, load_input=False, load_output=False
+        )
+        if not parts:
+            return
+        searches = self._client.list_workflows(
+            workflow_ids=list({search_of(part.workflow_id) for part in parts}),
+            load_input=False,
+            load_output=False,
+        )
+        going_on = {search.workflow_id for search in searches if search.status not in _FINISHED}
+        for part in (it for it in parts if search_of(it.workflow_id) not in going_on):
+            if part.status not in _FINISHED:
+                self._client.cancel_workflow(part.workflow_id)
+            elif part.status != "CANCELLED":
+                self._client.delete_workflow(part.workflow_id)
+
+    def _delete_unwanted_jobs(self, running_here: Container[str]) -> None:
         """A job's row is what tells its worker to stop it, so the row stays until it has."""
         cancelled = self._client.list_workflows(
-            status="CANCELLED", workflow_id_prefix=TRANSIENT, load_input=False, load_output=False
+            status="CANCELLED",
+            workflow_id_prefix=[TRANSIENT, OF_A_SEARCH],
+            load_input=False,
+            load_output=False,
         )
         others = self._roster.living().keys() - {self._worker_id} if cancelled else set()
         for job in cancelled:
