@@ -1,9 +1,13 @@
 """A key's list of jobs, and a job's events."""
 
 import json
+import re
 
-from tests.support.requests import COMPILE, TRANSFORM
-from tests.support.service import benchmarks_held, problem
+from safetensors.numpy import save
+
+from tests.support.networks import layers
+from tests.support.requests import TRANSFORM
+from tests.support.service import ASYNC, benchmarks_held, problem
 
 
 def test_jobs_are_listed_in_pages_that_a_new_job_does_not_shift(server, client):
@@ -29,12 +33,16 @@ def events_of(response):
             yield name, json.loads(value)
 
 
-def test_events_follow_a_job_to_its_result(server, client):
+def test_events_follow_a_models_compilation_to_its_result(server, client):
+    text, weights = layers([24, 40, 8])
+    files = {"ir": ("net.mlir", text), "weights": ("net.safetensors", save(weights))}
     with benchmarks_held(server.lock_dir):
-        job_id = server.submit("compile", COMPILE)
+        job_id = client.post("/v1/compile", files=files, headers=ASYNC).json()["id"]
         request = client.build_request("GET", f"/v1/jobs/{job_id}/events")
         events = events_of(response := client.send(request, stream=True))
-        assert next(name for name, job in events if job["status"] == "running") == "progress"
+        name, job = next(it for it in events if (it[1].get("progress") or {}).get("fraction"))
+        assert (name, job["status"]) == ("progress", "running")
+        assert re.search("kernels|whole program", job["progress"]["message"])
     assert response.headers["content-type"].startswith("text/event-stream")
     assert list(events)[-1] == ("end", server.job(job_id))
     problem(client.get(f"/v1/jobs/{'0' * 32}/events"), 404)

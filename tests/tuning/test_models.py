@@ -84,6 +84,24 @@ def test_auto_uses_the_winners_in_other_models_and_says_so(tuned_with):
         assert not tilewright.transform(text, weights=weights, **other).remarks
 
 
+def test_a_real_search_names_the_ops_of_each_program_that_it_is_used_in(monkeypatch):
+    def smallest_sizes(self, space):
+        other = {name: values[0] for name, values in space.choices.items()}
+        self.trials.run(other, space.request(other))
+
+    monkeypatch.setattr(search._Search, "explore", smallest_sizes)
+    monkeypatch.setattr(models, "divide", lambda *_: {FIRST: 1})
+    monkeypatch.setattr(models, "_speedups", lambda *_: (1.1, {FIRST: 1.2}))
+    tuned = tune(TuneRequest(ir=TEXT, weights=WEIGHTS, budget_s=1))
+    assert [it.error for it in tuned.trials] == [None]
+    own = tuned.result.kernels[0].strategy
+    assert "name: p0" in own
+
+    renamed = tilewright.transform(TEXT.replace("%p0", "%product"), weights=WEIGHTS)
+    assert renamed.remarks == [f"`auto` uses the steps that `tune` remembered for {FIRST}"]
+    assert renamed.kernels[0].strategy == own.replace("p0", "product")
+
+
 def test_a_slower_whole_is_neither_returned_nor_remembered(tuned_with):
     assert not tuned_kernels(tuned_with(0.99, 1.2, 1.2).result)
     assert not winners.recall(cache.workshop())

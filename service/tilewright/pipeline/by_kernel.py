@@ -16,6 +16,7 @@ from tilewright.graph import Call, KernelSource, Plan
 from tilewright.graph.driver import Driver
 from tilewright.ir.constants import Weights
 from tilewright.ir.context import new_context
+from tilewright.ir.edit import symbol_name
 from tilewright.ir.tags import Origin
 from tilewright.pipeline import kernel_names
 from tilewright.pipeline.kernel_jobs import PERFORM, KernelReply, KernelTask
@@ -43,7 +44,11 @@ class ByKernel:
         self.calls: dict[KernelSource, list[Call]] = defaultdict(list)
         for call in plan.calls:
             self.calls[call.kernel].append(call)
-        self._origins = {it: kernel_names.origins_of(calls[0]) for it, calls in self.calls.items()}
+        has_names = symbol_name(plan.function) != kernel_names.TO_TUNE
+        self._origins = {
+            it: kernel_names.origins_of(calls[0]) if has_names else {}
+            for it, calls in self.calls.items()
+        }
         self._strategies = strategies
         self._texts = {name: _written(steps) for name, steps in strategies.items()}
         self.replies = self._perform(request, target)

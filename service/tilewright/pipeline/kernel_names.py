@@ -14,6 +14,10 @@ from tilewright.strategy.writing import write_word
 STAND_IN = re.compile(r"__line(\d+)((?:\.\w+)*)")
 SHOWN_STAND_IN = re.compile(rf" \(%{STAND_IN.pattern}\)")
 
+# The entry of a kernel that was taken out of its model to be tuned. Its steps keep the stand-ins,
+# and so fit every model that has that kernel.
+TO_TUNE = "__to_tune"
+
 # By an op's line in the kernel's text.
 Origins = Mapping[int, Origin]
 

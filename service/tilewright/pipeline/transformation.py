@@ -15,7 +15,7 @@ from tilewright.ir.outline import outline
 from tilewright.ir.printing import print_module
 from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import position, tag_of
-from tilewright.pipeline import phases, tuned
+from tilewright.pipeline import kernel_names, phases, tuned
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import KernelReport, StepReport, TransformRequest, TransformResult
@@ -206,7 +206,7 @@ class Transformation:
         if found := tuned.winners_for(plan, strategies, *setting):
             remembered = f"the steps that `tune` remembered for {tuned.names_of(found)}"
             try:
-                chosen = strategies | tuned.strategies_of(found, *setting)
+                chosen = strategies | tuned.strategies_of(found, plan, *setting)
                 schedule = ByKernel(plan, chosen, self.request, self.target)
             except InputError as error:
                 self.remarks.append(f"`auto` does without {remembered}, which failed: {error}")
@@ -216,7 +216,7 @@ class Transformation:
         return ByKernel(plan, strategies, self.request, self.target)
 
     def _take_alone(self, name: str) -> None:
-        if self.entry == graph.name_alone(name):
+        if self.entry == kernel_names.TO_TUNE:
             self._may_be_cut = True
             return
         plan = graph.partition(self._module, self.entry)
@@ -262,5 +262,7 @@ class Transformation:
 
 
 def _is_worth_cutting(plan: graph.Plan) -> bool:
+    if symbol_name(plan.function) == kernel_names.TO_TUNE:
+        return True
     weights = {tensor for call in plan.calls for tensor in call.inputs if tensor.is_fixed}
     return len(plan.calls) > 1 or sum(tensor.byte_count for tensor in weights) >= FEW_WEIGHTS

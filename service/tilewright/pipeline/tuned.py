@@ -5,6 +5,7 @@ from tilewright.cache import winners
 from tilewright.cache.keys import digest
 from tilewright.cache.winners import Winner
 from tilewright.graph import KernelSource, Plan
+from tilewright.pipeline import kernel_names
 from tilewright.strategy import Strategy
 from tilewright.targets import Target
 
@@ -25,11 +26,16 @@ def winners_for(
     return {name: known[key] for name, key in keys.items() if key in known}
 
 
-def strategies_of(found: dict[str, Winner], target: Target, threads: int) -> dict[str, Strategy]:
-    return {
-        name: strategy.load(winner.strategy, threads=threads, target=target)
-        for name, winner in found.items()
+def strategies_of(
+    found: dict[str, Winner], plan: Plan, target: Target, threads: int
+) -> dict[str, Strategy]:
+    """A winner has stand-ins, for which each program has names of its own."""
+    first_calls = {call.kernel.name: call for call in reversed(plan.calls)}
+    texts = {
+        name: kernel_names.in_strategy(it.strategy, kernel_names.origins_of(first_calls[name]))
+        for name, it in found.items()
     }
+    return {name: strategy.load(it, threads=threads, target=target) for name, it in texts.items()}
 
 
 def names_of(found: dict[str, Winner]) -> str:

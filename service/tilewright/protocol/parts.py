@@ -12,7 +12,6 @@ class Part(BaseModel):
     """The search of one kernel."""
 
     kernel: Label
-    steps: str
     budget_s: Positive
 
 
@@ -23,15 +22,13 @@ class Parts(BaseModel):
 class PartRequest(TuneRequest):
     """The model's own request, with the fields of a `Part`."""
 
-    steps: str
-
 
 class Findings(BaseModel):
     """What the search of one kernel has found so far."""
 
     trials: list[Trial] = []
     has_ended: bool = False
-    # The best, once it has ended well.
+    # The best, once it has ended well, with stand-ins for the ops' names.
     steps: str | None = None
 
     @classmethod

@@ -12,9 +12,9 @@ from tilewright.bench.benchmark import Exclusive
 from tilewright.cache import winners
 from tilewright.cache.winners import Winner
 from tilewright.errors import InputError, InternalError
-from tilewright.graph import isolate
+from tilewright.graph import isolate, name_alone
 from tilewright.ir.printing import print_module
-from tilewright.pipeline import tuned
+from tilewright.pipeline import kernel_names, tuned
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.transformation import Transformation
@@ -67,6 +67,7 @@ class ModelSearch:
         self._judges, self._findings = Judges(request), dict[str, Findings]()
         self._start = Candidate(transformation, self._judges)
         self._steps = {it.name: reply.strategy for it, reply in self._schedule.replies.items()}
+        self._calls = {it.name: calls[0] for it, calls in self._schedule.calls.items()}
 
     def run(self, search_alone: SearchAlone, crew: Crew | None) -> TuneResult:
         building = time.monotonic()
@@ -83,7 +84,7 @@ class ModelSearch:
         found = {
             name: it.steps
             for name, it in self._findings.items()
-            if it.steps and it.steps != self._steps[name]
+            if it.steps and self._named(name, it.steps) != self._steps[name]
         }
         result = self._final(found).result(self._request.expect)
         return TuneResult(strategy=result.strategy, result=result, trials=self._trials())
@@ -93,9 +94,8 @@ class ModelSearch:
         for name in list(budgets):
             budget_s = (end - time.monotonic()) * budgets[name] / sum(budgets.values())
             del budgets[name]
-            call = next(calls[0] for it, calls in self._schedule.calls.items() if it.name == name)
-            part = Part(kernel=name, steps=self._steps[name], budget_s=max(budget_s, 0.001))
-            request = request_alone(part, isolate(call), self._start.transformation)
+            part = Part(kernel=name, budget_s=max(budget_s, 0.001))
+            request = request_alone(part, isolate(self._calls[name]), self._start.transformation)
             report = functools.partial(self._report_on, name)
             self._findings[name] = search_kernel(search, request, self._exclusive, report)
 
@@ -105,9 +105,7 @@ class ModelSearch:
 
     def _hand_out(self, budgets: dict[str, float], crew: Crew, workers: int) -> None:
         """Workers may be busy or die, so the search waits as long as its time limit allows."""
-        crew.hand_out(
-            [Part(kernel=it, steps=self._steps[it], budget_s=budgets[it]) for it in budgets]
-        )
+        crew.hand_out([Part(kernel=it, budget_s=budgets[it]) for it in budgets])
         deadline = self._began + self._request.budget_s + WAITING_SHARE * limits().timeout_s
         waiting = list(budgets)
         while waiting and time.monotonic() < deadline:
@@ -121,11 +119,14 @@ class ModelSearch:
             self._findings |= dict.fromkeys(waiting, late)
 
     def _trials(self) -> list[Trial]:
-        return [
-            trial.model_copy(update={"params": {"kernel": name} | trial.params})
-            for name, findings in self._findings.items()
-            for trial in findings.trials
-        ]
+        trials = []
+        for name, findings in self._findings.items():
+            origins = kernel_names.origins_of(self._calls[name])
+            for trial in findings.trials:
+                params = {"kernel": name} | trial.params
+                error = trial.error and kernel_names.in_message(trial.error, origins)
+                trials.append(trial.model_copy(update={"params": params, "error": error}))
+        return trials
 
     def _final(self, found: dict[str, str]) -> Candidate:
         """Alone, a kernel finds its weights in the cache. So a winner must win in place too."""
@@ -145,9 +146,13 @@ class ModelSearch:
 
     def _with(self, found: dict[str, str]) -> Candidate:
         given = self._start.transformation.given
-        text = strategy.write_by_kernel(given, self._steps | found, alone=None)
+        named = {name: self._named(name, steps) for name, steps in found.items()}
+        text = strategy.write_by_kernel(given, self._steps | named, alone=None)
         request = compile_request(self._request, strategy=text, flags=None)
         return Candidate(Transformation(request).apply(), self._judges).verify()
+
+    def _named(self, kernel: str, steps: str) -> str:
+        return kernel_names.in_strategy(steps, kernel_names.origins_of(self._calls[kernel]))
 
     def _remember(self, found: dict[str, str], speedups: dict[str, float]) -> None:
         """What beat steps of the user's own may still lose to `auto`'s."""
@@ -185,10 +190,10 @@ class ModelSearch:
 
 def request_alone(part: Part, isolated: ir.Module, model: Transformation) -> TuneRequest:
     """No candidate then has to read the whole model."""
+    entry = f"@{name_alone(part.kernel)}("
     return TuneRequest(
-        ir=print_module(isolated),
+        ir=print_module(isolated).replace(entry, f"@{kernel_names.TO_TUNE}(", 1),
         weights=model.program.weights,
-        strategy=part.steps,
         kernel=part.kernel,
         budget_s=part.budget_s,
         **model.request.model_dump(include={"threads", "target", "verify"}),

@@ -48,7 +48,7 @@ def tune_part(request: PartRequest, exclusive: Exclusive, progress: Report) -> F
     """Reading the model takes from the budget, but at most half of it."""
     began, transformation = time.monotonic(), Transformation(request)
     budget_s = max(request.budget_s - (time.monotonic() - began), request.budget_s / 2)
-    part = Part(kernel=request.kernel, steps=request.steps, budget_s=budget_s)
+    part = Part(kernel=request.kernel, budget_s=budget_s)
     alone = request_alone(part, transformation.original, transformation)
     return search_kernel(_tune_whole, alone, exclusive, progress)
 
