@@ -13,7 +13,7 @@ import torch
 
 import tilewright
 from benchmarks.models.layers import LAYERS
-from benchmarks.models.zoo import MODELS
+from benchmarks.models.zoo import FURTHER_MODELS, MODELS, Model
 from benchmarks.publishing import cpu, duration, publish, table, verdict
 from tilewright.bench.timing import in_turns, python_timer
 
@@ -21,30 +21,42 @@ PEERS = ("PyTorch", "ONNX Runtime", "OpenVINO")
 TOLERANCE = 3e-4
 # For each table: the geometric mean and the worst row, against the fastest peer of each.
 TARGETS = {"layers": (1.15, 0.85), "models": (1.2, 1.0), "models on two threads": (1.1, None)}
+QUANTIZED, QUANTIZED_TARGET = "quantized", 1.1
 
 
-def contenders(path, module, arrays, threads):
+def beside_onnx_runtime(path, arrays, threads, params=None):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     session = onnxruntime.InferenceSession(path, options)
     feeds = dict(zip((each.name for each in session.get_inputs()), arrays, strict=True))
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
-    kernel, tensors = tilewright.compile(path, threads=threads), list(map(torch.from_numpy, arrays))
-    torch.set_num_threads(threads)
+    kernel = tilewright.compile(path, threads=threads, params=params or {})
     return {
         "Tilewright": lambda: kernel(*arrays),
-        "PyTorch": lambda: module(*tensors).numpy(),
-        "ONNX Runtime": lambda: session.run(None, feeds)[0],
+        "ONNX Runtime": lambda: session.run(None, feeds),
+    }
+
+
+def contenders(path, module, arrays, threads):
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    tensors = list(map(torch.from_numpy, arrays))
+    torch.set_num_threads(threads)
+    return beside_onnx_runtime(path, arrays, threads) | {
+        "PyTorch": lambda: module(*tensors),
         "OpenVINO": lambda: request.infer(arrays, share_inputs=True, share_outputs=True)[0],
     }
 
 
+def first_result(call):
+    results = call()
+    return np.asarray(results[0] if isinstance(results, tuple | list) else results)
+
+
 def measure(title, calls, seconds, threads):
     """Our time, and our speed over each peer's."""
-    wanted = calls["PyTorch"]()
+    wanted = first_result(calls["PyTorch"])
     for name, call in calls.items():
-        if not np.abs(call() - wanted).max() <= TOLERANCE * np.abs(wanted).max():
+        if not np.abs(first_result(call) - wanted).max() <= TOLERANCE * np.abs(wanted).max():
             raise SystemExit(f"{title}: {name} gives another result than PyTorch")
     samples = in_turns({name: python_timer(call) for name, call in calls.items()}, seconds, threads)
     ours = samples["Tilewright"]
@@ -66,10 +78,33 @@ def layer_rows(pattern, seconds):
 
 
 def model_rows(pattern, seconds, threads):
-    for model in (model for model in MODELS if fnmatch(model.name, pattern)):
+    with_modules = (model for model in MODELS + FURTHER_MODELS if isinstance(model, Model))
+    for model in (model for model in with_modules if fnmatch(model.name, pattern)):
         arrays = list(model.example()[0].values())
         calls = contenders(model.file(".onnx"), model.module(), arrays, threads)
         yield measure(model.title, calls, seconds, threads)
+
+
+def quantized_report(seconds):
+    """`compile` checks the result against ONNX Runtime's, within the noise of the quantization."""
+    model = next(model for model in FURTHER_MODELS if model.name == "xenova_quantized")
+    arrays = list(model.example()[0].values())
+    calls = beside_onnx_runtime(model.file(".onnx"), arrays, 1, model.params)
+    samples = in_turns({name: python_timer(call) for name, call in calls.items()}, seconds, 1)
+    ours = samples["Tilewright"]
+    lead = samples["ONNX Runtime"].over(ours).value
+    return (
+        f"Xenova's quantized MiniLM-L6 takes {duration(ours.median_s)} for 128 tokens: "
+        f"{lead:.2f} x ONNX Runtime (target {verdict(lead, QUANTIZED_TARGET)})."
+    )
+
+
+def table_of(name, pattern, seconds):
+    if name == QUANTIZED:
+        return quantized_report(seconds)
+    if name == "layers":
+        return report(name, list(layer_rows(pattern, seconds)))
+    return report(name, list(model_rows(pattern, seconds, 2 if "two" in name else 1)))
 
 
 def report(name, rows):
@@ -85,7 +120,8 @@ def report(name, rows):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.models.speed", description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(TARGETS), help=", ".join(TARGETS))
+    tables = [*TARGETS, QUANTIZED]
+    parser.add_argument("tables", nargs="*", default=tables, help=", ".join(tables))
     parser.add_argument("--only", default="*", help="a wildcard for rows; nothing is published")
     parser.add_argument("--seconds", type=float, default=6, help="for one model")
     options = parser.parse_args()
@@ -94,13 +130,7 @@ def main():
     setting = f"{cpu()} {versions}, OpenVINO {openvino.__version__.partition('-')[0]}."
     with torch.no_grad():
         for name in options.tables:
-            threads = 2 if "two" in name else 1
-            rows = (
-                layer_rows(options.only, options.seconds)
-                if name == "layers"
-                else model_rows(options.only, options.seconds, threads)
-            )
-            text = report(name, list(rows))
+            text = table_of(name, options.only, options.seconds)
             print(text.rpartition("\n")[2])
             if options.only == "*":
                 publish(name, f"{setting}\n\n{text}")

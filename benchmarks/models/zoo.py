@@ -177,7 +177,7 @@ class PublishedEncoder(Entry):
 
 MINILM, XENOVA = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
 CLASSIFIER, DECODER = "AutoModelForImageClassification", "AutoModelForCausalLM"
-# These are timed against other runtimes.
+# Their compilation is timed too.
 MODELS = [
     Model("minilm", "MiniLM-L6, 128 tokens", MINILM, "AutoModel", "last_hidden_state", 128),
     Model("resnet50", "ResNet-50", "microsoft/resnet-50", CLASSIFIER, "logits"),

@@ -70,9 +70,24 @@ FLOAT_COMPARISONS = (
 
 
 def compare(predicate: str, left: Index, right: Index) -> ir.Value:
-    code = integer_attribute(COMPARISONS.index(predicate))
+    return compare_integers(predicate, index(left), index(right))
+
+
+def compare_integers(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return _comparison("arith.cmpi", COMPARISONS.index(predicate), left, right)
+
+
+def compare_floats(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return _comparison("arith.cmpf", FLOAT_COMPARISONS.index(predicate), left, right)
+
+
+def _comparison(name: str, code: int, left: ir.Value, right: ir.Value) -> ir.Value:
     boolean = ir.IntegerType.get_signless(1)
-    return create("arith.cmpi", [index(left), index(right)], [boolean], predicate=code).result
+    return create(name, [left, right], [boolean], predicate=integer_attribute(code)).result
+
+
+def select(condition: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+    return create("arith.select", [condition, then, otherwise], [then.type]).result
 
 
 def binary(name: str, left: ir.Value, right: ir.Value) -> ir.Value:

@@ -288,7 +288,7 @@ class Fold(Step):
 
 
 class Decompose(Step):
-    """Splits a softmax, a packing or a product with zero points into its parts."""
+    """Splits a softmax, a packing, an arg-max or a product with zero points into its parts."""
 
     kind = "decompose"
 
@@ -327,6 +327,9 @@ class OnlineSoftmax(Step):
     kind = "online_softmax"
     rows: Count = Field(64, description="Of the softmax, in one tile.")
     columns: Count | None = Field(None, description="Of each row, at a time. Default: all.")
+    pack: StrictBool = Field(
+        False, description="First copies each head's keys and values together."
+    )
 
 
 class Unroll(Step):

@@ -16,7 +16,7 @@ def online(**keys):
 @pytest.mark.parametrize(
     ("program", "keys"),
     [
-        (attention(4, 6), {}),
+        (attention(4, 6), {"pack": True}),
         (attention(5, 7, "causal", adds=True), {"rows": 2, "columns": 3}),
         (attention(4, 8, "mask", "guard", element="f64"), {"rows": 1, "columns": 2}),
         (attention(5, 7, "mask", "less the largest"), {"rows": 3}),

@@ -7,6 +7,7 @@ from iree.compiler import ir
 from tilewright.ir.body import is_cheap, is_passthrough, is_product, is_streamed
 from tilewright.ir.bufferization import needs_bufferizing
 from tilewright.ir.edit import defining_op, enclosing_function, users
+from tilewright.ir.ops.arg_extremes import extreme_of
 from tilewright.ir.ops.zero_points import factors_of
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.schedule.auto.attention import attention_at, online_softmaxes
@@ -17,14 +18,14 @@ from tilewright.schedule.steps.shared.producers import before_unit_reshapes, is_
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Bufferize, Decompose, Fold, FuseElementwise, Inline
 
+LONG_ROW = 64
+
 
 def tensor_steps(scope: Scope) -> Iterator[Step]:
     if softmaxes := [op for op in _softmaxes(scope) if not attention_at(op, scope.target)]:
         yield Decompose(match=scope.address(softmaxes))
-    if quantized := [
-        view.op for view in scope.views() if factors_of(view) and not scope.target.gpu
-    ]:
-        yield Decompose(match=scope.address(quantized))
+    if not scope.target.gpu and (wholes := [it.op for it in scope.views() if _has_fast_parts(it)]):
+        yield Decompose(match=scope.address(wholes))
     if consumers := [view.op for view in scope.views() if _reads_rearranged(view)]:
         yield Fold(match=scope.address(consumers))
     yield from stages_on_tensors(scope)
@@ -42,6 +43,16 @@ def tensor_steps(scope: Scope) -> Iterator[Step]:
 
 def _softmaxes(scope: Scope) -> list[ir.Operation]:
     return [op for op in scope.ops() if op.name == "linalg.softmax"]
+
+
+def _has_fast_parts(view: Structured) -> bool:
+    """An arg-max along other dimensions has its lanes on the results."""
+    if factors_of(view):
+        return True
+    if not extreme_of(view) or not all(map(users, list(view.op.results)[1:])):
+        return False
+    (loop,) = view.carried_loops
+    return view.maps[0][-1].loop == loop and (view.static_sizes()[loop] or 0) >= LONG_ROW
 
 
 def _reads_rearranged(view: Structured) -> bool:

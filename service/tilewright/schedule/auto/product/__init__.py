@@ -111,12 +111,11 @@ def _cache_tile(
     """`room` is for the wide operand's block. The reduction stays whole if a panel fits L2."""
     tile = [0] * shape.view.loop_count
     most, panel_bytes = shape.target.l2_bytes // 2, _panel_bytes(shape, roles)
-    longest = max(shape.view.carried_loops, key=shape.sizes.__getitem__)
-    is_kept = shape.is_constant(roles.wide) and panel_bytes <= 2 * most
-    if is_packed and not is_kept and (panel_bytes > most or shape.bound[longest] is None):
-        parts = math.ceil(2 * panel_bytes / most)
-        tile[longest] = share(shape.sizes[longest], parts, CORRECTED_K_TILE)
-        panel_bytes = panel_bytes * tile[longest] // shape.sizes[longest]
+    cut = _loop_to_cut(shape, panel_bytes / most)
+    if is_packed and (panel_bytes > most or shape.bound[cut] is None):
+        parts, size = math.ceil(panel_bytes / min(room, most // 2)), shape.sizes[cut]
+        tile[cut] = share(size, parts, CORRECTED_K_TILE if size > CORRECTED_K_TILE else 1)
+        panel_bytes = panel_bytes * tile[cut] // size
     panels = math.ceil(shape.sizes[roles.lane] / roles.kernel.columns)
     is_reused = shape.count(roles.sharing) > roles.kernel.rows
     blocks = math.ceil(panels / max(room // panel_bytes, 1)) if is_reused or is_packed else 1
@@ -132,6 +131,14 @@ def _cache_tile(
     for loop in roles.batches if is_packed or threads > 1 else ():
         tile[loop] = int(shape.bound[loop] != 1)
     return tile
+
+
+def _loop_to_cut(shape: Shape, parts: float) -> int:
+    """Cut along the outermost reduction, a panel's blocks are runs that can be prefetched."""
+    loops = shape.view.carried_loops
+    longest = max(loops, key=shape.sizes.__getitem__)
+    is_enough = shape.sizes[loops[0]] > parts > 1 and loops[0] != shape.dot_loop
+    return loops[0] if is_enough and shape.bound[longest] is not None else longest
 
 
 def share(size: int, parts: int, grain: int) -> int:

@@ -14,6 +14,8 @@ L2_CYCLES_PER_VECTOR = 2
 TILE_OVERHEAD = 20
 # Each row of the other operand is an address in a general register.
 MAX_ROWS = 12
+# But those of a convolution are neighbours.
+MAX_WINDOW_ROWS = 16
 # Between equal tiles, the one with fewer loads wins.
 LOAD_WEIGHT = 0.05
 
@@ -42,14 +44,29 @@ class Scratch:
 
 @functools.cache
 def best_microkernel(
-    m: int, n: int, k: int, lanes: int, registers: int, scratch: Scratch
+    m: int,
+    n: int,
+    k: int,
+    lanes: int,
+    registers: int,
+    scratch: Scratch,
+    most_rows: int = MAX_ROWS,
+    store_cycles: int = 0,
 ) -> Microkernel:
-    """Edge tiles are costed too, so that 25 rows become 5 x 5 and not 4 x 6 + 1."""
+    """Edge tiles are costed too, so that 25 rows become 5 x 5 and not 4 x 6 + 1.
+
+    `store_cycles` are for each column of vectors, where it is transposed on its way out.
+    """
     all_vectors = math.ceil(n / lanes)
     candidates = [
-        Microkernel(rows, min(vectors * lanes, n), _plane(m, rows, all_vectors, vectors, k))
+        Microkernel(
+            rows,
+            min(vectors * lanes, n),
+            _plane(m, rows, all_vectors, vectors, k)
+            + math.ceil(m / rows) * all_vectors * store_cycles / k,
+        )
         for vectors in range(1, min(all_vectors, registers) + 1)
-        for rows in range(1, min(m, MAX_ROWS) + 1)
+        for rows in range(1, min(m, most_rows) + 1)
         if rows * vectors + scratch.needed(rows, vectors) <= registers
     ]
     return min(candidates, key=lambda kernel: kernel.cycles)

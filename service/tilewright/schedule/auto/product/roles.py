@@ -8,7 +8,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tilewright.schedule.auto.product.microkernel import Microkernel, Scratch, best_microkernel
+from tilewright.schedule.auto.product.microkernel import (
+    MAX_ROWS,
+    MAX_WINDOW_ROWS,
+    Microkernel,
+    Scratch,
+    best_microkernel,
+)
 from tilewright.schedule.auto.product.shape import SHORTS_PER_DOT, Shape
 
 # Cycles to move one vector through a transposition, or to add up its lanes.
@@ -46,10 +52,15 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
     sharing = [loop for loop in view.parallel_loops if loop not in view.loops_of(wide)]
     batches = [loop for loop in view.parallel_loops if loop not in (lane, *sharing)]
     room = shape.lanes, shape.target.vector_registers, _scratch(shape, 1 - wide)
+    most_rows = MAX_ROWS if shape.is_matmul else MAX_WINDOW_ROWS
+    is_transposed = not shape.is_contiguous(len(view.inputs), lane)
+    store_cycles = SHUFFLE_CYCLES * shape.lanes * is_transposed
     choices: list[int | None] = [*sharing] or [None]
     for row in choices:
         rows = 1 if row is None else shape.sizes[row]
-        kernel = best_microkernel(rows, shape.sizes[lane], shape.depth, *room)
+        kernel = best_microkernel(
+            rows, shape.sizes[lane], shape.depth, *room, most_rows, store_cycles
+        )
         cycles = kernel.cycles * math.prod(shape.sizes) / (rows * shape.sizes[lane])
         cycles += _rearranging_cycles(shape, lane, wide)
         yield Roles(lane, wide, row, sharing, batches, kernel, cycles)
@@ -70,8 +81,7 @@ def _scratch(shape: Shape, narrow: int) -> Scratch:
 
 def _rearranging_cycles(shape: Shape, lane: int, wide: int) -> float:
     """For the operands that are not contiguous across the lanes."""
-    output = len(shape.view.inputs)
-    moved = 0.0 if shape.is_contiguous(output, lane) else 2 * shape.elements(output)
+    moved = 0.0 if shape.is_contiguous(len(shape.view.inputs), lane) else shape.elements(-1)
     if not shape.is_contiguous(wide, lane):
         if shape.dimension(wide, lane) is None:  # A window cannot be packed, so each use gathers.
             moved += math.prod(shape.sizes) * GATHER_SHARE

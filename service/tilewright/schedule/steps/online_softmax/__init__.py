@@ -19,6 +19,7 @@ from tilewright.ir.edit import (
 from tilewright.ir.ops.attention import Attention, attention_around
 from tilewright.ir.tags import describe
 from tilewright.ir.types import element_type
+from tilewright.schedule.steps.online_softmax.packing import is_scattered, packed
 from tilewright.schedule.steps.online_softmax.running import RunningSums, is_nan_guard
 from tilewright.schedule.steps.online_softmax.tiles import Rows, filler_of
 from tilewright.schedule.steps.shared.step_context import StepContext
@@ -36,11 +37,13 @@ def online_softmax(
             f"{describe(obstacle)} needs whole rows, and a block of columns has only part of each",
             "leave out `columns`",
         )
+    if step.pack and not is_scattered(found):
+        context.remark("`pack` copies nothing, since each head's keys and values lie together")
     product, products = found.product.view.op, list[ir.Operation]()
     height = min(step.rows, found.queries)
     full = found.queries // height * height
     with before(product):
-        result = _destination(found)
+        found, result = packed(found) if step.pack else found, _destination(found)
         # The last rows get a loop of their own, so that every tile has constant sizes.
         for starts in filter(None, [range(0, full, height), range(full, found.queries, height)]):
             loop = _forall([range(found.batches), starts], result)

@@ -198,7 +198,5 @@ def _reciprocal_or_zero(total: ir.Value) -> ir.Value:
 
 def _unless(predicate: str, left: ir.Value, right: ir.Value, value: ir.Value) -> ir.Value:
     """The value, or 0 where the comparison holds."""
-    code = build.integer_attribute(build.FLOAT_COMPARISONS.index(predicate))
-    holds = create("arith.cmpf", [left, right], [ir.IntegerType.get_signless(1)], predicate=code)
-    zero = build.constant(0, value.type)
-    return create("arith.select", [holds.result, zero, value], [value.type]).result
+    holds = build.compare_floats(predicate, left, right)
+    return build.select(holds, build.constant(0, value.type), value)

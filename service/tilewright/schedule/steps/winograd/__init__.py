@@ -12,7 +12,7 @@ from tilewright.ir.affine import Affine, Map, loop_index, projection
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
 from tilewright.ir.constant_buffers import is_constant_buffer, mark_constant, outside_of_loops
-from tilewright.ir.edit import after, before, body, create, defining_op, erase, inside
+from tilewright.ir.edit import after, before, body, defining_op, erase, inside
 from tilewright.ir.ops.convolution import Convolution, convolution
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import (
@@ -163,9 +163,7 @@ def _unless_finite(
     flat = storage.collapse(maker.operands[0], [rank + 1])
     storage.helper(make_generic([flat], [total], [projection([0]), ()], 1, [0], _add))
     times_zero = build.binary("arith.mulf", build.load(total, []), zero)
-    predicate = build.integer_attribute(build.FLOAT_COMPARISONS.index("uno"))
-    boolean = ir.IntegerType.get_signless(1)
-    is_spoilt = create("arith.cmpf", [times_zero, zero], [boolean], predicate=predicate).result
+    is_spoilt = build.compare_floats("uno", times_zero, zero)
     return inside(body(build.if_then(is_spoilt)))
 
 
