@@ -59,7 +59,7 @@ def test_all_workers_end_at_once_and_more_of_them_reach_more_kernels():
 
 
 def test_other_workers_winners_count_and_one_that_never_answers_is_named(tuned_with, monkeypatch):
-    crew = Mock(size=lambda: 2)
+    crew = Mock(size=lambda: 2, begun=lambda _: [])
     crew.findings.return_value = {SECOND: Findings(has_ended=True, steps=OTHER_STEPS)}
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 1000 * crew.findings.called)
     monkeypatch.setattr(models, "time", clock)

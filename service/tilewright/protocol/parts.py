@@ -1,11 +1,12 @@
 """The parts of a model's search, which workers do for each other. No client sees them."""
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from tilewright.protocol.requests import Label, Positive, TuneRequest
 from tilewright.protocol.results import Trial
 
 MOST_PARTS = 1000
+KERNELS = TypeAdapter(list[str])
 
 
 class Part(BaseModel):

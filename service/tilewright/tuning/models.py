@@ -43,6 +43,9 @@ class Crew(Protocol):
     def size(self) -> int:
         """0 if there is nobody to hand kernels to."""
 
+    def begun(self, kernels: list[str]) -> list[str]:
+        """Those that an earlier attempt at this search handed out."""
+
     def hand_out(self, parts: list[Part]) -> None:
         """They start in this order, one on each worker at a time."""
 
@@ -76,8 +79,11 @@ class ModelSearch:
         reserve_s = FINALS * (time.monotonic() - building + TIMING_SHARE * self._request.budget_s)
         end = self._began + self._request.budget_s - reserve_s
         workers = crew.size() if crew else 0
-        budgets = divide(_shares(self._start), end - time.monotonic(), max(workers, 1))
+        shares = _shares(self._start)
+        budgets = divide(shares, end - time.monotonic(), max(workers, 1))
         if crew and workers:
+            # Those keep the budgets that they have.
+            budgets = dict.fromkeys(crew.begun(list(shares)), self._request.budget_s) or budgets
             self._hand_out(budgets, crew, workers)
         else:
             self._search_here(budgets, search_alone, end)

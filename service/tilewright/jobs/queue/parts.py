@@ -16,7 +16,7 @@ from tilewright.jobs.queue.roster import Roster
 from tilewright.jobs.queue.store import Store, StoredJob, Submission, part_id
 from tilewright.jobs.sandbox.supervision import Service
 from tilewright.protocol import Problem
-from tilewright.protocol.parts import Findings, Part, Parts
+from tilewright.protocol.parts import KERNELS, Findings, Part, Parts
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +31,13 @@ class Delegation:
         self._job_id, self._search = job_id, search
         self._parts: dict[str, Part] = {}
         self._are_queued = False
+        self._earlier: set[str] = set()
         self._findings: dict[str, Findings] = {}
 
     def services(self) -> dict[str, Service]:
         return {
             "crew": self._crew,
+            "begun": self._begun,
             "hand_out": self._hand_out,
             "findings": self._tell_findings,
             "call_off": self._call_off,
@@ -48,10 +50,16 @@ class Delegation:
         """0 where the search does better to keep its kernels."""
         try:
             workers = len(self._roster.offering(self._search.cpu))
-            return max(workers, 1) if workers > 1 or self._store.parts_of(self._job_id) else 0
+            self._earlier = set(self._store.parts_of(self._job_id))
+            return max(workers, 1) if workers > 1 or self._earlier else 0
         except sa.exc.SQLAlchemyError as error:
             logger.warning("searching without other workers", extra=faults.for_log(error))
             return 0
+
+    async def _begun(self, text: str) -> tuple[str, str]:
+        kernels = KERNELS.validate_json(text)
+        begun = [name for name in kernels if part_id(self._job_id, name) in self._earlier]
+        return "kernels", json.dumps(begun)
 
     async def _hand_out(self, text: str) -> None:
         parts = Parts.model_validate_json(text).parts
@@ -77,9 +85,7 @@ class Delegation:
                 self._findings[part.kernel] = self._findings_of(self._store.find(job_id))
 
     def _enqueue(self) -> None:
-        """What an earlier attempt at the search has queued is kept, if it is still wanted."""
-        for job_id in set(self._store.parts_of(self._job_id)) - self._parts.keys():
-            self._store.cancel(job_id)
+        """What an earlier attempt at the search has queued stays as it is."""
         search = self._search
         for job_id, part in self._parts.items():
             budget_s = min(part.budget_s, search.task.budget_s)
