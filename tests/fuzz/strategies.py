@@ -46,7 +46,8 @@ def _draw_step(random, module, is_first):
         return {"auto": {}}
     ops, chain = select(module, Match(op=[ALL_LINALG]), any_op=False), chain_of(module)
     if chain and not structured(chain[0]) and chain[0] not in ops and random.random() < 0.4:
-        return {"unroll": {**unroll(random, None), "optional": True}}
+        draw = random.choice([unroll, unroll, peel])
+        return {draw.__name__: {**draw(random, None), "optional": True}}
     if not ops:
         return None
     if chain and chain[0] in ops and random.random() < 0.65:
@@ -121,6 +122,8 @@ def _weights(view, earlier, precedes_another):
         fuse_elementwise: 10 if can_merge else 0.2,
         fold: 10 if follows_a_view and not is_in_loop else 0.1,
         pack: 4 if is_product else 0.1,
+        pad: 3,
+        peel: 3 if is_in_loop else 0.1,
         prefetch: 2 if is_in_loop else 0.1,
         unroll: 2 if is_in_loop else 0.1,
         lower: 4 if is_product else 2,
@@ -214,6 +217,14 @@ def pack(random, view):
 
 def unroll(random, view):
     return {"factor": random.choice([2, 2, 3, 4, "full"]), "depth": random.choice([1, 1, 1, 2, 3])}
+
+
+def pad(random, view):
+    return _sometimes(random, 0.7, multiples=[random.choice([0, 1, 2, 3, 4]) for _ in view.loops])
+
+
+def peel(random, view):
+    return _sometimes(random, 0.3, depth=random.choice([2, 3]), front=True)
 
 
 def prefetch(random, view):

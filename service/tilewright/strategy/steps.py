@@ -225,6 +225,17 @@ class Promote(Step):
         return self
 
 
+class Pad(Step):
+    """Has the op run on padded copies of its operands, so that its loops have no edge."""
+
+    kind = "pad"
+    multiples: list[Index] | None = Field(
+        None,
+        description="One per loop: its bound is rounded up to a multiple of this. 0, or a missing "
+        "trailing number, leaves a loop alone. Default: 1 for all.",
+    )
+
+
 class Vectorize(Step):
     """Rewrites the op as `vector` ops, partial tiles included."""
 
@@ -340,6 +351,14 @@ class Unroll(Step):
         description="A number, or `full`."
     )
     depth: Count = Field(1, description="Which loop, counted outward from the op.")
+
+
+class Peel(Step):
+    """Splits the partial last trip off the matched loop, or off a loop around the op."""
+
+    kind = "peel"
+    depth: Count = Field(1, description="Which loop, counted outward from the op.")
+    front: StrictBool = Field(False, description="Splits off the first trip instead.")
 
 
 class Prefetch(Step):

@@ -17,6 +17,8 @@ from tilewright.schedule.steps.interchange import interchange
 from tilewright.schedule.steps.lower import lower
 from tilewright.schedule.steps.online_softmax import online_softmax
 from tilewright.schedule.steps.pack import pack
+from tilewright.schedule.steps.pad import pad
+from tilewright.schedule.steps.peel import peel
 from tilewright.schedule.steps.prefetch import prefetch
 from tilewright.schedule.steps.promote import promote
 from tilewright.schedule.steps.shared.step_context import StepContext
@@ -62,6 +64,8 @@ PATTERNS = {
     "mark": Pattern(_select, any_op=True),
     "online_softmax": Pattern(online_softmax),
     "pack": Pattern(pack),
+    "pad": Pattern(pad, on_buffers=True),
+    "peel": Pattern(peel, backwards=True, any_op=True),
     "prefetch": Pattern(prefetch, on_buffers=True),
     "promote": Pattern(promote, on_buffers=True),
     "skew": Pattern(skew, on_buffers=True, takes_loops=True),

@@ -59,7 +59,7 @@ def plan_operands(view: Structured, step: Promote, bounds: Bounds) -> list[Promo
             view.operands[number],
             _layout(view.operands[number], number, step, bounds),
             is_output=number in outputs,
-            is_copied_in=number not in outputs or not _is_overwritten(view, number, bounds),
+            is_copied_in=number not in outputs or not is_overwritten(view, number, bounds),
             full_tile=full[number],
             copy_in_mark=marks_in[number],
             copy_out_mark=marks_out.get(number),
@@ -122,7 +122,7 @@ def _layout(operand: ir.Value, number: int, step: Promote, bounds: Bounds) -> La
     return Layout(sizes, room, panel, outer, inner, bounds)
 
 
-def _is_overwritten(view: Structured, number: int, bounds: Bounds) -> bool:
+def is_overwritten(view: Structured, number: int, bounds: Bounds) -> bool:
     """Whether the op writes every element of an output, and reads none."""
     loops = [result.loop for result in view.maps[number]]
     if view.is_read(number) or None in loops or len(set(loops)) < len(loops):

@@ -19,7 +19,7 @@ def padding_for(
         return {}, False
     sizes = view.sizes(bounds)
     partial = {loop for loop in view.loops if sizes[loop].constant is None}
-    neutral = _neutral_inputs(view) if partial & set(view.carried_loops) else {}
+    neutral = neutral_inputs(view) if partial & set(view.carried_loops) else {}
     obstacle = _obstacle(view, padded, partial) or _excess(view, chosen, partial)
     if neutral is None:
         obstacle = obstacle or "no padding would leave its reduction unchanged"
@@ -44,6 +44,10 @@ def _obstacle(view: Structured, padded: list[Promoted], partial: set[int]) -> st
     for loop in partial:
         if len({rooms[number][d] for number, d in view.dimensions_of(loop)}) > 1:
             return f"its operands differ in their bound for loop {loop}"
+    return fault_on_padding(view)
+
+
+def fault_on_padding(view: Structured) -> str | None:
     for op in operations(view.body)[:-1]:
         if op.name in DIVISIONS or not op.name.startswith(("arith.", "math.", "linalg.")):
             return f"its {op.name} could fault on the padding"
@@ -60,7 +64,7 @@ def _excess(view: Structured, chosen: list[Promoted], partial: set[int]) -> str 
     return None
 
 
-def _neutral_inputs(view: Structured) -> dict[int, float] | None:
+def neutral_inputs(view: Structured) -> dict[int, float] | None:
     """Values for inputs under which a reduction's term is its identity."""
     found = contraction(view)
     if found and found.is_sum_of_products:

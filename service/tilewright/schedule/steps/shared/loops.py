@@ -4,9 +4,10 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.bounds import Bounds, Progression
-from tilewright.ir.edit import ancestors, body, terminator, users
+from tilewright.ir.edit import ancestors, body, terminator, users, walk
 from tilewright.ir.tags import tag_of
 from tilewright.ir.traits import LOOPS
+from tilewright.schedule.steps.shared.step_context import StepContext
 
 
 def loop_at_depth(op: ir.Operation, depth: int) -> ir.Operation | None:
@@ -28,6 +29,16 @@ def loop_at_depth(op: ir.Operation, depth: int) -> ir.Operation | None:
             f"use a depth from 1, the innermost loop, to {len(loops)}",
         )
     return loops[depth - 1]
+
+
+def selected_inside(
+    loop: ir.Operation, depth: int, context: StepContext
+) -> tuple[list[ir.Operation], list[ir.Operation]]:
+    """The ops in the loop that the step has yet to apply to, and their loops in program order."""
+    inside = walk(loop)
+    selected = [part for part in inside if context.selects(part) and not tag_of(part).chain]
+    targets = {loop_at_depth(part, depth) for part in selected}
+    return selected, [part for part in inside if part in targets]
 
 
 def time_loop(op: ir.Operation, bounds: Bounds) -> tuple[ir.Operation, Progression]:

@@ -10,7 +10,7 @@ from tilewright.ir.context import run_passes
 from tilewright.ir.edit import ancestors, operations, walk
 from tilewright.ir.tags import error_at, retag, tag_of
 from tilewright.ir.traits import LOOPS
-from tilewright.schedule.steps.shared.loops import loop_at_depth
+from tilewright.schedule.steps.shared.loops import loop_at_depth, selected_inside
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.shared.unroll_budget import UnrollBudget
 from tilewright.schedule.steps.unroll.copies import ALWAYS_UNROLL, unroll_loop
@@ -26,10 +26,7 @@ def unroll(op: ir.Operation, step: Unroll, context: StepContext) -> list[ir.Oper
         context.remark(f"its loop at depth {step.depth} had one trip or was unrolled, and is gone")
         return [op]
     context.unroll_budget.recall(loop)
-    inside = walk(loop)
-    selected = [part for part in inside if context.selects(part) and not tag_of(part).chain]
-    targets = {loop_at_depth(part, step.depth) for part in selected}
-    loops = [part for part in inside if part in targets]
+    selected, loops = selected_inside(loop, step.depth, context)
     context.unroll_budget.reserve(loop, *_needs(loop, set(loops), step.factor, context.target))
 
     for part in selected:

@@ -58,14 +58,14 @@ class Unroller:
         start, stops, step = self.trips.start, self.trips.stops, self.trips.step
         if len(stops) > 1:
             # A remainder would start at the least of several values, which affine.for cannot say.
-            return self._loop([start], stops, factor, values, guards=stops)
+            return self.new_loop([start], stops, factor, values, guards=stops)
         stride = step * factor
         end = start + (stops[0] - start + (step - 1)) // stride * stride
-        values = self._loop([start], [end], factor, values)
+        values = self.new_loop([start], [end], factor, values)
         if self.bounds.proves(end >= stops[0]):
             return values
         starts = [end] if self.bounds.proves(stops[0] >= start) else [end, start]
-        return self._loop(starts, stops, 1, values)
+        return self.new_loop(starts, stops, 1, values)
 
     def copies(self, start: Affine, count: int, values: Values, stops: Sequence[Affine]) -> Values:
         """A copy that may lie past one of the `stops` is put under an `scf.if`."""
@@ -94,7 +94,7 @@ class Unroller:
             create("scf.yield", values)
         return list(guard.results)
 
-    def _loop(
+    def new_loop(
         self,
         starts: list[Affine],
         stops: list[Affine],
