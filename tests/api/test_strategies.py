@@ -1,4 +1,5 @@
 from tests.support.service import problem
+from tests.support.transforming import matmul
 from tilewright import strategy
 
 
@@ -26,6 +27,18 @@ def test_validation_reads_op_definitions(client):
     response = client.post("/v1/strategies/validate", json={"strategy": text})
     [diagnostic] = problem(response, 422)["diagnostics"]
     assert (diagnostic["source"], diagnostic["line"]) == ("strategy", 4)
+
+
+def test_conversion_both_ways(client):
+    route, program = "/v1/strategies/convert", matmul(8, 8, 8)
+    steps = "version: 1\nsteps:\n  - tile: {match: linalg.matmul, sizes: [4]}\n"
+    request = {"strategy": steps, "to": "transform", "program": program}
+    text = client.post(route, json=request).raise_for_status().json()["strategy"]
+    assert "tile_using_for %matmul tile_sizes [4]" in text
+    form = {"strategy": ("a.mlir", text), "to": (None, "yaml")}
+    assert client.post(route, files=form).raise_for_status().json()["strategy"] == steps
+    response = client.post(route, json={"strategy": "steps: [inline]", "to": "transform"})
+    assert "`inline` has no counterpart" in problem(response, 422)["diagnostics"][0]["message"]
 
 
 def test_the_schema_is_served(client):

@@ -65,6 +65,11 @@ def assert_accepted(text):
     _run_tool([OPT], text)
 
 
+def optimized(text, *options):
+    """What `mlir-opt` prints."""
+    return _run_tool([OPT, *options], text)
+
+
 def run_main(text, *, pass_fds=()):
     """Lowers and runs a module's `@main`, and returns what it printed."""
     passes = ",".join(TO_BUFFERS + TO_LOOPS + TO_LLVM)

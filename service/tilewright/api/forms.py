@@ -17,7 +17,7 @@ from tilewright.protocol import files
 from tilewright.settings import limits
 from tilewright.strategy.values import quote
 
-_TEXT_FIELDS = (*files.FILE_FIELDS, "strategy", "entry", "kernel", "target", "cpu")
+_TEXT_FIELDS = (*files.FILE_FIELDS, "strategy", "entry", "kernel", "target", "cpu", "to", "program")
 _LIST_FIELDS = ("emit", "flags")
 GZIP_MAGIC = b"\x1f\x8b"
 

@@ -22,6 +22,7 @@ _EXAMPLES: dict[str, dict[str, object]] = {
     "compile": {"ir": _EXAMPLE_IR, "strategy": "register-tile"},
     "compare": {"ir": _EXAMPLE_IR, "strategies": {"tiled": "register-tile", "auto": "auto"}},
     "tune": {"ir": _EXAMPLE_IR, "budget_s": 10},
+    "convert": {"strategy": "register-tile", "to": "transform", "program": _EXAMPLE_IR},
     "validate": {"strategy": "steps: [{tile: {sizes: [4, 32]}}, vectorize]"},
 }
 

@@ -42,6 +42,11 @@ class Shown(StrEnum):
     STRATEGY = "strategy"
 
 
+class Form(StrEnum):
+    YAML = "yaml"
+    TRANSFORM = "transform"
+
+
 class CacheAction(StrEnum):
     INFO = "info"
     CLEAR = "clear"
@@ -259,12 +264,33 @@ def _import(
 
 @command("strategies", "Strategies")
 def _strategies(
-    name: Annotated[str | None, Argument(metavar="NAME", help="The one to print.")] = None,
+    where: Where,
+    name: Annotated[
+        str | None, Argument(metavar="NAME|convert", help="The one to print, or `convert`.")
+    ] = None,
+    file: Annotated[str | None, Argument(help=f"To convert. {STRATEGY_HELP}")] = None,
+    to: Annotated[Form | None, Option(help="The form to convert to.")] = None,
+    program: Annotated[
+        Path | None, Option(metavar="FILE", help="The MLIR text that the strategy is for.")
+    ] = None,
+    params: Params = None,
+    threads: Annotated[int, Option(metavar="N", help="Threads for parallel loops.")] = 1,
+    target: Target = None,
+    as_json: Json = False,
 ) -> Status:
-    """List the library's strategies, or print one."""
+    """List the library's strategies, print one, or convert steps to a transform script and back."""
     from tilewright.cli import commands
 
-    return commands.strategies(name)
+    if name != "convert":
+        if file or to or program or params or target or as_json or threads != 1:
+            usage = "write `tilewright strategies convert FILE --to yaml|transform`"
+            raise InputError.at("request", f"only `convert` takes a file and options\n{usage}")
+        return commands.strategies(name)
+    if to is None or not (file or program):
+        missing = "`--to yaml` or `--to transform`" if to is None else "a strategy or a script"
+        raise InputError.at("request", f"`strategies convert` needs {missing}")
+    given = {"to": to.value, "threads": threads, "target": target}
+    return commands.convert(file, program, params, given, where, as_json)
 
 
 @command("targets", "Strategies")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tilewright import protocol, strategy
-from tilewright.cli import fields, outputs, summary, terminal
+from tilewright.cli import fields, outputs, programs, summary, terminal
 from tilewright.cli.failures import CommandError
 from tilewright.cli.options import Checking, Choice, Program, Run, Sweeping, Where
 from tilewright.cli.outputs import Output
@@ -12,9 +12,11 @@ from tilewright.cli.progress import ProgressDisplay
 from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
 from tilewright.cli.sweep import Sweep, rows_of, status_of_rivals
+from tilewright.errors import InputError
 from tilewright.jobs.kinds import RunOnceRequest
 from tilewright.protocol import build_request
-from tilewright.protocol.files import MADE_BY_RUN
+from tilewright.protocol.files import MADE_BY_RUN, is_binary_program
+from tilewright.strategy.files import read_file
 from tilewright.targets import GPUS
 
 Emit = list[str] | None
@@ -113,6 +115,38 @@ def strategies(name: str | None) -> Status:
         terminal.print_table((name, strategy.load(name).description or "") for name in names)
     else:
         terminal.write(strategy.library.text(name))
+    return Status.OK
+
+
+def convert(
+    source: str | None,
+    program: Path | None,
+    params: list[str] | None,
+    given: fields.Fields,
+    where: Where,
+    as_json: bool,
+) -> Status:
+    path = program and programs.file(program)
+    if path and is_binary_program(programs.start_of(path), path.name):
+        hint = "write it as text first: `tilewright import FILE -o NAME.mlir`"
+        raise InputError.at("request", f"{program} is no MLIR text\n{hint}")
+    names = {
+        "ir": fields.label(str(program or "ir")),
+        "strategy": fields.strategy_label(source or ""),
+    }
+    request = build_request(
+        protocol.ConvertRequest,
+        strategy=source and fields.strategy_source(source),
+        program=path and read_file(path),
+        params=fields.assignments("--param", params),
+        names=names,
+        **given,
+    )
+    result = result_of("convert", request, send("convert", request, where), as_json)
+    if not as_json:
+        for remark in result.remarks:
+            terminal.say(f"remark: {remark}", stderr=True)
+        terminal.write(result.strategy)
     return Status.OK
 
 

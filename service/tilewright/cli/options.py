@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-STRATEGY_HELP = "A YAML file or a library name."
+STRATEGY_HELP = "A YAML file, a transform script or a library name."
 RUNNING, SIZES, SERVER = "Running the program", "Several sizes", "Server"
 
 Strategy = Annotated[

@@ -18,7 +18,7 @@ from tilewright.jobs.kinds import Reply
 from tilewright.protocol import Job, Problem, ProgramRequest, Progress
 from tilewright.strategy.values import quote
 
-ROUTES = {"validate": "/v1/strategies/validate"}
+ROUTES = {"validate": "/v1/strategies/validate", "convert": "/v1/strategies/convert"}
 # The server bounds a job's time, but not its wait in the queue.
 TIMEOUT = httpx.Timeout(30, connect=10, read=None)
 CANCEL_TIMEOUT_S = 5

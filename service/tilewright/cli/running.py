@@ -13,7 +13,7 @@ from tilewright.cli.progress import ProgressDisplay
 from tilewright.errors import InputError
 from tilewright.jobs import child
 from tilewright.jobs.kinds import ExportRequest, Reply
-from tilewright.protocol import Problem, ProgramRequest, Progress
+from tilewright.protocol import ConvertRequest, Problem, ProgramRequest, Progress
 from tilewright.strategy.used_files import text_of
 from tilewright.strategy.values import quote
 from tilewright.targets import host
@@ -59,5 +59,9 @@ def result_of(kind: str, request: BaseModel, reply: Reply, as_json: bool) -> Any
 
 def failure(problem: Problem, request: BaseModel) -> CommandError:
     texts = {key: text for key, it in request if isinstance(text := text_of(it), str)}
-    names = request.names.model_dump() if isinstance(request, ProgramRequest) else {}
+    if "program" in texts:
+        texts["ir"] = texts["program"]
+    names = {}
+    if isinstance(request, ProgramRequest | ConvertRequest):
+        names = request.names.model_dump()
     return CommandError(problem, names, texts)

@@ -20,6 +20,7 @@ from tilewright.jobs.sandbox.channel import TASK, WITH_TRIALS, Channel
 from tilewright.jobs.validation import validate
 from tilewright.jobs.workshop_client import WorkshopClient, serve_task
 from tilewright.pipeline import phases
+from tilewright.pipeline.converting import convert
 from tilewright.pipeline.running import run_once
 from tilewright.protocol.files import FILE_FIELDS
 from tilewright.protocol.parts import PartRequest
@@ -62,7 +63,8 @@ def serve(channel: Channel) -> None:
             outcome.remarks = [*outcome.remarks, *_on_weights(outcome, program)]
         result = outcome.model_dump_json()
     except Exception as error:
-        names = program.names.model_dump() if program else None
+        named = request if isinstance(request, protocol.ConvertRequest) else program
+        names = named.names.model_dump() if named else None
         channel.send("problem", explain(error, names).model_dump_json())
     else:
         channel.send("result", result)
@@ -95,6 +97,8 @@ def _perform(request: BaseModel, channel: Channel) -> BaseModel:
             return pipeline.compile(request, exclusive=channel.exclusive)
         case protocol.TransformRequest():
             return pipeline.transform(request)
+        case protocol.ConvertRequest():
+            return convert(request)
         case ExportRequest():
             return pipeline.export(
                 request.request,

@@ -253,3 +253,17 @@ class ValidateRequest(Closed):
     params: Parameters = Field({})
     target: Label = "host"
     threads: int = Field(1, ge=1, le=MOST_THREADS)
+
+
+class ConvertRequest(Closed):
+    """Writes steps as a transform script, or a script as steps."""
+
+    strategy: StrategySource | None = Field(
+        None, description="Steps or a script. Default: the script in `program`, or else `auto`."
+    )
+    to: Literal["yaml", "transform"] = Field(description="The form to write.")
+    program: str | None = Field(None, description="The MLIR text that the strategy is for.")
+    params: Parameters = Field({})
+    target: Label = "host"
+    threads: int = Field(1, ge=1, le=MOST_THREADS)
+    names: Names = Field(Names(), description="File names for messages. `ir` is the program.")

@@ -260,3 +260,8 @@ class LibraryEntry(BaseModel):
 class ValidateResult(BaseModel):
     valid: Literal[True] = True
     strategy: str = Field(description="The strategy as it was understood, as YAML.")
+
+
+class ConvertResult(BaseModel):
+    strategy: str = Field(description="YAML, or a script in MLIR's transform dialect.")
+    remarks: list[str] = Field([], description="What the other form does differently.")

@@ -1,4 +1,4 @@
-"""The library, validation without a program, and the JSON Schema."""
+"""The library, validation without a program, conversion, and the JSON Schema."""
 
 import functools
 from typing import Any
@@ -29,6 +29,16 @@ def list_strategies() -> list[protocol.LibraryEntry]:
 async def validate_strategy(request: Request, owner: Owner, dispatcher: Dispatching) -> Response:
     """Checks a strategy as far as that is possible without IR."""
     return await Post(request, dispatcher, owner).answer("validate")
+
+
+@router.post(
+    "/strategies/convert",
+    response_model=protocol.ConvertResult,
+    openapi_extra=openapi.request_body("convert"),
+)
+async def convert_strategy(request: Request, owner: Owner, dispatcher: Dispatching) -> Response:
+    """Writes steps as a script in MLIR's transform dialect, or a script as steps."""
+    return await Post(request, dispatcher, owner).answer("convert")
 
 
 @router.get("/strategies/{name}")

@@ -204,20 +204,23 @@ class Driver:
         if not application.step.when or (ops and is_idle and WHEN in application.step.formulas):
             self.excuses.append((application.report, "turned off by `when`"))
 
+    def selection(self, step: Step) -> list[ir.Operation]:
+        """The ops that the step would take, if it ran next."""
+        if step.match:
+            return select(self.module, step.match, any_op=_takes_any_op(step))
+        if self.ran:
+            return chain_of(self.module)
+        takes = is_linalg if step.kind in ("decompose", "online_softmax") else is_structured
+        return list(filter(takes, walk(self.module.operation)))
+
     def _select(self, application: Application) -> list[ir.Operation]:
         step, report = application.step, application.report
-        any_op = step.kind in PATTERNS and PATTERNS[step.kind].any_op
+        ops = self.selection(step)
         if step.match:
-            ops = select(self.module, step.match, any_op=any_op)
             self.chain_never_began = not ops
-        elif self.ran:
-            ops = chain_of(self.module)
-        else:
-            takes = is_linalg if step.kind in ("decompose", "online_softmax") else is_structured
-            ops = list(filter(takes, walk(self.module.operation)))
         report.matched = len(ops)
         if not ops and step.when:
-            self._report_no_match(application, any_op)
+            self._report_no_match(application, _takes_any_op(step))
         return ops
 
     def _report_no_match(self, application: Application, any_op: bool) -> None:
@@ -245,3 +248,7 @@ class Driver:
     def _record(self, report: StepReport) -> None:
         self.reports.append(report)
         self.after_step(report)
+
+
+def _takes_any_op(step: Step) -> bool:
+    return step.kind in PATTERNS and PATTERNS[step.kind].any_op

@@ -49,8 +49,8 @@ class ParsedScript:
         line, column = position(op)
         return ScriptOp(self.script, op.name, line or 1, column or 1)
 
-    def sequence(self, name: str) -> ir.Operation:
-        return next(op for op in _sequences(self.module) if symbol_name(op) == name)
+    def sequence(self, name: str) -> ir.Operation | None:
+        return next((op for op in _sequences(self.module) if symbol_name(op) == name), None)
 
 
 def parse_script(script: Script) -> ParsedScript:

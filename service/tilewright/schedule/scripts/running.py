@@ -103,7 +103,7 @@ def _report(op: ScriptOp, stage: dict[str, Any]) -> StepReport:
 def _interpret(parsed: ParsedScript, payload: str, count: int) -> Any:
     """Runs the first `count` ops. Gives None after a crash."""
     options = f"entry-point={symbol_name(parsed.entry)} debug-payload-root-tag={Payload.TAG}"
-    if kinds := _further_arguments(parsed):
+    if kinds := further_arguments(parsed):
         options += f" debug-bind-trailing-args={','.join(kinds)}"
     job = {
         "interpreter": f"transform-interpreter{{{options}}}",
@@ -112,7 +112,7 @@ def _interpret(parsed: ParsedScript, payload: str, count: int) -> Any:
     return trial.judge(job) if trial.judge else rehearsal.answer(job, new_context())
 
 
-def _further_arguments(parsed: ParsedScript) -> list[str]:
+def further_arguments(parsed: ParsedScript) -> list[str]:
     """Each is bound to the ops that its type names."""
     handles = [OP_HANDLE.fullmatch(str(it.type)) for it in list(body(parsed.entry).arguments)[1:]]
     kinds = [handle[1] for handle in handles if handle and handle[1]]

@@ -1,0 +1,55 @@
+"""Writes steps as a script for MLIR 22's `--transform-interpreter`."""
+
+from iree.compiler import ir
+
+from tilewright import strategy as strategies
+from tilewright.errors import InputError
+from tilewright.schedule.conversion.outcome import Converted, Setting, compare_loops
+from tilewright.schedule.conversion.to_script import with_program, without_program
+from tilewright.schedule.conversion.to_script.ending import finish
+from tilewright.schedule.conversion.to_script.text import ScriptText
+from tilewright.schedule.conversion.to_script.writer import Writer
+from tilewright.strategy import Step, Strategy
+from tilewright.strategy.steps import Prefetch
+
+
+def to_script(strategy: Strategy, setting: Setting | None) -> Converted:
+    for key in ("ops", "kernels"):
+        if getattr(strategy, key):
+            message = f"`{key}` has no counterpart in MLIR's transform dialect\nleave it out"
+            raise InputError.at("strategy", message, *strategy.position(key))
+    writer = Writer()
+    if setting is None:
+        without_program.write_steps(writer, strategy.steps)
+        finish(writer, strategy.lowering)
+        return Converted(str(writer.text), writer.text.remarks)
+    by_steps, outcome = setting.apply(strategy)
+    steps = outcome.strategy.steps
+    if _prefetches(steps) and not _prefetches(strategy.steps):
+        writer.text.remark("MLIR has no `prefetch`, so the script does without")
+        steps = [_turned_off(step) if isinstance(step, Prefetch) else step for step in steps]
+    with setting.module.context, ir.Location.unknown():
+        with_program.write_steps(writer, steps, setting)
+    finish(writer, strategy.lowering)
+    remarks = writer.text.remarks + compare_loops(by_steps, _try_out(writer.text, setting))
+    return Converted(str(writer.text), remarks)
+
+
+def _prefetches(steps: list[Step]) -> bool:
+    return any(isinstance(step, Prefetch) for step in steps)
+
+
+def _turned_off(step: Step) -> Step:
+    return step.model_copy(update={"when": False})
+
+
+def _try_out(text: ScriptText, setting: Setting) -> ir.Module:
+    """What MLIR refuses is a fault of the step that the op stands for."""
+    try:
+        return setting.apply(strategies.load(str(text)))[0]
+    except InputError as error:
+        fault = error.diagnostics[0]
+        source = text.source_at(fault.line or 0)
+        subject = f"`{source.kind}`" if isinstance(source, Step) else "the strategy"
+        message = f"{subject} cannot be written as a script for this program: {fault.message}"
+        raise InputError.at("strategy", message, *(source.position() if source else ())) from None
