@@ -12,12 +12,18 @@ from tests.support.transforming import matmul, transformed
 from tests.support.vectors import assembly
 from tilewright.strategy import library
 
+
+def bf16_matmul(m, k, n):
+    return example("kernels/matmul_f16", M=m, K=k, N=n).replace("xf16", "xbf16")
+
+
 PROGRAMS = {
     "auto": matmul(13, 9, 70),
     "batch-matmul": example("kernels/batch_matmul", B=2, M=7, K=9, N=70),
     "conv2d": example("kernels/conv2d"),
     "data-tiling": matmul(13, 9, 70),
     "gemm": matmul(13, 260, 530),
+    "gemm-bf16": bf16_matmul(13, 71, 70),
     "gemm-i8": example("kernels/matmul_i8", M=13, K=70, N=70),
     "gemm-parallel": matmul(13, 9, 300),
     "register-tile": example("kernels/dense_relu", M=24, K=32, N=64),
@@ -45,6 +51,7 @@ WHOLE_TILES = {
     **dict.fromkeys(["auto", "data-tiling", "gemm", "gemm-parallel"], matmul(24, 64, 128)),
     "batch-matmul": example("kernels/batch_matmul", B=2, M=12, K=64, N=64),
     "conv2d": example("kernels/conv2d"),
+    "gemm-bf16": bf16_matmul(12, 64, 64),
     "gemm-i8": example("kernels/matmul_i8", M=12, K=64, N=64),
     "register-tile": matmul(24, 64, 192),
     "row-reduction": example("kernels/row_sum", M=4, N=512),
@@ -55,7 +62,11 @@ WHOLE_TILES = {
 
 @pytest.mark.parametrize(
     ("name", "cpu"),
-    [*itertools.product(FOR_CPUS, ["avx2", "avx512", "neon"]), ("gemm-i8", "vnni")],
+    [
+        *itertools.product(FOR_CPUS, ["avx2", "avx512", "neon"]),
+        ("gemm-i8", "vnni"),
+        ("gemm-bf16", "zen"),
+    ],
 )
 def test_no_innermost_loop_spills_a_vector(name, cpu):
     text = assembly(transformed(WHOLE_TILES[name], name, target=NAMES[cpu]).ir, cpu)

@@ -243,6 +243,9 @@ class Vectorize(Step):
     along: Index | None = Field(
         None, description="The loop that runs across the lanes. Default: the best one."
     )
+    bf16_dot: StrictBool = Field(
+        False, description="Multiplies bf16 in pairs, which takes denormal numbers for zero."
+    )
 
 
 class Interchange(Step):

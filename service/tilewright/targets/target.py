@@ -84,6 +84,11 @@ class Target:
         return self.has({16: "avx512bw", 8: "avx2", 4: "sse2"}[self.lanes])
 
     @property
+    def has_bf16_dot(self) -> bool:
+        """Whether one instruction adds two products of bf16 to each lane."""
+        return self.has("avx512bf16")
+
+    @property
     def has_byte_matrix(self) -> bool:
         """Whether it has Arm's products of byte matrices, and with them those of mixed signs."""
         return self.has("i8mm")

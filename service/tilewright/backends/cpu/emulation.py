@@ -44,7 +44,8 @@ def retargeted(source: str, target: Target, runner: Target) -> str:
     def definition(found: re.Match[str]) -> str:
         result, name, parameters = found.groups()
         family = name.split(".")[2]
-        lines = _scale(result) if family == "mask" else _dot(family, VECTOR.findall(parameters))
+        special = {"mask": _scale, "dpbf16ps": _bf16_dot}.get(family)
+        lines = special(result) if special else _dot(family, VECTOR.findall(parameters))
         head = f'define internal {result} @"emulated.{name}"({parameters}) {attributes}'
         return "\n".join([f"{head} {{", *lines, "}"])
 
@@ -70,6 +71,22 @@ def _dot(family: str, parameters: list[tuple[str, str]]) -> list[str]:
         lines.append(f"%sum{n} = add {result} {total}, %part{n}")
         total = f"%sum{n}"
     return [*lines, f"ret {result} {total}"]
+
+
+def _bf16_dot(sums: str) -> list[str]:
+    """The odd factors of each lane, and then the even ones. Denormals are kept."""
+    words = VECTOR.sub(r"<\1 x i32>", sums)
+    halves = VECTOR.sub(lambda found: f"<{2 * int(found[1])} x bfloat>", sums)
+    lines = [f"%words{n} = bitcast {halves} %.{n} to {words}" for n in (2, 3)]
+    total = "%.1"
+    for part, how, amount in (("odd", "and", -(1 << 16)), ("even", "shl", 16)):
+        for n in (2, 3):
+            lines.append(f"%{part}_bits{n} = {how} {words} %words{n}, splat (i32 {amount})")
+            lines.append(f"%{part}{n} = bitcast {words} %{part}_bits{n} to {sums}")
+        lines.append(f"%{part}_product = fmul {sums} %{part}2, %{part}3")
+        lines.append(f"%{part}_sum = fadd {sums} {total}, %{part}_product")
+        total = f"%{part}_sum"
+    return [*lines, f"ret {sums} {total}"]
 
 
 def _scale(vector: str) -> list[str]:

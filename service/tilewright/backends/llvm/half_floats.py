@@ -33,6 +33,13 @@ def widen_bf16(builder: Builder, bits: LLValue) -> LLValue:
     return builder.bitcast(shifted, shaped_like(F32, words))
 
 
+def bits_of_bf16(builder: Builder, value: LLValue) -> LLValue:
+    """Undoes `widen_bf16`, so that LLVM drops both."""
+    words = shaped_like(I32, value.type)
+    upper = builder.lshr(builder.bitcast(value, words), constant(words, 16))
+    return builder.trunc(upper, shaped_like(I16, words))
+
+
 def quieted(builder: Builder, value: LLValue) -> LLValue:
     """An f32 that, if it is a NaN, stays one without its low bits."""
     words = shaped_like(I32, value.type)

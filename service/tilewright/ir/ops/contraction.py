@@ -6,6 +6,9 @@ from iree.compiler import ir
 
 from tilewright.ir.maps import read_map
 
+# On a contraction that may take denormal factors and sums for zero.
+MAY_FLUSH = "tilewright.may_flush"
+
 
 @dataclass(frozen=True)
 class VectorContraction:

@@ -10,6 +10,7 @@ from tilewright.ir.tags import Tag, names_of, origin_of, set_origin, set_tag, ta
 from tilewright.schedule.steps.shared.slicing import guard_against_empty
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import tile_loops
+from tilewright.schedule.steps.vectorize.bf16_dot import multiply_in_pairs, require_bf16_pairs
 from tilewright.schedule.steps.vectorize.branches import flatten
 from tilewright.schedule.steps.vectorize.contract import dot_product_remark
 from tilewright.schedule.steps.vectorize.copies import forward_copies
@@ -21,13 +22,18 @@ from tilewright.strategy.steps import Vectorize
 def vectorize(op: ir.Operation, step: Vectorize, context: StepContext) -> list[ir.Operation]:
     view = require_structured(op)
     plan = plan_vectors(view, step.along, Bounds(), context.target)
+    if step.bf16_dot:
+        require_bf16_pairs(view, plan, context.target)
     for remark in filter(None, (*plan.remarks, dot_product_remark(view, plan, context.target))):
         context.remark(remark)
     if forwarded := forward_copies(view):
         context.remark(
             f"operands {forwarded} are used in place: their buffers would serve only once"
         )
-    return [apply_plan(op, plan)]
+    successor = apply_plan(op, plan)
+    if step.bf16_dot:
+        multiply_in_pairs(successor)
+    return [successor]
 
 
 def apply_plan(op: ir.Operation, plan: Plan) -> ir.Operation:

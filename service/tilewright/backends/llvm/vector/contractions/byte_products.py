@@ -4,17 +4,14 @@ Each 32-bit lane of an operand holds a quad: four bytes, whose products are summ
 also hold two signed numbers of 16 bits.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 from llvmlite import ir as ll
 
-from tilewright.backends.llvm import registers
 from tilewright.backends.llvm.instructions import (
     I8,
     I16,
-    I32,
     Builder,
     LLValue,
     call,
@@ -22,16 +19,15 @@ from tilewright.backends.llvm.instructions import (
     mangled,
     target_of,
 )
-from tilewright.backends.llvm.vector.contractions.products import Products, Step, in_turn
+from tilewright.backends.llvm.vector.contractions.packed_products import PackedProducts
+from tilewright.backends.llvm.vector.contractions.products import Products, in_turn
 from tilewright.backends.llvm.vector.elementwise import Extended
-from tilewright.backends.llvm.vector.layout import Group
 from tilewright.backends.llvm.vector.shuffles import Register
 from tilewright.backends.llvm.vector.values import POSITION, Vector
 
 QUAD = 4
 NARROW = ("i8", "i16")
 SIGN_BITS = -0x7F7F7F80  # 0x80 in each byte
-SMALLEST_REGISTER_LANES = 4
 
 
 @dataclass(frozen=True)
@@ -67,70 +63,12 @@ def _bytes(vector: Vector) -> Bytes | None:
     return Bytes(vector, signed=True) if str(vector.element) in NARROW else None
 
 
-class ByteProducts(Products):
+class ByteProducts(PackedProducts):
     depth = QUAD
 
     def __init__(self, products: Products, left: Bytes, right: Bytes) -> None:
         super().__init__(products.combine, left.vector, right.vector)
         self.signed = (left.signed, right.signed)
-        self.broadcasts: set[Register] = set()
-
-    def accumulate(self, starts: Sequence[LLValue], steps: Sequence[Step]) -> list[LLValue]:
-        widths = [_register_lanes(registers.width(start)) for start in starts]
-        totals = list(map(partial(registers.resize, self.builder), starts, widths))
-        lefts, rights = (self._quads(vector, steps, widths) for vector in self.operands)
-        self.add_quads(totals, [number for number, _ in steps], lefts, rights)
-        originals = map(registers.width, starts)
-        return list(map(partial(registers.resize, self.builder), totals, originals))
-
-    def add_quads(
-        self,
-        totals: list[LLValue],
-        numbers: list[int],
-        lefts: list[Register],
-        rights: list[Register],
-    ) -> None:
-        raise NotImplementedError
-
-    def _quads(self, vector: Vector, steps: Sequence[Step], widths: list[int]) -> list[Register]:
-        """A quad that all lanes share is fetched alone, and broadcast as one 32-bit number."""
-        groups = [vector.ids_at(group) for _, group in steps]
-        depth = self.depth
-        fetched: list[Group] = [
-            group[:depth] if group == group[:depth] * (len(group) // depth) else group
-            for group in groups
-        ]
-        made = cache(lambda *key: Register(partial(self._words, *key)))
-        quads = []
-        for turn, register in enumerate(vector.take(fetched)):
-            quads.append(made(register, len(groups[turn]) // depth, widths[steps[turn][0]]))
-            if fetched[turn] != groups[turn]:
-                self.broadcasts.add(quads[-1])
-        return quads
-
-    def _words(self, register: Register, used: int, lanes: int) -> LLValue:
-        value = register.get()
-        if isinstance(value, registers.Unspecified):
-            return registers.Unspecified(ll.VectorType(I32, lanes))
-        if registers.is_zero(value):
-            return ll.VectorType(I32, lanes)(None)
-        count = registers.width(value) // self.depth
-        words = self.builder.bitcast(value, registers.type_of(I32, count))
-        if count == 1 and target_of(self.builder).has("dotprod"):
-            return self._from_one_lane(words, lanes)
-        if count == 1:
-            words = registers.splat(self.builder, words, used)
-        return registers.resize(self.builder, words, lanes)
-
-    def _from_one_lane(self, word: LLValue, lanes: int) -> LLValue:
-        """Arm's dot products can read one lane. Empty assembly hides where that came from.
-
-        Otherwise LLVM broadcasts while it loads, which takes a turn of the units that multiply.
-        """
-        builder, type_ = self.builder, ll.VectorType(I32, lanes)
-        single = builder.insert_element(type_(ll.Undefined), word, I32(0))
-        hidden = builder.asm(ll.FunctionType(type_, [type_]), "", "=w,0", [single], False)
-        return builder.shuffle_vector(hidden, hidden, type_(None))
 
 
 class QuadProducts(ByteProducts):
@@ -140,7 +78,7 @@ class QuadProducts(ByteProducts):
     0x80 as the flipped operand is then read, so the products of 0x80 are subtracted in the end.
     """
 
-    def add_quads(
+    def add_words(
         self,
         totals: list[LLValue],
         numbers: list[int],
@@ -189,7 +127,7 @@ class QuadProducts(ByteProducts):
 class PairProducts(ByteProducts):
     """Widens the even and then the odd bytes to 16 bits for `pmaddwd`, which cannot saturate."""
 
-    def add_quads(
+    def add_words(
         self,
         totals: list[LLValue],
         numbers: list[int],
@@ -213,7 +151,7 @@ class PairProducts(ByteProducts):
 class ShortProducts(ByteProducts):
     depth = 2
 
-    def add_quads(
+    def add_words(
         self,
         totals: list[LLValue],
         numbers: list[int],
@@ -231,7 +169,3 @@ class ShortProducts(ByteProducts):
 def _add_pairs(builder: Builder, total: LLValue, *pairs: LLValue) -> LLValue:
     name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[total.type.count]
     return builder.add(total, call(builder, f"llvm.x86.{name}", total.type, *pairs))
-
-
-def _register_lanes(lanes: int) -> int:
-    return max(SMALLEST_REGISTER_LANES, registers.power_of_two_above(lanes))

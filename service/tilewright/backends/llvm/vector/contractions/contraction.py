@@ -15,6 +15,7 @@ from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.instructions import LLValue
 from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.combining import Combiner, across_lanes
+from tilewright.backends.llvm.vector.contractions.bf16_products import bf16_products
 from tilewright.backends.llvm.vector.contractions.byte_products import byte_products
 from tilewright.backends.llvm.vector.contractions.products import Products, Step
 from tilewright.backends.llvm.vector.layout import Group, Numbers
@@ -36,6 +37,7 @@ class Contraction:
     start: Vector
     kept: list[int]
     mask: Vector | None = None
+    may_flush: bool = False
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -57,10 +59,10 @@ def over_loops(vector: Vector, loops: Sequence[int], sizes: Sequence[int]) -> Ve
 
 def contract(work: Contraction) -> Vector:
     products = Products(work.combine, work.left, work.right, work.mask)
-    bytewise = byte_products(products)
-    if bytewise and (quads := [n for n in work.reduced if work.sizes[n] % bytewise.depth == 0]):
-        runs = [loop for loop in quads if all(v.runs_along(loop) for v in bytewise.operands)]
-        return _contract(work, bytewise, (runs or quads)[-1])
+    packed = byte_products(products) or (bf16_products(products) if work.may_flush else None)
+    if packed and (quads := [n for n in work.reduced if work.sizes[n] % packed.depth == 0]):
+        runs = [loop for loop in quads if all(v.runs_along(loop) for v in packed.operands)]
+        return _contract(work, packed, (runs or quads)[-1])
     return _contract(work, products, None)
 
 

@@ -14,7 +14,7 @@ from tilewright.backends.llvm.vector.contractions.contraction import (
 )
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Vector
-from tilewright.ir.ops.contraction import vector_contraction
+from tilewright.ir.ops.contraction import MAY_FLUSH, vector_contraction
 from tilewright.ir.types import element_type
 
 
@@ -29,7 +29,8 @@ def _fma(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
 def vector_contract(emitter: Emitter, op: ir.Operation, mask: Vector | None = None) -> Vector:
     vectors = [operand(emitter, value) for value in op.operands]
     maps = vector_contraction(op).loops
-    return _contract(Combiner.of(emitter.builder, op, vectors[2].element), vectors, maps, mask)
+    combine = Combiner.of(emitter.builder, op, vectors[2].element)
+    return _contract(combine, vectors, maps, mask, may_flush=MAY_FLUSH in op.attributes)
 
 
 @vector_op("vector.outerproduct")
@@ -69,7 +70,12 @@ def _identities(combine: Combiner, shape: tuple[int, ...]) -> Vector:
 
 
 def _contract(
-    combine: Combiner, vectors: list[Vector], maps: list[list[int]], mask: Vector | None
+    combine: Combiner,
+    vectors: list[Vector],
+    maps: list[list[int]],
+    mask: Vector | None,
+    *,
+    may_flush: bool = False,
 ) -> Vector:
     extents = {
         loop: extent
@@ -79,7 +85,7 @@ def _contract(
     sizes = [extents[loop] for loop in range(len(extents))]
     factors = (_by_lanes(vectors[side], maps[side], vectors[2], maps[2]) for side in (0, 1))
     left, right = (over_loops(it, loops, sizes) for it, loops in zip(factors, maps, strict=False))
-    return contract(Contraction(combine, left, right, vectors[2], maps[2], mask))
+    return contract(Contraction(combine, left, right, vectors[2], maps[2], mask, may_flush))
 
 
 def _by_lanes(factor: Vector, loops: list[int], sums: Vector, kept: list[int]) -> Vector:
