@@ -4,7 +4,8 @@ import sys
 import pytest
 
 import tilewright
-from tests.support.commands import ROOT, code_blocks
+from tests.support.commands import ROOT
+from tests.support.manual import code_blocks
 
 MATMUL = ROOT / "examples/kernels/matmul.mlir"
 SIZES = {"M": 4, "K": 4, "N": 4}

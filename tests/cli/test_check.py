@@ -8,7 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from safetensors.numpy import save_file
 
-from tests.support.commands import MATMUL, ROOT, code_blocks, tilewright
+from tests.support.commands import MATMUL, ROOT, tilewright
+from tests.support.manual import code_blocks
 from tests.support.networks import layers
 from tilewright.bench.gates import Verdict
 from tilewright.cli.check import gates, kernels, reports

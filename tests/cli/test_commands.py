@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from tests.support.commands import MATMUL, ROOT, code_blocks, tilewright
+from tests.support.commands import MATMUL, ROOT, tilewright
 from tests.support.service import shared_server
 from tilewright import protocol
 from tilewright.cli import commands
@@ -16,30 +16,6 @@ from tilewright.strategy import library
 
 TILED = "steps: [{tile: {sizes: [4, 8]}}]"
 QUICK = ["--seconds", "0.01"]
-
-
-def test_the_manual_runs(on_server):
-    Path("examples").symlink_to(ROOT / "examples")
-    script = "".join(code_blocks("cli.md", "sh")).replace("\\\n", "")
-    # A server that is warm already saves starting a compiler for each kind of command.
-    quicker = {
-        "tune": ["--budget", "1", *QUICK, *on_server],
-        "compare": [*QUICK, *on_server],
-        "validate": on_server,
-    }
-    printed = {}
-    for line in script.splitlines():
-        _, command, *arguments = shlex.split(line)
-        result = tilewright(command, *arguments, *quicker.get(command, []))
-        assert result.exit_code == 0, f"{line}\n{result.output}"
-        printed[command] = printed.get(command, "") + result.stdout
-    assert printed["transform"].count("vector.contract") >= 2
-    assert printed["compile"].count("passed against numpy") == 2
-    assert "GFLOP/s" in printed["compile"] and "- vectorize" in printed["compile"]
-    assert "fastest" in printed["compare"]
-    assert "the best of" in printed["tune"] and "steps:" in printed["validate"]
-    assert Path("matmul.o").read_bytes().startswith(b"\x7fELF")
-    assert "matmul(" in Path("matmul.h").read_text()
 
 
 def test_help_loads_nothing_heavy():

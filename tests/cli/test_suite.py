@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import ROOT, code_blocks, tilewright
+from tests.support.commands import ROOT, tilewright
+from tests.support.manual import code_blocks
 from tilewright.cli.check.suite import read_suite
 
 

@@ -1,6 +1,5 @@
-"""Runs `tilewright` commands, and finds the examples in the manual."""
+"""Runs `tilewright` commands."""
 
-import re
 import signal
 import subprocess
 import sys
@@ -29,8 +28,3 @@ def start_tilewright(*arguments):
         return subprocess.Popen(command, **pipes)
     finally:
         signal.signal(signal.SIGINT, previous)
-
-
-def code_blocks(page, language):
-    text = (ROOT / "docs" / page).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
