@@ -14,9 +14,9 @@ from tests.support.manual import PAGES
 from tests.support.qemu import require
 from tests.support.service import shared_server
 
-BLOCK = re.compile(
-    r"^```(\w*)\n(.*?)^```\n([^#`]*?Save that as `(\S+)`)?", re.DOTALL | re.MULTILINE
-)
+BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```\n(?:[^#`]*?Save that as `(\S+)`)?")
+# `compare` succeeds although it prints this for one of its strategies.
+DIAGNOSTIC = re.compile(r"(?m)^\S+:\d+:\d+: ")
 SERVER = "localhost:8000"
 # By how a command starts: why this test leaves it out.
 LEFT_OUT = {
@@ -36,7 +36,7 @@ QUICKER = {
     r"--budget \d+": "--budget 1",
     r"(--sweep \w+=\d+)\S*": r"\1",
     r"\b(256|512|1024)\b": "64",
-    r"^tilewright (compile|compare|tune) ": r"\g<0>--seconds 0.01 ",
+    r"^tilewright (compile|compare|tune) (?!.*--no-benchmark)": r"\g<0>--seconds 0.01 ",
 }
 
 
@@ -86,6 +86,7 @@ def run(command):
         return run_in_shell(command)
     result = tilewright(*shlex.split(command, comments=True)[1:])
     assert result.exit_code == 0, f"{command}\n{result.output}"
+    assert not DIAGNOSTIC.search(result.output), f"{command}\n{result.output}"
     return result.output
 
 
@@ -106,8 +107,10 @@ def test_a_pages_commands_run_and_print_what_it_shows(page, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
     for block in BLOCK.finditer(page.read_text()):
-        if block[4]:
-            Path(block[4]).write_text(block[2])
+        if block[1] in ("yaml", "c", "mlir"):
+            source = block[2]
+        if block[3]:
+            Path(block[3]).write_text(source)
         commands = [(quicker(command), shown) for command, shown in to_run(block)]
         if any(SERVER in command for command, _ in commands):  # They share shell variables.
             run_in_shell("\n".join(command for command, _ in commands))

@@ -10,8 +10,11 @@ from tilewright import protocol
 from tilewright.cli.app import app
 
 COMMANDS = typer.main.get_command(app).commands
-OPTIONS = {name for it in COMMANDS.values() for param in it.params for name in param.opts}
 WHOLE = "".join(page.read_text() for page in PAGES)
+
+
+def options_of(command):
+    return {name for it in COMMANDS[command].params for name in (*it.opts, *it.secondary_opts)}
 
 
 def prose(page):
@@ -38,14 +41,14 @@ def test_the_readme_leads_to_every_page():
 
 def test_commands_in_running_text_exist():
     for command, rest in re.findall(r"`tilewright ([a-z]+)([^`]*)`", WHOLE):
-        known = {name for param in COMMANDS[command].params for name in param.opts}
-        assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= known | {"--help"}, command + rest
+        assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= options_of(command), command + rest
 
 
 def test_every_option_and_field_is_described():
     words = set(re.findall(r"(?<![\w-])--?[\w-]+", WHOLE))
+    options = {it for command in COMMANDS for it in options_of(command) if it.startswith("--")}
     by_their_short_names = {"--output"}
-    assert {it for it in OPTIONS if it.startswith("--")} - words == by_their_short_names
+    assert options - words == by_their_short_names
     fields = protocol.TuneRequest.model_fields | protocol.CompareRequest.model_fields
     page = (ROOT / "docs/http.md").read_text()
     assert [name for name in fields if f"| `{name}` |" not in page] == []
