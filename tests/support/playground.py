@@ -3,6 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
+TRANSFER = """(files) => {
+  const transfer = new DataTransfer();
+  for (const [name, bytes] of files) transfer.items.add(new File([new Uint8Array(bytes)], name));
+  return transfer;
+}"""
+
 
 class Playground:
     def __init__(self, page, url):
@@ -53,9 +59,20 @@ class Playground:
         self.field("Example").select_option(label=title)
         expect(self.editor("Program")).not_to_have_text(before)
 
+    def drop(self, *paths):
+        """Onto the Program editor, which must leave files to the page."""
+        files = [[path.name, list(path.read_bytes())] for path in paths]
+        transfer = self.page.evaluate_handle(TRANSFER, files)
+        for event in ("dragover", "drop"):
+            self.page.dispatch_event("#ir .cm-content", event, {"dataTransfer": transfer})
+
     def result_of(self, button):
         """Starts a job, waits for its report, and returns what the server gave for it."""
-        panel = self.page.locator(f"#panel-{button.lower()} .report")
         self.page.locator("#run" if button == "Run" else f"#start-{button.lower()}").click()
+        return self.result(button.lower())
+
+    def result(self, tab):
+        panel = self.page.locator(f"#panel-{tab} .report")
         expect(panel).to_have_attribute("aria-busy", "false")
-        return self.state(f"jobs.{button.lower()}.result") or pytest.fail(panel.text_content())
+        slot = "kernel" if tab == "run" and self.draft()["kernel"] else tab
+        return self.state(f"jobs.{slot}.result") or pytest.fail(panel.text_content())

@@ -98,12 +98,11 @@ def test_a_figure_comes_with_advice_and_a_roofline(playground, title):
 
 def test_equal_times_are_not_called_faster_and_an_unknown_peak_is_explained(playground):
     def level(route):
-        job = route.fetch().json()
-        if job["result"]:
-            job["result"]["benchmark"] |= {"speedup": {"numpy": 0.999}, "peak_gflops": None}
-        route.fulfill(body=json.dumps(job))
+        job = json.loads(route.fetch().text().rpartition("event: end\ndata: ")[2])
+        job["result"]["benchmark"] |= {"speedup": {"numpy": 0.999}, "peak_gflops": None}
+        route.fulfill(body=f"data: {json.dumps(job)}\n\n")
 
-    playground.page.route("**/v1/jobs/*", level)
+    playground.page.route("**/v1/jobs/*/events", level)
     playground.page.keyboard.press("Control+Enter")
     expect(playground.page.locator(".baselines")).to_contain_text("about the same")
     expect(playground.page.locator("#panel-run")).to_contain_text("only the roof of memory")

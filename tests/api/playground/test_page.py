@@ -174,9 +174,33 @@ def test_a_missing_key_a_lost_server_and_the_theme(playground):
     expect(page.locator("body")).to_have_css("background-color", light)
 
 
-def test_the_ir_follows_the_target(playground):
+def test_the_ir_and_the_code_follow_the_target(playground):
+    menu = playground.field("target")
     playground.write("Strategy", "steps: [{tile: {sizes: [1, $lanes, 1]}}]")
-    expect(playground.page.locator("#targets option[value=neoverse-n1]")).to_have_count(1)
     for target, lanes in (("x86-64-v4", 16), ("neoverse-n1", 4)):
-        playground.fill(target=target)
+        menu.select_option(target)
         expect(playground.editor("Transformed IR")).to_contain_text(f"memref<1x{lanes}xf32")
+    playground.fill(M=16, K=16, N=16)
+    playground.write("Strategy", "auto")
+    playground.open_tab("Assembly")
+    expect(playground.editor("Assembly")).to_contain_text("fmla")
+    menu.select_option("cuda:sm_80")
+    expect(playground.page.get_by_role("tab", selected=True)).to_have_text("PTX")
+    expect(playground.editor("Assembly")).to_contain_text("fma.rn.f32")
+    playground.page.reload()
+    expect(menu).to_have_value("cuda:sm_80")
+    playground.result_of("Run")
+    expect(playground.page.locator("#panel-run")).to_contain_text(re.compile(r"block.? of \d+ thr"))
+
+
+def test_the_outline_after_each_step_shows_loops_names_and_markers(playground):
+    page, shown = playground.page, playground.editor("What the step changed")
+    playground.write("Strategy", "steps: [{mark: {mark: mine}}, {tile: {sizes: [4]}}]")
+    playground.open_tab("Steps")
+    expect(page.locator(".line-added")).to_contain_text('"mine"')
+    page.get_by_label("Outline").check()
+    expect(page.locator(".line-added")).to_contain_text("96x256  %matmul  [mine]")
+    page.get_by_role("option", name="tile").and_(page.locator("#step-list *")).click()
+    expect(shown).to_contain_text("for 0..96 by 4")
+    page.get_by_role("option", name="input").click()
+    expect(shown).to_have_text("linalg.matmul 96x128, 128x256 -> 96x256  %matmul")

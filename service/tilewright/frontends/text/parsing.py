@@ -141,8 +141,10 @@ def _diagnostic(fault: Fault, places: _Places, own_ops: Iterable[str]) -> Diagno
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
     if (written := places.op_before(location)) and written not in {*known_ops(), *own_ops}:
         return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
-    if "expected non-function type" in message:
-        return Diagnostic("ir", unknown_type_message(places.rest_of_line(location)), *place)
+    if location and "expected non-function type" in message:
+        rest = places.rest_of_line(location)
+        word = places.of((location[0], location[1] + len(rest) - len(rest.lstrip()))) or place
+        return Diagnostic("ir", unknown_type_message(rest.lstrip()), *word)
     if misfit := OPERAND_COUNT.match(message):
         cause = f"`{misfit[1]}` takes {misfit[2]} operands, not {misfit[3]}"
         place = places.start_of(misfit[1], location) or place

@@ -7,7 +7,7 @@ COMMON_TYPES = (
     *("f32", "f64", "f16", "bf16", "i32", "i64", "i16", "i8", "i1", "index"),
     *("memref", "tensor", "vector", "complex"),
 )
-WORD = re.compile(r"\s*([A-Za-z_]\w{0,99})")
+WORD = re.compile(r"([A-Za-z_]\w{0,99})")
 EXAMPLES = "write for example `f32`, `index` or `tensor<4x8xf32>`"
 
 

@@ -1,8 +1,9 @@
-// The menus of examples, of library strategies and of targets.
+// The menus of examples and of library strategies, and what else the server offers.
 
 import { call } from "./api.js";
 import { byId, el, toast } from "./dom.js";
-import { draftOf, goTo } from "./history.js";
+import { draftOf } from "./draft.js";
+import { goTo } from "./history.js";
 import { state, update, watch } from "./state.js";
 import { adopt } from "./workspace.js";
 
@@ -35,8 +36,7 @@ async function loadLibrary() {
   const answers = await Promise.allSettled(paths.map((path) => call("GET", path)));
   const [library, schema, targets] = answers.map((answer) => answer.value);
   if (!library || !schema || !targets || state.library.length) return;
-  byId("targets").append(...targets.map(({ name }) => el("option", { value: name })));
-  update({ library, schema });
+  update({ library, schema, targets });
 }
 
 function showLibrary(library) {
@@ -49,7 +49,7 @@ function resetMenus() {
   for (const menu of [byId("example"), byId("library")]) if (menu !== document.activeElement) menu.value = "";
 }
 
-watch(({ live }) => [live], loadLibrary);
+watch(({ live, reading }) => [live, reading], loadLibrary);
 watch(({ library }) => [library], showLibrary);
 watch(({ draft }) => [draft], resetMenus);
 addEventListener("popstate", () => (byId("example").value = byId("library").value = ""));

@@ -1,4 +1,4 @@
-// Reads and rewrites the `params` of a strategy's text, and leaves the rest as it was typed.
+// Reads and rewrites parts of a strategy's text, and leaves the rest as it was typed.
 
 import { yaml } from "../vendor/codemirror.js";
 
@@ -40,8 +40,38 @@ export function withValue(text, name, value) {
   return mapping ? `${text.slice(0, mapping.from)}{${entry}}${text.slice(mapping.to)}` : null;
 }
 
+/** Those of the top-level keys that are there, with their values, a line or more each. */
+export function sections(text, names) {
+  const pairs = [...topLevel(text)].filter(([name]) => names.includes(name));
+  return pairs.map(([, pair]) => `${text.slice(pair.from, pair.to).trimEnd()}\n`).join("");
+}
+
+/** For a strategy that is `auto`, or has `kernels`. Null where it is not in block style. */
+export function withKernel(text, name, steps) {
+  const entry = `${/^\w+$/.test(name) ? name : JSON.stringify(name)}:\n${indented(`  ${steps.trimEnd()}`, 2)}`;
+  const section = `kernels:\n  ${indented(entry, 2)}`;
+  const top = topLevel(text);
+  if (!top.size) return `${(text.match(/^\s*#.*\n?/gm) ?? []).map((line) => `${line.trim()}\n`).join("")}${section}\n`;
+  if ([...top.values()][0].parent.name !== "BlockMapping") return null;
+  if (!top.has("kernels")) return top.has("steps") ? replaced(text, top.get("steps"), section) : null;
+  const mapping = top.get("kernels").getChild("BlockMapping");
+  if (!mapping) return null;
+  const old = entries(text, mapping).get(name);
+  if (old && /[&*]\w/.test(text.slice(old.from, old.to))) return null;
+  return old ? replaced(text, old, entry) : insertBefore(text, mapping.getChild("Pair"), entry);
+}
+
+const columnOf = (text, node) => node.from - text.slice(0, node.from).lastIndexOf("\n") - 1;
+
+/** All lines but the first. */
+const indented = (lines, columns) => lines.replaceAll("\n", `\n${" ".repeat(columns)}`);
+
+function replaced(text, pair, entry) {
+  const end = pair.from + text.slice(pair.from, pair.to).trimEnd().length;
+  return text.slice(0, pair.from) + indented(entry, columnOf(text, pair)) + text.slice(end);
+}
+
 function insertBefore(text, pair, entry) {
-  const column = pair.from - text.slice(0, pair.from).lastIndexOf("\n") - 1;
-  const separator = pair.parent.name === "FlowMapping" ? ", " : `\n${" ".repeat(column)}`;
-  return text.slice(0, pair.from) + entry + separator + text.slice(pair.from);
+  const separator = pair.parent.name === "FlowMapping" ? ", " : "\n";
+  return text.slice(0, pair.from) + indented(entry + separator, columnOf(text, pair)) + text.slice(pair.from);
 }

@@ -19,9 +19,12 @@ function fill(element, attributes, children) {
   return element;
 }
 
+/** The server's hints give the command line's option in parentheses, after the field that it sets. */
+export const withoutOptions = (text) => text.replace(/ \(`--?[a-z][^`\n]*`\)/g, "");
+
 /** A message of the server's, with what it puts in backticks set as code. */
 export function message(text) {
-  const parts = text.split(/`([^`\n]+)`/);
+  const parts = withoutOptions(text).split(/`([^`\n]+)`/);
   return el("span", { class: "message" }, parts.map((it, i) => (i % 2 ? el("code", {}, it) : it)));
 }
 
@@ -29,12 +32,14 @@ export function section(title, ...children) {
   return el("section", {}, el("h3", {}, title), ...children);
 }
 
+export const note = (text) => el("p", { class: "quiet note" }, text);
+
 let toastTimer;
 
 export function toast(text) {
   byId("toast").textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), 3000);
+  toastTimer = setTimeout(() => byId("toast").replaceChildren(), 5000);
 }
 
 /** Makes the children of `list` one tab stop, in which a click or an arrow key selects. */

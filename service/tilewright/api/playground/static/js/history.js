@@ -3,8 +3,9 @@
 // The address is compressed and so lags behind. Each entry of the browser's history therefore has an
 // id, under which the session's storage holds its page as of the last keystroke.
 
+import { draftOf, versionOf } from "./draft.js";
 import { decodeState, encodeState } from "./share.js";
-import { EMPTY_DRAFT, state, update, watch } from "./state.js";
+import { state, update, watch } from "./state.js";
 import { load, newId, save } from "./storage.js";
 
 const ADDRESS_PAUSE_MS = 500;
@@ -12,23 +13,17 @@ const PREFIX = "page ";
 let entry;
 let timer;
 
-const page = () => ({ ...state.draft, tab: state.tab, budget: state.budget, pins: state.pins, chosen: state.chosen });
+const settings = ({ tab, showsOutline, budget, pins, chosen }) => ({ tab, showsOutline, budget, pins, chosen });
 
-const texts = (values) => Object.fromEntries(Object.entries(values ?? {}).map(([name, it]) => [name, String(it)]));
-
-/** A link or an example may hold anything, so only known fields are taken, as text. */
-export function draftOf(given) {
-  const fields = Object.keys(EMPTY_DRAFT).map((name) => [name, String(given[name] ?? "")]);
-  return { ...Object.fromEntries(fields), params: texts(given.params) };
-}
+const page = () => ({ ...state.draft, ...settings(state) });
 
 function stateOf(given) {
-  const pin = ({ name, strategy, params }) => ({ name: String(name), strategy: String(strategy), params: texts(params) });
   return {
     draft: draftOf(given),
     tab: String(given.tab),
+    showsOutline: Boolean(given.showsOutline),
     budget: String(given.budget ?? ""),
-    pins: (given.pins ?? []).map(pin),
+    pins: (given.pins ?? []).map((pin) => ({ ...versionOf(pin), name: String(pin.name) })),
     chosen: (given.chosen ?? ["auto"]).map(String),
   };
 }
@@ -71,4 +66,4 @@ function keep() {
   timer = setTimeout(saveInAddress, ADDRESS_PAUSE_MS);
 }
 
-watch(({ draft, tab, budget, pins, chosen }) => [draft, tab, budget, pins, chosen], keep);
+watch(() => [state.draft, ...Object.values(settings(state))], keep);

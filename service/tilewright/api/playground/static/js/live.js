@@ -2,12 +2,14 @@
 //
 // `state.live` has the `request` that was last answered and, by what was emitted, its `answers`.
 
-import { RETRY_MS, call } from "./api.js";
-import { transformRequest } from "./requests.js";
+import { RETRY_MS, attempt } from "./api.js";
+import { isBusy } from "./jobs.js";
+import { currentReading } from "./reading.js";
+import { programFile, transformRequest } from "./requests.js";
 import { state, update, watch } from "./state.js";
 
 const PAUSE_MS = 300;
-const EMIT = { steps: ["steps"], code: ["llvm", "asm"] };
+const EMIT = { steps: ["steps"], outline: ["outline"], code: ["llvm", "asm"] };
 const NEEDS = { steps: "steps", llvm: "code", asm: "code" };
 
 let asked;
@@ -15,7 +17,7 @@ let timer;
 let pending;
 let known = {};
 
-export const need = () => NEEDS[state.tab] ?? "plain";
+export const need = () => (state.tab === "steps" && state.showsOutline ? "outline" : (NEEDS[state.tab] ?? "plain"));
 
 export const liveRequest = () => ({ ...transformRequest(state.draft), emit: EMIT[need()] });
 
@@ -33,13 +35,17 @@ export function lastAnswer() {
 /** The same, if it is of this draft. */
 export const currentAnswer = () => (state.live.request === currentRequest() ? lastAnswer() : undefined);
 
+/** A model is not imported or scheduled twice at once: the later request finds it in the cache. */
+function mustWait() {
+  const { draft, intake, jobs } = state;
+  const isRunning = isBusy(jobs.run) && jobs.run.draft === draft;
+  return Boolean(programFile(draft) && (intake?.file || isRunning || !currentReading()));
+}
+
 async function ask() {
   const { signal } = (pending = new AbortController());
-  const [request, kind, start] = [currentRequest(), need(), performance.now()];
-  const answer = await call("POST", "v1/transform", { body: JSON.stringify(liveRequest()), signal }).then(
-    (result) => ({ result, seconds: (performance.now() - start) / 1000 }),
-    (problem) => ({ problem }),
-  );
+  const [request, kind] = [currentRequest(), need()];
+  const answer = await attempt("v1/transform", liveRequest(), signal);
   if (signal.aborted) return;
   const earlier = state.live.request === request ? state.live.answers : {};
   update({ live: { request, answers: { ...earlier, [kind]: answer } } });
@@ -47,13 +53,13 @@ async function ask() {
 }
 
 watch(
-  () => [currentRequest(), need()],
-  (request) => {
+  () => [currentRequest(), mustWait(), need()],
+  (request, waits) => {
     pending?.abort();
     clearTimeout(timer);
     const isTyping = asked !== undefined && asked !== request;
     asked = request;
     const answer = currentAnswer();
-    if (!answer || answer.problem?.isPassing) timer = setTimeout(ask, isTyping ? PAUSE_MS : 0);
+    if (!waits && (!answer || answer.problem?.isPassing)) timer = setTimeout(ask, isTyping ? PAUSE_MS : 0);
   },
 );

@@ -2,7 +2,7 @@
 
 import { declaredValues } from "./declarations.js";
 import { byId, el } from "./dom.js";
-import { parameterNames } from "./requests.js";
+import { parameterNames, programNames } from "./requests.js";
 import { editDraft, state, watch } from "./state.js";
 
 let shown;
@@ -14,7 +14,12 @@ function showFields(draft) {
   if (JSON.stringify(fields) !== shown) byId("params").replaceChildren(...fields.map(field));
   shown = JSON.stringify(fields);
   const values = new Map(Object.entries(draft.params));
-  for (const input of byId("params").querySelectorAll("input")) input.value = values.get(input.name) ?? "";
+  // With other sizes, the program would have other kernels.
+  const fixed = draft.kernel ? programNames(draft) : [];
+  for (const input of byId("params").querySelectorAll("input")) {
+    input.value = values.get(input.name) ?? "";
+    input.disabled = fixed.includes(input.name);
+  }
 }
 
 function field([name, placeholder]) {

@@ -1,25 +1,47 @@
 // Errors: marked on their lines, and listed under the editors for as long as they hold.
 
-import { byId, el, message } from "./dom.js";
+import { byId, el, message, withoutOptions } from "./dom.js";
+import { slotOf } from "./jobs.js";
 import { currentAnswer, lastAnswer } from "./live.js";
+import { currentReading, isReadByServer } from "./reading.js";
 import { isSameWork } from "./requests.js";
 import { state, watch } from "./state.js";
 import { editors } from "./workspace.js";
 
 const TITLES = { ir: "Program", strategy: "Strategy" };
+const MISSING_FILE = /^(.* is missing)\n(put it beside the model|give its safetensors file).*/;
 
 export function diagnosticsOf(problem) {
-  if (problem.status !== 401) return problem.diagnostics.length ? problem.diagnostics : [{ message: problem.message }];
-  const need = "This server needs a valid API key";
-  return [{ message: state.key ? `${need}, and does not know this one.` : `${need}. Enter one at the top right.` }];
+  if (problem.status === 401) {
+    const need = "This server needs a valid API key";
+    return [{ message: state.key ? `${need}, and does not know this one.` : `${need}. Enter one at the top right.` }];
+  }
+  const diagnostics = problem.diagnostics.length ? problem.diagnostics : [{ message: problem.message }];
+  return diagnostics.map((it) => ({ ...it, message: forThisPage(it.message) }));
 }
 
-function jobProblem(panel) {
-  const job = state.jobs[panel];
+/** Files come here in another way than the server's hints know of. */
+function forThisPage(text) {
+  const gone = state.draft.files.find((file) => text.includes(`no blob ${file.blob.replace("blob:", "")}`));
+  if (gone) return `the server does not have \`${gone.name}\`: it has expired, or came with another API key\ndrop it on the page again`;
+  return withoutOptions(text).replace(MISSING_FILE, "$1\ndrop the file that has it on the page");
+}
+
+function jobProblem(tab) {
+  const job = state.jobs[slotOf(tab)];
   // Whether the key is right by now shows in the answers to the typing.
   const holds = job?.problem && job.problem.status !== 401 && isSameWork(job.draft, state.draft);
   return holds ? job.problem : job?.setback;
 }
+
+/** The server stops at a fault in the strategy, so the program's come from reading it alone. */
+function programProblem() {
+  const problem = currentReading()?.problem;
+  return problem?.diagnostics.some((it) => it.source === "strategy") ? undefined : problem;
+}
+
+/** The lines of a program count in its text, which is not on screen beside a file or a kernel. */
+const editorOf = (source) => (source === "ir" && isReadByServer(state.draft) ? undefined : editors[source]);
 
 function show(...problems) {
   const all = problems.filter(Boolean).flatMap(diagnosticsOf);
@@ -40,10 +62,18 @@ function opsNamedBy({ message }) {
 }
 
 function place({ source, line, column }) {
-  if (!line || !editors[source]) return el("span", {}, TITLES[source] ?? "Error");
+  if (!line || !editorOf(source)) return el("span", {}, TITLES[source] ?? "Error");
   const label = `${TITLES[source]} ${[line, column].filter(Boolean).join(":")}`;
   return el("button", { onclick: () => editors[source].goTo(line, column) }, label);
 }
 
 // The last answer's error stays while the next is on its way, or the list would jump with each key.
-watch(({ tab }) => [(currentAnswer() ?? lastAnswer())?.problem, jobProblem(tab)], show);
+watch(
+  ({ tab, intake, draft }) => [
+    intake?.draft === draft ? intake.problem : undefined,
+    programProblem(),
+    (currentAnswer() ?? (intake?.file ? undefined : lastAnswer()))?.problem,
+    jobProblem(tab),
+  ],
+  show,
+);

@@ -1,21 +1,32 @@
 // What a draft asks of the server. Nothing here looks at the page.
 
 import { Problem } from "./api.js";
+import { sections } from "./declarations.js";
+import { isScript } from "./scripts.js";
 
 const BUILT_IN = ["threads", "lanes", "host_mr", "host_nr", "host_i8_mr", "host_vnni"];
+const IN_MLIR = /\$\{([A-Za-z_]\w*)\}/g;
 
-const withoutComments = (strategy) => strategy.replace(/(^|\s)#.*/g, "");
+const mlirCode = (text) => text.replace(/\/\/.*/g, "");
+const yamlCode = (text) => text.replace(/(^|\s)#.*/g, "");
 
 function mentions(text, pattern) {
   const names = [...text.matchAll(pattern)].map((found) => found[1]);
   return names.filter((name) => !BUILT_IN.includes(name));
 }
 
-export const programNames = (ir) => mentions(ir.replace(/\/\/.*/g, ""), /\$\{([A-Za-z_]\w*)\}/g);
+/** The file that stands in for the program's text, if there is one. */
+export const programFile = ({ files }) => files.find((file) => file.role === "ir");
 
-export const strategyNames = (strategy) => mentions(withoutComments(strategy), /\$([A-Za-z_]\w*)/g);
+export function programNames({ ir, sizes }) {
+  return [...sizes, ...mentions(mlirCode(ir), IN_MLIR), ...(/^\/\/ -----/m.test(ir) ? ["piece"] : [])];
+}
 
-export const parameterNames = ({ ir, strategy }) => [...new Set([...programNames(ir), ...strategyNames(strategy)])];
+export function strategyNames(strategy) {
+  return isScript(strategy) ? mentions(mlirCode(strategy), IN_MLIR) : mentions(yamlCode(strategy), /\$\{?([A-Za-z_]\w*)/g);
+}
+
+export const parameterNames = (draft) => [...new Set([...programNames(draft), ...strategyNames(draft.strategy)])];
 
 /** The values that are filled in, of those names. */
 export function only(params, names) {
@@ -23,40 +34,76 @@ export function only(params, names) {
   return Object.fromEntries(typed.filter(([name, value]) => value && names.includes(name)));
 }
 
-/** The values that belong to the strategy, and not to the program. */
-export function ownParams({ strategy, params }, ir) {
-  const ofProgram = programNames(ir);
+/** The values that belong to a strategy, and not to the draft's program. */
+export function ownParams({ strategy, params }, draft) {
+  const ofProgram = programNames(draft);
   return only(params, strategyNames(strategy).filter((name) => !ofProgram.includes(name)));
 }
 
-export const strategyText = (strategy) => (withoutComments(strategy).trim() ? strategy : "auto");
+/** Without one, the server runs the program's own transform script, or else `auto`. */
+export const givenStrategy = (strategy) => (yamlCode(strategy).trim() ? strategy : undefined);
 
 export const scalars = (params) => Object.fromEntries(Object.entries(params).map(([name, it]) => [name, scalar(it)]));
 
-export function transformRequest(draft) {
+const blobOf = ({ files }, role) => files.find((file) => file.role === role)?.blob;
+
+function programRequest(draft) {
+  const external = draft.files.filter((file) => file.role === "external_data");
   return {
-    ir: draft.ir,
-    strategy: strategyText(draft.strategy),
-    params: scalars(only(draft.params, parameterNames(draft))),
-    threads: draft.threads.trim() ? scalar(draft.threads.trim()) : undefined,
-    target: draft.target.trim() || undefined,
+    ir: blobOf(draft, "ir") ?? draft.ir,
+    weights: blobOf(draft, "weights"),
+    external_data: external.length ? Object.fromEntries(external.map((file) => [file.name, file.blob])) : undefined,
     entry: draft.entry.trim() || undefined,
+    kernel: draft.kernel || undefined,
   };
 }
 
+export function transformRequest(draft) {
+  return {
+    ...programRequest(draft),
+    strategy: givenStrategy(draft.strategy),
+    params: scalars(only(draft.params, parameterNames(draft))),
+    threads: draft.threads.trim() ? scalar(draft.threads.trim()) : undefined,
+    target: draft.target || undefined,
+  };
+}
+
+/** For the program alone: of the strategy, only what is needed to read it. */
+export function readingRequest(draft) {
+  const strategy = `${sections((draft.whole ?? draft).strategy, ["params", "ops"])}steps: []`;
+  return { ...transformRequest({ ...draft, strategy }), emit: ["steps", "outline"] };
+}
+
 export function runRequest(draft) {
+  const request = { ...transformRequest(draft), verify: draft.isTrusted ? false : undefined };
+  // A kernel has other arguments than its program.
+  if (draft.kernel) return request;
   try {
-    return { ...transformRequest(draft), inputs: draft.inputs.trim() ? JSON.parse(draft.inputs) : undefined };
+    return { ...request, data: blobOf(draft, "data"), inputs: draft.inputs.trim() ? JSON.parse(draft.inputs) : undefined };
   } catch (error) {
     throw new Problem({ status: 422, detail: `\`inputs\` is not JSON: ${error.message}` });
   }
 }
 
-/** Whether what was measured for one draft holds for the other. */
-export function isSameWork(one, other) {
-  const work = (draft) => JSON.stringify([transformRequest(draft), draft.inputs.trim()]);
-  return one === other || work(one) === work(other);
+/** `contestants` are {name, strategy, params}. Of the draft's fields, only the program's hold for all. */
+export function compareRequest(draft, contestants) {
+  const { strategy, ...shared } = runRequest(draft);
+  const byName = (value) => Object.fromEntries(contestants.map((it) => [it.name, value(it)]));
+  return {
+    ...shared,
+    params: scalars(only(draft.params, programNames(draft))),
+    strategies: byName((it) => givenStrategy(it.strategy) ?? "auto"),
+    strategy_params: byName((it) => scalars(ownParams(it, draft))),
+  };
 }
+
+const agreeOn = (aspect) => (one, other) => one === other || JSON.stringify(aspect(one)) === JSON.stringify(aspect(other));
+
+/** Whether what was measured for one draft holds for the other. */
+export const isSameWork = agreeOn((it) => [transformRequest(it), it.inputs.trim(), blobOf(it, "data"), it.isTrusted]);
+
+/** Whether two drafts have the same kernels. */
+export const isSameProgram = agreeOn((it) => [programRequest(it), only(it.params, programNames(it))]);
 
 /** A number or a boolean if it reads as one. A number keeps its spelling: `1.0` is no `1`. */
 export function scalar(text) {

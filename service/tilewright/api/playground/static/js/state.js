@@ -1,13 +1,13 @@
 // All that the page knows. Events change it with `update`, and what is on screen follows by `watch`.
 // No part is changed in place, so a part that is the same object has not changed.
 
-export const EMPTY_DRAFT = { ir: "", strategy: "", params: {}, threads: "", target: "", entry: "", inputs: "" };
+import { draftOf } from "./draft.js";
 
 export const state = {
-  // What the user has entered, as typed.
-  draft: EMPTY_DRAFT,
+  draft: draftOf({}),
   budget: "",
   tab: "ir",
+  showsOutline: false,
   // Versions of the strategy, as {name, strategy, params}, and the names of the rivals to race.
   pins: [],
   chosen: ["auto"],
@@ -15,9 +15,14 @@ export const state = {
   // What the server offers.
   library: [],
   schema: null,
+  targets: [],
   // The transformation that follows the typing; see live.js.
   live: { answers: {} },
-  // By panel, its last job; see jobs.js.
+  // The program without the steps; see reading.js.
+  reading: {},
+  // Files on their way; see files/intake.js.
+  intake: null,
+  // By slot, its last job; see jobs.js.
   jobs: {},
 };
 

@@ -9,21 +9,23 @@ import { goTo } from "./history.js";
 import { mlir, yaml } from "./editing/languages.js";
 import "./parameters.js";
 import { only, programNames } from "./requests.js";
+import { isScript } from "./scripts.js";
 import { editDraft, state, watch } from "./state.js";
 
-const FIELDS = ["threads", "target", "entry", "inputs"];
+const FIELDS = ["threads", "entry", "inputs"];
+const STRATEGY_LANGUAGES = { yaml: [yaml, completion, indentation], script: mlir };
 // The strategies on both sides of each adoption, so that undo and redo bring their fields along.
 const adoptions = [];
 
 export const editors = {
   ir: new Editor(byId("ir"), "Program", mlir, { onChange: (ir) => editDraft({ ir }) }),
-  strategy: new Editor(byId("strategy"), "Strategy", yaml, {
+  strategy: new Editor(byId("strategy"), "Strategy", STRATEGY_LANGUAGES.yaml, {
     onChange: editStrategy,
-    extensions: [completion(() => editors.ir.text), indentation, placeholder("Empty: auto picks the steps.")],
+    extensions: placeholder("Empty: auto picks the steps. Write YAML, or paste a transform script."),
   }),
 };
 
-const withProgramValues = (params) => ({ ...params, ...only(state.draft.params, programNames(state.draft.ir)) });
+const withProgramValues = (params) => ({ ...params, ...only(state.draft.params, programNames(state.draft)) });
 
 function editStrategy(strategy, isFromHistory) {
   const crosses = (sides) => sides.some((it) => it.strategy === state.draft.strategy);
@@ -43,6 +45,7 @@ export function adopt(strategy, params = {}) {
 }
 
 for (const id of FIELDS) byId(id).addEventListener("input", ({ target }) => editDraft({ [id]: target.value }));
+byId("verify").addEventListener("change", ({ target }) => editDraft({ isTrusted: !target.checked }));
 
 // The browser's own undo would go to whichever editor was typed in last.
 addEventListener("keydown", (event) => {
@@ -52,10 +55,20 @@ addEventListener("keydown", (event) => {
   editors.strategy.undo();
 });
 
-watch(
-  ({ draft }) => [draft],
-  (draft) => {
-    for (const [name, editor] of Object.entries(editors)) editor.text = draft[name];
-    for (const id of FIELDS) byId(id).value = draft[id];
-  },
-);
+function show(draft) {
+  for (const [name, editor] of Object.entries(editors)) editor.text = draft[name];
+  for (const id of FIELDS) byId(id).value = draft[id];
+  byId("verify").checked = !draft.isTrusted;
+  // These describe the whole program.
+  for (const id of ["entry", "inputs"]) byId(id).disabled = Boolean(draft.kernel);
+}
+
+function showLanguage(isInScript) {
+  editors.strategy.language = STRATEGY_LANGUAGES[isInScript ? "script" : "yaml"];
+  byId("strategy-kind").textContent = isInScript ? "transform script" : "YAML";
+}
+
+// Undo must not give a kernel the model's strategy, or the model a kernel's.
+watch(({ draft }) => [draft.kernel], () => editors.strategy.beginWith(state.draft.strategy));
+watch(({ draft }) => [draft], show);
+watch(({ draft }) => [isScript(draft.strategy)], showLanguage);

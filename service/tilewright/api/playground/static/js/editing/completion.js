@@ -6,14 +6,14 @@ import { keysAt, valuesAt } from "./vocabulary.js";
 
 const WORD = /[\w./$-]*$/;
 
-function optionsAfter(before, program) {
+function optionsAfter(before) {
   const { levels, last } = nesting(before);
   if (last === "value" || last === "prose") return [];
   const path = levels.map((level) => level.key).filter((key) => key !== undefined);
   const inner = levels.at(-1);
   const isKeyDue = isInBrackets(inner) ? inner.key === undefined : last === undefined;
   if (isKeyDue) return keysAt(path);
-  const values = valuesAt(path, program);
+  const values = valuesAt(path);
   if (last !== "dash") return values;
   // A step that needs no keys may stand alone.
   const standsAlone = ({ label }) => values.some((it) => it.label === label);
@@ -29,19 +29,18 @@ function leaveWholeWord(view) {
   return false;
 }
 
-/** `program()` gives the text whose ops may be matched. */
-export function completion(program) {
-  function complete(context) {
-    const word = context.matchBefore(WORD);
-    if (!/^[A-Za-z_/]/.test(word.text) && (word.text || !context.explicit)) return null;
-    return { from: word.from, options: optionsAfter(context.state.sliceDoc(0, word.from), program()) };
-  }
-  const keys = [
-    { key: "Enter", run: leaveWholeWord },
-    { key: "Tab", run: cm.acceptCompletion },
-  ];
-  return [
-    cm.Prec.highest(cm.keymap.of(keys)),
-    cm.autocompletion({ override: [complete], icons: false, interactionDelay: 0 }),
-  ];
+function complete(context) {
+  const word = context.matchBefore(WORD);
+  if (!/^[A-Za-z_/]/.test(word.text) && (word.text || !context.explicit)) return null;
+  return { from: word.from, options: optionsAfter(context.state.sliceDoc(0, word.from)) };
 }
+
+const KEYS = [
+  { key: "Enter", run: leaveWholeWord },
+  { key: "Tab", run: cm.acceptCompletion },
+];
+
+export const completion = [
+  cm.Prec.highest(cm.keymap.of(KEYS)),
+  cm.autocompletion({ override: [complete], icons: false, interactionDelay: 0 }),
+];

@@ -9,13 +9,15 @@ const SET = "set";
 
 export class Editor {
   #lineClasses = new cm.Compartment();
+  #languageSlot = new cm.Compartment();
+  #language;
   #extensions;
 
   /** Without `onChange(text, isFromHistory)` it is read-only. Setting `text` does not call that. */
   constructor(parent, label, language, { onChange, extensions = [], numbered = true } = {}) {
+    this.#language = language;
     this.#extensions = [
       numbered ? cm.lineNumbers() : [],
-      language,
       cm.syntaxHighlighting(cm.classHighlighter),
       cm.bracketMatching(),
       cm.highlightSelectionMatches({ wholeWords: true }),
@@ -25,12 +27,19 @@ export class Editor {
       onChange ? editing(onChange) : cm.EditorState.readOnly.of(true),
       extensions,
     ];
-    this.view = new cm.EditorView({ parent, extensions: this.#extensions });
+    this.view = new cm.EditorView({ parent });
+    this.beginWith("");
   }
 
   /** A first text, which no undo takes away. */
   beginWith(doc) {
-    this.view.setState(cm.EditorState.create({ doc, extensions: this.#extensions }));
+    this.view.setState(cm.EditorState.create({ doc, extensions: [this.#languageSlot.of(this.#language), this.#extensions] }));
+  }
+
+  set language(language) {
+    this.#language = language;
+    // The typing that changed the language may still be under way, and an editor takes one change at a time.
+    queueMicrotask(() => this.view.dispatch({ effects: this.#languageSlot.reconfigure(this.#language) }));
   }
 
   undo() {

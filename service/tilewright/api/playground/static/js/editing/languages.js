@@ -44,7 +44,7 @@ export const llvm = language(";", [
   WORD,
 ]);
 
-export const MULTIPLY_ADD = /^\t(?:vfn?m|vpdp|vpmadd|fml|[su]dot)[\w.]*/;
+export const MULTIPLY_ADD = /^\t(?:vfn?m|vpdp|vpmadd|fml|[su]dot|fma\.|mma\.)[\w.]*/;
 
 export const assembly = language("#", [
   [/^(?:# |\/\/).*/, "comment"],
@@ -52,7 +52,7 @@ export const assembly = language("#", [
   [/^\t\.\w.*/, "comment"],
   [MULTIPLY_ADD, "macroName"],
   [/^\t[a-z][\w.]*/, "keyword"],
-  [/^%?(?:[xyz]mm|[kvq])\d+\b/, "typeName"],
+  [/^%?(?:[xyz]mm|[kvqp]|r[ds]?)\d+\b/, "typeName"],
   NUMBER,
   WORD,
 ]);

@@ -1,5 +1,6 @@
 // The words that may stand at a place in a strategy: from its JSON Schema, and from the program.
 
+import { currentReading, isReadByServer } from "../reading.js";
 import { state } from "../state.js";
 import { ITEM } from "./nesting.js";
 
@@ -30,18 +31,20 @@ export function keysAt(path) {
   return all.map((it) => ({ ...it, apply: `${it.label}: ` }));
 }
 
-/** `program` is the text in the Program editor. */
-export function valuesAt(path, program) {
+export function valuesAt(path) {
   const fixed = formsAt(path).flatMap((form) => form.enum ?? (form.type === "boolean" ? [true, false] : []));
-  return plain([...fixed, ...namesAt(path.filter((key) => key !== ITEM), program.replace(/\/\/.*/g, ""))]);
+  return plain([...fixed, ...namesAt(path.filter((key) => key !== ITEM))]);
 }
 
-function namesAt(keys, program) {
+function namesAt(keys) {
+  const read = isReadByServer(state.draft) && currentReading()?.result;
+  const program = read ? read.input_ir : state.draft.ir.replace(/\/\/.*/g, "");
   const [outer, key] = [undefined, ...keys].slice(-2);
   if (key === "match" || (outer === "match" && key === "op")) {
     return [...captures(program, /(?:^|=)\s*"?([a-z_]+\.[\w.]+)/gm), ...MADE_OPS];
   }
   if (outer === "match" && key === "name") {
+    if (read) return captures(read.input_outline, / {2}%([^\s]+)/g);
     const results = captures(program, /%([A-Za-z_]\w*)(?::\d+)? = (?:linalg|tensor|scf)\./g);
     return [...results, ...captures(program, /loc\("([\w./-]+)"\)/g)];
   }

@@ -8,7 +8,7 @@ import { MULTIPLY_ADD, assembly, llvm, mlir, yaml } from "../editing/languages.j
 import { currentAnswer, need } from "../live.js";
 import { watch } from "../state.js";
 import { adopt } from "../workspace.js";
-import { showSteps } from "./steps.js";
+import { numbered, showSteps } from "./steps.js";
 
 const views = {
   ir: new Editor(byId("view-ir"), "Transformed IR", mlir),
@@ -35,7 +35,8 @@ function showResult(result) {
   const hotLine = result.asm?.split("\n").findIndex((line) => MULTIPLY_ADD.test(line));
   if (hotLine > 0) views.asm.scrollTo(hotLine, "center");
   showSteps(result);
-  const ofSteps = result.steps.flatMap((it, i) => it.remarks.map((text) => `step ${i + 1} (${it.step}): ${text}`));
+  const title = ({ kernel, number, step }) => `${kernel ? `${kernel}, ` : ""}step ${number} (${step})`;
+  const ofSteps = numbered(result.steps).flatMap((it) => it.remarks.map((text) => `${title(it)}: ${text}`));
   const remarks = [...result.remarks, ...ofSteps];
   byId("remarks").replaceChildren(...remarks.map((text) => el("li", {}, message(text))));
 }

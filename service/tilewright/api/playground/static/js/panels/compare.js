@@ -4,24 +4,11 @@ import { bar } from "../charts.js";
 import { declaredValues } from "../declarations.js";
 import { byId, el, message } from "../dom.js";
 import { assignments, duration, number } from "../format.js";
-import { only, programNames, runRequest, scalars } from "../requests.js";
+import { compareRequest } from "../requests.js";
 import { state } from "../state.js";
 import { adopt } from "../workspace.js";
 import { JobPanel } from "./job.js";
 import { contestants } from "./rivals.js";
-
-/** Only the program's fields hold for all. */
-function request() {
-  const { draft } = state;
-  const { strategy, ...shared } = runRequest(draft);
-  const byName = (value) => Object.fromEntries(contestants().map((it) => [it.name, value(it)]));
-  return {
-    ...shared,
-    params: scalars(only(draft.params, programNames(draft.ir))),
-    strategies: byName((it) => it.strategy),
-    strategy_params: byName((it) => scalars(it.params)),
-  };
-}
 
 function report({ results, params: ofProgram }, job) {
   const topSpeed = Math.max(...results.map((it) => 1 / (it.ci95?.[0] ?? 1)), 1);
@@ -72,7 +59,7 @@ export const comparePanel = new JobPanel({
   tab: "compare",
   button: byId("start-compare"),
   route: "v1/compare",
-  request,
+  request: () => compareRequest(state.draft, contestants()),
   facts: () => ({ contestants: contestants() }),
   report,
 });

@@ -2,7 +2,7 @@
 
 import { byId, el } from "../dom.js";
 import { assignments } from "../format.js";
-import { ownParams, strategyText } from "../requests.js";
+import { ownParams } from "../requests.js";
 import { state, update, watch } from "../state.js";
 
 const OURS = "editor";
@@ -13,17 +13,13 @@ const fromLibrary = ({ name, yaml }) => ({ name, strategy: yaml, params: {} });
 export function contestants() {
   const { draft, library, pins, chosen } = state;
   const rivals = [...library.map(fromLibrary), ...pins].filter(({ name }) => chosen.includes(name));
-  return [{ ...draft, name: OURS }, ...rivals].map((it) => ({
-    name: it.name,
-    strategy: strategyText(it.strategy),
-    params: ownParams(it, draft.ir),
-  }));
+  return [{ ...draft, name: OURS }, ...rivals].map((it) => ({ name: it.name, strategy: it.strategy, params: ownParams(it, draft) }));
 }
 
 function pin() {
   const { draft, pins, chosen } = state;
   const name = `pinned ${Math.max(0, ...pins.map((it) => Number(it.name.split(" ")[1]) || 0)) + 1}`;
-  const version = { name, strategy: draft.strategy, params: ownParams(draft, draft.ir) };
+  const version = { name, strategy: draft.strategy, params: ownParams(draft, draft) };
   update({ pins: [...pins, version], chosen: [...chosen, name] });
 }
 
@@ -37,7 +33,7 @@ function chip({ name, strategy, params }, isPin) {
   const values = assignments(params);
   const label = el("label", { title: strategy }, box, name, values && el("code", { class: "quiet" }, values));
   const remove = isPin && el("button", { "aria-label": `Remove ${name}`, onclick: () => unpin(name) }, "×");
-  return el("span", { class: "rival" }, label, remove);
+  return el("span", { class: "chip rival" }, label, remove);
 }
 
 watch(

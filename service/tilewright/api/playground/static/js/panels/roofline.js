@@ -1,16 +1,17 @@
-// The kernel and its baselines under the machine's measured limits.
+// Kernels under the machine's measured limits.
 
 import { AREA, caption, dot, logAxis, plot } from "../charts.js";
-import { el, svg } from "../dom.js";
+import { note, svg } from "../dom.js";
 import { number, round } from "../format.js";
 
 const LINE_HEIGHT = 14;
 
-const note = (text) => el("p", { class: "quiet note" }, text);
+export const NO_PEAKS = "The peaks of this device are not measured, so there is no roofline.";
 
-/** `runners` are {name, seconds}, with the kernel first. Where there is no plot, it says why. */
+/** Of one kernel. `runners` are {name, seconds}, with the kernel first. Where there is no plot, it says why. */
 export function roofline(benchmark, runners) {
-  const { gflops, gbytes_per_s: traffic, peak_gflops: peak, peak_gbytes_per_s: bandwidth } = benchmark;
+  const { median_s: median, gflops, gbytes_per_s: traffic, peak_gflops: peak, peak_gbytes_per_s: bandwidth } = benchmark;
+  if (!bandwidth) return note(NO_PEAKS);
   if (!gflops) return note(`No arithmetic was counted, so the only roof is the bandwidth: ${number(bandwidth)} GB/s.`);
   if (!traffic) return note("The kernel moves no data, so it has no place on a roofline.");
   const intensity = gflops / traffic;
@@ -18,19 +19,22 @@ export function roofline(benchmark, runners) {
   const reading = peak
     ? `At ${number(intensity)} operations for each byte, the roof over this kernel is that of ${bound}.`
     : "No peak is known for this type's arithmetic on this CPU, so only the roof of memory is drawn.";
-  return [chart(benchmark, intensity, runners), note(reading)];
+  const points = runners.map(({ name, seconds }, i) => ({ name, intensity, gflops: (gflops * median) / seconds, isOurs: !i }));
+  const draw = (x, y, roofY) => labelledDots(points, x(intensity), y, roofY);
+  return [underRoofs(`Roofline: ${number(gflops)} GFLOP/s`, benchmark, points, draw), note(reading)];
 }
 
-function chart({ median_s: median, gflops, peak_gflops: peak, peak_gbytes_per_s: bandwidth }, intensity, runners) {
-  const ridge = peak ? peak / bandwidth : intensity * 8;
+/** A plot with room for `points`, which have `intensity` and `gflops`. `draw(x, y, roofY)` gives their marks. */
+export function underRoofs(description, { peak_gflops: peak, peak_gbytes_per_s: bandwidth }, points, draw) {
+  const intensities = points.map((point) => point.intensity);
+  const ridge = peak ? peak / bandwidth : Math.max(...intensities) * 8;
   const top = ridge * bandwidth;
-  const [least, most] = [Math.min(intensity, ridge) / 8, peak ? Math.max(intensity, ridge) * 8 : ridge];
-  const points = runners.map(({ name, seconds }, i) => ({ name, rate: (gflops * median) / seconds, isOurs: i === 0 }));
-  const rates = [top, least * bandwidth, ...points.map((point) => point.rate)];
+  const [least, most] = [Math.min(...intensities, ridge) / 8, peak ? Math.max(...intensities, ridge) * 8 : ridge];
+  const rates = [top, least * bandwidth, ...points.map((point) => point.gflops)];
   const across = logAxis("arithmetic intensity (operations per byte)", least, most, round);
   const up = logAxis("GFLOP/s", Math.min(...rates) / 1.6, Math.max(...rates) * 2.2, round);
 
-  return plot(`Roofline: ${number(gflops)} GFLOP/s`, across, up, (x, y) => {
+  return plot(description, across, up, (x, y) => {
     const [startX, startY] = [x(least), y(least * bandwidth)];
     const roof = `M${startX},${startY} L${x(ridge)},${y(top)} H${AREA.right}`;
     const slope = (Math.atan2(y(top) - startY, x(ridge) - startX) * 180) / Math.PI;
@@ -40,7 +44,7 @@ function chart({ median_s: median, gflops, peak_gflops: peak, peak_gbytes_per_s:
       svg("path", { class: "roof", d: roof }),
       svg("g", alongSlope, caption(14, -7, `${number(bandwidth)} GB/s`, "start", "limit")),
       peak && caption(AREA.right, y(peak) - 7, `peak ${number(peak)} GFLOP/s`, "end", "limit"),
-      ...labelledDots(points, x(intensity), y, y(top)),
+      draw(x, y, y(top)),
     ];
   });
 }
@@ -48,11 +52,11 @@ function chart({ median_s: median, gflops, peak_gflops: peak, peak_gbytes_per_s:
 /** All do the same work, so they stand in one column. Labels move down where they would touch. */
 function labelledDots(points, column, y, roofY) {
   let free = roofY + LINE_HEIGHT + 2;
-  return points.toSorted((a, b) => b.rate - a.rate).flatMap(({ name, rate, isOurs }) => {
-    const labelY = Math.max(y(rate) + 4, free);
+  return points.toSorted((a, b) => b.gflops - a.gflops).flatMap(({ name, gflops, isOurs }) => {
+    const labelY = Math.max(y(gflops) + 4, free);
     free = labelY + LINE_HEIGHT;
     return [
-      dot(column, y(rate), `${name}: ${number(rate)} GFLOP/s`, isOurs),
+      dot(column, y(gflops), `${name}: ${number(gflops)} GFLOP/s`, isOurs),
       caption(column + 11, labelY, name, "start", isOurs ? "ours" : ""),
     ];
   });

@@ -31,7 +31,7 @@ function takeOver(found, draft) {
   const names = searchedNames(draft.strategy);
   if (!names.length) return adopt(found);
   const values = declaredValues(found);
-  const params = ownParams(draft, draft.ir);
+  const params = ownParams(draft, draft);
   let { strategy } = draft;
   for (const name of names.filter((it) => values.has(it))) {
     const rewritten = withValue(strategy, name, values.get(name));
@@ -41,11 +41,16 @@ function takeOver(found, draft) {
   adopt(strategy, params);
 }
 
+/** A model is tuned kernel by kernel, and the times of different kernels say nothing of each other. */
 function layout(trials, heading) {
-  const dropped = trials.filter((trial) => !trial.median_s).length;
-  const title = count(trials.length, "trial") + (dropped ? `, ${dropped} dropped` : "");
-  const best = el("div", { class: "stack" }, heading, section("The fastest trials", leaders(trials)));
-  return el("div", { class: "columns" }, section(title, trialPlot(trials)), best);
+  const byKernel = [...Map.groupBy(trials, (trial) => trial.params.kernel)];
+  const searches = (byKernel.length ? byKernel : [[undefined, []]]).map(([kernel, own], index) => {
+    const dropped = own.filter((trial) => !trial.median_s).length;
+    const title = [kernel && `${kernel}: `, count(own.length, "trial"), dropped && `, ${dropped} dropped`];
+    const best = el("div", { class: "stack" }, index === 0 && heading, section("The fastest trials", leaders(own)));
+    return el("div", { class: "columns" }, section(title, trialPlot(own)), best);
+  });
+  return el("div", { class: "stack" }, searches);
 }
 
 /** A search that was stopped has no `result`, only its best so far. */
@@ -60,7 +65,7 @@ function winner({ strategy, result, median_s: bestSoFar }, draft) {
   );
 }
 
-const describe = (params) => assignments(params) || "as given";
+const describe = ({ kernel, ...params }) => assignments(params) || "as given";
 
 function leaders(trials) {
   const timed = trials.filter((trial) => trial.median_s).sort((a, b) => a.median_s - b.median_s);
