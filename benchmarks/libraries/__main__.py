@@ -4,7 +4,7 @@ import argparse
 from importlib.metadata import version
 
 from benchmarks.libraries import report, workloads
-from benchmarks.libraries.runs import run, run_on_avx2
+from benchmarks.libraries.runs import run, run_matmuls, run_on_avx2
 from benchmarks.publishing import publish, setting
 from tilewright.targets import host
 
@@ -24,14 +24,23 @@ def main():
     if options.words or options.numpy_only:
         return
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    parts = [f"{setting()} Peers: {versions}.", report.main_table(rows)]
-    parts.append(report.matmul_summary(rows))
-    if host().has("avx2"):
-        narrow = run_on_avx2(options.seconds)
-        parts += ["With both Tilewright and OpenBLAS held to AVX2:", report.narrow_table(narrow)]
+    runs = {f"{8 * host().vector_bytes}-bit": run_matmuls(options.seconds)}
+    if host().has("avx512f"):
+        runs["256-bit"] = run_on_avx2(options.seconds)
+    columns = {
+        f"{instructions}, {layout}": speeds
+        for instructions, layouts in runs.items()
+        for layout, speeds in layouts.items()
+    }
+    parts = [
+        f"{setting()} Peers: {versions}.",
+        report.main_table(rows),
+        "The nine matmuls in both layouts. For 256-bit vectors, both sides are held to AVX2.",
+        report.matmul_table(columns),
+    ]
     publish("libraries", "\n\n".join(parts))
     report.draw_chart(rows)
-    print(report.matmul_summary(rows))
+    print(parts[-1])
 
 
 if __name__ == "__main__":

@@ -2,11 +2,11 @@
 
 import statistics
 
+from benchmarks.libraries.workloads import MATMUL_SIZES, MEAN_TARGET, WORST_TARGET
 from benchmarks.publishing import DOCS, duration, table, verdict
 
 PEERS = {"numpy": "NumPy", "iree": "IREE", "onnx": "ONNX Runtime"}
 YARDSTICKS = PEERS | {"rate": "NumPy's f32 rate"}
-MEAN_TARGET = 1.1
 
 
 def main_table(rows):
@@ -32,21 +32,20 @@ def cells(row):
     ]
 
 
-def matmul_summary(rows):
-    ratios = [row.ratios["numpy"] for row in rows if row.name.startswith("matmul ")]
-    mean = statistics.geometric_mean(ratios)
-    return (
-        f"Over the {len(ratios)} f32 matmuls, the geometric mean is {mean:.2f} x `numpy.matmul` "
-        f"(target {verdict(mean, MEAN_TARGET)}), and the worst is {min(ratios):.2f}."
-    )
-
-
-def narrow_table(rows):
-    lines = [
-        [row.name, duration(row.seconds), f"{row.peak_share:.0%}", f"{row.ratios['numpy']:.2f}"]
-        for row in rows
+def matmul_table(columns):
+    """Each column has a title, and a speed for each of the sizes."""
+    sizes = ["x".join(map(str, it)) for it in MATMUL_SIZES]
+    rows = [
+        [size, *(f"{speeds[n]:.2f}" for speeds in columns.values())] for n, size in enumerate(sizes)
     ]
-    return table(["Work", "Time", "Of the AVX2 peak", "x NumPy"], lines)
+    for name, summarize, target in (
+        ("Geometric mean", statistics.geometric_mean, MEAN_TARGET),
+        ("Worst", min, WORST_TARGET),
+    ):
+        found = map(summarize, columns.values())
+        cells = (f"{it:.2f}{', **missed**' * (it < target)}" for it in found)
+        rows.append([f"{name} (target {target})", *cells])
+    return table(["x NumPy", *columns], rows)
 
 
 def draw_chart(rows):

@@ -28,7 +28,15 @@ def run(chosen, seconds, with_peers):
 
 
 def run_matmuls(seconds):
-    return run(workloads.matmuls(), seconds, with_peers=False)
+    """By layout: the speed of each matmul over NumPy's."""
+    layouts = {"row-major": workloads.matmul, "column-major": workloads.column_major}
+    return {
+        layout: [
+            row.ratios["numpy"]
+            for row in run((make(*it) for it in workloads.MATMUL_SIZES), seconds, with_peers=False)
+        ]
+        for layout, make in layouts.items()
+    }
 
 
 def run_on_avx2(seconds):

@@ -14,6 +14,8 @@ MATMUL_SIZES = [
     *((1021, 1021, 1021), (1024, 1024, 1024), (2048, 347, 2048), (1, 384, 384)),
 ]
 CUBE = (1024, 1024, 1024)
+# For the matmuls against OpenBLAS: their geometric mean, and each one.
+MEAN_TARGET, WORST_TARGET = 1.15, 0.97
 MLIR_TYPES = {"float32": "f32", "float64": "f64", "int8": "i8", "int32": "i32"}
 
 
@@ -23,7 +25,7 @@ class Workload:
     ir: str
     # On memrefs, the last one is the output, and starts at zero.
     arguments: list[np.ndarray]
-    # `numpy`, `iree`, or `rate`: operations per second against f32 `numpy.matmul` at 1024^3.
+    # `numpy`, `iree`, `onnx` or `rate`: operations per second against f32 `numpy.matmul` at 1024^3.
     against: str
     target: float | None
     # Multiplications and additions, for the share of the peak.
@@ -67,7 +69,7 @@ def data(*shapes, dtype="float32", low=-1):
     return [random.uniform(low, 1, shape).astype(dtype) for shape in shapes]
 
 
-def matmul(m, k, n, *, label="matmul", target=0.9, dtype="float32", ir=None, threads=1):
+def matmul(m, k, n, *, label="matmul", target=WORST_TARGET, dtype="float32", ir=None, threads=1):
     a, b = data((m, k), (k, n), dtype=dtype)
     c = np.zeros((m, n), dtype)
     text = example("kernels/matmul", M=m, K=k, N=n).replace("f32", MLIR_TYPES[dtype])
@@ -94,7 +96,7 @@ def column_major(m, k, n):
         example("classic/matmul_column_major", M=m, K=k, N=n),
         [a, b, c],
         "numpy",
-        0.95,
+        WORST_TARGET,
         2 * m * k * n,
         lambda: np.matmul(a.T, b.T, out=c.T).T,
         f"linalg.contract indexing_maps = [{maps}] OPERANDS -> RESULT",
@@ -194,7 +196,7 @@ def softmax(size):
 
     ir = example("kernels/softmax", M=size, N=size)
     graph = [("Softmax", [0], {"axis": 1})]
-    return Workload(f"softmax {size}^2", ir, [x], "numpy", 3, numpy=forward, onnx=graph)
+    return Workload(f"softmax {size}^2", ir, [x], "onnx", 1.1, numpy=forward, onnx=graph)
 
 
 def row_sum(size):
@@ -245,17 +247,14 @@ def transformer_block():
     return Workload("transformer_block", example("pytorch/transformer_block"), arguments, "iree", 1)
 
 
-def matmuls():
-    for sizes in MATMUL_SIZES:
-        yield matmul(*sizes)
-
-
 def everything():
-    yield from matmuls()
+    yield from (matmul(*sizes) for sizes in MATMUL_SIZES)
     yield matmul(*CUBE, label="f64", target=0.95, dtype="float64")
     yield column_major(*CUBE)
     yield matmul(*CUBE, label="two threads", target=0.95, threads=usable_threads(2))
-    yield matmul(1000, 1000, 1000, label="dynamic", ir=example("kernels/matmul_dynamic"))
+    yield matmul(
+        1000, 1000, 1000, label="dynamic", target=0.9, ir=example("kernels/matmul_dynamic")
+    )
     yield from (batch_matmul(64, 64), matmul_i8(*CUBE), conv2d(), dense_relu(*CUBE), mlp())
     yield from (softmax(1024), row_sum(1024), transpose(1024, 6), transpose(1021, 2))
     yield from (conv_block(), transformer_block())
