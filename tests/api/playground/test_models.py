@@ -66,9 +66,7 @@ def test_a_dropped_model_is_profiled_and_a_kernel_is_tuned_and_put_back(playgrou
     kernel_button(playground, SECOND).click()
     expect(playground.editor("Program as read")).to_contain_text(f"@{SECOND}_alone")
     (opened,) = (it["strategy"] for it in kernels if it["name"] == SECOND)
-    assert (
-        yaml.safe_load(playground.draft()["strategy"])["steps"] == yaml.safe_load(opened)["steps"]
-    )
+    assert "version: 1\n" + playground.draft()["strategy"] == opened
     expect(playground.field("batch")).to_be_disabled()
     assert [it["name"] for it in playground.result("run")["kernels"]] == [SECOND]
 
@@ -132,9 +130,7 @@ def test_files_that_cannot_be_used_leave_the_page_as_it_was(playground, tmp_path
     expect(page.locator(".problem")).to_contain_text("a server loads no such file")
     playground.drop(model, save_model(tmp_path / "other.onnx"))
     expect(page.locator(".problem")).to_contain_text("are programs")
-    page.route(
-        "**/v1/blobs", lambda it: it.fulfill(status=413, json={"detail": "no room"}), times=1
-    )
+    page.route("**/v1/blobs", lambda it: it.fulfill(status=413, json={"detail": "no room"}))
     playground.drop(model)
     expect(page.locator(".problem")).to_contain_text("no room")
     page.route("**/v1/blobs", lambda _: None)

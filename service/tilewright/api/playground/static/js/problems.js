@@ -1,5 +1,6 @@
 // Errors: marked on their lines, and listed under the editors for as long as they hold.
 
+import { currentConversion } from "./conversion.js";
 import { byId, el, message, withoutOptions } from "./dom.js";
 import { slotOf } from "./jobs.js";
 import { currentAnswer, lastAnswer } from "./live.js";
@@ -73,6 +74,7 @@ watch(
     intake?.draft === draft ? intake.problem : undefined,
     programProblem(),
     (currentAnswer() ?? (intake?.file ? undefined : lastAnswer()))?.problem,
+    currentConversion()?.problem,
     jobProblem(tab),
   ],
   show,

@@ -2,7 +2,7 @@
 
 import { Problem } from "./api.js";
 import { sections } from "./declarations.js";
-import { isScript } from "./scripts.js";
+import { holdsScript, isScript } from "./scripts.js";
 
 const BUILT_IN = ["threads", "lanes", "host_mr", "host_nr", "host_i8_mr", "host_vnni"];
 const IN_MLIR = /\$\{([A-Za-z_]\w*)\}/g;
@@ -42,6 +42,8 @@ export function ownParams({ strategy, params }, draft) {
 
 /** Without one, the server runs the program's own transform script, or else `auto`. */
 export const givenStrategy = (strategy) => (yamlCode(strategy).trim() ? strategy : undefined);
+
+export const isUnderScript = ({ ir, strategy }) => (givenStrategy(strategy) ? isScript(strategy) : holdsScript(ir));
 
 export const scalars = (params) => Object.fromEntries(Object.entries(params).map(([name, it]) => [name, scalar(it)]));
 
@@ -95,6 +97,14 @@ export function compareRequest(draft, contestants) {
     strategies: byName((it) => givenStrategy(it.strategy) ?? "auto"),
     strategy_params: byName((it) => scalars(ownParams(it, draft))),
   };
+}
+
+/** The server converts for a program only if that is all in its text. */
+export function convertRequest(draft) {
+  const { ir, strategy, params, threads, target } = transformRequest(draft);
+  const request = { strategy, to: isUnderScript(draft) ? "yaml" : "transform", threads, target };
+  const isAllText = !draft.kernel && !draft.files.some((file) => file.role !== "data");
+  return isAllText ? { ...request, program: ir, params } : { ...request, params: scalars(ownParams(draft, draft)) };
 }
 
 const agreeOn = (aspect) => (one, other) => one === other || JSON.stringify(aspect(one)) === JSON.stringify(aspect(other));

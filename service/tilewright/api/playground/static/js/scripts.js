@@ -9,5 +9,7 @@ export function isScript(strategy) {
   return (SEQUENCE.test(code) || MLIR.test(code)) && !YAML_KEY.test(code);
 }
 
+export const holdsScript = (mlir) => SEQUENCE.test(mlir.replace(/\/\/.*/g, ""));
+
 /** A script with no program beside it. */
-export const isScriptAlone = (text) => SEQUENCE.test(text) && !/^\s*"?func\.func\b/m.test(text);
+export const isScriptAlone = (text) => holdsScript(text) && !/^\s*"?func\.func\b/m.test(text);

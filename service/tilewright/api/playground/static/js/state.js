@@ -22,6 +22,8 @@ export const state = {
   reading: {},
   // Files on their way; see files/intake.js.
   intake: null,
+  // See conversion.js.
+  conversion: null,
   // By slot, its last job; see jobs.js.
   jobs: {},
 };

@@ -13,7 +13,7 @@ import { isScript } from "./scripts.js";
 import { editDraft, state, watch } from "./state.js";
 
 const FIELDS = ["threads", "entry", "inputs"];
-const STRATEGY_LANGUAGES = { yaml: [yaml, completion, indentation], script: mlir };
+const STRATEGY_LANGUAGES = { yaml: [yaml, indentation], script: mlir };
 // The strategies on both sides of each adoption, so that undo and redo bring their fields along.
 const adoptions = [];
 
@@ -21,7 +21,7 @@ export const editors = {
   ir: new Editor(byId("ir"), "Program", mlir, { onChange: (ir) => editDraft({ ir }) }),
   strategy: new Editor(byId("strategy"), "Strategy", STRATEGY_LANGUAGES.yaml, {
     onChange: editStrategy,
-    extensions: placeholder("Empty: auto picks the steps. Write YAML, or paste a transform script."),
+    extensions: [completion, placeholder("Empty: auto picks the steps. Write YAML, or paste a transform script.")],
   }),
 };
 

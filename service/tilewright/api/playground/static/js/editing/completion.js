@@ -1,6 +1,7 @@
 // Completes a strategy's keys and values, in block style and in brackets.
 
 import * as cm from "../../vendor/codemirror.js";
+import { isScript } from "../scripts.js";
 import { isInBrackets, nesting } from "./nesting.js";
 import { keysAt, valuesAt } from "./vocabulary.js";
 
@@ -30,6 +31,7 @@ function leaveWholeWord(view) {
 }
 
 function complete(context) {
+  if (isScript(context.state.sliceDoc())) return null;
   const word = context.matchBefore(WORD);
   if (!/^[A-Za-z_/]/.test(word.text) && (word.text || !context.explicit)) return null;
   return { from: word.from, options: optionsAfter(context.state.sliceDoc(0, word.from)) };

@@ -2,24 +2,32 @@
 
 import { byId, el } from "../dom.js";
 import { assignments } from "../format.js";
-import { ownParams } from "../requests.js";
+import { currentAnswer } from "../live.js";
+import { givenStrategy, isUnderScript, ownParams } from "../requests.js";
 import { state, update, watch } from "../state.js";
 
 const OURS = "editor";
 
 const fromLibrary = ({ name, yaml }) => ({ name, strategy: yaml, params: {} });
 
+/** A contestant cannot go without a strategy, so the script in the program's own text is spelled out. */
+function ourStrategy(draft) {
+  const isInProgram = !givenStrategy(draft.strategy) && isUnderScript(draft);
+  return (isInProgram && currentAnswer()?.result?.strategy) || draft.strategy;
+}
+
 /** Each as {name, strategy, params}, with only the values that are its own. */
 export function contestants() {
   const { draft, library, pins, chosen } = state;
   const rivals = [...library.map(fromLibrary), ...pins].filter(({ name }) => chosen.includes(name));
-  return [{ ...draft, name: OURS }, ...rivals].map((it) => ({ name: it.name, strategy: it.strategy, params: ownParams(it, draft) }));
+  const ours = { ...draft, name: OURS, strategy: ourStrategy(draft) };
+  return [ours, ...rivals].map((it) => ({ name: it.name, strategy: it.strategy, params: ownParams(it, draft) }));
 }
 
 function pin() {
   const { draft, pins, chosen } = state;
   const name = `pinned ${Math.max(0, ...pins.map((it) => Number(it.name.split(" ")[1]) || 0)) + 1}`;
-  const version = { name, strategy: draft.strategy, params: ownParams(draft, draft) };
+  const version = { name, strategy: ourStrategy(draft), params: ownParams(draft, draft) };
   update({ pins: [...pins, version], chosen: [...chosen, name] });
 }
 
