@@ -122,6 +122,7 @@ def _weights(view, earlier, precedes_another):
         fuse_elementwise: 10 if can_merge else 0.2,
         fold: 10 if follows_a_view and not is_in_loop else 0.1,
         pack: 4 if is_product else 0.1,
+        im2col: 5 if any(len(it.loops) > 1 for row in view.maps for it in row) else 0.1,
         pad: 3,
         peel: 3 if is_in_loop else 0.1,
         prefetch: 2 if is_in_loop else 0.1,
@@ -261,6 +262,10 @@ def specialize(random, view):
     size, number = f"size({random.randrange(max(1, view.loop_count))})", random.randint(1, 9)
     tests = [f"{size} == {number}", f"{size} <= {number}", f"{size} % 2 == 0", f"{size} > size(0)"]
     return {"condition": random.choice([" and ", " or "]).join(_some_of(random, tests)[:2])}
+
+
+def im2col(random, view):
+    return {}
 
 
 def inline(random, view):

@@ -47,6 +47,7 @@ steps:
       steps:
         - mark: {match: {marker: a}, mark: b, benefit: 2}
   - use: {strategy: gemm, params: {mr: 2}}
+  - im2col
   - pad: {multiples: [4, 0]}
   - peel: {depth: 2, front: true}
   - auto

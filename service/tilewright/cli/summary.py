@@ -19,6 +19,7 @@ from tilewright.protocol import (
 )
 
 Row = tuple[str, str | Text]
+SCRIPT_OP = "transform."
 MOST_REMARKS = 5
 
 
@@ -62,7 +63,9 @@ def print_compiled(result: CompileResult) -> None:
     rows: list[Row] = [("kernels", kernels.describe(result.kernels))] if has_several else []
     # The steps of many kernels would fill screens.
     if steps := [it for it in result.steps if it.kernel is None or not has_several]:
-        rows.append(("steps", ", ".join(map(_step, steps))))
+        # Most ops of a script only find others.
+        shown = [it for it in steps if it.applied or not it.step.startswith(SCRIPT_OP)]
+        rows.append(("steps", ", ".join(map(_step, shown)) or "none"))
     elif not has_several:
         rows.append(("steps", "none"))
     rows += [("remark", remark) for remark in remarks(result)]
@@ -83,9 +86,10 @@ def print_compiled(result: CompileResult) -> None:
 
 
 def _step(report: StepReport) -> str:
+    name = report.step.removeprefix(SCRIPT_OP).removeprefix("structured.")
     if report.applied == report.matched:
-        return f"{report.step} ({count(report.applied, 'op')})"
-    return f"{report.step} ({report.applied} of {count(report.matched, 'op')})"
+        return f"{name} ({count(report.applied, 'op')})"
+    return f"{name} ({report.applied} of {count(report.matched, 'op')})"
 
 
 def print_verification(verification: Verification) -> None:

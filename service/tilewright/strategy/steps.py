@@ -328,6 +328,12 @@ class Pack(Step):
     copy_out_mark: Markers | None = Field(None, description="Marker for the unpacking copy.")
 
 
+class Im2col(Step):
+    """Copies out the windows of an input, so that a convolution becomes a matrix product."""
+
+    kind = "im2col"
+
+
 class Winograd(Step):
     """Computes a 3 x 3 convolution with fewer products, and more rounding error."""
 

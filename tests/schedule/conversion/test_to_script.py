@@ -67,6 +67,7 @@ STEPS = {
             {"tile": {"sizes": [0, 0, 0, 1], "loop": "parallel"}},
         ],
     ),
+    "im2col": (CONVOLUTION, ["im2col"]),
     "sizes by formula": (DENSE, [tile("size(0) // 2")]),
 }
 

@@ -170,6 +170,27 @@ def test_include_foreach_clean_ups_and_lowering_need_no_program():
     assert result.remarks[0].endswith("these are left out: `apply_cse`")
 
 
+@pytest.mark.parametrize("use", ["collect", "foreach"])
+def test_matchers_by_name(use):
+    others = f"""transform.named_sequence @is(%one: !op {{transform.readonly}}) -> !op {{
+      transform.match.operation_name %one ["linalg.matmul"] : !op
+      transform.yield %one : !op
+    }}
+    transform.named_sequence @do(%one: !op {{transform.consumed}}) {{
+      {tile("%t", "%one", [4, 8, 4])}
+      transform.yield
+    }}"""
+    ops = {
+        "collect": [
+            "%all = transform.collect_matching @is in %root : (!op) -> !op",
+            "transform.include @do failures(propagate) (%all) : (!op) -> ()",
+        ],
+        "foreach": ["%new = transform.foreach_match in %root @is -> @do : (!op) -> !op"],
+    }
+    text = script(*ops[use], others=others, root="consumed")
+    assert steps_of(converted(text, "yaml", DENSE)) == [TILE_STEP]
+
+
 def test_the_programs_own_script():
     assert steps_of(converted(None, "yaml", DENSE + script(*TILED))) == [TILE_STEP]
 

@@ -218,6 +218,7 @@ def test_a_script_that_changes_the_result_is_the_users_fault():
     ("ops", "said"),
     [
         (["transform.my.op %root : !op"], "4:5: `transform.my.op` is not supported"),
+        (['"my.op"(%root) : (!op) -> ()'], "4:5: `my.op` is not supported"),
         (["transform.iree.apply_licm %root : !op"], "4:5: `transform.iree.apply_licm` is not"),
         (
             ['%r = transform.apply_registered_pass "print-ir" to %root : (!op) -> !op'],
@@ -241,7 +242,7 @@ def test_a_script_that_changes_the_result_is_the_users_fault():
             ],
             "5:14: `transform.structured.tile_using_forall` would have threads write the same",
         ),
-        (["%a = transform.cast %b : !op to !op"], "4:25: use of undeclared SSA value"),
+        (["%a = transform.cast %b : !op to !op"], "4:25: `transform.cast` cannot be read: use of"),
     ],
 )
 def test_a_refusal_names_the_op_and_its_line(ops, said):
@@ -288,3 +289,60 @@ def test_older_forms_and_remarks():
     result = check(ON_BUFFERS, text)
     assert "vector.outerproduct" in result.ir
     assert remarks(result) == "tiled at ir:3:3"
+
+
+def test_the_forms_of_later_releases():
+    ops = [
+        *TILED,
+        "%f = transform.get_parent_op %t <isolated_from_above> : (!op) -> !op",
+        "transform.structured.vectorize %t vector_sizes [4, 8, 4] vectorize_nd_extract : !op",
+    ]
+    assert "vector.mask" in check(ON_BUFFERS, script(*ops)).ir
+
+
+OLD_OPS = """func.func @f(%a: tensor<8xf32>) -> tensor<8xf32> {
+  %b = linalg.elemwise_unary {fun = #linalg.unary_fn<abs>} ins(%a : tensor<8xf32>)
+    outs(%a : tensor<8xf32>) -> tensor<8xf32>
+  %c = linalg.map ins(%b : tensor<8xf32>) outs(%a : tensor<8xf32>) (%x: f32, %y: f32) {
+    %m = llvm.intr.maxnum(%x, %x) : (f32, f32) -> f32
+    linalg.yield %m : f32
+  }
+  return %c : tensor<8xf32>
+}
+"""
+
+
+def test_a_script_finds_an_op_by_the_name_that_it_was_written_with():
+    old = """transform.sequence failures(propagate) {
+    ^bb0(%root: !pdl.operation, %abs: !transform.op<"linalg.elemwise_unary">):
+      %t, %l = transform.structured.tile %abs [4]
+        : (!transform.op<"linalg.elemwise_unary">) -> (!pdl.operation, !pdl.operation)
+    }"""
+    assert check(OLD_OPS, old).ir.count("scf.for") == 1
+
+
+def test_a_remark_says_what_an_old_op_has_become():
+    second = """%d = linalg.elemwise_binary {fun = #linalg.binary_fn<add>}
+      ins(%c, %c : T, T) outs(%a : T) -> T"""
+    ir = OLD_OPS.replace("return %c", second.replace("T", "tensor<8xf32>") + "\nreturn %d")
+    said = remarks(transformed(ir, script(match("%x", "linalg.elemwise_unary"))))
+    assert "matches no op; the program's `linalg.elemwise_unary` is a `linalg.generic` by" in said
+
+
+def test_the_back_end_stands_in_for_passes_that_the_wheel_lacks():
+    frees = (
+        '%d = transform.apply_registered_pass "buffer-deallocation-pipeline" to %b : (!op) -> !op'
+    )
+    later = [MATMUL.replace("%root", "%d"), TILED[1]]
+    result = check(DENSE, script(BUFFERIZE, frees, *later, root="consumed"))
+    assert remarks(result) == "the back end takes the place of `buffer-deallocation-pipeline`"
+    assert result.steps[-1].applied == 1
+
+
+def test_the_back_end_stands_in_for_one_cpus_patterns():
+    fma = "transform.apply_patterns.x86vector.vector_contract_to_fma"
+    result = check(
+        DENSE, script(*TILED, FUNCTION, "transform.apply_patterns to %f {", fma, "} : !op")
+    )
+    said = "the back end takes the place of `x86vector.vector_contract_to_fma`"
+    assert result.steps[-1].remarks == [said]

@@ -15,6 +15,7 @@ SPELLINGS = {
     r"(memref\.atomic_rmw\s+(?:max|min))f\b": r"\1imumf",
     r"(linalg\.winograd_\w+)\s+m\((\d+)\)\s*r\((\d+)\)": r"\1 fmr(F_\2_\3)",
     r"thread_dim_mapping\b": "mapping",
+    r"llvm\.intr\.(max|min)num\(([^()]*)\)\s*:\s*\([^()]*\)\s*->": r"arith.\1numf \2 :",
     # What torch-mlir has left in each of its exports.
     r"ml_program\.global\s+private\s+mutable\s+@global_seed\([^)]*\)\s*:\s*tensor<i64>": "",
     # Since LLVM 23, an op's own attributes stand outside the braces.

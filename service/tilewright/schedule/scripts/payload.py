@@ -1,5 +1,8 @@
 """A module on its way to the interpreter and back. Its entry points keep their signatures."""
 
+import re
+from collections import defaultdict
+
 from iree.compiler import ir
 
 from tilewright.errors import InputError
@@ -20,10 +23,11 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.entry import callee_name, function_type, functions_by_name, uncalled_functions
-from tilewright.ir.tags import error_at
+from tilewright.ir.tags import error_at, written_name
 from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import is_memref
 
+QUOTED_OP = re.compile(r'(?<=")\w+\.[\w.]+(?=")')
 DATA_ATTRIBUTES = ("value", "initial_value")
 
 
@@ -36,9 +40,31 @@ class Payload:
         entries = {*uncalled_functions(module), (entry or "").removeprefix("@")} & functions.keys()
         self._signatures = {name: function_type(functions[name]) for name in sorted(entries)}
         self._weights = {name: data for _, _, data, name in _weights_in(module)}
+        # By each kind that ops were written as: what they are now, and the reverse.
+        self._kinds: dict[str, set[str]] = defaultdict(set)
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        for op in walk(module.operation):
+            self._kinds[written_name(op)].add(op.name)
+            self._spellings[op.name].add(written_name(op))
         copy = clone_module(module)
         copy.operation.attributes["transform.target_tag"] = ir.StringAttr.get(self.TAG)
         self.text = str(copy.operation.get_asm(enable_debug_info=True, use_local_scope=True))
+
+    def in_todays_names(self, script: str) -> str:
+        """A script of the program's own age names its ops as they were written."""
+
+        def today(found: re.Match[str]) -> str:
+            kinds = sorted(self._kinds.get(found[0], ()))
+            is_renamed = len(kinds) == 1 and self._spellings[kinds[0]] == {found[0]}
+            return kinds[0] if is_renamed else found[0]
+
+        return QUOTED_OP.sub(today, script)
+
+    def hint_for(self, op: ir.Operation) -> str:
+        """For an op of a script that has found nothing."""
+        names = QUOTED_OP.findall(str(op))
+        now = [(it, kind) for it in names for kind in sorted(self._kinds.get(it, ())) if kind != it]
+        return "".join(f"; the program's `{old}` is a `{kind}` by now" for old, kind in now)
 
     def become(self, text: str) -> InputError | None:
         """Returns why the module cannot be compiled as it now is, if so."""

@@ -10,18 +10,23 @@ from tilewright.frontends.text import extras, locations, parsing
 from tilewright.frontends.text.characters import check_characters
 from tilewright.frontends.text.literals import Literals, strip_comments
 from tilewright.frontends.text.nesting import check_aliases, check_expressions, check_nesting
+from tilewright.frontends.text.scanner import split_at_commas
 from tilewright.frontends.text.source import Edit, Source
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import body, operations, symbol_name, walk
 from tilewright.ir.tags import position
-from tilewright.schedule.scripts.spellings import ANY, respell
-from tilewright.schedule.scripts.support import lowers_to_llvm, why_refused
-from tilewright.strategy.scripts import script_error
+from tilewright.schedule.scripts.spellings import ANY, BACK_END_PATTERN, respell
+from tilewright.schedule.scripts.support import UNKNOWN, lowers_to_llvm, why_refused
+from tilewright.strategy.scripts import COMMENT, script_error
 from tilewright.strategy.steps import Script
 
 MAIN = "__transform_main"
 NAMED, UNNAMED = "transform.named_sequence", "transform.sequence"
 FORM = f"write `{NAMED} @{MAIN}(%root: {ANY}) {{...}}`"
+# Neither a type nor an attribute.
+OP_NAME = re.compile(r"(?<![!#\w.])transform\.(?!readonly|consume|with_named)[\w.]+")
+BLOCK_ARGUMENTS = re.compile(r"\^\w+\s*\(([^()]+)\)")
+GENERIC_OP = re.compile(r'"(\w+\.[\w.]+)"\s*\(')
 UNKNOWN_OP = re.compile(r"unknown op `([^`]+)`")
 
 
@@ -49,6 +54,11 @@ class ParsedScript:
         line, column = position(op)
         return ScriptOp(self.script, op.name, line or 1, column or 1)
 
+    def patterns_left_out(self) -> list[tuple[int, str]]:
+        """Their lines and their names."""
+        lines = enumerate(COMMENT.sub("", self.script.text).split("\n"), 1)
+        return [(n, name) for n, line in lines for name in BACK_END_PATTERN.findall(line)]
+
     def sequence(self, name: str) -> ir.Operation | None:
         return next((op for op in _sequences(self.module) if symbol_name(op) == name), None)
 
@@ -61,11 +71,11 @@ def parse_script(script: Script) -> ParsedScript:
             entry = _entry(module)
     except InputError as error:
         fault = error.diagnostics[0]
-        message = fault.message
+        message, place = fault.message, (fault.line or 1, fault.column or 1)
         if unknown := UNKNOWN_OP.match(message):
-            hint = "it is no op of MLIR 22 for linalg, loops, tensors, memrefs or vectors"
-            message = f"`{unknown[1]}` is not supported\n{hint}"
-        place = fault.line or 1, fault.column or 1
+            message = f"`{unknown[1]}` {UNKNOWN}"
+        elif name := _op_at(script.text, *place):
+            message = f"`{name}` cannot be read: {message}"
         raise script_error(script, message, *place, type(error)) from None
     ops = operations(body(entry))[:-1]
     if [op.name for op in ops] == [UNNAMED]:
@@ -77,6 +87,14 @@ def parse_script(script: Script) -> ParsedScript:
         if position(op) not in left_out and (reason := why_refused(op)):
             raise parsed.source_of(op).error(reason)
     return parsed
+
+
+def _op_at(text: str, line: int, column: int) -> str | None:
+    """The last one that starts before the place, or right at it."""
+    lines = COMMENT.sub("", text).split("\n")
+    end = sum(len(it) + 1 for it in lines[: line - 1]) + column
+    names = [found[0] for found in OP_NAME.finditer("\n".join(lines)) if found.start() < end]
+    return names[-1] if names else None
 
 
 def _parse(text: str) -> ir.Module:
@@ -98,6 +116,9 @@ def _parse(text: str) -> ir.Module:
     literals.restore()
     context = ir.Context.current
     context.get_dialect_descriptor("transform")
+    for found in GENERIC_OP.finditer(source.text):
+        if not context.is_registered_operation(found[1]):
+            raise source.error(found.start(), f"unknown op `{found[1]}`")
     names = set(re.findall(r"transform\.[\w.]+", source.text))
     return parsing.parse(source, list(filter(context.is_registered_operation, names)))
 
@@ -111,12 +132,20 @@ def _wrap(source: Source) -> None:
     ]
     for start, end in spans:
         if source.text.startswith(UNNAMED, start):
-            head = f"{NAMED} @{MAIN}(%script.root: {ANY} {{transform.consumed}}) {{"
-            edits.append(
-                Edit(start, start + len(UNNAMED), f"{head} {UNNAMED} %script.root : {ANY}")
-            )
+            head = _entry_around(source.text[start:end])
+            edits.append(Edit(start, start + len(UNNAMED), head))
             edits.append(Edit(end, end, " transform.yield }"))
     source.apply(edits)
+
+
+def _entry_around(sequence: str) -> str:
+    """The start of a named sequence that hands its arguments on to this one."""
+    block = BLOCK_ARGUMENTS.search(sequence)
+    types = [it.partition(":")[2] for it in split_at_commas(block[1])] if block else [ANY]
+    names = [f"%script.{number}" for number in range(len(types))]
+    pairs = zip(names, types, strict=True)
+    arguments = ", ".join(f"{name}: {type_} {{transform.consumed}}" for name, type_ in pairs)
+    return f"{NAMED} @{MAIN}({arguments}) {{ {UNNAMED} {', '.join(names)} : {', '.join(types)}"
 
 
 def _sequences(module: ir.Module) -> list[ir.Operation]:

@@ -10,14 +10,7 @@ from tilewright.errors import InputError, LimitError
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import (
-    add_block,
-    after,
-    before,
     body,
-    create,
-    erase,
-    inside,
-    operations,
     symbol_name,
     walk,
 )
@@ -25,18 +18,14 @@ from tilewright.ir.tags import position
 from tilewright.protocol import StepReport
 from tilewright.schedule.scripts.payload import Payload
 from tilewright.schedule.scripts.reading import ParsedScript, ScriptOp, parse_script
-from tilewright.schedule.scripts.spellings import ANY
-from tilewright.schedule.scripts.support import REMARK
+from tilewright.schedule.scripts.watching import BACK_END_DOES, FINDS, OP_HANDLE, PRINT, watched
 from tilewright.settings import limits
 from tilewright.strategy.scripts import line_in_file
 from tilewright.strategy.steps import Script
 
-# These find ops. The others work on those of their first operand.
-FINDS = re.compile(r"transform\.(structured\.match|get_\w+|collect_matching|select)")
 REWRITES = re.compile(r"transform\.(structured|loop)\.(?!match|hoist|\w+_sizes).*")
-OP_HANDLE = re.compile(r'!transform\.(?:any_op|op<"([\w.]+)">)')
 PLACE = re.compile(r'"(ir|script)":(\d+):(\d+)')
-PRINT = "transform.print"
+NO_MATCH = "matches no op"
 MOST_REMARKS = 10
 LONGEST_MESSAGE = 400
 # MLIR's notes that print a whole op.
@@ -51,24 +40,15 @@ def run_script(
     """Yields each top-level op, while `module` is as that op has left it."""
     parsed, payload = parse_script(script), Payload(module, entry)
     ops = [parsed.source_of(op) for op in parsed.ops]
-    answer = _interpret(parsed, payload.text, len(ops))
+    answer = _interpret(parsed, payload, len(ops))
     if answer is None:
-        raise _blame_a_crash(parsed, payload.text)
+        raise _blame_a_crash(parsed, payload)
     if answer["fault"]:
         raise _failure(parsed, len(answer["stages"]), answer["fault"])
     stages = answer["stages"]
     if len(stages) < len(ops):
         raise ops[len(stages)].error("ends the script early\nuse `failures(propagate)` to see why")
-    reports = [_report(op, stage) for op, stage in zip(ops, stages, strict=True)]
-    if parsed.handover is not None:
-        ops.append(parsed.source_of(parsed.handover))
-        remark = "from here on the script lowers to LLVM, which the back end does in its place"
-        reports.append(_report(ops[-1], {"count": 0, "remarks": [(remark, "")]}))
-    if not ops:
-        ops.append(parsed.source_of(parsed.entry))
-        reports.append(_report(ops[-1], {"count": 0, "remarks": []}))
-    if not any(report.applied for report in reports):
-        reports[-1].remarks.append("the whole script has changed nothing")
+    ops, reports = _reports(parsed, payload, stages)
     # What one op brings in, a later one may take out again.
     culprit, fault = ops[0], None
     for number, (op, report) in enumerate(zip(ops, reports, strict=True)):
@@ -83,6 +63,30 @@ def run_script(
         yield op, report
 
 
+def _reports(
+    parsed: ParsedScript, payload: Payload, stages: list[dict[str, Any]]
+) -> tuple[list[ScriptOp], list[StepReport]]:
+    """At least one, so that there is a place to say that nothing has happened."""
+    ops = [parsed.source_of(op) for op in parsed.ops]
+    reports = [_report(op, stage) for op, stage in zip(ops, stages, strict=True)]
+    for found, report in zip(parsed.ops, reports, strict=True):
+        if NO_MATCH in report.remarks:
+            report.remarks[-1] += payload.hint_for(found)
+    if parsed.handover is not None:
+        ops.append(parsed.source_of(parsed.handover))
+        remark = "from here on the script lowers to LLVM, which the back end does in its place"
+        reports.append(_report(ops[-1], {"count": 0, "remarks": [(remark, "")]}))
+    if not ops:
+        ops.append(parsed.source_of(parsed.entry))
+        reports.append(_report(ops[-1], {"count": 0, "remarks": []}))
+    for line, name in parsed.patterns_left_out():
+        number = max((n for n, op in enumerate(ops) if op.line <= line), default=0)
+        reports[number].remarks.append(f"{BACK_END_DOES} `{name}`")
+    if not any(report.applied for report in reports):
+        reports[-1].remarks.append("the whole script has changed nothing")
+    return ops, reports
+
+
 def _report(op: ScriptOp, stage: dict[str, Any]) -> StepReport:
     report = StepReport(step=op.name, line=line_in_file(op.script, op.line), matched=stage["count"])
     report.applied = max(report.matched, 1) if "text" in stage else 0
@@ -92,7 +96,7 @@ def _report(op: ScriptOp, stage: dict[str, Any]) -> StepReport:
         raise op.error(f"would have threads write the same elements: {race}\n{hint}")
     report.remarks = list(dict.fromkeys(said))[:MOST_REMARKS]
     if FINDS.fullmatch(op.name) and not report.matched:
-        report.remarks.append("matches no op")
+        report.remarks.append(NO_MATCH)
     elif REWRITES.fullmatch(op.name) and report.matched and not report.applied:
         report.remarks.append("it has changed nothing")
     elif op.name == PRINT:
@@ -100,14 +104,16 @@ def _report(op: ScriptOp, stage: dict[str, Any]) -> StepReport:
     return report
 
 
-def _interpret(parsed: ParsedScript, payload: str, count: int) -> Any:
+def _interpret(parsed: ParsedScript, payload: Payload, count: int) -> Any:
     """Runs the first `count` ops. Gives None after a crash."""
     options = f"entry-point={symbol_name(parsed.entry)} debug-payload-root-tag={Payload.TAG}"
     if kinds := further_arguments(parsed):
-        options += f" debug-bind-trailing-args={','.join(kinds)}"
+        quoted = payload.in_todays_names(",".join(f'"{kind}"' for kind in kinds))
+        options += " debug-bind-trailing-args=" + quoted.replace('"', "")
+    script = payload.in_todays_names(watched(parsed.script, count))
     job = {
         "interpreter": f"transform-interpreter{{{options}}}",
-        "text": f"module {{\n{payload}\n{_watched(parsed.script, count)}\n}}",
+        "text": f"module {{\n{payload.text}\n{script}\n}}",
     }
     return trial.judge(job) if trial.judge else rehearsal.answer(job, new_context())
 
@@ -122,62 +128,7 @@ def further_arguments(parsed: ParsedScript) -> list[str]:
     return kinds
 
 
-def _watched(script: Script, count: int) -> str:
-    """The script up to its op `count`, with remarks between the ops that tell how far it is."""
-    parsed = parse_script(script)
-    with parsed.module.context, ir.Location.unknown():
-        for op in walk(parsed.module.operation):
-            line, column = position(op)
-            op.location = ir.Location.file("script", line or 1, column or 1)
-        with before(operations(body(parsed.entry))[0]):
-            # No op of the script can consume the module around the payload's.
-            root = body(parsed.entry).arguments[0]
-            around = create("transform.get_parent_op", [root], [ir.Type.parse(ANY)]).result
-        for op in parsed.ops[:count]:
-            finds = FINDS.fullmatch(op.name)
-            handles: list[ir.Value] = list(op.results) if finds else list(op.operands)
-            with after(op):
-                _remark(around, rehearsal.STAGE)
-            if handles and OP_HANDLE.fullmatch(str(handles[0].type)):
-                with after(op) if finds else before(op):
-                    _remark(handles[0], rehearsal.COUNT)
-        if (stop := next(iter(parsed.ops[count:]), parsed.handover)) is not None:
-            _cut_from(stop)
-        for op in [op for op in walk(parsed.module.operation) if op.name in (REMARK, PRINT)]:
-            if op.name == REMARK:
-                _remark_once_each(op)
-            erase(op)
-        return str(parsed.module.operation.get_asm(enable_debug_info=True, use_local_scope=True))
-
-
-def _remark(handle: ir.Value, message: str) -> None:
-    create(REMARK, [handle], message=ir.StringAttr.get(message))
-
-
-def _remark_once_each(remark: ir.Operation) -> None:
-    """Given n ops at once, the wheel's op would remark n times on each."""
-    handle = remark.operands[0]
-    with before(remark):
-        block = add_block(create("transform.foreach", [handle], regions=1), [handle.type])
-    with inside(block):
-        _remark(block.arguments[0], ir.StringAttr(remark.attributes["message"]).value)
-        create("transform.yield")
-
-
-def _cut_from(stop: ir.Operation) -> None:
-    """The sequence then yields nothing, since what it did yield may be gone."""
-    sequence, ops = stop.parent, operations(stop.block)
-    assert sequence is not None
-    with before(stop):
-        create("transform.yield")
-    for op in reversed(ops[ops.index(stop) :]):
-        erase(op)
-    if "function_type" in sequence.attributes:
-        inputs = [argument.type for argument in body(sequence).arguments]
-        sequence.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(inputs, []))
-
-
-def _blame_a_crash(parsed: ParsedScript, payload: str) -> InputError:
+def _blame_a_crash(parsed: ParsedScript, payload: Payload) -> InputError:
     fine, crashing = 0, len(parsed.ops)
     while crashing - fine > 1:
         middle = (fine + crashing) // 2
@@ -204,7 +155,7 @@ def _failure(parsed: ParsedScript, done: int, fault: list[tuple[str, str]]) -> I
 def _said(message: str, location: str, parsed: ParsedScript | None = None) -> str:
     """One of MLIR's messages, with the place in the program or the script that it is about."""
     message = message.strip().partition("\n")[0][:LONGEST_MESSAGE]
-    if (place := PLACE.search(location)) is None:
+    if (place := PLACE.search(location)) is None or message.startswith(BACK_END_DOES):
         return message
     if place[1] == "ir":
         return f"{message} at ir:{place[2]}:{place[3]}"

@@ -14,6 +14,12 @@ OLD_VECTOR_OPS = (
     r"lower_(?:contraction|multi_reduction|transfer|transpose|shape_cast|masks|masked_transfers)"
     r"|transfer_permutation_patterns|split_transfer_full_partial|transfer_to_scf"
 )
+VECTORIZE_WORDS = "vectorize_nd_extract|vectorize_padding|create_named_contraction"
+# The wheel lacks these. They pick one CPU's instructions, which the back end does for its target.
+BACK_END_PATTERN = re.compile(
+    rf"{OP}apply_patterns\.((?:x86|x86vector|arm_neon|arm_sve)\.\w+"
+    r"|vector\.flatten_vector_transfer_ops)"
+)
 # A pattern and what stands for it. Strings are hidden meanwhile.
 REWRITES = [
     (r"!pdl\.operation\b", ANY),
@@ -32,6 +38,14 @@ REWRITES = [
         rf"transform.cast \2 : {ANY} to {ANY} transform.apply_patterns to \2 "
         rf"{{ transform.apply_patterns.vector.\1\3 }} : {ANY}",
     ),
+    # Since LLVM 23, an op's own attributes stand in angle brackets, or as bare words.
+    (rf"({VALUE})(\s+)<(\w+(?:[\s,=][^<>]*)?)>(?=\s*:)", r"\1\2{\3}"),
+    (
+        rf"({OP}structured\.vectorize\w*\s+{VALUE}(?:\s+vector_sizes\s*\[[^:{{]*\])?)"
+        rf"\s+({VECTORIZE_WORDS})(?=\s*:)",
+        r"\1 {\2}",
+    ),
+    (rf"{BACK_END_PATTERN.pattern}(?:\s+\w+\s*=\s*\d+)?", ""),
     # The wheel lacks MLIR's debugging ops.
     (
         rf'{OP}debug\.emit_remark_at\s+({VALUE})\s*,\s*("\d+")(?=\s*:\s*!transform\.(any_)?op\b)',

@@ -27,6 +27,13 @@ PASSES = re.compile(
     r"|optimize-allocation-liveness|expand-strided-metadata|expand-realloc"
     r"|resolve-(ranked-)?shaped-type-result-dims|reconcile-unrealized-casts"
 )
+# The wheel lacks these. All they do is lower, or free, which the back end does in any case.
+LEFT_TO_THE_BACK_END = (
+    *("buffer-deallocation-pipeline", "convert-bufferization-to-memref", "arith-expand"),
+    *("convert-vector-to-scf", "lower-vector-mask", "lower-vector-multi-reduction"),
+    *("scf-forall-to-parallel", "convert-scf-to-openmp", "math-uplift-to-fma"),
+)
+UNKNOWN = "is not supported\nit is no op of MLIR 22 for linalg, loops, tensors, memrefs or vectors"
 TO_LLVM = re.compile(r"[a-z-]+-to-llvm")
 
 
@@ -42,6 +49,8 @@ def lowers_to_llvm(op: ir.Operation) -> bool:
 
 
 def why_refused(op: ir.Operation) -> str | None:
+    if pass_name(op) in LEFT_TO_THE_BACK_END:
+        return None
     if op.name == PASS and not PASSES.fullmatch(pass_name(op)):
         hint = "use a pass that keeps to linalg, tensor, memref, scf, affine, arith and vector"
         return f"cannot run the pass `{pass_name(op)}`\n{hint}"

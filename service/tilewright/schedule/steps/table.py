@@ -12,6 +12,7 @@ from tilewright.schedule.steps.fold import fold
 from tilewright.schedule.steps.fuse import fuse
 from tilewright.schedule.steps.fuse_elementwise import fuse_elementwise
 from tilewright.schedule.steps.generalize import generalize
+from tilewright.schedule.steps.im2col import im2col
 from tilewright.schedule.steps.inline import inline
 from tilewright.schedule.steps.interchange import interchange
 from tilewright.schedule.steps.lower import lower
@@ -58,6 +59,7 @@ PATTERNS = {
     "fold": Pattern(fold),
     "fuse_elementwise": Pattern(fuse_elementwise, backwards=True),
     "generalize": Pattern(generalize),
+    "im2col": Pattern(im2col, on_buffers=True),
     "inline": Pattern(inline, backwards=True),
     "interchange": Pattern(interchange),
     "lower": Pattern(lower, on_buffers=True),

@@ -13,6 +13,7 @@ COUNTERPARTS: dict[str, Callable[[Writer, Subject, Any], None]] = {
     "decompose": ops.decompose,
     "fuse": loops.fuse,
     "generalize": ops.generalize,
+    "im2col": ops.im2col,
     "interchange": ops.interchange,
     "lower": loops.lower,
     "pack": ops.pack,

@@ -22,9 +22,12 @@ def finish(writer: Writer, lowering: Lowering | None) -> None:
     if "pack" in writer.written:
         _lower_packings(text)
     functions = text.match(["func.func"], "functions")
-    vectors = ["vector.reduction_to_contract", "vector.transfer_permutation_patterns"]
     has_vectors = "vectorize" in writer.written
-    text.patterns(functions, "canonicalization", *(vectors if has_vectors else ()))
+    if has_vectors:  # First, since canonicalization takes a product with one term apart.
+        text.patterns(
+            functions, "vector.reduction_to_contract", "vector.transfer_permutation_patterns"
+        )
+    text.patterns(functions, "canonicalization")
     text.add(f"transform.apply_cse to {functions} : {OP}")
     if has_vectors:
         functions = _hoist(text, functions)
@@ -57,7 +60,9 @@ def _lower_packings(text: ScriptText) -> None:
 
 def _hoist(text: ScriptText, functions: str) -> str:
     """Keeps the accumulators in registers: one op does so on tensors, and one on memrefs."""
-    text.patterns(functions, "vector.lower_masked_transfers", "canonicalization")
+    text.patterns(functions, "vector.lower_masked_transfers")
+    text.patterns(functions, "memref.fold_memref_alias_ops", "canonicalization")
+    text.add(f"transform.apply_cse to {functions} : {OP}")
     loops = text.match(["scf.for"], "loops", functions)
     text.add(
         f"transform.apply_licm to {loops} : {OP}",

@@ -179,6 +179,13 @@ def pack(writer: Writer, subject: Subject, step: Pack) -> None:
         )
 
 
+def im2col(writer: Writer, subject: Subject, step: Step) -> None:
+    subject.view("whether MLIR can do it")
+    subject.require_tensors("copies windows")
+    writer.text.call(f"structured.convert_conv2d_to_img2col {subject.live}", "columns", "result")
+    subject.handle, subject.fate = None, "has other loops after MLIR's `im2col`"
+
+
 def decompose(writer: Writer, subject: Subject, step: Step) -> None:
     if subject.op is None:
         raise needs_program("what the parts are")

@@ -43,9 +43,10 @@ class Subject:
     """Without a program, it stands for all the ops that a `match` takes."""
 
     name: str
-    # None once the op has become vectors or loops.
+    # None once no op of the script can work on it, for the reason that `fate` gives.
     handle: str | None
     on_tensors: bool = False
+    fate: str = "is vectors or loops by now"
     # Those that steps have made around it, outermost first. None: one that is not needed.
     loops: list[Loop | None] = field(default_factory=list)
     # Several ops read its result.
@@ -59,7 +60,7 @@ class Subject:
     @property
     def live(self) -> str:
         if self.handle is None:
-            raise Refusal("its op is vectors or loops by now", "put this step earlier")
+            raise Refusal(f"its op {self.fate}", "put this step earlier")
         return self.handle
 
     def view(self, what: str) -> Structured:

@@ -5,7 +5,7 @@ from typing import Any
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.edit import defining_op
+from tilewright.ir.edit import defining_op, operations
 from tilewright.ir.tags import names_of
 from tilewright.schedule.conversion.to_steps.addressing import is_stable
 from tilewright.schedule.conversion.to_steps.handles import (
@@ -92,6 +92,24 @@ def ops_of(reader: Reader, keys: dict[str, Any]) -> Ops:
     ops.since = len(reader.entries)
     reader.matched.append(ops)
     return ops
+
+
+def collect_matching(reader: Reader, op: ir.Operation) -> list[Handle]:
+    return [matched_by(reader, op, op.attributes["matcher"])]
+
+
+def matched_by(reader: Reader, op: ir.Operation, symbol: ir.Attribute) -> Handle:
+    """The ops inside the first operand that a matcher takes. It may test only their name."""
+    block = reader.sequence(symbol)
+    *tests, last = operations(block)
+    is_plain = [test.name for test in tests] == ["transform.match.operation_name"]
+    if not is_plain or list(last.operands) != list(block.arguments):
+        raise Refusal(
+            f"its matcher `{symbol}` does more than test an op's name",
+            "use `transform.structured.match`, or write the step's `match` yourself",
+        )
+    keys = {"op": [ir.StringAttr(it).value for it in ir.ArrayAttr(tests[0].attributes["op_names"])]}
+    return tuple(it for at in reader.handles[op.operands[0]] for it in _in(reader, op, at, keys))
 
 
 def split_handle(reader: Reader, op: ir.Operation) -> list[Handle]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.edit import integers
+from tilewright.ir.edit import body, integers
 from tilewright.ir.types import DYNAMIC
 from tilewright.schedule.conversion.to_steps.handles import Entry, Handle, Ops, Unknown
 from tilewright.schedule.scripts import ParsedScript
@@ -26,7 +26,7 @@ class Reader:
     remarks: list[str] = field(default_factory=list)
     # The names of the ops that need no step.
     idle: list[str] = field(default_factory=list)
-    # A pattern has dropped loops of one trip, which steps keep and count.
+    # MLIR has dropped or merged loops, which steps keep and count.
     is_renumbered: bool = False
     ops_read: int = 0
 
@@ -40,6 +40,11 @@ class Reader:
             found.append(item)
         return found
 
+    def sequence(self, symbol: ir.Attribute) -> ir.Block:
+        if (found := self.script.sequence(str(symbol).removeprefix("@"))) is None:
+            raise Refusal(f"`{symbol}` has no body", "put the whole sequence into the script")
+        return body(found)
+
     def targets(self, op: ir.Operation) -> list[Ops]:
         return self.items(op.operands[0], Ops, "linalg ops")
 
@@ -50,7 +55,7 @@ class Reader:
                 "give it: `--program FILE` (`program`)",
             )
         if self.is_renumbered and keys.keys() & {"sizes", "order", "multiples", "loop"}:
-            raise Refusal("a pattern before it has dropped loops", "put that pattern later")
+            raise Refusal("an op before it has dropped or merged loops", "put that op later")
         given = {key: value for key, value in keys.items() if value is not None}
         self.entries.append(Entry(kind, given, ops, self.script.source_of(op)))
         return self.entries[-1]

@@ -166,6 +166,12 @@ def decompose(reader: Reader, op: ir.Operation) -> list[Handle]:
     return []
 
 
+def im2col(reader: Reader, op: ir.Operation) -> list[Handle]:
+    each(reader, op, "im2col")
+    reader.is_renumbered = True
+    return []
+
+
 def convert_to_loops(reader: Reader, op: ir.Operation) -> list[Handle]:
     each(reader, op, "lower")
     return []

@@ -22,8 +22,10 @@ def read_all(reader: Reader) -> None:
     for argument, kind in zip(others, further_arguments(script), strict=True):
         reader.handles[argument] = (finding.ops_of(reader, {"op": [kind]}),)
     if script.ops:  # They may stand in a `transform.sequence` of their own.
-        reader.handles[script.ops[0].block.arguments[0]] = (Scope(),)
+        given = [reader.handles[argument] for argument in (root, *others)]
+        reader.handles.update(zip(script.ops[0].block.arguments, given, strict=False))
     _read(reader, script.ops)
+    reader.idle += [name for _, name in script.patterns_left_out()]
     if script.handover is not None:
         reader.remark("the back end lowers to LLVM, so the steps end where the script starts to")
 
@@ -55,10 +57,17 @@ def _call(reader: Reader, op: ir.Operation, block: ir.Block) -> list[Handle]:
 
 
 def _include(reader: Reader, op: ir.Operation) -> list[Handle]:
-    name = ir.FlatSymbolRefAttr(op.attributes["target"]).value
-    if (sequence := reader.script.sequence(name)) is None:
-        raise Refusal(f"`@{name}` has no body", "put the whole sequence into the script")
-    return _call(reader, op, body(sequence))
+    return _call(reader, op, reader.sequence(op.attributes["target"]))
+
+
+def _foreach_match(reader: Reader, op: ir.Operation) -> list[Handle]:
+    matchers, actions = (ir.ArrayAttr(op.attributes[key]) for key in ("matchers", "actions"))
+    found = [finding.matched_by(reader, op, matcher) for matcher in matchers]
+    for handle, action in zip(found, actions, strict=True):
+        block = reader.sequence(action)
+        reader.handles[block.arguments[0]] = handle
+        _read(reader, operations(block)[:-1])
+    return [reader.handles[op.operands[0]]]
 
 
 def _region(reader: Reader, op: ir.Operation) -> list[Handle]:
@@ -73,7 +82,9 @@ TRANSLATIONS: dict[str, Callable[[Reader, ir.Operation], list[Handle]]] = {
     "apply_registered_pass": housekeeping.apply_registered_pass,
     "bufferization.one_shot_bufferize": housekeeping.bufferize,
     "cast": finding.same_handle,
+    "collect_matching": finding.collect_matching,
     "foreach": _region,
+    "foreach_match": _foreach_match,
     "get_operand": finding.get_operand,
     "get_parent_op": finding.get_parent_op,
     "get_producer_of_operand": finding.get_producer_of_operand,
@@ -85,6 +96,7 @@ TRANSLATIONS: dict[str, Callable[[Reader, ir.Operation], list[Handle]]] = {
     "param.constant": finding.constant,
     "sequence": _region,
     "split_handle": finding.split_handle,
+    "structured.convert_conv2d_to_img2col": rewriting.im2col,
     "structured.convert_to_loops": rewriting.convert_to_loops,
     "structured.decompose_interface": rewriting.decompose,
     "structured.fuse": rewriting.fuse,

@@ -1,0 +1,58 @@
+"""The `im2col` step: an input's windows are copied out, so that the op reads plain matrices."""
+
+import math
+
+from iree.compiler import ir
+
+from tilewright.errors import LimitRefusal, Refusal
+from tilewright.ir import build
+from tilewright.ir.affine import Affine, loop_index, projection
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.edit import before, erase
+from tilewright.ir.ops.shape_checks import assert_sizes_agree
+from tilewright.ir.structured import Structured, make_copy, require_structured
+from tilewright.ir.tags import Tag, set_tag
+from tilewright.ir.types import element_bytes, element_type
+from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.slicing import guard_against_empty, rebuild
+from tilewright.schedule.steps.shared.step_context import StepContext
+from tilewright.settings import limits
+from tilewright.strategy.steps import Im2col
+
+
+def im2col(op: ir.Operation, step: Im2col, context: StepContext) -> list[ir.Operation]:
+    view, bounds = require_structured(op), Bounds()
+    sizes = view.sizes(bounds)
+    windowed = [n for n in range(len(view.inputs)) if any(len(it.loops) > 1 for it in view.maps[n])]
+    if not windowed:
+        raise Refusal("it reads no input through a window", "match a convolution or a pooling")
+    require_independent(view, bounds)
+    for number in windowed:
+        count = math.prod(bounds.most(sizes[loop]) or 1 for loop in view.loops_of(number))
+        if (size := count * element_bytes(view.operands[number].type)) > limits().max_buffer_bytes:
+            limit = limits().describe("max_buffer_bytes")
+            raise LimitRefusal(f"its windows take {size} bytes, past {limit}", "`tile` it first")
+
+    assert_sizes_agree(op)
+    guard_against_empty(op, sizes, bounds)
+    operands, maps = view.operands, list(view.maps)
+    with before(op):
+        for number in windowed:
+            loops = sorted(view.loops_of(number))
+            operands[number] = _columns(view, number, loops, sizes)
+            maps[number] = projection(loops)
+        product = rebuild(view, operands, maps)
+        for number in windowed:
+            build.dealloc(operands[number])
+    erase(op)
+    return [product]
+
+
+def _columns(view: Structured, number: int, loops: list[int], sizes: list[Affine]) -> ir.Value:
+    """A buffer with one dimension for each of the loops, and the input's elements in it."""
+    source = view.operands[number]
+    buffer = build.alloc([sizes[loop] for loop in loops], element_type(source.type))
+    indices = [loop_index(loops.index(n)) if n in loops else Affine.of(0) for n in view.loops]
+    copy = make_copy(source, buffer, tuple(result.at(indices) for result in view.maps[number]))
+    set_tag(copy, Tag(helper=True))
+    return buffer
