@@ -1,5 +1,7 @@
 """Drives the playground as a person would."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -18,7 +20,7 @@ class Playground:
 
     def settle(self):
         """Waits for the answer to the last edit."""
-        expect(self.page.locator("#status")).to_contain_text(" in ")
+        expect(self.page.locator("#status")).to_contain_text(re.compile(r" in \d"))
 
     def state(self, part):
         script = f"async () => (await import('./playground/js/state.js')).state.{part}"

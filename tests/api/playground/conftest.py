@@ -36,6 +36,7 @@ def faults(page):
 def playground(page, faults):
     """Freshly loaded, on the first example."""
     faults.clear()
+    page.set_viewport_size({"width": 1280, "height": 720})
     page.emulate_media(color_scheme="light")
     yield Playground(page, shared_server().url)
     page.unroute_all(behavior="ignoreErrors")

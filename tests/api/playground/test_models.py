@@ -77,7 +77,7 @@ def test_a_dropped_model_is_profiled_and_a_kernel_is_tuned_and_put_back(playgrou
     playground.click("Adopt the winner")
     page.reload()
     playground.click("Put back")
-    expect(report.locator(".change")).to_contain_text(re.compile(r"the model went \d.* → \d"))
+    expect(report.locator(".change")).to_contain_text(re.compile(r"took \d.* before, and takes \d"))
     rows = {row["name"]: row["result"] for row in playground.result("run")["results"]}
     steps = {name: {it["name"]: it["strategy"] for it in rows[name]["kernels"]} for name in rows}
     assert steps["now"] == steps["before"] | {SECOND: tuned} != steps["before"]

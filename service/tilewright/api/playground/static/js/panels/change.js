@@ -15,13 +15,12 @@ export function change(results, { kernel, before }) {
   const slower = results[1];
   const [isTied, isFaster] = [slower.no_clear_difference, slower === earlier];
   const outcome = isTied ? "No clear difference" : `${number(slower.slowdown)}× ${isFaster ? "faster" : "slower"}`;
-  const times = (of) => [earlier, now].map(({ result }) => of(result)?.median_s);
-  const fromTo = (seconds) => seconds.map((it) => duration(it)).join(" → ");
-  const own = times((result) => result.kernels.find((it) => it.name === kernel));
+  const times = [earlier, now].map(({ result }) => duration(result.benchmark.median_s));
   const words = [
     el("strong", {}, outcome),
-    `. Timed in turns, the model went ${fromTo(times((result) => result.benchmark))}`,
-    own.every(Boolean) ? [", and ", el("code", {}, kernel), ` ${fromTo(own)}.`] : ".",
+    " with the new steps for ",
+    el("code", {}, kernel),
+    `. Timed in turns, the model took ${times[0]} before, and takes ${times[1]} now.`,
   ];
   const undo = el("button", { onclick: () => adopt(before.strategy, before.params) }, "Undo");
   const kind = !isTied && isFaster ? "passed" : "";

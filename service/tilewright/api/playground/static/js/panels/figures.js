@@ -25,9 +25,10 @@ export function runnersOf(benchmark, ourName) {
 
 export function verdict({ status, reference, max_abs_error: error, reason }) {
   const against = NAMES[reference] ?? `the ${reference} kernel`;
+  const largest = [el("span", { class: "whole" }, `largest error ${error ? error.toExponential(1) : 0}`), ". "];
   const words =
     status === "passed"
-      ? [el("strong", {}, "✓ Verified"), ` against ${against}; largest error ${error ? error.toExponential(1) : 0}. `]
+      ? [el("strong", {}, "✓ Verified"), ` against ${against}; `, largest]
       : [el("strong", {}, "Not verified"), ". "];
   return el("div", { class: `verdict ${status}` }, words, reason && message(reason));
 }
@@ -71,7 +72,7 @@ function relation(speed) {
 
 function fromPython({ from_python_s: called, median_s: median }) {
   if (!called || called <= median * (1 + NOISE)) return null;
-  const words = `NumPy is called from Python, so it is held against this kernel called from Python: ${duration(called)}.`;
+  const words = `NumPy is called from Python, so it is held against our code called from Python: ${duration(called)}.`;
   return note(words);
 }
 

@@ -5,7 +5,9 @@ import { el, note, svg } from "../dom.js";
 import { count, duration, number, percent } from "../format.js";
 import { NO_PEAKS, underRoofs } from "./roofline.js";
 
-const RADIUS = { least: 4, most: 15, numbered: 7 };
+const RADIUS = { least: 3, most: 10, numbered: 7 };
+// More numbers than this would cover each other.
+const LEADERS = 5;
 // Less of a run than this outside the kernels is not worth a word.
 const NOTABLE_REST = 0.03;
 
@@ -23,15 +25,17 @@ function linked(kernel, open) {
   return { "data-rank": kernel.rank, onclick: () => open(kernel), onpointerenter: light(true), onpointerleave: light(false) };
 }
 
-export function kernelBars(kernels, open) {
+const isAbovePeak = (kernel, benchmark) => Boolean(benchmark.peak_gflops) && !kernel.peak_fraction && kernel.gflops > benchmark.peak_gflops;
+
+export function kernelBars(kernels, benchmark, open) {
   const [largest] = kernels.map((it) => it.share);
   const titles = [["", "rank"], ["Kernel"], ...(largest ? [["Share of a run"], [""], ["A call"], ["Of peak", "optional"]] : [])];
   const head = el("tr", {}, titles.map(([title, kind = ""]) => el("th", { class: `tight ${kind}` }, title)));
-  const rows = kernels.map((it) => el("tr", linked(it, open), identity(it), largest && figures(it, largest)));
+  const rows = kernels.map((it) => el("tr", linked(it, open), identity(it), largest && figures(it, largest, benchmark)));
   const rest = 1 - kernels.reduce((sum, it) => sum + (it.share ?? 0), 0);
   return [
     el("table", { class: "ruled kernels" }, head, rows),
-    largest && rest > NOTABLE_REST && note(`The other ${percent(rest)} of a run passes between the kernels, and in making its results.`),
+    largest && rest > NOTABLE_REST && note(`The other ${percent(rest)} passed between the kernels, or went to other processes.`),
   ];
 }
 
@@ -51,12 +55,13 @@ export function describeLaunch({ blocks, threads, registers, spill_bytes: spill,
   return [`${count(blocks, "block")} of ${count(threads, "thread")}`, ...facts.filter(Boolean)].join(", ");
 }
 
-function figures({ share, median_s: median, peak_fraction: fraction }, largest) {
+function figures(kernel, largest, benchmark) {
+  const { share, median_s: median, peak_fraction: fraction } = kernel;
   return [
     el("td", { class: "share" }, share && bar(share / largest, true)),
     el("td", { class: "tight" }, share && percent(share)),
     el("td", { class: "tight" }, median && duration(median)),
-    el("td", { class: "tight optional" }, fraction && percent(fraction)),
+    el("td", { class: "tight optional" }, fraction ? percent(fraction) : isAbovePeak(kernel, benchmark) && "above"),
   ];
 }
 
@@ -69,20 +74,25 @@ export function kernelRoofline(kernels, benchmark, open) {
   const remarks = [
     "A dot's area is its share of a run.",
     absent && `Without arithmetic, ${count(absent, "kernel")} cannot be placed.`,
+    drawn.some((it) => isAbovePeak(it, benchmark)) &&
+      "A kernel above the peak needs fewer operations than are written, as with winograd, or was timed on a busy machine.",
     drawn.some((it) => it.gflops > it.intensity * bandwidth) &&
       "The slope is for all the model's data; a kernel above it finds its own in a nearer cache.",
   ];
-  const draw = (x, y) => drawn.map((it) => bubble(it, x(it.intensity), y(it.gflops), drawn[0].share, open));
+  // The leaders lie on top, and of the others each small dot on a larger one.
+  const inLayers = [...drawn.slice(LEADERS), ...drawn.slice(0, LEADERS).reverse()];
+  const draw = (x, y) => inLayers.map((it) => bubble(it, x(it.intensity), y(it.gflops), drawn[0].share, open));
   return [underRoofs("Roofline of the kernels", benchmark, drawn, draw), note(remarks.filter(Boolean).join(" "))];
 }
 
 function bubble(kernel, cx, cy, largest, open) {
   const r = Math.max(RADIUS.least, RADIUS.most * Math.sqrt(kernel.share / largest));
+  const isLeading = kernel.rank <= LEADERS;
   return svg(
     "g",
-    { class: "bubble", ...linked(kernel, open) },
+    { class: isLeading ? "bubble leading" : "bubble", ...linked(kernel, open) },
     svg("title", {}, `${kernel.name}: ${number(kernel.gflops)} GFLOP/s, ${percent(kernel.share)} of a run`),
     svg("circle", { cx, cy, r }),
-    r >= RADIUS.numbered && caption(cx, cy + 4, String(kernel.rank), "middle"),
+    isLeading && r >= RADIUS.numbered && caption(cx, cy + 4, String(kernel.rank), "middle"),
   );
 }

@@ -29,7 +29,9 @@ export function underRoofs(description, { peak_gflops: peak, peak_gbytes_per_s: 
   const intensities = points.map((point) => point.intensity);
   const ridge = peak ? peak / bandwidth : Math.max(...intensities) * 8;
   const top = ridge * bandwidth;
-  const [least, most] = [Math.min(...intensities, ridge) / 8, peak ? Math.max(...intensities, ridge) * 8 : ridge];
+  // The labels of one kernel's points stand to their right.
+  const room = new Set(intensities).size > 1 ? 2 : 8;
+  const [least, most] = [Math.min(...intensities, ridge / 4) / 2, peak ? Math.max(...intensities, (ridge * 8) / room) * room : ridge];
   const rates = [top, least * bandwidth, ...points.map((point) => point.gflops)];
   const across = logAxis("arithmetic intensity (operations per byte)", least, most, round);
   const up = logAxis("GFLOP/s", Math.min(...rates) / 1.6, Math.max(...rates) * 2.2, round);
@@ -42,9 +44,9 @@ export function underRoofs(description, { peak_gflops: peak, peak_gbytes_per_s: 
     return [
       svg("path", { class: "under-roof", d: `${roof} V${AREA.bottom} H${AREA.left} Z` }),
       svg("path", { class: "roof", d: roof }),
-      svg("g", alongSlope, caption(14, -7, `${number(bandwidth)} GB/s`, "start", "limit")),
-      peak && caption(AREA.right, y(peak) - 7, `peak ${number(peak)} GFLOP/s`, "end", "limit"),
       draw(x, y, y(top)),
+      svg("g", alongSlope, caption(14, -7, `${number(bandwidth)} GB/s`, "start", "limit")),
+      peak && caption(x(ridge), y(peak) - 7, `peak ${number(peak)} GFLOP/s`, "middle", "limit"),
     ];
   });
 }

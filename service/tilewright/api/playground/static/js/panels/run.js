@@ -69,10 +69,11 @@ function modelReport({ benchmark, machine, kernels, strategy }, head, foot) {
     if (!runPanel.isActive) return;
     openKernel(kernel, strategy);
     runPanel.start();
+    byId("kernel-bar").scrollIntoView({ block: "nearest" });
   };
   const slowestFirst = ranked(kernels);
   const title = [count(kernels.length, "kernel"), " ", el("span", { class: "quiet aside" }, "Click one to edit or tune it")];
-  const bars = section(title, kernelBars(slowestFirst, open));
+  const bars = section(title, kernelBars(slowestFirst, benchmark, open));
   const chart = benchmark && section(rooflineTitle(machine), kernelRoofline(slowestFirst, benchmark, open));
   return stack(el("div", { class: "summary" }, head), el("div", { class: "columns" }, bars, stack(chart, foot)));
 }
