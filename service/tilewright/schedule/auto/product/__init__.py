@@ -37,6 +37,8 @@ class Blocking:
     wide_packing: Packing | None
     # The operand whose next cache tile is fetched while this one is worked on.
     prefetched: int | None
+    # The output, if the sums that the next register tile starts from are far away.
+    prefetched_sums: int | None
 
     @property
     def packings_before_tiles(self) -> list[Packing]:
@@ -73,6 +75,7 @@ def plan_product(view: Structured, target: Target, threads: int) -> Blocking | N
         narrow_packing=narrow_packing(shape, roles),
         wide_packing=packing,
         prefetched=roles.wide if is_streamed and any(cache[n] for n in moving) else None,
+        prefetched_sums=len(view.inputs) if _are_sums_far(shape, roles, cache) else None,
     )
 
 
@@ -80,6 +83,17 @@ def _is_streamed(shape: Shape, roles: Roles, packing: Packing | None) -> bool:
     """A weight comes from far away, once in a run. Waiting for it shows unless many rows use it."""
     uses = shape.count(roles.sharing) / roles.kernel.rows
     return packing is not None and packing.is_constant and 1 < uses <= MOST_STREAMED_USES
+
+
+def _are_sums_far(shape: Shape, roles: Roles, cache: list[int]) -> bool:
+    view, output = shape.view, len(shape.view.inputs)
+    return (
+        shape.is_matmul
+        and None not in shape.bound
+        and shape.is_contiguous(output, roles.lane)
+        and shape.elements(output) * shape.width(output) > shape.target.l2_bytes
+        and not any(cache[loop] for loop in view.carried_loops)
+    )
 
 
 def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple[int, ...]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import is_reorderable
+from tilewright.ir.body import is_product, is_reorderable
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import INTERLEAVED_MATH, LOOKUPS
@@ -20,6 +20,8 @@ MOST_INTERLEAVED_FORMULAS = 3
 LONG_ROW_VECTORS = 16
 # When the output is updated in memory, this many rows share each update.
 ROWS_PER_UPDATE = 4
+# Dot products with one vector: so many rows share each load of it, and so many at a time.
+DOT_ROWS, DOT_VECTORS = 4, 2
 # Rows that are a multiple of this apart fall into a few sets of L1.
 ALIASING_BYTES = 1024
 UNKNOWN_STRIDE = 1 << 30
@@ -65,6 +67,8 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
     else:
         sizes[across] = min(lanes, target.lanes)
         sizes[along] = lanes if (most[across] or lanes) < target.lanes else sizes[across]
+    if across is None and (row := _row_of_dot_products(view, most, along)) is not None:
+        sizes[row], sizes[along] = DOT_ROWS, lanes * DOT_VECTORS
     streams = _sums_long_rows(view, most, along, lanes)
     if streams:
         sizes[view.carried_loops[-1]] = ROWS_PER_UPDATE
@@ -97,6 +101,15 @@ def has_long_body(view: Structured) -> bool:
     return len(ops) > LONG_BODY or any(
         op.name.startswith(("math.", "memref.", "tensor.")) for op in ops
     )
+
+
+def _row_of_dot_products(view: Structured, most: list[int | None], along: int) -> int | None:
+    """The loop along which one factor stays the same, as in a matrix times a vector."""
+    if along not in view.carried_loops or has_long_body(view) or not is_product(view):
+        return None
+    unshared = view.loops_of(0) ^ view.loops_of(1)
+    rows = [n for n in view.parallel_loops if n in unshared and (most[n] or math.inf) >= DOT_ROWS]
+    return rows[-1] if rows else None
 
 
 def _sums_long_rows(view: Structured, most: list[int | None], along: int, lanes: int) -> bool:
