@@ -12,7 +12,7 @@ RUN apt-get update \
 
 FROM runtime AS build
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates python3-pip python3-venv
+    && apt-get install -y --no-install-recommends binutils ca-certificates python3-pip python3-venv
 RUN python3 -m venv --without-pip /opt/tilewright
 # `onnx,s3` adds stores of blobs that speak S3.
 ARG EXTRAS=onnx
@@ -22,6 +22,8 @@ COPY service service
 COPY strategies strategies
 # pip also compiles the bytecode, which the unprivileged user could not write later.
 RUN pip --python /opt/tilewright/bin/python install --no-cache-dir -c constraints.txt ".[${EXTRAS}]"
+# The symbol tables of MLIR and LLVM take over 100 MB, and only a debugger reads them.
+RUN find /opt/tilewright \( -name libIREECompiler.so -o -name libllvmlite.so \) -exec strip {} +
 
 FROM runtime
 RUN useradd --uid 10001 --no-create-home --home-dir /data tilewright \

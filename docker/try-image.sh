@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Builds the image with buildah, starts it and posts the demo. Needs root, buildah, debootstrap
-# and curl, but no Docker daemon and no image registry: the base is bootstrapped from Debian.
+# Builds the image with buildah, starts it and posts the demo and a model. Needs root, buildah,
+# debootstrap and curl, but no Docker daemon and no registry: the base is bootstrapped from Debian.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 export BUILDAH_ISOLATION=chroot BUILDAH_FORMAT=docker  # The OCI format has no health check.
+most_bytes=1200000000
 scratch=$(mktemp -d)
 server=
 
@@ -32,9 +33,20 @@ make_base() {
   buildah commit --quiet --rm "$container" base
 }
 
+check_size() {
+  local size
+  size=$(buildah images --format '{{.Size}}' tilewright)
+  echo "The image takes $size."
+  [ "$(numfmt --from=si "${size//[ B]/}")" -le "$most_bytes" ]
+}
+
+export_model() {
+  local export='tilewright export model.onnx -p batch=1 -o classify --shared'
+  buildah run "$container" -- sh -c "cd /tmp && python - && $export >&2 && cat model.onnx" \
+    <examples/make_model.py >"$scratch/model.onnx"
+}
+
 start_server() {
-  local container
-  container=$(buildah from --pull-never tilewright)
   # The shell reports its process id, which tini takes over, as in the entry point.
   buildah run --env TILEWRIGHT_API_KEYS="$key" "$container" -- \
     sh -c 'echo "$$ $(id -u)"; exec tini -s -- tilewright serve --port 0' >"$scratch/log" 2>&1 &
@@ -47,18 +59,22 @@ start_server() {
   url=$(sed -n 's/.*"url": "\([^"]*\)".*/\1/p' "$scratch/log")
 }
 
+post() {
+  curl --silent --show-error --header "Authorization: Bearer $key" "$@" "$url/v1/compile" \
+    >"$scratch/result"
+  grep -o '"verification":{"status":"passed"[^}]*}' "$scratch/result" || { cat "$scratch/result"; exit 1; }
+}
+
 post_matmul() {
-  curl --silent --show-error --fail-with-body --header "Authorization: Bearer $key" \
-    -F ir=@examples/kernels/matmul.mlir -F 'params={"M": 24, "K": 64, "N": 192}' \
-    "$@" "$url/v1/compile" | tee "$scratch/result"
-  echo
-  grep -q '"verification":{"status":"passed"' "$scratch/result"
+  post -F ir=@examples/kernels/matmul.mlir -F 'params={"M": 24, "K": 64, "N": 192}' "$@"
 }
 
 make_base
 buildah build --pull-never --build-arg BASE=localhost/base --tag tilewright \
   --file docker/Dockerfile --ignorefile docker/Dockerfile.dockerignore .
-buildah images tilewright
+check_size
+container=$(buildah from --pull-never tilewright)
+export_model
 
 key=$(head -c 18 /dev/urandom | base64)
 start_server
@@ -67,8 +83,9 @@ curl --silent --show-error --fail "$url/healthz"
 echo
 post_matmul -F strategy=register-tile
 post_matmul -F 'strategy=steps: [{tile: {sizes: [12], loop: parallel}}]' -F threads=2
+post -F "ir=@$scratch/model.onnx" -F 'params={"batch": 1}'
 
 kill "$server"
 server=
 wait "$runner"
-echo "The image runs as user $user, verifies the demo, and stops cleanly."
+echo "The image runs as user $user, verifies the demo and a model, and stops cleanly."
