@@ -16,6 +16,8 @@ from tilewright.bench.timing import in_turns, python_timer
 
 SECONDS = 2.0
 SIDE, STEPS = 192, 8
+# Intel's servers like short strips, and AMD's whole rows.
+STRIPS = (128, programs.WIDTH)
 LEVEL, AHEAD = 1.0, 1.1
 STRATEGIES = Path(__file__).with_name("strategies")
 
@@ -37,23 +39,29 @@ def pipeline(name):
     """Our speed by hand and under `auto`, over that of Halide's best of the same kind."""
     image = np.random.default_rng(0).uniform(0.5, 1, programs.PIPELINES[name].shape).astype("f4")
     wanted, exported = programs.PIPELINES[name]().forward(image), programs.exported(name)
-    calls = {}
-    for kind, strategy in (("hand", STRATEGIES / f"{name}.yaml"), ("auto", "auto")):
-        calls[kind] = functools.partial(tilewright.compile(exported, strategy, verify=False), image)
-        require_close(calls[kind](), wanted, kind)
+
+    def built(strategy, **params):
+        call = functools.partial(
+            tilewright.compile(exported, strategy, params, verify=False), image
+        )
+        require_close(call(), wanted, f"{strategy} {params}")
+        return call
+
+    by_hand = {f"strips of {n}": built(STRATEGIES / f"{name}.yaml", strip=n) for n in STRIPS}
+    ours = {"hand": by_hand, "auto": {"auto": built("auto")}}
     result = np.empty_like(wanted)
     peers = halide_peer.variants(name, image, result)
     for label, call in (peers["hand"] | peers["auto"]).items():
         result[...] = 0
         call()
         require_close(result, wanted, label)
-    samples = timed(calls | peers["hand"] | peers["auto"])
+    samples = timed(ours["hand"] | ours["auto"] | peers["hand"] | peers["auto"])
     cells, speeds = [name], {}
     for kind, variants in peers.items():
-        best = min(variants, key=lambda label: samples[label].median_s)
-        speeds[kind] = speed(samples, kind, best)
+        own, best = (min(it, key=lambda n: samples[n].median_s) for it in (ours[kind], variants))
+        speeds[kind] = speed(samples, own, best)
         theirs = f"{duration(samples[best].median_s)} ({best})"
-        cells += [duration(samples[kind].median_s), theirs, f"{speeds[kind]:.2f}"]
+        cells += [duration(samples[own].median_s), theirs, f"{speeds[kind]:.2f}"]
     return cells, speeds
 
 

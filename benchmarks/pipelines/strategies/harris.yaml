@@ -1,5 +1,5 @@
 description: The gray image and both gradients slide through rings, and all the rest is one op
-params: {strip: 160, width: 2 * $lanes}
+params: {strip: 160, width: 4 * $lanes}
 steps:
   # add_1 is the gray image, mul_4 and mul_6 are the gradients, and mul_7 to mul_9 their products.
   - fuse_elementwise:

@@ -1,5 +1,5 @@
 description: The gray image slides through a ring, and the ratio serves all three channels
-params: {strip: 128, width: 2 * $lanes}
+params: {strip: 128, width: 4 * $lanes}
 steps:
   - fuse_elementwise: {match: linalg.generic, optional: true}
   - fuse: {match: {name: mul_18}, sizes: [0, 1, $strip], store_at: 1}

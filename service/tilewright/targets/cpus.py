@@ -17,6 +17,10 @@ def _x86(name: str, features: str, l1: int = 32, l2: int = 512) -> Target:
     return Target(X86_64, name, usable(X86_64, features.split()), l1 << 10, l2 << 10)
 
 
+def _xeon(name: str, features: str, l1: int = 32, l2: int = 1024) -> Target:
+    return replace(_x86(name, features, l1, l2), waits_for_memory=True)
+
+
 def _arm(name: str, features: str, l1: int = 64, l2: int = 1024) -> Target:
     return Target(AARCH64, name, usable(AARCH64, features.split()), l1 << 10, l2 << 10)
 
@@ -32,15 +36,15 @@ CPUS = (
     _x86("skylake", V3, l2=256),
     _x86("alderlake", f"{V3} avxvnni", 48, 1280),
     _x86("raptorlake", f"{V3} avxvnni", 48, 2048),
-    _x86("skylake-avx512", V4, l2=1024),
-    _x86("cascadelake", f"{V4} avx512vnni", l2=1024),
-    _x86("cooperlake", f"{V4} avx512vnni avx512bf16", l2=1024),
+    _xeon("skylake-avx512", V4),
+    _xeon("cascadelake", f"{V4} avx512vnni"),
+    _xeon("cooperlake", f"{V4} avx512vnni avx512bf16"),
     _x86("icelake-client", ICE_LAKE, 48),
-    _x86("icelake-server", ICE_LAKE, 48, 1280),
+    _xeon("icelake-server", ICE_LAKE, 48, 1280),
     _x86("tigerlake", ICE_LAKE, 48, 1280),
-    _x86("sapphirerapids", SAPPHIRE_RAPIDS, 48, 2048),
-    _x86("emeraldrapids", SAPPHIRE_RAPIDS, 48, 2048),
-    _x86("graniterapids", SAPPHIRE_RAPIDS, 48, 2048),
+    _xeon("sapphirerapids", SAPPHIRE_RAPIDS, 48, 2048),
+    _xeon("emeraldrapids", SAPPHIRE_RAPIDS, 48, 2048),
+    _xeon("graniterapids", SAPPHIRE_RAPIDS, 48, 2048),
     _x86("znver2", V3),
     _x86("znver3", V3),
     replace(_x86("znver4", f"{ICE_LAKE} avx512bf16", l2=1024), is_double_pumped=True),

@@ -30,6 +30,7 @@ def host() -> Target:
         caches.get(1, typical.l1_bytes),
         caches.get(2, typical.l2_bytes),
         typical.is_double_pumped and "avx512f" in features,
+        typical.waits_for_memory,
     )
 
 

@@ -32,6 +32,8 @@ class Target:
     l2_bytes: int = 512 << 10
     # A register is computed as two halves, so that half of one costs half as much.
     is_double_pumped: bool = False
+    # One core gets little of the memory's bandwidth, so it had better compute while it waits.
+    waits_for_memory: bool = False
     # On a GPU, the vectors and registers below are those of one thread.
     gpu: Gpu | None = None
 

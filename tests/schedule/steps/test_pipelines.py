@@ -95,3 +95,10 @@ def test_autos_steps_are_posted_again_without_a_remark(program):
     again = transformed(program, result.strategy)
     assert (again.ir, remarks(again)) == (result.ir, "")
     assert ("store_at: 0" in result.strategy) == (program == LARGE_BLUR)
+
+
+@pytest.mark.parametrize(
+    ("target", "sizes"), [("skylake-avx512", "[1, 128]"), ("znver5", "[1, 0]")]
+)
+def test_stages_take_turns_within_a_row_only_where_a_core_waits_for_memory(target, sizes):
+    assert f"sizes: {sizes}" in transformed(LARGE_BLUR, "auto", target=target).strategy

@@ -208,6 +208,8 @@ def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> P
 
 def _chunk(last: Structured, axis: Axis, target: Target) -> int:
     """The stages take turns along a row, so that some compute while others wait for memory."""
+    if not target.waits_for_memory:
+        return 0
     views = (last, *(member.view for member in axis.group.producers))
     work = sum(len(view.body.operations) for view in views)
     chunk = target.lanes * VECTORS_PER_CHUNK * (2 if work > HEAVY_WORK else 1)
