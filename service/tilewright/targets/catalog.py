@@ -1,6 +1,5 @@
 """From a request's `target` to a `Target`."""
 
-from tilewright import cuda
 from tilewright.errors import InputError, suggestion
 from tilewright.targets.cpus import NAMED
 from tilewright.targets.detection import host
@@ -24,6 +23,8 @@ def named(name: str) -> Target:
 def runs_here(target: Target) -> bool:
     if target.gpu is None:
         return host().can_run(target)
+    from tilewright import cuda  # Deferred: reading a strategy needs no NumPy.
+
     card = cuda.find_card()
     return card is not None and card.can_run(target.gpu.capability, target.gpu.shared_bytes)
 
