@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.commands import ROOT, tilewright
 from tests.support.manual import PAGES
+from tests.support.oracle import require_mlir
 from tests.support.qemu import require
 from tests.support.service import shared_server
 
@@ -69,6 +70,8 @@ def run_in_shell(script):
         script = script.replace(SERVER, shared_server().url)
     if script.startswith("cc "):
         require("cc")
+    if script.startswith("mlir-opt"):
+        require_mlir()
     strict_curl = 'curl() { command curl --silent --show-error --fail --noproxy "*" "$@"; }'
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     result = subprocess.run(
@@ -84,9 +87,12 @@ def run_in_shell(script):
 def run(command):
     if not command.startswith("tilewright "):
         return run_in_shell(command)
+    command, _, file = command.partition(" > ")
     result = tilewright(*shlex.split(command, comments=True)[1:])
     assert result.exit_code == 0, f"{command}\n{result.output}"
     assert not DIAGNOSTIC.search(result.output), f"{command}\n{result.output}"
+    if file:
+        Path(file).write_text(result.stdout)
     return result.output
 
 

@@ -18,10 +18,12 @@ from tests.fuzz.strategies import draw_strategy
 from tests.support import oracle
 from tests.support.oracle_main import Harness
 from tilewright import pipeline
-from tilewright.errors import LimitError, UnverifiedError
+from tilewright.errors import InputError, LimitError, UnverifiedError
 from tilewright.frontends.text import read
 from tilewright.ir.entry import find_entry
-from tilewright.protocol import CompileRequest
+from tilewright.pipeline.converting import convert
+from tilewright.protocol import CompileRequest, ConvertRequest
+from tilewright.schedule.conversion.outcome import OTHER_LOOPS
 from tilewright.targets import GPUS
 from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
 from tilewright.verify.reference import evaluate
@@ -68,7 +70,7 @@ def draw_case(seed, target="host"):
     return Case(program, draw_strategy(random, program.write()[0], threads), threads)
 
 
-def check(case, *, with_mlir=False, target="host"):
+def check(case, *, with_mlir=False, converted=False, target="host"):
     """Every step is optional and every program is valid, so any error but a limit is a fault."""
     text, inputs = case.program.write()
     fields = {"strategy": case.strategy, "threads": case.threads, "inputs": inputs}
@@ -78,6 +80,8 @@ def check(case, *, with_mlir=False, target="host"):
         if with_mlir:
             events.append(_post_again(text, result, fields))
             events.append(_compare_by_mlir(case, result))
+        if converted:
+            events += _there_and_back(text, fields)
     except UnverifiedError:
         return Outcome(events=("cannot be verified",))
     except LimitError:
@@ -112,6 +116,20 @@ def _post_again(text, result, fields):
     fields = fields | {"strategy": "steps: []", "weights": read(text, {}).weights}
     again = CompileRequest(ir=result.ir, benchmark=False, **fields)
     return f"posted again: {pipeline.compile(again).verification.reference}"
+
+
+def _there_and_back(text, fields):
+    """A conversion may be refused. What it does write must compile, and verify."""
+    for form in ("transform", "yaml"):
+        request = {"strategy": fields["strategy"], "threads": fields["threads"]}
+        try:
+            made = convert(ConvertRequest(to=form, program=text, **request))
+        except InputError:
+            yield f"to {form}: refused"
+            return
+        fields = fields | {"strategy": made.strategy}
+        pipeline.compile(CompileRequest(ir=text, benchmark=False, **fields))
+        yield f"to {form}: {'other' if OTHER_LOOPS in made.remarks else 'the same'} loops"
 
 
 def _compare_by_mlir(case, result):

@@ -18,6 +18,7 @@ from tilewright.protocol import Problem, ProgramRequest, RunRequest, TransformRe
 from tilewright.protocol.files import ZIP_MAGIC
 
 HEADING = "// Made by tilewright import, with the weights "
+SCRIPT_LEFT_OUT = "the transform script is left out: give the old file as the strategy"
 _ANYTHING, _NOTHING = b"", rb"(?!)"
 
 
@@ -105,7 +106,8 @@ def _as_linalg(request: ProgramRequest) -> Converted:
         check_program(program, request)  # Whoever gets the text cannot.
     is_model = program.source_check is not None  # Its text also tells each op's node.
     text = program.texts[0] if is_model else print_module(program.as_written(), keep_markers=True)
-    return Converted(text, program.weights, program.used_params, program.remarks)
+    lost = [SCRIPT_LEFT_OUT] if program.script else []
+    return Converted(text, program.weights, program.used_params, program.remarks + lost)
 
 
 def _tell(remarks: list[str]) -> None:

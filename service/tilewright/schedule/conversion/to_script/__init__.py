@@ -10,7 +10,7 @@ from tilewright.schedule.conversion.to_script.ending import finish
 from tilewright.schedule.conversion.to_script.text import ScriptText
 from tilewright.schedule.conversion.to_script.writer import Writer
 from tilewright.strategy import Step, Strategy
-from tilewright.strategy.steps import Prefetch
+from tilewright.strategy.steps import Bufferize, Prefetch
 
 
 def to_script(strategy: Strategy, setting: Setting | None) -> Converted:
@@ -25,18 +25,17 @@ def to_script(strategy: Strategy, setting: Setting | None) -> Converted:
         return Converted(str(writer.text), writer.text.remarks)
     by_steps, outcome = setting.apply(strategy)
     steps = outcome.strategy.steps
-    if _prefetches(steps) and not _prefetches(strategy.steps):
+    # Those that `auto` or `use` has brought in.
+    unasked = {step.kind for step in steps} - {step.kind for step in strategy.steps}
+    if Prefetch.kind in unasked:
         writer.text.remark("MLIR has no `prefetch`, so the script does without")
         steps = [_turned_off(step) if isinstance(step, Prefetch) else step for step in steps]
     with setting.module.context, ir.Location.unknown():
         with_program.write_steps(writer, steps, setting)
+    writer.written -= unasked & {Bufferize.kind}
     finish(writer, strategy.lowering)
     remarks = writer.text.remarks + compare_loops(by_steps, _try_out(writer.text, setting))
     return Converted(str(writer.text), remarks)
-
-
-def _prefetches(steps: list[Step]) -> bool:
-    return any(isinstance(step, Prefetch) for step in steps)
 
 
 def _turned_off(step: Step) -> Step:

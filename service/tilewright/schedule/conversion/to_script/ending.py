@@ -33,6 +33,7 @@ def finish(writer: Writer, lowering: Lowering | None) -> None:
         functions = _hoist(text, functions)
     if "bufferize" in writer.written or (lowering and lowering.transfer_split in SPLITS):
         text.root_is = "consumed"
+        text.remark("under `mlir-opt`, bufferization makes memrefs of a function's tensors")
         how = f"layout{{IdentityLayoutMap}} {ROOT} {{bufferize_function_boundaries = true}}"
         [module] = text.call(f"bufferization.one_shot_bufferize {how}", "module")
         functions = text.match(["func.func"], "functions", module)

@@ -29,6 +29,14 @@ def fuse(writer: Writer, subject: Subject, step: Fuse) -> None:
         raise Refusal("MLIR has no sliding windows", "leave out `store_at`")
     threaded, serial = _tiles(subject, step)
     depths = _fused_producers(writer, subject)
+    group = [subject, *(producer for producer, _ in depths)]
+    inside = {key for key, it in writer.subjects.items() if any(it is one for one in group)}
+    for producer, depth in depths:
+        if depth > bool(threaded) and not inside.issuperset(producer.readers):
+            raise Refusal(
+                f"`{producer.name}` is read outside too: MLIR fuses that only on threads",
+                "leave it out of `producers`, or use `loop: parallel`",
+            )
     if any(depth < bool(threaded) + len(serial) for _, depth in depths):
         serial = dict(sorted(serial.items(), key=lambda item: item[0] in view.carried_loops))
     levels = [*filter(None, [threaded]), *({loop: size} for loop, size in serial.items())]
@@ -43,7 +51,9 @@ def _fused_producers(writer: Writer, consumer: Subject) -> list[tuple[Subject, i
     """The last first, each with the number of new loops around it."""
     assert consumer.op is not None
     own = key_of(consumer.op)
-    made = set(tag_of(writer.outcome[own]).loops if own else ()) - set(tag_of(consumer.op).loops)
+    if own not in writer.outcome:  # Nothing used its result.
+        return []
+    made = set(tag_of(writer.outcome[own]).loops) - set(tag_of(consumer.op).loops)
     found = []
     for key, op in reversed(writer.outcome.items()):
         depth = len(made.intersection(tag_of(op).loops))
@@ -55,7 +65,7 @@ def _fused_producers(writer: Writer, consumer: Subject) -> list[tuple[Subject, i
 def _fuse_into(writer: Writer, producer: Subject, loop: Loop | None) -> None:
     if loop is None:
         return
-    if producer.is_shared:  # MLIR would compute it once for each slice.
+    if producer.readers[1:]:  # MLIR would compute it once for each slice.
         writer.text.add(f"transform.apply_cse to {loop.handle} : {OP}")
     producer.handle, loop.handle = writer.text.call(
         f"structured.fuse_into_containing_op {producer.live} into {loop.handle}",

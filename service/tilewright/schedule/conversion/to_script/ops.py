@@ -4,6 +4,7 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.body import contraction
 from tilewright.ir.ops.softmax import PART_NAMES
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_type, is_float, shape_of
@@ -20,6 +21,15 @@ from tilewright.strategy.steps import Interchange, Pack, Pad, Promote, SplitRedu
 VALUE = "!transform.any_value"
 # The keys of `promote` that say only how a copy lies in memory.
 LAYOUT_KEYS = ("inner_tiles", "outer_order", "inner_order", "full_tile", "flip_sign", "widen")
+# Each part of a softmax, an op that reads it, and as which operand.
+SOFTMAX_USES = (
+    ("exp", "divide", 0),
+    ("sum", "divide", 1),
+    ("exp", "sum", 0),
+    ("sum_fill", "sum", 1),
+    ("max", "exp", 1),
+    ("max_fill", "max", 1),
+)
 
 
 def generalize(writer: Writer, subject: Subject, step: Step) -> None:
@@ -41,7 +51,8 @@ def _permute(writer: Writer, subject: Subject, order: list[int]) -> None:
 
 
 def vectorize(writer: Writer, subject: Subject, step: Vectorize) -> None:
-    writer.leave_out(step, "along")
+    writer.leave_out(step, "along", "bf16_dot")
+    keys = ""
     if subject.op is None:
         sizes = _last_tile(subject)
     else:
@@ -49,9 +60,18 @@ def vectorize(writer: Writer, subject: Subject, step: Vectorize) -> None:
         sizes = [bounds.most(size) or 1 for size in view.sizes(bounds)]
         if any(len(result.loops) > 1 for results in view.maps for result in results):
             sizes = _drop_unit_loops(writer, subject, view, sizes)
+        elif _is_plain_product(view):
+            keys = " {create_named_contraction}"
     listed = f" vector_sizes {sizes}" if sizes else ""
-    writer.text.add(f"transform.structured.vectorize {subject.live}{listed} : {OP}")
+    writer.text.add(f"transform.structured.vectorize {subject.live}{listed}{keys} : {OP}")
     subject.handle = None
+
+
+def _is_plain_product(view: Structured) -> bool:
+    """Under masks, no later pattern makes a contraction of it. This way would lose its casts."""
+    is_uniform = len({element_type(operand.type) for operand in view.operands}) == 1
+    is_broadcast = any(len(results) < 2 for results in view.maps)
+    return is_uniform and not is_broadcast and contraction(view) is not None
 
 
 def _last_tile(subject: Subject) -> list[int]:
@@ -194,16 +214,19 @@ def decompose(writer: Writer, subject: Subject, step: Step) -> None:
     subject.require_tensors("decomposes")
     [last] = writer.text.call(f"structured.decompose_interface {subject.live}", "divide")
     handles = {"divide": last}
-    readers = [("exp", "divide", 0), ("sum", "divide", 1), ("sum_fill", "sum", 1)]
-    for part, reader, operand in [*readers, ("max", "exp", 1), ("max_fill", "max", 1)]:
-        [handles[part]] = writer.text.call(
-            f"get_producer_of_operand {handles[reader]}[{operand}]", part
-        )
+    for part, reader, operand in SOFTMAX_USES:
+        if part not in handles:
+            getter = f"get_producer_of_operand {handles[reader]}[{operand}]"
+            [handles[part]] = writer.text.call(getter, part)
+    keys = {part: (key[0], f"{key[1]}.{part}") for part in PART_NAMES}
     for part in PART_NAMES:
-        is_shared = part == "exp" or (part == "divide" and subject.is_shared)
-        writer.subjects[key[0], f"{key[1]}.{part}"] = Subject(
-            part, handles[part], on_tensors=True, is_shared=is_shared
+        readers = [keys[reader] for used, reader, _ in SOFTMAX_USES if used == part]
+        writer.subjects[keys[part]] = Subject(
+            part, handles[part], on_tensors=True, readers=[*readers] or subject.readers
         )
+    for other in writer.subjects.values():
+        if key in other.readers:
+            other.readers = [it for it in other.readers if it != key] + [keys["max"], keys["exp"]]
     subject.handle = None
 
 

@@ -49,8 +49,8 @@ class Subject:
     fate: str = "is vectors or loops by now"
     # Those that steps have made around it, outermost first. None: one that is not needed.
     loops: list[Loop | None] = field(default_factory=list)
-    # Several ops read its result.
-    is_shared: bool = False
+    # The ops that use its result. None: one that has no name.
+    readers: list[Key | None] = field(default_factory=list)
     # With a program: the op as the step that is being written finds it.
     op: ir.Operation | None = None
     # Without one: the kinds that were matched, and by loop the last tile size.

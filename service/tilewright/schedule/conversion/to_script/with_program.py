@@ -9,6 +9,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import body, users, walk
+from tilewright.ir.structured import structured
 from tilewright.ir.tags import describe, tag_of
 from tilewright.ir.types import is_tensor
 from tilewright.schedule.conversion.outcome import Setting
@@ -58,6 +59,8 @@ def _write_step(writer: Writer, step: Step, ops: list[ir.Operation], module: ir.
     for op in ops:
         by_key[key_of(op)].append(op)
     for key, same in reversed(by_key.items()) if step.kind == "fuse" else by_key.items():
+        if (view := structured(same[0])) and view.is_empty:
+            continue
         if tag_of(same[0]).helper:
             writer.text.remark(f"`{step.kind}` leaves the copies and fills that MLIR makes alone")
             continue
@@ -91,8 +94,8 @@ def _register(writer: Writer, module: ir.Module) -> dict[str, list[str]]:
 
 def _subject(op: ir.Operation, name: str, handle: str) -> Subject:
     if op.name != "scf.for":
-        is_shared = sum(len(users(result)) for result in op.results) > 1
-        return Subject(name, handle, any(map(is_tensor, op.operands)), is_shared=is_shared)
+        readers = [key_of(user) for result in op.results for user in users(result)]
+        return Subject(name, handle, any(map(is_tensor, op.operands)), readers=readers)
     bounds, loop = Bounds(), Loop(handle)
     if (span := bounds.progression(body(op).arguments[0])) and span.step:
         length = span.stops[0] - span.start
