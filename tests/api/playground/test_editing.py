@@ -75,3 +75,12 @@ def test_each_parameter_of_an_expression_has_a_field_unless_it_is_built_in(playg
     provided = " + ".join(f"${name}" for name in built_ins(targets.host(), 1))
     playground.write("Strategy", f"{STEPS}tile: {{sizes: [2 * $rows, {provided}]}}")
     expect(playground.page.locator("#params label")).to_have_text(["M", "K", "N", "rows"])
+
+
+def test_a_strategy_is_replaced_while_one_of_its_steps_is_pointed_at(playground):
+    playground.open_tab("Steps")
+    expect(playground.page.locator("#strategy .line-current")).to_be_visible()
+    playground.write("Strategy", "steps: [tyle]")
+    expect(playground.page.locator("#strategy .cm-lintRange-error")).to_have_text("tyle")
+    playground.write("Strategy", "steps: []")
+    playground.settle()

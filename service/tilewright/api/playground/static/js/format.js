@@ -9,7 +9,7 @@ export const count = (amount, noun) => `${amount} ${noun}${amount === 1 ? "" : "
 
 export function duration(seconds, digits = number) {
   const [size, unit] = TIME_UNITS.find(([size]) => seconds >= size) ?? TIME_UNITS.at(-1);
-  return `${digits(seconds / size)} ${unit}`;
+  return `${digits(seconds / size)}\u00a0${unit}`;
 }
 
 export function bytes(amount) {

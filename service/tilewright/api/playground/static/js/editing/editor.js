@@ -24,6 +24,8 @@ export class Editor {
       cm.keymap.of([...KEYS, ...cm.searchKeymap]),
       cm.EditorView.contentAttributes.of({ "aria-label": label }),
       this.#lineClasses.of([]),
+      // Marked lines belong to the text that they were marked in.
+      cm.EditorState.transactionExtender.of((it) => (it.docChanged ? { effects: this.#lineClasses.reconfigure([]) } : null)),
       onChange ? editing(onChange) : cm.EditorState.readOnly.of(true),
       extensions,
     ];
@@ -54,7 +56,7 @@ export class Editor {
     if (insert.replace(/\r\n?/g, "\n") === this.text) return;
     const { scrollTop } = this.view.scrollDOM;
     const changes = { from: 0, to: this.view.state.doc.length, insert };
-    this.view.dispatch({ changes, userEvent: SET, effects: this.#lineClasses.reconfigure([]) });
+    this.view.dispatch({ changes, userEvent: SET });
     this.view.scrollDOM.scrollTop = scrollTop;
   }
 

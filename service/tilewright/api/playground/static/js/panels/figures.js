@@ -30,7 +30,7 @@ export function verdict({ status, reference, max_abs_error: error, reason }) {
     status === "passed"
       ? [el("strong", {}, "✓ Verified"), ` against ${against}; `, largest]
       : [el("strong", {}, "Not verified"), ". "];
-  return el("div", { class: `verdict ${status}` }, words, reason && message(reason));
+  return el("div", { class: `verdict ${status}` }, words, reason && note(message(reason)));
 }
 
 export function figures(benchmark) {

@@ -8,6 +8,8 @@ import { NO_PEAKS, underRoofs } from "./roofline.js";
 const RADIUS = { least: 3, most: 10, numbered: 7 };
 // More numbers than this would cover each other.
 const LEADERS = 5;
+// Of the largest share. The specks below it would stretch the axes.
+const LEAST_DRAWN = 0.01;
 // Less of a run than this outside the kernels is not worth a word.
 const NOTABLE_REST = 0.03;
 
@@ -29,8 +31,12 @@ const isAbovePeak = (kernel, benchmark) => Boolean(benchmark.peak_gflops) && !ke
 
 export function kernelBars(kernels, benchmark, open) {
   const [largest] = kernels.map((it) => it.share);
-  const titles = [["", "rank"], ["Kernel"], ...(largest ? [["Share of a run"], [""], ["A call"], ["Of peak", "optional"]] : [])];
-  const head = el("tr", {}, titles.map(([title, kind = ""]) => el("th", { class: `tight ${kind}` }, title)));
+  const timings = [
+    el("th", { colspan: 2 }, "Share of a run"),
+    el("th", { class: "whole" }, "A call"),
+    el("th", { class: "whole optional" }, "Of peak"),
+  ];
+  const head = el("tr", {}, el("th"), el("th", {}, "Kernel"), largest && timings);
   const rows = kernels.map((it) => el("tr", linked(it, open), identity(it), largest && figures(it, largest, benchmark)));
   const rest = 1 - kernels.reduce((sum, it) => sum + (it.share ?? 0), 0);
   return [
@@ -67,13 +73,13 @@ function figures(kernel, largest, benchmark) {
 
 export function kernelRoofline(kernels, benchmark, open) {
   const bandwidth = benchmark.peak_gbytes_per_s;
-  const drawn = kernels.filter((it) => it.gflops && it.intensity);
+  const drawn = kernels.filter((it) => it.intensity && it.share >= LEAST_DRAWN * kernels[0].share);
   if (!bandwidth) return note(NO_PEAKS);
-  if (!drawn.length) return note("No arithmetic was counted, so no kernel has a place on a roofline.");
+  if (!drawn.length) return note("The kernels that take the time do no arithmetic, so none has a place on a roofline.");
   const absent = kernels.filter((it) => it.calls).length - drawn.length;
   const remarks = [
     "A dot's area is its share of a run.",
-    absent && `Without arithmetic, ${count(absent, "kernel")} cannot be placed.`,
+    absent && `Not shown: ${count(absent, "kernel")} with no arithmetic or next to no time.`,
     drawn.some((it) => isAbovePeak(it, benchmark)) &&
       "A kernel above the peak needs fewer operations than are written, as with winograd, or was timed on a busy machine.",
     drawn.some((it) => it.gflops > it.intensity * bandwidth) &&
