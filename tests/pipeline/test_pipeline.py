@@ -30,6 +30,8 @@ def test_a_step_shows_what_it_marked():
     result = pipeline.transform(request)
     assert '"chosen"' in result.steps[0].ir and "[chosen]" in result.steps[0].outline
     assert "chosen" not in result.ir
+    by_auto = pipeline.transform(TransformRequest(**MATMUL, emit=["outline"]))
+    assert not any("[" in step.outline for step in by_auto.steps)
 
 
 @pytest.mark.parametrize("verify", [True, False])

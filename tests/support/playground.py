@@ -29,6 +29,11 @@ class Playground:
     def draft(self):
         return self.state("draft")
 
+    def edit_draft(self, **changes):
+        """As a link would."""
+        script = "async (it) => (await import('./playground/js/state.js')).editDraft(it)"
+        self.page.evaluate(script, changes)
+
     def editor(self, name):
         return self.page.get_by_role("textbox", name=name, exact=True)
 

@@ -1,6 +1,6 @@
 """A module under the steps of one strategy: a program as one kernel, or one kernel of many."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 
 from iree.compiler import ir
 
@@ -12,7 +12,7 @@ from tilewright.protocol import StepReport, Verification
 from tilewright.schedule.engine import Outcome, apply_strategy
 from tilewright.strategy import Strategy
 from tilewright.strategy.scripts import ChangedResultError
-from tilewright.strategy.steps import Greedy, Winograd
+from tilewright.strategy.steps import Greedy, Step, Winograd
 from tilewright.targets import Target
 from tilewright.verify.observation import Runnable
 from tilewright.verify.verifier import Verifier
@@ -35,10 +35,12 @@ class Scheduled:
         self._given, self._target, self._threads = strategy, target, threads
         self._entry = entry
 
+        # Setting a marker may be all that a step did. Those of `auto` mean nothing to the user.
+        marked = strategy.keep_markers or any(map(_sets_marker, _all_steps(strategy)))
+
         def keep(report: StepReport) -> None:
-            # Setting a marker may be all that a step did.
-            report.ir = print_module(module, keep_markers=True) if "steps" in emit else None
-            report.outline = outline(module, keep_markers=True) if "outline" in emit else None
+            report.ir = print_module(module, keep_markers=marked) if "steps" in emit else None
+            report.outline = outline(module, keep_markers=marked) if "outline" in emit else None
 
         outcome = self._apply(module, keep)
         self.strategy, self.reports = outcome.strategy, outcome.reports
@@ -48,8 +50,7 @@ class Scheduled:
         """Whether verification must allow for the rounding of `winograd`."""
         if any(report.step == "transform.structured.winograd_conv2d" for report in self.reports):
             return True
-        nested = (it.steps if isinstance(it, Greedy) else [it] for it in self.strategy.steps)
-        return any(isinstance(step, Winograd) and step.when for steps in nested for step in steps)
+        return any(isinstance(step, Winograd) and step.when for step in _all_steps(self.strategy))
 
     def text(self) -> str:
         return print_module(self.module, keep_markers=self._given.keep_markers)
@@ -96,6 +97,16 @@ class Scheduled:
             f"the result first changed with {culprit}\n"
             "this is a bug in Tilewright, not in the request"
         )
+
+
+def _all_steps(strategy: Strategy) -> Iterator[Step]:
+    for step in strategy.steps:
+        yield step
+        yield from step.steps if isinstance(step, Greedy) else ()
+
+
+def _sets_marker(step: Step) -> bool:
+    return any(value for key, value in step if key.endswith("mark"))
 
 
 def _is_wrong(module: ir.Module, verifier: Verifier) -> bool:

@@ -141,9 +141,31 @@ def test_files_that_cannot_be_used_leave_the_page_as_it_was(playground, tmp_path
     assert playground.draft() == before
 
     gone = {"role": "weights", "name": "old.safetensors", "size": 1, "blob": "blob:" + "0" * 64}
-    edit = "async (it) => (await import('./playground/js/state.js')).editDraft({files: [it]})"
-    page.evaluate(edit, gone)
+    playground.edit_draft(files=[gone])
     expect(page.locator(".problem")).to_contain_text("does not have old.safetensors")
+
+
+def test_a_text_models_steps_go_by_kernel_and_a_kernel_goes_back_into_json(playground):
+    page = playground.page
+    playground.pick_example("A small model, cut into kernels")
+    playground.fill(batch=2)
+    playground.open_tab("Steps")
+    names = ["matmul_relu_2x512x256", "matmul_2x128x512", "softmax_2x128"]
+    expect(page.locator("#step-list strong")).to_have_text(names)
+
+    whole = {"strategy": '{"kernels": {"softmax*": "softmax"}}', "params": {"batch": "2"}}
+    playground.edit_draft(kernel=names[0], whole=whole, strategy="steps: [{tile: {match: a}}]")
+    expect(page.locator(".problem")).to_be_visible()
+    expect(page.get_by_role("button", name="Put back")).to_be_disabled()
+    playground.write("Strategy", "steps: [{generalize: {match: {name: hidden}}}]")
+    playground.click("To script")
+    expect(page.locator("#problems")).to_contain_text("only beside a whole program")
+    playground.click("Put back")
+    expect(page.locator("#kernel-bar")).to_be_hidden()
+    entries = yaml.safe_load(playground.draft()["strategy"])["kernels"]
+    assert list(entries) == [names[0], "softmax*"]
+    assert entries[names[0]] == {"steps": [{"generalize": {"match": {"name": "hidden"}}}]}
+    expect(page.locator(".change")).to_contain_text(names[0])
 
 
 ENTRY = "k:\n    steps:\n      - vectorize"

@@ -4,11 +4,21 @@ import json
 import re
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.playground import Playground
 
 MARKUP = "<img src=x onerror=alert(1)>"
+# Each control that is cut off at a side or at the bottom of what holds it.
+CUT_OFF = """() => [...document.querySelectorAll('header *, .bar *, .toolbar *, #settings *')]
+  .filter((it) => {
+    const own = it.getBoundingClientRect();
+    const row = it.parentElement.closest('header, .bar, .toolbar, #settings');
+    const { right, bottom } = row.getBoundingClientRect();
+    return own.width && (own.right > Math.min(right, innerWidth) + 1 || own.bottom > bottom + 1);
+  })
+  .map((it) => it.outerHTML)"""
 
 
 def test_the_ir_follows_the_texts_and_errors_are_marked(playground):
@@ -204,3 +214,17 @@ def test_the_outline_after_each_step_shows_loops_names_and_markers(playground):
     expect(shown).to_contain_text("for 0..96 by 4")
     page.get_by_role("option", name="input").click()
     expect(shown).to_have_text("linalg.matmul 96x128, 128x256 -> 96x256  %matmul")
+
+
+@pytest.mark.parametrize(("width", "height"), [(800, 600), (360, 740)])
+def test_nothing_is_cut_off_and_run_brings_the_results_into_view(playground, width, height):
+    page, panel = playground.page, playground.page.locator("#panel-run")
+    page.set_viewport_size({"width": width, "height": height})
+    for tab in ("Steps", "Compare", "Tune"):
+        playground.open_tab(tab)
+        assert page.evaluate(CUT_OFF) == []
+    playground.result_of("Run")
+    expect(panel.locator(".figures")).to_be_in_viewport(ratio=1)
+    assert panel.bounding_box()["height"] > 0.7 * height
+    assert panel.locator(".report").evaluate("(it) => it.scrollWidth <= it.clientWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") == width

@@ -25,7 +25,7 @@ def is_peeled(op: ir.Operation) -> bool:
 
 
 def needs_program(what: str) -> Refusal:
-    return Refusal(f"{what} depends on the program", "give it: `--program FILE` (`program`)")
+    return Refusal(f"{what} depends on the program", "give it as `program` (`--program FILE`)")
 
 
 @dataclass

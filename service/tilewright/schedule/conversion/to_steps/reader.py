@@ -52,7 +52,7 @@ class Reader:
         if ops.match is None:
             raise Refusal(
                 "which op it works on depends on the program",
-                "give it: `--program FILE` (`program`)",
+                "give it as `program` (`--program FILE`)",
             )
         if self.is_renumbered and keys.keys() & {"sizes", "order", "multiples", "loop"}:
             raise Refusal("an op before it has dropped or merged loops", "put that op later")

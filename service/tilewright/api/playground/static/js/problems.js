@@ -10,7 +10,10 @@ import { state, watch } from "./state.js";
 import { editors } from "./workspace.js";
 
 const TITLES = { ir: "Program", strategy: "Strategy" };
-const MISSING_FILE = /^(.* is missing)\n(put it beside the model|give its safetensors file).*/;
+const OWN_HINTS = [
+  [/(?<= is missing\n)(put it beside the model|give its safetensors file).*/, "drop the file that has it on the page"],
+  [/^give it as `program`$/m, "so it converts only beside a whole program that is all in the editor"],
+];
 
 export function diagnosticsOf(problem) {
   if (problem.status === 401) {
@@ -21,11 +24,11 @@ export function diagnosticsOf(problem) {
   return diagnostics.map((it) => ({ ...it, message: forThisPage(it.message) }));
 }
 
-/** Files come here in another way than the server's hints know of. */
+/** Files and programs come here in another way than the server's hints know of. */
 function forThisPage(text) {
   const gone = state.draft.files.find((file) => text.includes(`no blob ${file.blob.replace("blob:", "")}`));
   if (gone) return `the server does not have \`${gone.name}\`: it has expired, or came with another API key\ndrop it on the page again`;
-  return withoutOptions(text).replace(MISSING_FILE, "$1\ndrop the file that has it on the page");
+  return OWN_HINTS.reduce((sofar, [theirs, ours]) => sofar.replace(theirs, ours), withoutOptions(text));
 }
 
 function jobProblem(tab) {

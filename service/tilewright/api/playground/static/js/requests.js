@@ -4,7 +4,7 @@ import { Problem } from "./api.js";
 import { sections } from "./declarations.js";
 import { holdsScript, isScript } from "./scripts.js";
 
-const BUILT_IN = ["threads", "lanes", "host_mr", "host_nr", "host_i8_mr", "host_vnni"];
+const BUILT_IN = /^(threads|lanes|host_\w+)$/;
 const IN_MLIR = /\$\{([A-Za-z_]\w*)\}/g;
 
 const mlirCode = (text) => text.replace(/\/\/.*/g, "");
@@ -12,7 +12,7 @@ const yamlCode = (text) => text.replace(/(^|\s)#.*/g, "");
 
 function mentions(text, pattern) {
   const names = [...text.matchAll(pattern)].map((found) => found[1]);
-  return names.filter((name) => !BUILT_IN.includes(name));
+  return names.filter((name) => !BUILT_IN.test(name));
 }
 
 /** The file that stands in for the program's text, if there is one. */

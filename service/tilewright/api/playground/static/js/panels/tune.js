@@ -44,13 +44,15 @@ function takeOver(found, draft) {
 /** A model is tuned kernel by kernel, and the times of different kernels say nothing of each other. */
 function layout(trials, heading) {
   const byKernel = [...Map.groupBy(trials, (trial) => trial.params.kernel)];
-  const searches = (byKernel.length ? byKernel : [[undefined, []]]).map(([kernel, own], index) => {
-    const dropped = own.filter((trial) => !trial.median_s).length;
-    const title = [kernel && `${kernel}: `, count(own.length, "trial"), dropped && `, ${dropped} dropped`];
-    const best = el("div", { class: "stack" }, index === 0 && heading, section("The fastest trials", leaders(own)));
-    return el("div", { class: "columns" }, section(title, trialPlot(own)), best);
-  });
-  return el("div", { class: "stack" }, searches);
+  if (!byKernel.some(([kernel]) => kernel)) return search(trials, "", heading);
+  return el("div", { class: "stack" }, heading, byKernel.map(([kernel, own]) => search(own, `${kernel ?? "The model"}: `)));
+}
+
+function search(trials, prefix, heading) {
+  const dropped = trials.filter((trial) => !trial.median_s).length;
+  const title = [prefix, count(trials.length, "trial"), dropped && `, ${dropped} dropped`];
+  const best = el("div", { class: "stack" }, heading, section("The fastest trials", leaders(trials)));
+  return el("div", { class: "columns" }, section(title, trialPlot(trials)), best);
 }
 
 /** A search that was stopped has no `result`, only its best so far. */
