@@ -76,7 +76,7 @@ watch(
   ({ tab, intake, draft }) => [
     intake?.draft === draft ? intake.problem : undefined,
     programProblem(),
-    (currentAnswer() ?? (intake?.file ? undefined : lastAnswer()))?.problem,
+    (currentAnswer() ?? lastAnswer())?.problem,
     currentConversion()?.problem,
     jobProblem(tab),
   ],

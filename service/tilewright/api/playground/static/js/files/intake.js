@@ -1,6 +1,7 @@
 // From files to a running job: they are uploaded, become the draft, are read, and then run.
 //
-// `state.intake` has the `message` and `fraction` of files on their way, or the `problem` that stopped them.
+// `state.intake` has the `message` and `fraction` of files on their way, then the `file` that is
+// being read, or else the `problem` that stopped the `files`.
 
 import { Problem } from "../api.js";
 import { toast } from "../dom.js";
@@ -31,7 +32,7 @@ export async function takeIn(files) {
     if (!signal.aborted) use(found, stored);
   } catch (problem) {
     if (!(problem instanceof Problem)) throw problem;
-    if (!signal.aborted) update({ intake: { problem, draft: state.draft } });
+    if (!signal.aborted) update({ intake: { problem, files, draft: state.draft } });
   }
 }
 
@@ -57,6 +58,8 @@ function use(found, stored) {
   const base = program ? draftOf({ ir: program.text, threads, target }) : { ...state.draft, ...whole, kernel: "", whole: null };
   const replaces = (old) => (it) => it.role === old.role && (it.role !== "external_data" || it.name === old.name);
   const files = [...base.files.filter((old) => !stored.some(replaces(old))), ...stored];
+  // The next answer may be a whole run away, and until then the last one's error would show.
+  update({ live: { answers: {} } });
   goTo({ ...base, files, strategy: strategy?.text ?? base.strategy });
   if (programFile(state.draft)) update({ tab: "run", intake: { message: "reading the model", file: programFile(state.draft) } });
   else runPanel.start();
@@ -81,4 +84,10 @@ function goOn(reading, awaited, file) {
   if (reading.result) runPanel.start();
 }
 
+function retryWithKey() {
+  const { problem, files, draft } = state.intake ?? {};
+  if (problem?.status === 401 && draft === state.draft) takeIn(files);
+}
+
 watch(({ intake, draft }) => [currentReading(), intake?.file, programFile(draft)], goOn);
+watch(({ key }) => [key], retryWithKey);
