@@ -39,7 +39,7 @@ class Kind:
 PART = "part"
 KINDS = {
     "validate": Kind(protocol.ValidateRequest, protocol.ValidateResult, runs_kernels=False),
-    "convert": Kind(protocol.ConvertRequest, protocol.ConvertResult, runs_kernels=False),
+    "convert": Kind(protocol.ConvertRequest, protocol.ConvertResult, runs_kernels=True),
     "transform": Kind(protocol.TransformRequest, protocol.TransformResult, runs_kernels=False),
     "compile": Kind(protocol.CompileRequest, protocol.CompileResult, runs_kernels=True),
     "compare": Kind(protocol.CompareRequest, protocol.CompareResult, runs_kernels=True),

@@ -1,12 +1,16 @@
 """A strategy in its other form: steps as a transform script, or a script as steps."""
 
-from tilewright import frontends, strategy, targets
+import functools
+
+from tilewright import frontends, pipeline, strategy, targets
 from tilewright.errors import InputError
-from tilewright.protocol import ConvertRequest, ConvertResult
+from tilewright.ir.entry import uncalled_functions
+from tilewright.protocol import CompileRequest, ConvertRequest, ConvertResult, build_request
 from tilewright.schedule.conversion import Converted, Setting, to_script, to_steps
 from tilewright.schedule.scripts import parse_script
 from tilewright.strategy import Strategy, scripts
 from tilewright.strategy.steps import Script
+from tilewright.strategy.values import Parameters
 
 
 def convert(request: ConvertRequest) -> ConvertResult:
@@ -17,7 +21,8 @@ def convert(request: ConvertRequest) -> ConvertResult:
         ops = given.ops_as_written
         program = frontends.load(request.program, None, given.params, ops=ops, target=target)
         used |= program.used_params
-        setting = Setting(program.module, target, threads)
+        verify = functools.partial(_verify, request, program, given.params)
+        setting = Setting(program.module, target, threads, verify)
         if program.script and request.strategy is None:
             given = scripts.from_program(given, program.script)
     strategy.check_params_used(request.params, used)
@@ -36,3 +41,20 @@ def _convert(given: Strategy, to: str, setting: Setting | None) -> Converted:
         return to_steps(found[0], setting)
     parse_script(found[0])
     return Converted(found[0].text, [])
+
+
+def _verify(
+    request: ConvertRequest, program: frontends.Program, params: Parameters, script: str
+) -> list[str]:
+    """MLIR checks less than the steps do. What a script computes depends on no target."""
+    bound = {name: value for name, value in params.items() if name in program.used_params}
+    fields = {"ir": request.program, "strategy": script, "params": bound, "benchmark": False}
+    try:
+        for entry in uncalled_functions(program.module):
+            pipeline.compile(build_request(CompileRequest, entry=entry, **fields))
+    except scripts.ChangedResultError:
+        raise
+    except InputError as error:
+        reason = error.diagnostics[0].message.partition("\n")[0]
+        return [f"the script is not verified, which `compile` can do: {reason}"]
+    return []

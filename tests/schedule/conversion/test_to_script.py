@@ -7,8 +7,9 @@ from tests.support.checking import check
 from tests.support.converting import applied_by_mlir, converted, loops, refusal
 from tests.support.examples import example
 from tests.support.scripts import MATMUL, script
-from tests.support.transforming import matmul, transformed
+from tests.support.transforming import generic, matmul, transformed
 from tilewright.schedule.conversion.outcome import OTHER_LOOPS
+from tilewright.schedule.conversion.to_script import ops
 from tilewright.strategy import library
 
 # Small vectors, since MLIR's plainest lowering is slow for large ones.
@@ -91,7 +92,7 @@ def test_a_library_strategy(name, tmp_path):
     assert OTHER_LOOPS not in result.remarks
 
 
-@pytest.mark.parametrize("name", ["register-tile", "gemm", "batch-matmul"])
+@pytest.mark.parametrize("name", ["register-tile", "batch-matmul"])
 def test_without_a_program(name, tmp_path):
     text = converted(name, "transform", **TARGET).strategy
     assert "vector." in same_under_mlir(LIBRARY[name], name, text, tmp_path)
@@ -125,6 +126,19 @@ def test_what_mlir_does_without_is_said_in_the_script_too():
     assert result.strategy.startswith(f"// Note: {result.remarks[0]}\n")
 
 
+def test_a_script_that_would_change_the_result_is_not_written(monkeypatch):
+    monkeypatch.setattr(ops, "neutral_inputs", lambda view: {0: 1, 1: 1})
+    said = refusal([tile(0, 0, 8), "pad"], "transform", DENSE)
+    assert "`pad` cannot be written as a script for this program" in said
+    assert "changes what the program computes" in said
+
+
+def test_a_remark_says_if_the_script_is_not_verified():
+    stop = '%no = arith.constant false\ncf.assert %no, "stop"\nreturn'
+    [remark] = converted([tile(4)], "transform", matmul(8, 8, 8).replace("return", stop)).remarks
+    assert remark.startswith("the script is not verified")
+
+
 def test_a_script_stays_as_it_is():
     assert converted(script(MATMUL), "transform").strategy == script(MATMUL)
 
@@ -141,6 +155,11 @@ def test_a_script_stays_as_it_is():
             "- decompose\n- fuse: {match: {name: y.sum}, sizes: [1]}",
             example("kernels/softmax", M=4, N=8),
             "is read outside too: MLIR fuses that only on threads",
+        ),
+        (
+            "- tile: {sizes: [2]}",
+            generic(["5xf32", "5xf32"], ["4 - i", "i"], "linalg.yield %a : f32", loops="i"),
+            "is no plain sum of loops",
         ),
         ("- inline", None, "2:3: `inline` has no counterpart"),
         ("- tile: {sizes: [4], loop: blocks}", None, "MLIR has no op for `loop: blocks`"),

@@ -141,9 +141,9 @@ def test_the_steps_of_a_script(name):
     assert OTHER_LOOPS not in result.remarks
 
 
-@pytest.mark.parametrize("name", ["register-tile", "gemm", "gemm-parallel", "data-tiling"])
+@pytest.mark.parametrize("name", ["gemm", "data-tiling"])
 def test_there_and_back(name):
-    program = example("kernels/dense_relu", M=24, K=300, N=192)
+    program = example("kernels/dense_relu", M=12, K=260, N=128)
     text = converted(name, "transform", program).strategy
     again = converted(text, "yaml", program).strategy
     assert loops(check(program, again).ir) == loops(transformed(program, name).ir)

@@ -95,7 +95,9 @@ def interpret(context: ir.Context, interpreter: str, text: str) -> dict[str, Any
             PassManager.parse(f"builtin.module({interpreter})", context).run(root.operation)
     except ir.MLIRError as error:
         parts = (part for it in error.error_diagnostics[:1] for part in (it, *it.notes))
-        fault = [(part.message, str(part.location)) for part in parts] or [("it failed", "")]
+        fault = [(part.message, str(part.location)) for part in parts]
+        # Some ops give the reason for their failure as a remark.
+        fault = fault or stages[-1]["remarks"][-1:] or [("it failed", "")]
     for position, stage in enumerate(stages):
         if "text" in stage and (faults := parse(stage["text"], context)[1]):
             return {"stages": stages[:position], "fault": [(f"invalid IR: {faults[0][0][0]}", "")]}

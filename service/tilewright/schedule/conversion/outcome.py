@@ -1,5 +1,6 @@
 """What a conversion gives, and whether both forms make the same loops of a program."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -31,6 +32,8 @@ class Setting:
     module: ir.Module
     target: Target
     threads: int
+    # Takes a script's text. Raises if it changes the result, and remarks if it cannot tell.
+    verify: Callable[[str], list[str]]
 
     def apply(self, strategy: Strategy) -> tuple[ir.Module, Outcome]:
         with self.module.context:

@@ -4,6 +4,7 @@ from iree.compiler import ir
 
 from tilewright import strategy as strategies
 from tilewright.errors import InputError
+from tilewright.ir.edit import walk
 from tilewright.schedule.conversion.outcome import Converted, Setting, compare_loops
 from tilewright.schedule.conversion.to_script import with_program, without_program
 from tilewright.schedule.conversion.to_script.ending import finish
@@ -32,9 +33,11 @@ def to_script(strategy: Strategy, setting: Setting | None) -> Converted:
         steps = [_turned_off(step) if isinstance(step, Prefetch) else step for step in steps]
     with setting.module.context, ir.Location.unknown():
         with_program.write_steps(writer, steps, setting)
+    kinds = {op.name for op in walk(setting.module.operation)}
+    writer.may_fold_views = kinds.isdisjoint(("memref.expand_shape", "memref.collapse_shape"))
     writer.written -= unasked & {Bufferize.kind}
     finish(writer, strategy.lowering)
-    remarks = writer.text.remarks + compare_loops(by_steps, _try_out(writer.text, setting))
+    remarks = writer.text.remarks + _try_out(writer.text, by_steps, setting)
     return Converted(str(writer.text), remarks)
 
 
@@ -42,10 +45,11 @@ def _turned_off(step: Step) -> Step:
     return step.model_copy(update={"when": False})
 
 
-def _try_out(text: ScriptText, setting: Setting) -> ir.Module:
-    """What MLIR refuses is a fault of the step that the op stands for."""
+def _try_out(text: ScriptText, by_steps: ir.Module, setting: Setting) -> list[str]:
+    """Returns remarks. What MLIR refuses, or gets wrong, is laid to the op's step."""
     try:
-        return setting.apply(strategies.load(str(text)))[0]
+        by_script, _ = setting.apply(strategies.load(str(text)))
+        return compare_loops(by_steps, by_script) + setting.verify(str(text))
     except InputError as error:
         fault = error.diagnostics[0]
         source = text.source_at(fault.line or 0)

@@ -30,7 +30,7 @@ def finish(writer: Writer, lowering: Lowering | None) -> None:
     text.patterns(functions, "canonicalization")
     text.add(f"transform.apply_cse to {functions} : {OP}")
     if has_vectors:
-        functions = _hoist(text, functions)
+        functions = _hoist(text, functions, writer.may_fold_views)
     if "bufferize" in writer.written or (lowering and lowering.transfer_split in SPLITS):
         text.root_is = "consumed"
         text.remark("under `mlir-opt`, bufferization makes memrefs of a function's tensors")
@@ -59,11 +59,12 @@ def _lower_packings(text: ScriptText) -> None:
         )
 
 
-def _hoist(text: ScriptText, functions: str) -> str:
+def _hoist(text: ScriptText, functions: str, folds_views: bool) -> str:
     """Keeps the accumulators in registers: one op does so on tensors, and one on memrefs."""
     text.patterns(functions, "vector.lower_masked_transfers")
-    text.patterns(functions, "memref.fold_memref_alias_ops", "canonicalization")
-    text.add(f"transform.apply_cse to {functions} : {OP}")
+    if folds_views:
+        text.patterns(functions, "memref.fold_memref_alias_ops", "canonicalization")
+        text.add(f"transform.apply_cse to {functions} : {OP}")
     loops = text.match(["scf.for"], "loops", functions)
     text.add(
         f"transform.apply_licm to {loops} : {OP}",

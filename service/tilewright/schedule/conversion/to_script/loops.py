@@ -190,6 +190,11 @@ def _fitted(subject: Subject, loop: int, size: int) -> tuple[int, Loop]:
         outer = subject.tiles.get(loop)
         return size, Loop("", outer and -(-outer // size), has_edge=size > 1)
     bounds = Bounds()
+    if loop in subject.uncuttable:
+        raise Refusal(
+            f"loop {loop} is in an index that is no plain sum of loops, which MLIR tiles wrongly",
+            "leave that loop whole",
+        )
     extent = subject.view("its sizes").sizes(bounds)[loop]
     most = bounds.most(extent)
     if most is not None and most <= size:

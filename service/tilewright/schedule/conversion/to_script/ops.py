@@ -41,6 +41,7 @@ def interchange(writer: Writer, subject: Subject, step: Interchange) -> None:
     _permute(writer, subject, step.order)
     old = subject.tiles
     subject.tiles = {new: old[loop] for new, loop in enumerate(step.order) if loop in old}
+    subject.uncuttable = {step.order.index(loop) for loop in subject.uncuttable}
     subject.kinds = []
 
 

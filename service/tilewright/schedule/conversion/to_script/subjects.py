@@ -51,6 +51,8 @@ class Subject:
     loops: list[Loop | None] = field(default_factory=list)
     # The ops that use its result. None: one that has no name.
     readers: list[Key | None] = field(default_factory=list)
+    # Its loops that MLIR must not tile.
+    uncuttable: set[int] = field(default_factory=set)
     # With a program: the op as the step that is being written finds it.
     op: ir.Operation | None = None
     # Without one: the kinds that were matched, and by loop the last tile size.

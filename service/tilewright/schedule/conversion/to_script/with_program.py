@@ -95,13 +95,26 @@ def _register(writer: Writer, module: ir.Module) -> dict[str, list[str]]:
 def _subject(op: ir.Operation, name: str, handle: str) -> Subject:
     if op.name != "scf.for":
         readers = [key_of(user) for result in op.results for user in users(result)]
-        return Subject(name, handle, any(map(is_tensor, op.operands)), readers=readers)
+        on_tensors = any(map(is_tensor, op.operands))
+        return Subject(name, handle, on_tensors, readers=readers, uncuttable=_uncuttable(op))
     bounds, loop = Bounds(), Loop(handle)
     if (span := bounds.progression(body(op).arguments[0])) and span.step:
         length = span.stops[0] - span.start
         loop.trips = bounds.most(length.ceildiv(span.step))
         loop.has_edge = bounds.multiple_of(length) % span.step != 0
     return Subject(name, None, loops=[loop])
+
+
+def _uncuttable(op: ir.Operation) -> set[int]:
+    """MLIR takes each index to grow with its loops, from 0."""
+    view = structured(op)
+    results = [result for results in (view.maps if view else ()) for result in results]
+    return {
+        loop
+        for result in results
+        for loop in result.loops
+        if not result.is_linear or result.offset or min(result.terms.values()) < 0
+    }
 
 
 def _match_originals(writer: Writer, originals: dict[str, list[str]]) -> None:

@@ -21,6 +21,8 @@ class Writer:
     postponed: list[tuple[int, Step, Callable[[], None]]] = field(default_factory=list)
     # The kinds of the steps that were written.
     written: set[str] = field(default_factory=set)
+    # MLIR 22 hoists no transfer of a view, and may never finish folding a reshape into one.
+    may_fold_views: bool = False
 
     def leave_out(self, step: Step, *keys: str) -> None:
         """Keys that change neither the result nor the loops."""
