@@ -7,7 +7,7 @@ const texts = (values) => Object.fromEntries(Object.entries(values ?? {}).map(([
 /** A strategy with the values of its fields. */
 export const versionOf = ({ strategy, params }) => ({ strategy: String(strategy ?? ""), params: texts(params) });
 
-const fileOf = ({ role, name, size, blob }) => ({ role: String(role), name: String(name), size: Number(size), blob: String(blob) });
+const fileOf = ({ role, name, blob, size }) => ({ ...texts({ role, name, blob }), size: Number(size) });
 
 /** A link or an example may hold anything, so only known fields are taken, each as its own type. */
 export function draftOf(given) {

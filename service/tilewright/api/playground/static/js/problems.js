@@ -27,7 +27,7 @@ export function diagnosticsOf(problem) {
 /** Files and programs come here in another way than the server's hints know of. */
 function forThisPage(text) {
   const gone = state.draft.files.find((file) => text.includes(`no blob ${file.blob.replace("blob:", "")}`));
-  if (gone) return `the server does not have \`${gone.name}\`: it has expired, or came with another API key\ndrop it on the page again`;
+  if (gone) return `the server does not have \`${gone.name}\`: it expired, or is another API key's\ndrop it again`;
   return OWN_HINTS.reduce((sofar, [theirs, ours]) => sofar.replace(theirs, ours), withoutOptions(text));
 }
 

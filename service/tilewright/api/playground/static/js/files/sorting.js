@@ -32,7 +32,7 @@ export async function sorted(files, hasModel) {
 
 async function sortOne(file, isBesideModel) {
   if (/\.(pt2|pth?)$/i.test(file.name)) {
-    const hint = "export the model as ONNX, or convert a `.pt2` file with `tilewright import` and drop the two files that this writes";
+    const hint = "export it as ONNX, or drop the two files that `tilewright import` makes of a `.pt2` file";
     throw refuse(`\`${file.name}\` can run code when it is loaded, so a server loads no such file\n${hint}`);
   }
   const start = await file.slice(0, LARGEST_TEXT_BYTES).arrayBuffer().catch(() => {
@@ -41,7 +41,9 @@ async function sortOne(file, isBesideModel) {
   const [, role] = ROLES.find(([ending]) => ending.test(file.name)) ?? [null, isBesideModel ? "external_data" : "text"];
   if (role !== "text" && role !== "strategy") return { file, role };
   const text = file.size <= LARGEST_TEXT_BYTES ? decoded(start) : undefined;
-  if (role === "strategy" && text === undefined) throw refuse(`\`${file.name}\` is no strategy\nsave it as UTF-8 text, of at most 1 MiB`);
+  if (role === "strategy" && text === undefined) {
+    throw refuse(`\`${file.name}\` is no strategy\nsave it as UTF-8 text, of at most 1 MiB`);
+  }
   // The server tells what any other program is by its content.
   return { file, text, role: role === "strategy" || isScriptAlone(text ?? "") ? "strategy" : "ir" };
 }

@@ -27,7 +27,7 @@ function linked(kernel, open) {
   return { "data-rank": kernel.rank, onclick: () => open(kernel), onpointerenter: light(true), onpointerleave: light(false) };
 }
 
-const isAbovePeak = (kernel, benchmark) => Boolean(benchmark.peak_gflops) && !kernel.peak_fraction && kernel.gflops > benchmark.peak_gflops;
+const isAbovePeak = (kernel, { peak_gflops: peak }) => Boolean(peak) && !kernel.peak_fraction && kernel.gflops > peak;
 
 export function kernelBars(kernels, benchmark, open) {
   const [largest] = kernels.map((it) => it.share);
@@ -57,8 +57,13 @@ function identity({ rank, name, calls, sources, launches }) {
 }
 
 export function describeLaunch({ blocks, threads, registers, spill_bytes: spill, occupancy }) {
-  const facts = [registers && count(registers, "register"), spill && `${spill} bytes spilt`, occupancy && `${percent(occupancy)} occupancy`];
-  return [`${count(blocks, "block")} of ${count(threads, "thread")}`, ...facts.filter(Boolean)].join(", ");
+  const facts = [
+    `${count(blocks, "block")} of ${count(threads, "thread")}`,
+    registers && count(registers, "register"),
+    spill && `${spill} bytes spilt`,
+    occupancy && `${percent(occupancy)} occupancy`,
+  ];
+  return facts.filter(Boolean).join(", ");
 }
 
 function figures(kernel, largest, benchmark) {

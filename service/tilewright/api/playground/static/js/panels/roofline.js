@@ -31,7 +31,8 @@ export function underRoofs(description, { peak_gflops: peak, peak_gbytes_per_s: 
   const top = ridge * bandwidth;
   // The labels of one kernel's points stand to their right.
   const room = new Set(intensities).size > 1 ? 2 : 8;
-  const [least, most] = [Math.min(...intensities, ridge / 4) / 2, peak ? Math.max(...intensities, (ridge * 8) / room) * room : ridge];
+  const least = Math.min(...intensities, ridge / 4) / 2;
+  const most = peak ? Math.max(room * Math.max(...intensities), 8 * ridge) : ridge;
   const rates = [top, least * bandwidth, ...points.map((point) => point.gflops)];
   const across = logAxis("arithmetic intensity (operations per byte)", least, most, round);
   const up = logAxis("GFLOP/s", Math.min(...rates) / 1.6, Math.max(...rates) * 2.2, round);
