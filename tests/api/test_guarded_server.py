@@ -28,7 +28,7 @@ def server(tmp_path_factory):
 def test_every_v1_route_needs_a_key(client, authorization):
     paths = client.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
-    assert len(routes) == 15
+    assert len(routes) == 17
     for method, path in routes:
         response = client.request(method, path, headers={"Authorization": authorization})
         problem(response, 401)

@@ -21,7 +21,7 @@ EXAMPLES_PER_OPERATION = 12
 def test_no_request_gives_a_500_or_an_undocumented_reply(server, mode):
     document = schemathesis.openapi.from_url(f"{server.url}/openapi.json", timeout=PATIENCE_S)
     operations = [found.ok() for found in document.get_all_operations()]
-    assert len(operations) == 17
+    assert len(operations) == 19
     for operation in operations:
         # Only a body can break its schema: the other parameters take any text.
         if mode is GenerationMode.POSITIVE or operation.body:
