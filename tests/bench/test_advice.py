@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.checking import check
+from tests.support.examples import example
 from tests.support.transforming import matmul
 from tilewright.bench.advice import advise
 from tilewright.bench.advice.limits import limit, shortfall
@@ -17,10 +18,14 @@ def tile(*sizes):
     return {"tile": {"sizes": list(sizes)}}
 
 
-def advice_on(sizes, *steps):
+def advice_for(program, *steps):
     """Without running the kernel, so that the sizes can be large."""
-    made = Transformation.of(TransformRequest(ir=matmul(*sizes), strategy={"steps": list(steps)}))
+    made = Transformation.of(TransformRequest(ir=program, strategy={"steps": list(steps)}))
     return {advice.kind: advice for advice in advise(made.schedule.module, made.build().code, None)}
+
+
+def advice_on(sizes, *steps):
+    return advice_for(matmul(*sizes), *steps)
 
 
 def test_the_result_names_an_op_left_scalar_and_its_line():
@@ -50,6 +55,18 @@ def test_lanes_across_rows_are_strided_but_a_broadcast_column_is_not():
     across_rows = advice_on((16, 24, 8), tile(16, 1, 1), {"vectorize": {"along": 0}})
     assert "elements apart" in across_rows["strided"].message
     assert not advice_on((16, 24, 8), tile(4, 8, 1), "vectorize")
+
+
+def test_spills_and_strides_name_their_op():
+    rows = host().vector_registers
+    named = matmul(rows, 64, NR).replace("\n  return", ' loc("scores")\n  return')
+    assert "in %scores" in advice_for(named, tile(rows, NR, 1), "vectorize")["spill"].message
+    found = advice_for(named, tile(16, 1, 1), {"vectorize": {"along": 0}})
+    assert "in %scores" in found["strided"].message
+
+
+def test_the_borders_that_auto_copies_once_are_no_strided_work():
+    assert not advice_for(example("pipelines/heat", N=34, INNER=32, STEPS=8), "auto")
 
 
 def test_a_tile_is_too_large_only_past_the_cache():

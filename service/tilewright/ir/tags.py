@@ -1,6 +1,7 @@
 """What we remember about an op. It rides on a name location, since passes drop attributes."""
 
 import dataclasses
+import fnmatch
 import functools
 import itertools
 import json
@@ -127,6 +128,16 @@ def name_part(
     return op
 
 
+def hand_over(op: ir.Operation, heir: ir.Operation) -> None:
+    """The heir stands for the op from now on, with its tag and its names."""
+    if origin := origin_of(op):
+        origin = origin._replace(op_name=heir.name, names=names_of(op))
+        set_origin(heir, origin)
+        set_origin(op, origin)
+    set_tag(heir, tag_of(op))
+    set_tag(op, UNTAGGED)
+
+
 def names_of(op: ir.Operation) -> tuple[str, ...]:
     """Those of its origin, if it does that op's work: the slices and loops around it have none."""
     origin, tag = origin_of(op), tag_of(op)
@@ -138,6 +149,17 @@ def names_of(op: ir.Operation) -> tuple[str, ...]:
     is_linalg = op.name.startswith("linalg.") and op.name not in ("linalg.yield", "linalg.index")
     is_vectorized = op.name.startswith("vector.") and tag != UNTAGGED
     return origin.names if is_linalg or is_vectorized or op.name == origin.op_name else ()
+
+
+def answers_to(op: ir.Operation, pattern: str) -> bool:
+    """`*` in the pattern is a wildcard."""
+    if "*" not in pattern:
+        return pattern in names_of(op)
+    return any(fnmatch.fnmatchcase(name, pattern) for name in names_of(op))
+
+
+def unanswered(patterns: Iterable[str], ops: Sequence[ir.Operation]) -> list[str]:
+    return [it for it in patterns if not any(answers_to(op, it) for op in ops)]
 
 
 def shown_name(op: ir.Operation) -> str | None:

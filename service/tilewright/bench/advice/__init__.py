@@ -22,7 +22,7 @@ def advise(module: ir.Module, code: ObjectCode, benchmark: Benchmark | None) -> 
         found = [
             *scalar_ops(ops, bounds),
             *spills(ops, code),
-            *strided_accesses(code),
+            *strided_accesses(ops, bounds, code),
             *tiles_past_the_cache(ops, bounds, code.target),
             *large_copies(ops, bounds, code.target),
             *recomputations(ops),

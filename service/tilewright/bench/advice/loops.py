@@ -1,4 +1,4 @@
-"""How often the loops around an op run, as far as the IR tells."""
+"""How often an op and the loops around it run, as far as the IR tells."""
 
 import math
 
@@ -6,7 +6,9 @@ from iree.compiler import ir
 
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import ancestors, body, walk
-from tilewright.ir.traits import LOOPS
+from tilewright.ir.structured import structured
+from tilewright.ir.traits import LOOPS, READ, WRITE
+from tilewright.ir.types import is_memref
 
 
 def trips_around(op: ir.Operation, bounds: Bounds) -> dict[ir.Value, float]:
@@ -23,3 +25,19 @@ def trips_around(op: ir.Operation, bounds: Bounds) -> dict[ir.Value, float]:
 
 def is_innermost_loop(op: ir.Operation) -> bool:
     return op.name in LOOPS and not any(inner.name in LOOPS for inner in walk(op)[1:])
+
+
+def iterations_of(op: ir.Operation, bounds: Bounds) -> float:
+    if view := structured(op):
+        return math.prod(bounds.most(size) or 0 for size in view.sizes(bounds))
+    vector = op.result if op.name == READ else op.operands[0]
+    return math.prod(ir.VectorType(vector.type).shape)
+
+
+def accesses_of(op: ir.Operation, bounds: Bounds) -> float:
+    """A loop whose trips are unknown counts once."""
+    if (view := structured(op)) is None and op.name not in (READ, WRITE):
+        return 0
+    trips = (n for n in trips_around(op, bounds).values() if math.isfinite(n))
+    each = sum(map(is_memref, view.operands)) if view else 1
+    return each * iterations_of(op, bounds) * math.prod(trips)

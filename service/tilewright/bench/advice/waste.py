@@ -1,16 +1,14 @@
 """Work that the program does not ask for: copies, and what is computed more than once."""
 
-import math
 from collections.abc import Iterator
 
 from iree.compiler import ir
 
-from tilewright.bench.advice.loops import trips_around
+from tilewright.bench.advice.loops import accesses_of, iterations_of, trips_around
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_passthrough
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import names_of, position, tag_of
-from tilewright.ir.traits import READ, WRITE
 from tilewright.ir.types import element_bytes, is_memref
 from tilewright.protocol import Advice
 from tilewright.targets import Target
@@ -21,13 +19,13 @@ LARGE_SHARE = 0.15
 
 def large_copies(ops: list[ir.Operation], bounds: Bounds, target: Target) -> Iterator[Advice]:
     """Those that bufferization made, and that do not stay in the cache."""
-    total = sum(_accesses(op, bounds) for op in ops)
+    total = sum(accesses_of(op, bounds) for op in ops)
     for op in ops:
         view, tag = structured(op), tag_of(op)
         if not (view and tag.helper and is_passthrough(view) and is_memref(view.inputs[0])):
             continue
-        size = _iterations(op, bounds) * element_bytes(view.outputs[0].type)
-        share = _accesses(op, bounds) / (total or 1)
+        size = iterations_of(op, bounds) * element_bytes(view.outputs[0].type)
+        share = accesses_of(op, bounds) / (total or 1)
         if not tag.promotes and size > target.l2_bytes and share >= LARGE_SHARE:
             name = "".join(f" (%{it})" for it in names_of(op)[:1])
             hint = "`fuse` on its reader keeps it in the cache"
@@ -44,19 +42,3 @@ def recomputations(ops: list[ir.Operation]) -> Iterator[Advice]:
     for function in (op for op in ops if op.name == "func.func"):
         for message, line in tag_of(function).recomputations:
             yield Advice(kind="recomputation", message=message, line=line)
-
-
-def _iterations(op: ir.Operation, bounds: Bounds) -> float:
-    if view := structured(op):
-        return math.prod(bounds.most(size) or 0 for size in view.sizes(bounds))
-    vector = op.result if op.name == READ else op.operands[0]
-    return math.prod(ir.VectorType(vector.type).shape)
-
-
-def _accesses(op: ir.Operation, bounds: Bounds) -> float:
-    """A loop whose trips are unknown counts once."""
-    if (view := structured(op)) is None and op.name not in (READ, WRITE):
-        return 0
-    trips = (n for n in trips_around(op, bounds).values() if math.isfinite(n))
-    each = sum(map(is_memref, view.operands)) if view else 1
-    return each * _iterations(op, bounds) * math.prod(trips)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import is_product
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes
@@ -13,7 +14,6 @@ from tilewright.schedule.auto.product import share
 from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
 from tilewright.schedule.auto.scope import Choice, Scope, marked
 from tilewright.schedule.auto.single import chain
-from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse
 from tilewright.targets import Target

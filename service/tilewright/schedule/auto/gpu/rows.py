@@ -8,6 +8,7 @@ from typing import Any
 from tilewright.ir import gpu
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import combiner
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes
@@ -16,7 +17,6 @@ from tilewright.schedule.auto.gpu.products import roles_of
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.scope import Choice, Scope, marked
 from tilewright.schedule.steps.shared.gpu_tiles import by_stride, fit, most_sizes
-from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Lower, SplitReduction, Tile, Vectorize
 

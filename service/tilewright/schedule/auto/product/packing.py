@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.schedule.auto.product.roles import Roles
 from tilewright.schedule.auto.product.shape import Shape
-from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.targets import CACHE_LINE_BYTES
 
 # Packing pays once this many rows share each packed element.

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import contraction
 from tilewright.ir.constant_buffers import is_constant_buffer
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, element_type
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
-from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.targets import Target
 
 # What a size that is only known at run time is planned as.

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from tilewright.ir import gpu
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import LOOKUPS
 from tilewright.ir.types import element_bytes, is_memref
-from tilewright.schedule.steps.vectorize.plan import stride_along
 
 BLOCK_THREADS = 256
 # A block that reads along one loop and writes along another takes this much of both.

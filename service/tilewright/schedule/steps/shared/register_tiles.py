@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import is_product, is_reorderable
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import INTERLEAVED_MATH, LOOKUPS
 from tilewright.ir.types import element_bytes, is_memref
-from tilewright.schedule.steps.vectorize.plan import stride_along
 from tilewright.targets import Target
 
 # Independent chains that hide the latency of a reduction's combining op.

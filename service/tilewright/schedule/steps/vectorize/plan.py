@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass, field
 
 from tilewright.errors import LimitRefusal, Refusal
-from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
+from tilewright.ir.affine import Affine, Map, Quotient, Remainder
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import contraction, is_reorderable
 from tilewright.ir.edit import walk
 from tilewright.ir.maps import is_affine
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import DIVISIONS, LOOKUPS, is_arithmetic
-from tilewright.ir.types import element_bytes, is_memref, layout_of
+from tilewright.ir.types import element_bytes, is_memref
 from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.schedule.steps.vectorize.branches import unsafe_load
@@ -113,7 +114,15 @@ def _wrap_panels(view: Structured, plan: Plan) -> None:
         ]
         widths = list(filter(None, map(_panel_width, indices)))
         if widths and (plan.widths[loop] or math.inf) > min(widths):
-            plan.wrap([loop], "", step=math.gcd(*widths))
+            all_widths = [_panel_width(it) for row in view.maps for it in row if loop in it.loops]
+            plan.wrap([loop], "", step=_aligned(math.gcd(*widths), list(filter(None, all_widths))))
+
+
+def _aligned(step: int, widths: list[int]) -> int:
+    """A divisor of `step` whose tiles hold whole panels of each width, or lie within one."""
+    while straddled := [width for width in widths if step % width and width % step]:
+        step = math.gcd(step, *straddled)
+    return step
 
 
 def _may_stretch(results: Map, loop: int, size: int | None) -> bool:
@@ -192,21 +201,6 @@ def _cost(view: Structured, plan: Plan, lane: int, target: Target) -> float:
     is_bytes = contraction(view) is not None and element_bytes(view.inputs[0].type) == 1
     # Dot-product instructions need the lanes on a parallel loop.
     return cost * (HORIZONTAL_COST if is_bytes and lane in view.carried_loops else 1)
-
-
-def stride_along(view: Structured, operand: int, loop: int) -> int | None:
-    """How many elements lie between neighbouring iterations of a loop; None if unknown."""
-    if not is_memref(view.operands[operand]):
-        return 0
-    total = 0
-    strides, _ = layout_of(view.operands[operand].type)
-    for result, stride in zip(view.maps[operand], strides, strict=True):
-        within_panel = isinstance(result.atom, Remainder) and loop in result.loops
-        if factor := result.factor(Loop(loop)) + within_panel:
-            if stride is None:
-                return None
-            total += factor * stride
-    return total
 
 
 def _require_bounds(view: Structured, plan: Plan, target: Target) -> None:
