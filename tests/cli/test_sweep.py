@@ -33,7 +33,7 @@ def test_a_comparison_has_a_row_for_each_size_and_strategy(on_server):
 def test_a_size_that_fails_is_a_row_and_sets_the_status(on_server):
     steps = ["-s", "steps: [{tile: {sizes: [$M - 2]}}]", "--sweep", "M=1,4"]
     for _ in range(2):  # It replaces its own files.
-        saved = ["--csv", "t.csv", "--plot", "t.png", "--json", "--no-benchmark"]
+        saved = ["--csv", "t.csv", "--plot", "t.png", "--json", *QUICK]
         result = tilewright("compile", *PROGRAM, *steps, *saved, *on_server)
         assert result.exit_code == 2
         assert [list(it) for it in json.loads(result.stdout)] == [
@@ -69,6 +69,7 @@ def test_tuning_tries_what_auto_picks_for_one_size_on_all(on_server):
         (["--sweep", "K=1,2"], "both set `K`"),
         (["--sweep", "M=" + "1," * 65], "more than 64 points"),
         (["--sweep", "M=1", "--plot", "t.gif"], "end its name with"),
+        (["--sweep", "M=1", "--plot", "t.svg", "--no-benchmark"], "needs times"),
         (["--sweep", "M=1", "--csv", PROGRAM[0]], "it is the input"),
     ],
 )

@@ -48,5 +48,5 @@ def test_a_fault_in_a_file_is_reported_at_the_use(inner, message):
 
 def test_a_missing_file_is_named(folder):
     (folder / "parts/inner.yaml").unlink()
-    with pytest.raises(InputError, match=r"cannot read .*inner\.yaml"):
+    with pytest.raises(InputError, match=r"cannot read .*inner\.yaml.*\n.*in parts/blocks.yaml"):
         tilewright.transform(matmul(8, 8, 8), folder / "main.yaml")

@@ -10,6 +10,7 @@ from tilewright.cli.running import result_of, send
 from tilewright.cli.status import Status
 from tilewright.errors import InputError
 from tilewright.protocol import build_request
+from tilewright.protocol.results import WEIGHTS_LEFT_OUT
 
 
 def outline(
@@ -21,7 +22,8 @@ def outline(
     if not as_json:
         text = _after(result, after)
         for remark in summary.remarks(result):
-            terminal.say(f"remark: {remark}", stderr=True)
+            if remark != WEIGHTS_LEFT_OUT:  # No IR is shown.
+                terminal.say(f"remark: {remark}", stderr=True)
         terminal.write(text)
     return Status.OK
 

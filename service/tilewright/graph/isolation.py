@@ -5,7 +5,9 @@ from iree.compiler import ir
 from tilewright.graph.nodes import read_values
 from tilewright.graph.outlining import make_function
 from tilewright.graph.plan import Call
-from tilewright.ir.edit import defining_op
+from tilewright.ir.edit import body, defining_op, operations
+from tilewright.ir.naming import nameable_ops, names_by_origin, unique_names
+from tilewright.ir.tags import Origin, position, set_origin
 
 
 def name_alone(kernel: str) -> str:
@@ -15,18 +17,32 @@ def name_alone(kernel: str) -> str:
 def isolate(call: Call) -> ir.Module:
     pairs = zip(call.values, call.inputs, strict=True)
     arguments = [value for value, tensor in pairs if call.is_fixed or not tensor.is_fixed]
-    needed, pending = {call.last}, [call.last]
-    while pending:
-        makers = (
-            defining_op(value) for value in read_values(pending.pop()) if value not in arguments
-        )
-        new = {maker for maker in makers if maker is not None} - needed
-        needed |= new
-        pending += new
+    needed, own = _makers(call.last, arguments), _makers(call.last, call.values)
     ops = [op.operation for op in call.last.block.operations if op.operation in needed]
     with call.last.context, ir.Location.unknown():
         module = ir.Module.create()
-        make_function(
+        function = make_function(
             module, name_alone(call.kernel.name), ops, dict.fromkeys(arguments, False), call.last
         )
+        copies = zip(ops, operations(body(function)), strict=False)
+        _name_apart(function, [copy for op, copy in copies if op in own])
     return module
+
+
+def _makers(last: ir.Operation, given: list[ir.Value]) -> set[ir.Operation]:
+    """The op, and all that it needs beyond the `given` values."""
+    needed, pending = {last}, [last]
+    while pending:
+        makers = (defining_op(value) for value in read_values(pending.pop()) if value not in given)
+        new = {maker for maker in makers if maker is not None} - needed
+        needed |= new
+        pending += new
+    return needed
+
+
+def _name_apart(function: ir.Operation, own: list[ir.Operation]) -> None:
+    """The kernel's `own` ops are named as in the whole program; the work on weights gives way."""
+    names = unique_names(names_by_origin(op for each in own for op in nameable_ops(each)))
+    others = [op for op in nameable_ops(function) if op not in names]
+    for op, found in (names | unique_names(names_by_origin(others), names)).items():
+        set_origin(op, Origin(op.name, tuple(found), position(op)[0]))

@@ -10,9 +10,9 @@ from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.ir.constant_buffers import CONSTANT_ARGUMENT
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import add_block, body, clone, create, defining_op, erase, walk
-from tilewright.ir.naming import nameable_ops, unique_names
+from tilewright.ir.naming import nameable_ops, names_by_origin, unique_names
 from tilewright.ir.printing import MEMOIZED_MAPS
-from tilewright.ir.tags import Origin, origin_of, position
+from tilewright.ir.tags import Origin, position
 
 UNNAMED = "kernel"
 
@@ -98,8 +98,7 @@ class _Outliner:
 
 def _origins(function: ir.Operation) -> list[Origin | None]:
     """The graph stage may have made several ops of one, and they need names of their own."""
-    known = {op: origin_of(op) for op in nameable_ops(function)}
-    names = unique_names({op: origin.names if origin else () for op, origin in known.items()})
+    names = unique_names(names_by_origin(nameable_ops(function)))
     return [
         Origin(op.name, tuple(names[op]), position(op)[0]) if op in names else None
         for op in walk(function)

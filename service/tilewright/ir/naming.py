@@ -1,13 +1,13 @@
 """Gives each op that steps can work on names that no other op of its function has."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from iree.compiler import ir
 
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured, structured
-from tilewright.ir.tags import written_name
+from tilewright.ir.tags import origin_of, written_name
 from tilewright.ir.traits import LOOPS, PARTS, is_arithmetic
 from tilewright.ir.types import is_tensor
 
@@ -35,10 +35,15 @@ def kind_of(op: ir.Operation) -> str:
     return written_name(op).rpartition(".")[2]
 
 
-def unique_names(wanted: Mapping[ir.Operation, Sequence[str]]) -> dict[ir.Operation, list[str]]:
-    """Of several ops that want a name, the one that does most keeps it. Others add their kind."""
+def unique_names(
+    wanted: Mapping[ir.Operation, Sequence[str]], given: Mapping[ir.Operation, Sequence[str]] = {}
+) -> dict[ir.Operation, list[str]]:
+    """Of several ops that want a name, the one that does most keeps it. Others add their kind.
+
+    `given` holds the names of further ops, which keep them.
+    """
     ranked = sorted(wanted, key=_weight)[::-1]
-    owners: dict[str, ir.Operation] = {}
+    owners = {name: op for op, names in given.items() for name in names}
     for op in ranked:
         for name in wanted[op]:
             owners.setdefault(name, op)
@@ -56,6 +61,11 @@ def unique_names(wanted: Mapping[ir.Operation, Sequence[str]]) -> dict[ir.Operat
             for name in dict.fromkeys(names)
         ] or [free(kind_of(op))]
     return found
+
+
+def names_by_origin(ops: Iterable[ir.Operation]) -> dict[ir.Operation, Sequence[str]]:
+    """Those that the ops want. Several that were made of one op want the same."""
+    return {op: origin.names if (origin := origin_of(op)) else () for op in ops}
 
 
 def _weight(op: ir.Operation) -> int:

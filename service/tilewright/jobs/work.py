@@ -24,6 +24,7 @@ from tilewright.pipeline.converting import convert
 from tilewright.pipeline.running import run_once
 from tilewright.protocol.files import FILE_FIELDS
 from tilewright.protocol.parts import PartRequest
+from tilewright.protocol.results import WEIGHTS_LEFT_OUT
 
 
 def prepare(*kinds: str) -> None:
@@ -77,10 +78,7 @@ def _on_weights(result: protocol.TransformResult, request: protocol.ProgramReque
     is_model = isinstance(request.ir, Path) and kind_of(mapped(request.ir, "")) == "onnx"
     if is_model and isinstance(result, protocol.CompileResult):  # Nothing was taken out of it.
         return []
-    return [
-        "the returned IR names large constants and leaves out their data: `tilewright import "
-        "FILE -o NAME.mlir` writes it to NAME.safetensors, which `weights` (`--weights`) takes"
-    ]
+    return [WEIGHTS_LEFT_OUT]
 
 
 def _have_tried(channel: Channel, job: rehearsal.Job) -> object:

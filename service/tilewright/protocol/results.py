@@ -17,6 +17,12 @@ def _if_present(description: str) -> Any:
     return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
+WEIGHTS_LEFT_OUT = (
+    "the returned IR names large constants and leaves out their data: `tilewright import "
+    "FILE -o NAME.mlir` writes it to NAME.safetensors, which `weights` (`--weights`) takes"
+)
+
+
 class StepReport(BaseModel):
     step: str = Field(description="The kind of step.")
     line: int | None = Field(None, description="Where the step stands in the strategy.")

@@ -82,7 +82,7 @@ def _value(document: Document, values: Mapping[str, Any], leaf: Any, path: KeyPa
         return look_up(reference[1])
     if not EXPRESSION.search(leaf) or "${" in leaf or _holds_text(path):
         return leaf
-    text = REFERENCE.sub(lambda found: expressions.literal(look_up(found[1])), leaf)
+    text = REFERENCE.sub(lambda found: _apart(found, look_up(found[1])), leaf)
     document.written[path] = leaf
     try:
         tree = expressions.parse(text)
@@ -97,6 +97,14 @@ def _value(document: Document, values: Mapping[str, Any], leaf: Any, path: KeyPa
     document.formulas[path] = " ".join(text.split())
     is_truth = expressions.is_condition(tree) or keys[0] in ("when", "condition")
     return is_truth or STAND_INS.get(keys[0], 1)
+
+
+def _apart(reference: re.Match[str], value: expressions.Value) -> str:
+    """The value as it stands in an expression. `2$M` must not become one longer number."""
+    text, start = reference.string, reference.start()
+    ahead = " " if re.fullmatch(r"[\w.]", text[start - 1 : start]) else ""
+    behind = " " if text.startswith(".", reference.end()) else ""
+    return ahead + expressions.literal(value) + behind
 
 
 def _keys_in_step(path: KeyPath) -> KeyPath:

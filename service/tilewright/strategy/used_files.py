@@ -45,7 +45,13 @@ def with_used_files(
                 continue
             if len(files) == MOST_FILES:
                 raise LimitError.at("request", f"the strategy uses more than {MOST_FILES} files")
-            files[name] = read(folder / name)
+            try:
+                files[name] = read(folder / name)
+            except InputError as error:
+                cause = error.diagnostics[0].message
+                where = f"a `use` in {user or 'the strategy'} names it"
+                hint = f"{where}, and it is read from that file's folder"
+                raise type(error).at("request", f"{cause}\n{hint}") from None
             pending.append((name, _data(files[name])))
     if not files:
         return source

@@ -112,7 +112,7 @@ class SweepSearch:
         self._log.append(Trial(params=params, median_s=median_s, error=error))
         self._entries[text] = Entry(text, statistics.fmean(map(math.log, costs)), median_s)
         self._last_trial_s = time.monotonic() - began
-        self._report(f"tried {len(self._log)} candidates on {len(self._points)} sizes")
+        self._report(f"tried candidate {len(self._log)} on each size")
         return self._entries[text].cost
 
     def _final(self) -> TuneResult:

@@ -82,3 +82,38 @@ def test_a_header_has_the_names_of_the_arguments():
     request = CompileRequest(ir=text, params=dict.fromkeys("MNK", 4), verify=False)
     header = pipeline.export(request, "product").files[".h"].decode()
     assert "const float *a,\n    const float *arg1,\n    float *c" in header
+
+
+@pytest.mark.parametrize("sizes", [[1, 8], [8, 1], [0, 0]])
+def test_a_vectorized_reduction_keeps_its_name(sizes):
+    steps = [
+        {"decompose": {"match": {"name": "s"}}},
+        {"tile": {"match": {"name": "s.max"}, "sizes": sizes}},
+        "vectorize",
+    ]
+    steps.append({"mark": {"match": {"name": "s.max"}}})
+    result = transform({"steps": steps}, emit=["outline"])
+    assert result.steps[-1].matched == result.outline.count("%s.max\n") == 1
+
+
+def test_a_misspelt_name_in_a_list_gets_a_remark():
+    def remarks(step):
+        return transform({"steps": [step]}).steps[0].remarks
+
+    assert remarks({"mark": {"match": {"name": ["s", "fcc"]}}}) == ["no op is named `fcc`"]
+    fuse = {"match": {"name": "fc"}, "sizes": [2]}
+    assert remarks({"fuse": fuse | {"producers": {"name": ["fc_fill"]}}}) == []
+    [remark] = remarks({"fuse": fuse | {"producers": {"name": ["fc_fill", "s.divid"]}}})
+    assert remark.endswith("fusion reaches no producer named `s.divid`")
+
+
+@pytest.mark.parametrize(
+    ("match", "message"),
+    [
+        ({"name": "s.max"}, "`s` is still whole; `decompose` makes its parts"),
+        ({"rank": 2, "nth": -4}, "only 3 pass the other keys, so `nth` runs from -3 to 2"),
+    ],
+)
+def test_a_failed_match_says_what_would_work(match, message):
+    with pytest.raises(InputError, match=message):
+        marked(match)

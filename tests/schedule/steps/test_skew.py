@@ -44,6 +44,13 @@ def test_a_stencil_gives_the_same_in_skewed_tiles(sizes, trips):
     assert outline(result.ir).count("for ") == sum(map(bool, sizes)) + 1 + ((trips or 1) > 1)
 
 
+def test_tiles_can_be_vectorized_under_a_dynamic_number_of_trips():
+    text = HEAT.replace("%start: !cube", "%start: !cube, %steps: index")
+    text = text.replace("%steps = arith.constant 5 : index", "")
+    steps = [*skewed(sizes=[1, 4], trips=2), "vectorize"]
+    assert "linalg.generic" not in check(text, steps, inputs={1: {"value": 5}}).ir
+
+
 def test_its_temporary_becomes_a_ring():
     assert "memref.alloc 4x10x16" in outline(transformed(HEAT, skewed(sizes=[1], trips=2)).ir)
 

@@ -15,6 +15,12 @@ ADDED = ATTENTION.replace(
     "%seen = arith.select %is_later, %hidden, %score : f32",
     "%mask = arith.select %is_later, %hidden, %zero : f32\n%seen = arith.addf %score, %mask : f32",
 )
+WRAPPING = ATTENTION.replace(
+    "%is_later = arith.cmpi sgt, %j, %i",
+    """%two = arith.constant 2 : index
+    %back = arith.subi %i, %two : index
+    %is_later = arith.cmpi ugt, %j, %back""",
+)
 BY_ROWS = [
     {"decompose": {"match": "linalg.softmax"}},
     {"fuse": {"match": {"name": "mixed"}, "sizes": [1, 4]}},
@@ -22,8 +28,9 @@ BY_ROWS = [
 SKIP = {"skip_masked": {"match": {"name": "masked"}, "multiple": 2}}
 
 
-def test_every_op_from_the_scores_to_the_values_stops_at_the_mask():
-    lines = outline(check(ATTENTION, [*BY_ROWS, SKIP]).ir).splitlines()
+@pytest.mark.parametrize("predicate", ["sgt", "ugt"])
+def test_every_op_from_the_scores_to_the_values_stops_at_the_mask(predicate):
+    lines = outline(check(ATTENTION.replace("sgt", predicate), [*BY_ROWS, SKIP]).ir).splitlines()
     in_tiles = [line for line in lines if line.startswith("    linalg")]
     assert sum("≤14" in line for line in in_tiles) == 8
     assert not any("x14" in line for line in in_tiles)
@@ -46,13 +53,14 @@ def test_values_that_are_not_finite_spread_as_they_did(program):
     [
         (ATTENTION, BY_ROWS[:1], "some of its rows see all of loop 2"),
         (ATTENTION.replace("0xFF800000", "-9.0"), BY_ROWS, "does not select minus infinity"),
+        (WRAPPING, BY_ROWS, "does not select minus infinity"),
         (
             ATTENTION.replace("ins(%weights, %v", "ins(%masked, %v"),
             BY_ROWS,
             "may change the result of linalg.batch_matmul",
         ),
     ],
-    ids=["not in tiles", "a finite mask", "no softmax"],
+    ids=["not in tiles", "a finite mask", "unsigned, of a negative number", "no softmax"],
 )
 def test_it_is_refused_where_the_hidden_part_may_count(program, steps, message):
     assert message in refusal(program, [*steps, SKIP]).message

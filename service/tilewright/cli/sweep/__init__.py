@@ -54,6 +54,8 @@ class Sweep:
         self, kind: str, given: Fields, where: Where, as_json: bool, show: Callable[[Any], None]
     ) -> Status:
         """A size that fails is a row, and the rest go on."""
+        if self._plot and given["benchmark"] is False:
+            raise InputError.at("request", "--plot needs times\nleave out --no-benchmark")
         model = CompareRequest if kind == "compare" else CompileRequest
         requests: list[ProgramRequest] = [
             build_request(model, **given | {"params": given["params"] | point})

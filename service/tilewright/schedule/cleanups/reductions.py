@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.body import COMBINING_KINDS, identity
 from tilewright.ir.edit import before, body, owner_op, remap_operands, terminator, users
-from tilewright.ir.tags import UNTAGGED, set_tag, tag_of
+from tilewright.ir.tags import hand_over
 from tilewright.ir.traits import SERIAL_LOOPS
 from tilewright.ir.types import element_type, is_float, shape_of
 from tilewright.schedule.cleanups.loops import carry, initial_values
@@ -66,7 +66,7 @@ def _widen(reduction: ir.Operation, number: int, path: list[ir.Operation]) -> No
         start = build.constant(identity(kind, element_type(terms.type)), terms.type)
     with before(reduction):
         combined = build.binary(_combining_op(kind, terms.type), start, terms)
-    set_tag(owner_op(combined), tag_of(reduction))
+    hand_over(reduction, owner_op(combined))
     loop, carried = carry(loop, start, combined)
     owner_op(combined).operands[0] = carried
     narrow = body(loop).arguments[number + 1]
@@ -76,7 +76,6 @@ def _widen(reduction: ir.Operation, number: int, path: list[ir.Operation]) -> No
     loop.results[number].replace_all_uses_with(path[-1].result)
     remap_operands(path[0], {narrow: initial_values(loop)[number]})
     reduction.operands[0] = loop.results[len(loop.results) - 1]
-    set_tag(reduction, UNTAGGED)
 
 
 def _combining_op(kind: str, type_: ir.Type) -> str:

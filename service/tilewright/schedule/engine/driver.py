@@ -10,7 +10,7 @@ from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.context import verify
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import is_structured
-from tilewright.ir.tags import describe, markers_of, names_of, retag, tag_of
+from tilewright.ir.tags import describe, markers_of, names_of, retag, tag_of, unanswered
 from tilewright.protocol import StepReport
 from tilewright.schedule.engine.addressing import address, may_be_left_out, narrowed, without_marks
 from tilewright.schedule.engine.application import SELECTORS, Application
@@ -28,6 +28,7 @@ from tilewright.strategy import Step, Strategy, expand
 from tilewright.strategy.formulas import with_values
 from tilewright.strategy.parameters import built_ins
 from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Script, Tile, Use
+from tilewright.strategy.values import quote
 from tilewright.targets import Target
 
 
@@ -221,6 +222,10 @@ class Driver:
         report.matched = len(ops)
         if not ops and step.when:
             self._report_no_match(application, _takes_any_op(step))
+        elif step.when and not step.optional and step.match and step.match.name:
+            absent = unanswered(step.match.name, ops)
+            absent = absent and unanswered(absent, walk(self.module.operation))
+            report.remarks += [f"no op is named {quote(name)}" for name in absent]
         return ops
 
     def _report_no_match(self, application: Application, any_op: bool) -> None:

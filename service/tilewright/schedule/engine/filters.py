@@ -10,7 +10,7 @@ from tilewright.ir.affine import Map
 from tilewright.ir.body import contraction, is_passthrough, updater
 from tilewright.ir.edit import ancestors, operations, symbol_name, walk
 from tilewright.ir.structured import Structured, is_structured, structured
-from tilewright.ir.tags import names_of, origin_of, tag_of
+from tilewright.ir.tags import answers_to, names_of, origin_of, tag_of
 from tilewright.ir.traits import LOOPS, PARTS
 from tilewright.ir.types import shape_of
 from tilewright.schedule.engine.values import has_attribute, has_type
@@ -58,9 +58,7 @@ def _criteria(match: Match, op: ir.Operation) -> Iterator[bool]:
     yield match.op is None or any(
         fnmatch.fnmatchcase(name, pattern) for name in kinds_of(op) for pattern in match.op
     )
-    yield match.name is None or any(
-        _fits(name, pattern) for name in names_of(op) for pattern in match.name
-    )
+    yield match.name is None or any(answers_to(op, pattern) for pattern in match.name)
     yield match.line is None or _starts_on(op, match.line)
     yield match.marker is None or _has_marker(op, match.marker, match.or_unmarked)
     yield match.function is None or any(
@@ -76,10 +74,6 @@ def _criteria(match: Match, op: ir.Operation) -> Iterator[bool]:
     yield match.shape is None or _has_shape(op, match.shape.split("x"))
     yield match.body is None or _has_body(structured(op), match.body)
     yield match.predicate is None or bool(match.predicate(op))
-
-
-def _fits(name: str, pattern: str) -> bool:
-    return fnmatch.fnmatchcase(name, pattern) if "*" in pattern else name == pattern
 
 
 def _starts_on(op: ir.Operation, lines: list[int]) -> bool:

@@ -25,6 +25,7 @@ from tilewright.strategy.values import quote
 MAX_LISTED = 8
 MAX_NEAREST = 4
 RETIRED_OPS = ("linalg.conv", "linalg.indexed_generic", "linalg.init_tensor")
+SPLIT_BY = {"linalg.softmax": "decompose", "tensor.pad": "bufferize"}
 MODIFIERS = ("or_unmarked", "may_be_absent")
 
 
@@ -84,7 +85,9 @@ def _nearest(match: Match, found: list[ir.Operation], module: ir.Module) -> str:
 
 def _explain(key: str, match: Match, found: list[ir.Operation], module: ir.Module) -> str:
     if key == "name" and not found:
-        return f"no op is named {' or '.join(map(quote, match.name or ()))}"
+        return (
+            f"no op is named {' or '.join(map(quote, match.name or ()))}{_unsplit(match, module)}"
+        )
     if key == "function":
         names = [symbol_name(function) for function in functions(module)]
         if match.function not in names:
@@ -94,13 +97,25 @@ def _explain(key: str, match: Match, found: list[ir.Operation], module: ir.Modul
         listed = ", ".join(f"`{marker}`" for marker in sorted(map(str, markers))[:MAX_LISTED])
         return f"no op passes `marker`; the markers in use are: {listed or 'none'}"
     if key == "nth" and found:
-        return f"`nth` counts from 0, and only {len(found)} pass the other keys"
+        return (
+            f"only {len(found)} pass the other keys, "
+            f"so `nth` runs from {-len(found)} to {len(found) - 1}"
+        )
     if key == "op":
         wanted = " or ".join(f"`{name}`" for name in match.op or ())
         return f"there is no {wanted}; the program has {_inventory(module)}"
     if found:
         return f"`{key}` rejects all that pass the other keys: {_count(found)}"
     return f"no op passes `{key}`; the program has {_inventory(module)}"
+
+
+def _unsplit(match: Match, module: ir.Module) -> str:
+    """Says so if a name is that of a part which no step has made yet."""
+    wholes = {name.rpartition(".")[0] for name in match.name or ()}
+    for op in (op for op in walk(module.operation) if op.name in SPLIT_BY):
+        for name in wholes.intersection(names_of(op)):
+            return f": {quote(name)} is still whole; `{SPLIT_BY[op.name]}` makes its parts"
+    return ""
 
 
 def _inventory(module: ir.Module) -> str:

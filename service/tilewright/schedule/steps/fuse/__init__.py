@@ -9,7 +9,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured, require_structured
-from tilewright.ir.tags import describe, names_of
+from tilewright.ir.tags import describe, names_of, unanswered
 from tilewright.ir.types import is_memref
 from tilewright.schedule.steps.distribute import distribute_loops
 from tilewright.schedule.steps.fuse.buffers import last_writer, overwrites
@@ -21,6 +21,7 @@ from tilewright.schedule.steps.fuse.sliding import Sliding, plan_sliding
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, plan_tiling
 from tilewright.strategy.steps import Fuse, Tile
+from tilewright.strategy.values import quote
 
 MAX_STOPS = 3
 
@@ -62,6 +63,9 @@ def _remark_on(nest: Nest, group: Group, step: Fuse, context: StepContext) -> No
     for producer, reason in group.stops:
         if not (is_listed and step.producers and not context.accepts(step.producers, producer)):
             context.remark(f"fusion stops at {describe(producer)}: {reason}")
+    reached = [*(it.view.op for it in group.producers), *(op for op, _ in group.stops)]
+    for name in unanswered(step.producers.name or (), reached) if step.producers else ():
+        context.remark(f"fusion reaches no producer named {quote(name)}")
     for member in () if is_listed else reversed(group.producers):
         loops = [loop for level in nest.levels[: member.depth] for loop in level]
         context.remark(f"{describe(member.view.op)} is fused into the loops {loops}")

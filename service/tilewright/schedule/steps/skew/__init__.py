@@ -111,6 +111,10 @@ def _tile(
         window = window.along(n, start, Affine.of(tiles[n]))
     with before(view.op):
         window = clipped(window, sizes, list(starts), bounds)
+        # Under a dynamic number of trips, nothing else shows that a tile is bounded.
+        for n in (n for n in starts if not bounds.never_wraps(starts[n])):
+            size = Affine.of(build.minimum(window.sizes[n], tiles[n]))
+            window = window.along(n, window.offsets[n], size)
     guard_against_empty(view.op, window.sizes, bounds)
     with before(view.op):
         # Under the guard, a tile of one is whole. The minimum shows that it is in bounds.

@@ -94,8 +94,17 @@ def _claim(condition: ir.Value, view: Structured, bounds: Bounds) -> Affine | No
     except NotAffineError:
         return None
     claims = {"slt": left < right, "sle": left <= right, "sgt": left > right, "sge": left >= right}
-    claim = claims.get(build.COMPARISONS[ir.IntegerAttr(op.attributes["predicate"]).value])
+    predicate = build.COMPARISONS[ir.IntegerAttr(op.attributes["predicate"]).value]
+    if all(_is_never_negative(side, view, bounds) for side in (left, right)):
+        predicate = predicate.replace("u", "s")
+    claim = claims.get(predicate)
     return None if claim is None else claim.expression
+
+
+def _is_never_negative(index: Affine, view: Structured, bounds: Bounds) -> bool:
+    sizes = enumerate(view.sizes(bounds))
+    least = index.at([size - 1 if index.factor(Loop(n)) < 0 else 0 for n, size in sizes])
+    return bounds.proves(least >= 0)
 
 
 def _index(value: ir.Value, view: Structured, bounds: Bounds) -> Affine:

@@ -49,6 +49,6 @@ def apply_plan(op: ir.Operation, plan: Plan) -> ir.Operation:
         successor = emit(view, plan.along, bounds)
     set_tag(successor, Tag(loops=tag_of(op).loops))
     if origin := origin_of(op):
-        set_origin(successor, origin._replace(names=names_of(op)))
+        set_origin(successor, origin._replace(op_name=successor.name, names=names_of(op)))
     erase(op)
     return successor
