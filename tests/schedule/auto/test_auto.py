@@ -111,3 +111,10 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
     assert again.ir == result.ir
     assert remarks(again) == ""
     assert "vector<100x100xf32>" not in result.ir
+
+
+@pytest.mark.parametrize("program", ["matmul", "dense_relu"])
+@pytest.mark.parametrize(("rows", "is_far"), [(30, False), (2051, True)])
+def test_a_product_fetches_ahead_a_result_that_outgrows_the_cache(program, rows, is_far):
+    text = example(f"kernels/{program}", M=rows, K=8, N=200)
+    assert ("memref.prefetch" in check(text, "auto", target="x86-64-v3").ir) == is_far

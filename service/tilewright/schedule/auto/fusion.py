@@ -1,6 +1,7 @@
 """A product with what initialises its output and what uses it, all in one register tile."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,14 +11,15 @@ from tilewright.ir.affine import Map
 from tilewright.ir.analysis.alias import accesses, may_share_root, same_view
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
-from tilewright.ir.types import is_memref
+from tilewright.ir.types import element_bytes, is_memref
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.product import Blocking, plan_product
 from tilewright.schedule.auto.scope import Choice, Scope, fitting, marked
 from tilewright.schedule.auto.single import innermost_steps, promotion, tiling
 from tilewright.schedule.steps.shared.register_tiles import has_long_body
 from tilewright.strategy import Match, Step
-from tilewright.strategy.steps import Fuse, Mark, Tile, Vectorize
+from tilewright.strategy.steps import Fuse, Mark, Prefetch, Tile, Vectorize
+from tilewright.targets import Target
 
 # How many ops away a neighbour may stand.
 REACH = 8
@@ -37,12 +39,15 @@ class Partner:
     def order(self, of_product: Sequence[int]) -> list[int]:
         return [self.loops.index(loop) for loop in of_product if loop in self.loops]
 
-    def steps(self, marker: str, plan: Blocking) -> Iterator[Step]:
+    def steps(self, marker: str, plan: Blocking, far: Sequence[int] = ()) -> Iterator[Step]:
         sizes = self.sizes(plan.register_tile)
         if self.is_long:
             # A long body is not repeated for each register of the tile.
             sizes = [plan.lanes if loop == plan.lane else 1 for loop in self.loops]
         yield fitting(marker, sizes=sizes)
+        if far:
+            same = {"match": marked(marker), "mark": marker}
+            yield Prefetch(operands=list(far), cache=1, optional=True).model_copy(update=same)
         yield Vectorize(match=marked(marker), along=self.loops.index(plan.lane))
 
 
@@ -56,6 +61,8 @@ class FusedProduct:
     blocking: Blocking
     start: Partner | None
     epilogue: Partner | None
+    # The epilogue's operands that are fetched a register tile ahead.
+    far: tuple[int, ...] = ()
 
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
         plan, product = self.blocking, marker("product")
@@ -88,7 +95,7 @@ class FusedProduct:
         if self.start:
             yield from self.start.steps(marker("start"), plan)
         if epilogue:
-            yield from epilogue.steps(marker("epilogue"), plan)
+            yield from epilogue.steps(marker("epilogue"), plan, self.far)
 
     def _fuse(
         self,
@@ -110,18 +117,34 @@ class FusedProduct:
 def fused_products(scope: Scope) -> Iterator[Choice]:
     views = {view.op: view for view in scope.views()}
     free = views | {view.op: view for view in scope.helpers() if view.op.name == "linalg.fill"}
-    neighbours = Neighbours()
+    candidates, neighbours = dict(free), Neighbours()
     for view in views.values():
         blocking = plan_product(view, scope.target, scope.threads_for(view.op))
         if blocking is None or not _finishes_each_tile(view, blocking):
             continue
         start, epilogue = partners(view, neighbours, free)
         roles = {"start": [start[0]]} if start else {}
-        recipe = FusedProduct(blocking, start and start[1], epilogue and epilogue[1])
+        far = _far_operands(candidates[epilogue[0]], view, scope.target) if epilogue else ()
+        recipe = FusedProduct(blocking, start and start[1], epilogue and epilogue[1], far)
         if epilogue:
             yield Choice(recipe, epilogue[0], roles | {"product": [view.op]})
         elif start:
             yield Choice(recipe, view.op, roles)
+
+
+def _far_operands(epilogue: Structured, product: Structured, target: Target) -> tuple[int, ...]:
+    """A residual and a result that do not stay in the cache. Fusion does away with the sums."""
+    sizes, output = epilogue.static_sizes(), len(epilogue.inputs)
+    byte_count = math.prod(filter(None, sizes)) * element_bytes(epilogue.outputs[0].type)
+    if None in sizes or byte_count <= target.l2_bytes // 2:
+        return ()
+    return tuple(
+        number
+        for number, value in enumerate(epilogue.operands)
+        if is_memref(value)
+        and _covers(epilogue.maps[number], epilogue.loop_count)
+        and (number == output or not _shares(value, product.outputs[0]))
+    )
 
 
 def _finishes_each_tile(view: Structured, blocking: Blocking) -> bool:
