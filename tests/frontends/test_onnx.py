@@ -55,6 +55,16 @@ def test_a_size_without_a_value_gets_a_remark_that_says_how_to_bind_it(tmp_path,
     assert not bound.remarks and not bound.open_sizes and "?" not in bound.ir
 
 
+def test_sizes_can_be_bound_whatever_the_file_calls_them(tmp_path):
+    graph = """(float["past + 1", "past - 1", past_1, "2*n"] x, float[?] "input.1")
+        => (float[?,?,?,?] y) {y = Mul(x, "input.1")}"""
+    path = onnx_file(tmp_path, graph)
+    names = tilewright.transform(path, "steps: []").open_sizes
+    assert names == ["past_1_", "past_1__", "past_1", "size_2_n", "input_1_0"]
+    bound = tilewright.transform(path, "steps: []", dict(zip(names, [2, 3, 4, 5, 5], strict=True)))
+    assert "tensor<2x3x4x5xf32>" in bound.ir and not bound.open_sizes
+
+
 def test_a_converted_model_is_plain_mlir_that_reads_as_the_model(tmp_path):
     path = onnx_file(tmp_path, LAYER.replace("[dense]", '["${a}"]'), WEIGHTS)
     program = frontends.load(path, params={"batch": 2})

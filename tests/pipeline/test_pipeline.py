@@ -115,8 +115,8 @@ def test_odd_signatures_are_verified_and_timed(text):
 
 @pytest.mark.parametrize("good_look", [0, 1, 3])
 def test_slow_spells_do_not_lower_the_peak(monkeypatch, good_look):
-    rates = (100 if look == good_look else 60 for look in itertools.count())
+    rates = (9000 if look == good_look else 6000 for look in itertools.count())
     monkeypatch.setattr(probes, "gflops", lambda *_: next(rates))
     monkeypatch.setattr(peaks, "LOOK_INTERVAL_S", 0)
     result = pipeline.compile(CompileRequest(**MATMUL, strategy=STEPS, benchmark=BRIEFLY))
-    assert result.benchmark.peak_gflops == 100
+    assert result.benchmark.peak_gflops == 9000

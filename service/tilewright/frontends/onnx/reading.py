@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -78,22 +79,36 @@ def bind_sizes(graph: onnx.GraphProto, params: Mapping[str, object]) -> dict[str
 
     That is also the name of a size that has none.
     """
-    names = {}
+    labels = {}
     for value in graph.input:
         for dimension, size in enumerate(_sizes(value)):
             if not size.HasField("dim_value") or size.dim_value < 0:
                 place = f"{value.name}_{dimension}"
-                names[place] = size.dim_param or place
-                if names[place] in params:
-                    size.dim_param = names[place]
-    used = params.keys() & names.values()
-    values = {name: size_parameter(name, params[name]) for name in sorted(used)}
+                labels[place] = size.dim_param or place
+    names = _as_parameters(list(dict.fromkeys(labels.values())))
+    values = {
+        label: size_parameter(name, params[name]) for label, name in names.items() if name in params
+    }
+    inputs = {value.name for value in graph.input}
     for value in (*graph.input, *graph.value_info, *graph.output):
-        for size in _sizes(value):
-            if size.dim_param in used:
-                size.dim_value = values[size.dim_param]
+        for dimension, size in enumerate(_sizes(value)):
+            own = labels.get(f"{value.name}_{dimension}") if value.name in inputs else None
+            if (label := own or size.dim_param) in values:
+                size.dim_value = values[label]
             elif size.dim_value < 0:
                 size.ClearField("dim_value")
+    return {place: names[label] for place, label in labels.items()}
+
+
+def _as_parameters(labels: list[str]) -> dict[str, str]:
+    """A file may call a size `past + 1`. Each gets a name of its own that a parameter can have."""
+    names = {label: label for label in labels if label.isascii() and label.isidentifier()}
+    for label in (it for it in labels if it not in names):
+        name = "_".join(re.findall(r"\w+", label, re.ASCII))
+        name = name if name.isidentifier() else f"size_{name}"
+        while name in names.values():
+            name += "_"
+        names[label] = name
     return names
 
 
