@@ -162,7 +162,7 @@ def test_a_script_stays_as_it_is():
             "is no plain sum of loops",
         ),
         ("- inline", None, "2:3: `inline` has no counterpart"),
-        ("- tile: {sizes: [4], loop: blocks}", None, "MLIR has no op for `loop: blocks`"),
+        ("- tile: {sizes: [4], loop: blocks}", None, "`loop: blocks` is not converted"),
         ("- pack: {tiles: [2, 2, 2]}", matmul(8, 8, 8), "MLIR packs only on tensors"),
         ("- lower: {to: library_call}", matmul(8, 8, 8), "no op for `to: library_call`"),
         (

@@ -139,7 +139,7 @@ def _tiles(subject: Subject, step: Tile) -> tuple[Tiles, Tiles]:
     """Those on threads, and the others."""
     if step.distribute or step.loop not in ("for", "parallel"):
         key = "`distribute`" if step.distribute else f"`loop: {step.loop}`"
-        raise Refusal(f"MLIR has no op for {key}", "use `loop: for` or `loop: parallel`")
+        raise Refusal(f"{key} is not converted", "use `loop: for` or `loop: parallel`")
     if callable(step.sizes):
         raise Refusal("its sizes are a function", "give numbers")
     sizes = dict(enumerate(step.sizes))
