@@ -34,7 +34,8 @@ def prepare(*kinds: str) -> None:
         importlib.import_module("tilewright.tuning")
     if any(KINDS[kind].runs_kernels for kind in kinds):
         with cache.using(cache.Workshop()):
-            pipeline.warm_up()
+            # Few requests call through numba, so a single command does not load it in advance.
+            pipeline.warm_up(with_numba=len(kinds) > 1)
 
 
 def serve(channel: Channel) -> None:

@@ -54,10 +54,10 @@ def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     return kernel
 
 
-def warm_up() -> None:
+def warm_up(*, with_numba: bool = True) -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
     load_dialects()
-    runtime.warm_up()
+    runtime.warm_up(with_numba=with_numba)
     probes.warm_up(targets.host())
     thread_pools()
     compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))

@@ -66,9 +66,10 @@ def build_for_gpu(
     return DeviceKernel(linked, lambda: print_module(copy))
 
 
-def warm_up() -> None:
+def warm_up(*, with_numba: bool) -> None:
     """Does what only a process's first kernel needs. Starts no threads."""
     for name in native.PARTS:
         native.address(name)
-    kernel = build(ir.Module.parse(WARM_UP, new_context()))
-    kernel(*np.zeros((3, 2, 2), np.float32))
+    if with_numba:
+        kernel = build(ir.Module.parse(WARM_UP, new_context()))
+        kernel(*np.zeros((3, 2, 2), np.float32))
