@@ -1,5 +1,6 @@
 """Turns a model into MLIR and weights in this process: `tilewright import`, and `.pt2` files."""
 
+import gc
 import json
 import re
 from collections.abc import Mapping
@@ -45,6 +46,8 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
         converted = _convert(request, weights)
         text = converted.text.encode()
         notes = json.dumps([sorted(converted.used_params), converted.remarks]).encode()
+        del converted
+        gc.collect()  # PyTorch's cycles would hold the weights all through the compilation.
         for part, content in zip(parts, (text, notes, weights.read_bytes()), strict=True):
             cache.workshop().remember(f"{key} {part}", content)
     sizes, remarks = json.loads(notes)
