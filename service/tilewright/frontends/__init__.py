@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from tilewright.errors import InputError
 from tilewright.frontends import archives, files, open_sizes
 from tilewright.frontends.importing import Imported, passes
-from tilewright.frontends.origins import with_sources
 from tilewright.frontends.program import Program
+from tilewright.frontends.sources import with_sources
 from tilewright.frontends.text import read
 from tilewright.frontends.text.characters import TELLING_LENGTH, check_is_text
 from tilewright.frontends.weights import Snapshots

@@ -12,7 +12,7 @@ from iree.compiler import ir
 from numpy.typing import NDArray
 
 from tilewright.errors import InputError
-from tilewright.frontends.origins import with_sources
+from tilewright.frontends.sources import with_sources
 from tilewright.ir.constants import Weights
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import functions

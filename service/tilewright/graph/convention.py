@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from tilewright.graph.nodes import read_values
 from tilewright.ir import storage
 from tilewright.ir.analysis.alias import accesses
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.bufferization import bufferize
 from tilewright.ir.bufferization.boundary import TO_BUFFER, TO_TENSOR, owner_of
 from tilewright.ir.constant_buffers import is_constant_buffer

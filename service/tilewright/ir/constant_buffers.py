@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from iree.compiler import ir
 
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.edit import defining_op, is_defined_inside, owner_op
 from tilewright.ir.traits import LOOPS
 

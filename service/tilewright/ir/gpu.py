@@ -7,8 +7,8 @@ from typing import Literal
 from iree.compiler import ir
 
 from tilewright.ir import build
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import (
     add_block,
     ancestors,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.body import combiner, contraction, is_product
 from tilewright.ir.gpu import ACCESS_BYTES, is_shared, row_alignment
 from tilewright.ir.structured import Structured

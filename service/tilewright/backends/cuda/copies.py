@@ -11,7 +11,7 @@ from tilewright.backends.llvm import elements
 from tilewright.backends.llvm.indices import Condition, Index
 from tilewright.backends.llvm.instructions import I32, VOID, LLValue, call
 from tilewright.ir import gpu
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, layout_of
 

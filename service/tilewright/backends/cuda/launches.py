@@ -14,7 +14,7 @@ from tilewright.cuda.plan import Array, Operand, row_major
 from tilewright.errors import InputError
 from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses
-from tilewright.ir.analysis.origins import origins
+from tilewright.ir.analysis.backing import backings
 from tilewright.ir.bufferization.boundary import TO_TENSOR, owner_of
 from tilewright.ir.edit import body, defining_op, is_defined_inside, owner_op, terminator, walk
 from tilewright.ir.tags import error_at
@@ -138,7 +138,7 @@ def written_buffers(*ops: ir.Operation) -> set[ir.Value] | None:
     written: set[ir.Value] = set()
     for access in (it for op in ops for it in accesses(op)):
         if access.buffer is not None and access.writes and access.op.name != "memref.dealloc":
-            written |= {origin.value for origin in origins(access.buffer)}
+            written |= {backing.value for backing in backings(access.buffer)}
     makers = map(owner_op, written)
     return written if all(it.name in (*ALLOCATIONS, "func.func") for it in makers) else None
 

@@ -17,7 +17,7 @@ from tilewright.backends.llvm.indices import Condition, Index, emitted
 from tilewright.backends.llvm.instructions import I8, I32, VOID, call
 from tilewright.backends.llvm.memory.buffers import Buffer
 from tilewright.ir import gpu
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.edit import body, defining_op, walk
 from tilewright.ir.structured import require_structured
 from tilewright.ir.views import ranges_of

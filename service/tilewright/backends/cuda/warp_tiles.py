@@ -14,7 +14,7 @@ from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.blocks import emit_block
 from tilewright.backends.llvm.indices import Condition, Index
 from tilewright.backends.llvm.instructions import I32, LLValue
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_type, is_memref
 from tilewright.ir.warp_ops import Tile

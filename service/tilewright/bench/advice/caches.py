@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.bench.advice.loops import is_innermost_loop, trips_around
-from tilewright.ir.analysis import origins
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import defining_op, operand_groups, users
 from tilewright.ir.ops.contraction import vector_contraction
@@ -66,7 +66,7 @@ def _reread_bytes(read: ir.Operation, bounds: Bounds, target: Target) -> float:
         if index in moving:
             size *= trips
         elif trips > 1:
-            return min(size, _bytes(origins.root(memref), bounds))
+            return min(size, _bytes(root(memref), bounds))
     return 0
 
 

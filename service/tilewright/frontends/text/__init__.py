@@ -7,8 +7,8 @@ from iree.compiler import ir
 from tilewright.errors import InputError
 from tilewright.frontends import expansion
 from tilewright.frontends.importing import dialects
-from tilewright.frontends.origins import naming_sources
 from tilewright.frontends.program import Program, Unexpanded, names_of
+from tilewright.frontends.sources import naming_sources
 from tilewright.frontends.text import encodings, extras, locations, pieces, resources
 from tilewright.frontends.text.characters import (
     check_characters,

@@ -7,8 +7,8 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis import flow
+from tilewright.ir.analysis.backing import Backing, backings, root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import Origin, origins, root
 from tilewright.ir.edit import (
     body,
     defining_op,
@@ -171,10 +171,10 @@ def _are_apart(first: Box, second: Box, bounds: Bounds) -> bool:
 def may_share_root(left: ir.Value, right: ir.Value) -> bool:
     if root(left) == root(right):
         return True
-    return any(_may_be_one(*pair) for pair in itertools.product(origins(left), origins(right)))
+    return any(_may_be_one(*pair) for pair in itertools.product(backings(left), backings(right)))
 
 
-def _may_be_one(left: Origin, right: Origin) -> bool:
+def _may_be_one(left: Backing, right: Backing) -> bool:
     if left == right:
         return True
     kinds = {_kind(left.value), _kind(right.value)}
@@ -186,11 +186,11 @@ def _may_be_one(left: Origin, right: Origin) -> bool:
 
 
 def _is_always(value: ir.Value, *kinds: str) -> bool:
-    return all(_kind(origin.value) in kinds for origin in origins(value))
+    return all(_kind(backing.value) in kinds for backing in backings(value))
 
 
 def is_exclusive(value: ir.Value) -> bool:
-    """Whether a root shares memory with no other root whose origin is known."""
+    """Whether a root shares memory with no other root whose backing is known."""
     return _kind(value) in ("local", "argument")
 
 

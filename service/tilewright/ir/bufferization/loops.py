@@ -6,8 +6,8 @@ Later analyses then see each buffer's root, and a loop leaves no buffer behind o
 from iree.compiler import ir
 
 from tilewright.ir import storage
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import before, body, owner_op, terminator, users, walk
 from tilewright.ir.structured import is_structured, make_copy
 from tilewright.ir.types import is_memref

@@ -9,8 +9,8 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.affine import Loop
 from tilewright.ir.analysis.alias import is_local
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.body import is_product
 from tilewright.ir.edit import defining_op, users
 from tilewright.ir.structured import Structured, structured

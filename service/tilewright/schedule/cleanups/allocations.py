@@ -3,7 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.ir.analysis.alias import all_users, is_local
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.edit import erase, is_defined_inside, users
 from tilewright.ir.traits import ALLOCATIONS, HANDING_ON, SERIAL_LOOPS, VIEWS, WRITE
 from tilewright.ir.types import is_memref

@@ -6,7 +6,7 @@ from iree.compiler import ir
 
 from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses, may_share_root
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.edit import before, create, operations
 from tilewright.ir.structured import is_structured
 from tilewright.ir.traits import LOOPS

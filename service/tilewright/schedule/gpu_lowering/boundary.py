@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.bufferization.boundary import owner_of
 from tilewright.ir.bufferization.copies import fresh_copy
 from tilewright.ir.context import run_passes

@@ -4,8 +4,8 @@ from iree.compiler import ir
 
 from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses, all_users, may_share_root, own_accesses
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.body import is_passthrough
 from tilewright.ir.edit import ancestors, defining_op, is_defined_inside, owner_op, walk
 from tilewright.ir.structured import Structured, structured

@@ -15,8 +15,8 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build, gpu, storage
 from tilewright.ir.analysis.alias import Access, accesses, all_users, may_share_root, own_accesses
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import (
     add_block,
     after,

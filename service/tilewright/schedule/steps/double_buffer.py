@@ -16,8 +16,8 @@ from tilewright.ir.analysis.alias import (
     is_local,
     may_share_root,
 )
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds, Progression
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.body import is_passthrough
 from tilewright.ir.edit import (
     after,

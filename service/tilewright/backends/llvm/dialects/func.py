@@ -14,7 +14,7 @@ from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.instructions import I32, I64, PTR, LLValue, load_word, store_word
 from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.backends.llvm.word_layout import WordLayout
-from tilewright.ir.analysis.origins import root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.edit import body, defining_op, terminator
 from tilewright.ir.entry import callee_name, function_type, has_body
 from tilewright.ir.tags import error_at

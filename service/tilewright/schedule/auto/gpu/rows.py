@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tilewright.ir import gpu
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import combiner
 from tilewright.ir.structured import Structured

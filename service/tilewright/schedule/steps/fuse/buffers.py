@@ -8,8 +8,8 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import all_users, box, is_local, may_overlap, own_accesses
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import ancestors, body, defining_op, owner_op, terminator
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.traits import MEMREF_RESHAPES, READERS, VIEWS, WRITERS

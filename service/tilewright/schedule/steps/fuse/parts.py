@@ -6,8 +6,8 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import all_users
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.structured import structured
 from tilewright.ir.types import shape_of
 from tilewright.schedule.steps.fuse.buffers import Place, long_dimensions, place_of

@@ -8,8 +8,8 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import accesses, is_exclusive, may_overlap
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref

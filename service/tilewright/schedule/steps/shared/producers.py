@@ -7,8 +7,8 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine, Map
 from tilewright.ir.analysis.alias import accesses, may_overlap, same_view
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import defining_op, erase, ops_between, users
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import TENSOR_RESHAPES

@@ -11,8 +11,8 @@ from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import projection
 from tilewright.ir.analysis.alias import accesses, may_share_root
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.body import updater
 from tilewright.ir.edit import ancestors, before, create, defining_op, is_defined_inside, owner_op
 from tilewright.ir.structured import Structured, make_generic, structured

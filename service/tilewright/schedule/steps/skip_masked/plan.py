@@ -6,8 +6,8 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.alias import all_users, is_local
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import describe

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir.analysis.alias import accesses, all_users, box, is_local, may_overlap, same_view
+from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.analysis.origins import root
 from tilewright.ir.edit import defining_op, erase, operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.tags import tag_of
