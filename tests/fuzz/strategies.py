@@ -11,8 +11,8 @@ from tilewright.ir.body import contraction
 from tilewright.ir.edit import walk
 from tilewright.ir.structured import structured
 from tilewright.schedule.engine.chain import chain_of
-from tilewright.schedule.engine.driver import Driver
 from tilewright.schedule.engine.filters import select
+from tilewright.schedule.engine.runner import Runner
 from tilewright.strategy import Match
 from tilewright.targets import host
 
@@ -25,7 +25,7 @@ LARGEST_VECTOR = 600
 def draw_strategy(random, text, threads, gpu_target=None):
     steps = []
     module = read(text, {}).module
-    driver = Driver(module, gpu_target or host(), threads, lambda report: None)
+    runner = Runner(module, gpu_target or host(), threads, lambda report: None)
     with module.context, ir.Location.unknown():
         for number in range(random.choice([1, 2, 3, 3, 4, 4, 5, 6, 8])):
             draw = _draw_gpu_step if gpu_target and random.random() < 0.85 else _draw_step
@@ -33,7 +33,7 @@ def draw_strategy(random, text, threads, gpu_target=None):
                 break
             steps.append(step)
             try:
-                driver.run(strategy.load({"steps": [step]}).steps[0], number)
+                runner.run(strategy.load({"steps": [step]}).steps[0], number)
             except Exception:  # The check meets it again, and reports it.
                 break
     has_vectors = any(op.name.startswith("vector.") for op in walk(module.operation))

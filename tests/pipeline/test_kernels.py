@@ -14,7 +14,7 @@ from tilewright.errors import InputError, VerificationError
 from tilewright.frontends.weights import save
 from tilewright.graph import driver
 from tilewright.ir.edit import replace, walk
-from tilewright.pipeline import kernel_jobs
+from tilewright.pipeline import kernel_tasks
 from tilewright.protocol import CompileRequest, TuneRequest
 from tilewright.tuning import tune
 from tilewright.verify.verifier import Verifier
@@ -127,7 +127,7 @@ def test_tuning_gives_a_strategy_for_the_same_request(kernel, cache_dir):
 def test_a_second_compilation_does_nothing_again_but_new_weights_are_checked(monkeypatch):
     tilewright.compile(TEXT, weights=WEIGHTS)
     verified, verify = [], Verifier.verify
-    monkeypatch.setattr(kernel_jobs, "perform", None)
+    monkeypatch.setattr(kernel_tasks, "perform", None)
     monkeypatch.setattr(Verifier, "verify", lambda *a, **k: verified.append(1) or verify(*a, **k))
     assert_runs_right(tilewright.compile(TEXT, weights=WEIGHTS))
     assert not verified
@@ -136,14 +136,14 @@ def test_a_second_compilation_does_nothing_again_but_new_weights_are_checked(mon
 
 
 def test_a_wrong_kernel_is_named(monkeypatch):
-    convert = kernel_jobs.convert
+    convert = kernel_tasks.convert
 
     def without_the_relu(module, function):
         for op in [op for op in walk(function) if op.name == "arith.maximumf"]:
             replace(op, [op.operands[0]])
         return convert(module, function)
 
-    monkeypatch.setattr(kernel_jobs, "convert", without_the_relu)
+    monkeypatch.setattr(kernel_tasks, "convert", without_the_relu)
     with pytest.raises(VerificationError, match="in the kernel matmul_relu_"):
         tilewright.compile(TEXT, weights=WEIGHTS)
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.checking import check
 from tests.support.linalg_ops import program, uses_of
 from tests.support.strategies import assert_all_vectorized, tile_and_vectorize
-from tilewright.frontends.text.op_names import dialect_ops
+from tilewright.frontends.text.known_ops import dialect_ops
 
 NAMES = sorted(name.removeprefix("linalg.") for name in dialect_ops("linalg"))
 # The first two stand in the generic's body; the others in packing.mlir, since they need tensors.

@@ -2,9 +2,9 @@
 
 from iree.compiler import ir
 
-from tilewright.ir import outline as outlining
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import walk
+from tilewright.ir.outline import outline as outline_of
 from tilewright.ir.tags import MARKER_ATTRIBUTE, retag
 
 
@@ -14,4 +14,4 @@ def outline(text):
         for op in walk(module.operation):
             if MARKER_ATTRIBUTE in op.attributes:
                 retag(op, marker=op.attributes[MARKER_ATTRIBUTE].value)
-        return outlining.outline(module, keep_markers=True).rstrip("\n")
+        return outline_of(module, keep_markers=True).rstrip("\n")

@@ -9,7 +9,7 @@ from tilewright.errors import VerificationError
 from tilewright.frontends.importing import passes
 from tilewright.graph import driver
 from tilewright.ir.edit import replace, walk
-from tilewright.pipeline import kernel_jobs
+from tilewright.pipeline import kernel_tasks
 from tilewright.verify.observation import Observation
 from tilewright.verify.reference import Work
 from tilewright.verify.tolerance import Expected
@@ -34,14 +34,14 @@ def test_the_model_as_it_is_passes(tmp_path):
 
 
 def test_a_kernel_that_is_off_by_less_than_a_level_is_caught(tmp_path, monkeypatch):
-    convert = kernel_jobs.convert
+    convert = kernel_tasks.convert
 
     def rounding_down(module, function):
         for op in [op for op in walk(function) if op.name == "math.roundeven"]:
             replace(op, [op.operands[0]])
         return convert(module, function)
 
-    monkeypatch.setattr(kernel_jobs, "convert", rounding_down)
+    monkeypatch.setattr(kernel_tasks, "convert", rounding_down)
     with pytest.raises(VerificationError, match="in the kernel"):
         tilewright.compile(network(tmp_path))
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from tilewright.errors import Diagnostic, InputError, InternalError
 
 # Pure functions from bytes to bytes. A confined child can have no other one run.
-FUNCTIONS = {"tilewright.pipeline.kernel_jobs:perform"}
+FUNCTIONS = {"tilewright.pipeline.kernel_tasks:perform"}
 
 
 class Workshop:

@@ -112,7 +112,7 @@ def _outline(
     as_json: Json = False,
 ) -> Status:
     """Print the loops and the named ops that a strategy makes, and run nothing."""
-    from tilewright.cli.outlining import outline
+    from tilewright.cli.outline import outline
 
     return outline(program, choice, where, after, as_json)
 
@@ -257,7 +257,7 @@ def _import(
     params: Params = None,
 ) -> Status:
     """Write a model as plain linalg, and its weights as a safetensors file."""
-    from tilewright.cli.converting import import_model
+    from tilewright.cli.importing import import_model
 
     return import_model(file, weights, params, output)
 
@@ -322,15 +322,15 @@ def _cache(
     as_json: Annotated[bool, Option("--json", help="Print the facts of `info` as JSON.")] = False,
 ) -> Status:
     """Show or empty the cache of compiled kernels, or share what `tune` has remembered."""
-    from tilewright.cli import caching
+    from tilewright.cli import cache
 
     takes_a_file = action in (CacheAction.EXPORT, CacheAction.IMPORT)
     if takes_a_file != (file is not None):
         wanted = "needs a file" if takes_a_file else "takes no file"
         raise InputError.at("request", f"`cache {action}` {wanted}")
     if file is None:
-        return caching.info(as_json) if action == CacheAction.INFO else caching.clear()
-    return caching.export(file) if action == CacheAction.EXPORT else caching.import_(file)
+        return cache.info(as_json) if action == CacheAction.INFO else cache.clear()
+    return cache.export(file) if action == CacheAction.EXPORT else cache.import_(file)
 
 
 @command("serve", "Service")

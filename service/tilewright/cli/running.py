@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from tilewright.cli import terminal
-from tilewright.cli.converting import without_pickles
 from tilewright.cli.failures import CommandError
+from tilewright.cli.importing import without_pickles
 from tilewright.cli.options import Where
 from tilewright.cli.progress import ProgressDisplay
 from tilewright.errors import InputError

@@ -2,11 +2,11 @@
 
 from iree.compiler import ir
 
+from tilewright.graph.extraction import extract_kernels
 from tilewright.graph.grouping import group
 from tilewright.graph.isolation import isolate, name_alone
 from tilewright.graph.names import Names
 from tilewright.graph.nodes import Nodes
-from tilewright.graph.outlining import outline
 from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.graph.simplification import simplified
 
@@ -26,4 +26,4 @@ def partition(module: ir.Module, entry: str, name: str | None = None) -> Plan | 
         nodes = Nodes(function)
         groups = group(nodes)
         names = Names(entry, {groups[-1]: name} if name else {})
-        return outline(copy, function, nodes, groups, names)
+        return extract_kernels(copy, function, nodes, groups, names)

@@ -2,8 +2,8 @@
 
 from iree.compiler import ir
 
+from tilewright.graph.extraction import make_function
 from tilewright.graph.nodes import read_values
-from tilewright.graph.outlining import make_function
 from tilewright.graph.plan import Call
 from tilewright.ir.edit import body, defining_op, operations
 from tilewright.ir.naming import nameable_ops, names_by_origin, unique_names

@@ -6,7 +6,7 @@ import gc
 from tilewright import runtime, targets
 from tilewright.bench import probes
 from tilewright.bench.benchmark import Exclusive
-from tilewright.frontends.text.op_names import load_dialects
+from tilewright.frontends.text.known_ops import load_dialects
 from tilewright.ir.declared import Interface
 from tilewright.ir.entry import find_entry
 from tilewright.pipeline.candidates import Candidate, measure

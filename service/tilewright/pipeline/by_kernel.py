@@ -19,7 +19,7 @@ from tilewright.ir.context import new_context
 from tilewright.ir.edit import symbol_name
 from tilewright.ir.tags import Origin
 from tilewright.pipeline import kernel_names
-from tilewright.pipeline.kernel_jobs import PERFORM, KernelReply, KernelTask
+from tilewright.pipeline.kernel_tasks import PERFORM, KernelReply, KernelTask
 from tilewright.protocol import Advice, RunRequest, StepReport, TransformRequest, joined_outlines
 from tilewright.runtime.gpu import DeviceCode
 from tilewright.runtime.linking import prepared_weights

@@ -13,10 +13,10 @@ from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import is_structured, require_structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.schedule.cleanups import clean_up
-from tilewright.schedule.steps.shared.register_tiles import register_tile
 from tilewright.schedule.steps.tile import tile_loops
 from tilewright.schedule.steps.vectorize import apply_plan
 from tilewright.schedule.steps.vectorize.plan import plan_vectors
+from tilewright.schedule.tile_sizes.registers import register_tile
 from tilewright.targets import Target
 
 

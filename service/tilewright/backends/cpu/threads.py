@@ -10,8 +10,8 @@ from tilewright.backends.llvm import state
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.blocks import blaming
+from tilewright.backends.llvm.flow.captures import Closure
 from tilewright.backends.llvm.flow.control import Values
-from tilewright.backends.llvm.flow.outlining import Closure
 from tilewright.backends.llvm.indices import Index, emitted
 from tilewright.backends.llvm.instructions import (
     I8,

@@ -10,7 +10,7 @@ from tilewright.backends.cuda.warp_tiles import WarpTile
 from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.indices import Index
 from tilewright.errors import Refusal
-from tilewright.frontends.text.op_names import dialect_ops
+from tilewright.frontends.text.known_ops import dialect_ops
 from tilewright.ir import gpu
 from tilewright.ir.structured import index_dimension, require_structured
 from tilewright.ir.warp_ops import Product, Reduction, warp_op

@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.errors import InputError
 from tilewright.frontends.importing import extremes, leftovers, passes, views
 from tilewright.frontends.importing.refusals import Obstacle, refusal
-from tilewright.frontends.text.op_names import known_ops
+from tilewright.frontends.text.known_ops import known_ops
 from tilewright.ir.context import new_context
 from tilewright.ir.declared import DECLARED
 from tilewright.ir.edit import body, clone, create, defining_op, functions, inside, operations, walk

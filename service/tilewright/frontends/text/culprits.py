@@ -4,8 +4,8 @@ import bisect
 import re
 from collections.abc import Callable
 
+from tilewright.frontends.text.known_ops import known_ops
 from tilewright.frontends.text.literals import STRING
-from tilewright.frontends.text.op_names import known_ops
 
 RESULTS = r"(?<![\w%])(?:%[\w.$:-]+\s*,\s*){0,64}%[\w.$:-]+\s*=\s*"
 # The name before a `}` is the short form of a body, as in `linalg.map { arith.addf }`.

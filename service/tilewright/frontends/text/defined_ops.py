@@ -14,7 +14,7 @@ from tilewright.frontends.text.definitions import (
     definition_error,
     parse_definitions,
 )
-from tilewright.frontends.text.op_names import dialect_ops
+from tilewright.frontends.text.known_ops import dialect_ops
 from tilewright.frontends.text.standard_ops import OPS_WITH_RESULTS
 from tilewright.ir.affine import Affine, Map, loop_index
 from tilewright.ir.build import COMPARISONS, FLOAT_COMPARISONS, integer_attribute

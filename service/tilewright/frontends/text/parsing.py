@@ -9,7 +9,7 @@ from iree.compiler import ir
 from tilewright.errors import Diagnostic, InputError, LimitError
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.frontends.text.culprits import find_culprit, hint_for
-from tilewright.frontends.text.op_names import known_ops, lowering_hint
+from tilewright.frontends.text.known_ops import known_ops, lowering_hint
 from tilewright.frontends.text.rehearsal import Fault, Faults, Place, place_of
 from tilewright.frontends.text.source import Source, line_starts
 from tilewright.frontends.text.type_names import unknown_type_message

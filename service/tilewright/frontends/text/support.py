@@ -5,7 +5,7 @@ import math
 from iree.compiler import ir
 
 from tilewright.errors import InputError, LimitError, suggestion
-from tilewright.frontends.text.op_names import known_ops, lowering_hint
+from tilewright.frontends.text.known_ops import known_ops, lowering_hint
 from tilewright.ir.affine import NotAffineError
 from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.constants import resource_name

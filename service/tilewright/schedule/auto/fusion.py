@@ -16,7 +16,7 @@ from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.product import Blocking, plan_product
 from tilewright.schedule.auto.scope import Choice, Scope, fitting, marked
 from tilewright.schedule.auto.single import innermost_steps, promotion, tiling
-from tilewright.schedule.steps.shared.register_tiles import has_long_body
+from tilewright.schedule.tile_sizes.registers import has_long_body
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, Mark, Prefetch, Tile, Vectorize
 from tilewright.targets import Target

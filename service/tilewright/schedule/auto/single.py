@@ -11,7 +11,7 @@ from tilewright.schedule.auto.product import Blocking, plan_product, share
 from tilewright.schedule.auto.product.packing import Packing
 from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
 from tilewright.schedule.auto.scope import Choice, Recipe, Scope
-from tilewright.schedule.steps.shared.register_tiles import RegisterTile, register_tile
+from tilewright.schedule.tile_sizes.registers import RegisterTile, register_tile
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Prefetch, Promote, Tile, Vectorize
 from tilewright.targets import Target

@@ -8,7 +8,7 @@ from tilewright.ir.body import combiner
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.scope import Choice, Scope, marked
 from tilewright.schedule.auto.single import plan_loops, tiling
-from tilewright.schedule.steps.shared.register_tiles import has_long_body, register_tile
+from tilewright.schedule.tile_sizes.registers import has_long_body, register_tile
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, Vectorize
 

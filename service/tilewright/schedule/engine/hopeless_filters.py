@@ -11,9 +11,9 @@ from iree.compiler import ir
 
 from tilewright.errors import InputError, suggestion
 from tilewright.frontends.text.defined_ops import available_definitions
+from tilewright.frontends.text.known_ops import known_ops
 from tilewright.frontends.text.nesting import check_snippet
 from tilewright.frontends.text.old_syntax import TRANSPOSED_MATMULS
-from tilewright.frontends.text.op_names import known_ops
 from tilewright.frontends.text.standard_ops import OPS_WITH_RESULTS
 from tilewright.ir.edit import functions, symbol_name, walk
 from tilewright.ir.tags import names_of, origin_of, position, tag_of

@@ -22,10 +22,10 @@ from tilewright.ir.tags import retag, tag_of
 from tilewright.schedule.cleanups import clean_up
 from tilewright.schedule.gpu_lowering import barriers, boundary, copies, registers, scopes
 from tilewright.schedule.steps.lower import replace_by_loops
-from tilewright.schedule.steps.shared.gpu_tiles import BLOCK_THREADS, block_tile, thread_tile
 from tilewright.schedule.steps.tile import Tiling, apply_tiling, plan_tiling
 from tilewright.schedule.steps.vectorize import apply_plan
 from tilewright.schedule.steps.vectorize.plan import plan_vectors
+from tilewright.schedule.tile_sizes.gpu import BLOCK_THREADS, block_tile, thread_tile
 from tilewright.strategy.steps import Tile
 from tilewright.targets import Target
 

@@ -9,7 +9,7 @@ from tilewright.ir.edit import before, body, erase, terminator, walk
 from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import CONDITIONALS, SERIAL_LOOPS
-from tilewright.schedule.steps.gpu_loops import SCOPES
+from tilewright.schedule.steps.shared.gpu_loops import SCOPES
 
 # All the threads of a scope go through these together.
 UNIFORM = SERIAL_LOOPS | CONDITIONALS | {"scf.forall", "scf.parallel", "scf.while"}

@@ -1,1 +1,1 @@
-"""One module per step, and the clean-ups that follow each. `table` lists the steps."""
+"""One module or package per step. `table` lists them, and `shared` has what several use."""

@@ -11,8 +11,8 @@ from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import ELEMENTWISE, Emitted, Emitter
 from tilewright.backends.llvm.flattening import assemble, flatten
 from tilewright.backends.llvm.flow import control
+from tilewright.backends.llvm.flow.captures import Closure
 from tilewright.backends.llvm.flow.control import Values
-from tilewright.backends.llvm.flow.outlining import Closure
 from tilewright.backends.llvm.instructions import I32
 from tilewright.backends.llvm.memory import heap
 from tilewright.ir.edit import ancestors, operations, walk

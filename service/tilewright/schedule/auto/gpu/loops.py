@@ -7,7 +7,7 @@ from tilewright.schedule.auto.gpu import rows
 from tilewright.schedule.auto.gpu.plans import Steps, in_blocks, partner, views_in
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.scope import Choice, Scope
-from tilewright.schedule.steps.shared.gpu_tiles import block_tile, fit, most_sizes, thread_tile
+from tilewright.schedule.tile_sizes.gpu import block_tile, fit, most_sizes, thread_tile
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Tile, Vectorize
 

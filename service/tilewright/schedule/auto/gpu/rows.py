@@ -16,7 +16,7 @@ from tilewright.schedule.auto.gpu.plans import Marker, Steps, in_blocks, views_i
 from tilewright.schedule.auto.gpu.products import roles_of
 from tilewright.schedule.auto.neighbours import Neighbours
 from tilewright.schedule.auto.scope import Choice, Scope, marked
-from tilewright.schedule.steps.shared.gpu_tiles import by_stride, fit, most_sizes
+from tilewright.schedule.tile_sizes.gpu import by_stride, fit, most_sizes
 from tilewright.strategy import Step
 from tilewright.strategy.steps import Lower, SplitReduction, Tile, Vectorize
 

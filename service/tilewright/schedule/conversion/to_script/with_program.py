@@ -21,8 +21,8 @@ from tilewright.schedule.conversion.to_script.counterparts import (
 from tilewright.schedule.conversion.to_script.subjects import Key, Loop, Subject, is_peeled, key_of
 from tilewright.schedule.conversion.to_script.text import OP, ROOT
 from tilewright.schedule.conversion.to_script.writer import Writer
-from tilewright.schedule.engine.driver import Driver
 from tilewright.schedule.engine.filters import is_linalg
+from tilewright.schedule.engine.runner import Runner
 from tilewright.schedule.steps.shared.sizes import is_on, step_for
 from tilewright.strategy import Step
 
@@ -31,17 +31,17 @@ def write_steps(writer: Writer, steps: list[Step], setting: Setting) -> None:
     """The steps are spelled out, and known to apply."""
     originals = _register(writer, setting.module)
     module = clone_module(setting.module)
-    driver = Driver(module, setting.target, setting.threads, lambda report: None)
+    runner = Runner(module, setting.target, setting.threads, lambda report: None)
     for number, step in enumerate(steps, 1):
         before = clone_module(module)
         twins = dict(zip(walk(module.operation), walk(before.operation), strict=True))
-        ops = [twins[op] for op in driver.selection(step) if is_on(step, op)]
-        driver.run(step, number)
-        if not driver.reports[-1].applied:
+        ops = [twins[op] for op in runner.selection(step) if is_on(step, op)]
+        runner.run(step, number)
+        if not runner.reports[-1].applied:
             continue
         require_counterpart(step)
-        assert driver.previous is not None
-        ops = [op for n, op in enumerate(ops) if n not in driver.previous.refused]
+        assert runner.previous is not None
+        ops = [op for n, op in enumerate(ops) if n not in runner.previous.refused]
         writer.text.source = step
         writer.written.add(step.kind)
         writer.outcome = {key: op for op in walk(module.operation) if (key := key_of(op))}

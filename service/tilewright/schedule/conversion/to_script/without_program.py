@@ -3,7 +3,7 @@
 import fnmatch
 
 from tilewright.errors import Refusal
-from tilewright.frontends.text.op_names import known_ops
+from tilewright.frontends.text.known_ops import known_ops
 from tilewright.schedule.conversion.to_script.counterparts import (
     COUNTERPARTS,
     refused,

@@ -11,13 +11,13 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import describe, names_of, unanswered
 from tilewright.ir.types import is_memref
-from tilewright.schedule.steps.distribute import distribute_loops
 from tilewright.schedule.steps.fuse.buffers import last_writer, overwrites
 from tilewright.schedule.steps.fuse.emission import emit
 from tilewright.schedule.steps.fuse.group import REJECTED, Group, find_group
 from tilewright.schedule.steps.fuse.nest import Nest, plan_nest
 from tilewright.schedule.steps.fuse.repeats import note_repeats
 from tilewright.schedule.steps.fuse.sliding import Sliding, plan_sliding
+from tilewright.schedule.steps.shared.distribution import distribute_loops
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, plan_tiling
 from tilewright.strategy.steps import Fuse, Tile

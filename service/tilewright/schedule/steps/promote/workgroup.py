@@ -10,8 +10,8 @@ from tilewright.ir.analysis.alias import accesses, may_share_root
 from tilewright.ir.edit import owner_op
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes
-from tilewright.schedule.steps.gpu_loops import BLOCKS_FIRST
 from tilewright.schedule.steps.promote.operands import Promoted
+from tilewright.schedule.steps.shared.gpu_loops import BLOCKS_FIRST
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Promote
 

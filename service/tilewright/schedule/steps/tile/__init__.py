@@ -14,12 +14,12 @@ from tilewright.ir.maps import is_affine, read_map
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import record_loops, tag_of
-from tilewright.schedule.steps.distribute import distribute_loops, require_grid_fits
-from tilewright.schedule.steps.gpu_loops import require_level_fits
 from tilewright.schedule.steps.shared.dependence import require_independent, require_update_order
+from tilewright.schedule.steps.shared.distribution import distribute_loops, require_grid_fits
+from tilewright.schedule.steps.shared.gpu_loops import require_level_fits
 from tilewright.schedule.steps.shared.slicing import Window, guard_against_empty, slice_op
 from tilewright.schedule.steps.shared.step_context import StepContext
-from tilewright.schedule.steps.tile_loop import tile_loop
+from tilewright.schedule.steps.tile.trips import tile_loop
 from tilewright.strategy.steps import Tile
 
 

@@ -51,23 +51,23 @@ def apply_strategy(
     entry: str | None = None,
 ) -> Outcome:
     """Changes the module in place. `entry` keeps its signature, as do the uncalled functions."""
-    driver = Driver(module, target, threads, after_step or (lambda report: None), strategy.files)
-    driver.entry = entry
+    runner = Runner(module, target, threads, after_step or (lambda report: None), strategy.files)
+    runner.entry = entry
     with module.context, ir.Location.unknown():
         check_filters(strategy, module)
         if strategy.steps:
             spell_out(module.operation)
         for number, step in enumerate(strategy.steps, 1):
-            driver.run(step, number)
+            runner.run(step, number)
         set_chain(module, [])
-        driver.finish(strategy)
+        runner.finish(strategy)
     return Outcome(
-        strategy.model_copy(update={"steps": driver.ran}), driver.reports, driver.script_ops
+        strategy.model_copy(update={"steps": runner.ran}), runner.reports, runner.script_ops
     )
 
 
 @dataclass
-class Driver:
+class Runner:
     module: ir.Module
     target: Target
     threads: int

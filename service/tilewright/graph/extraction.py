@@ -17,17 +17,17 @@ from tilewright.ir.tags import Origin, position
 UNNAMED = "kernel"
 
 
-def outline(
+def extract_kernels(
     module: ir.Module, function: ir.Operation, nodes: Nodes, groups: list[Group], names: Names
 ) -> Plan:
-    outliner = _Outliner(nodes, names)
-    arguments = [outliner.tensor(value) for value in body(function).arguments]
-    calls = [outliner.call(group) for group in groups]
-    results = [outliner.tensor(value) for value in nodes.last.operands]
+    extractor = _Extractor(nodes, names)
+    arguments = [extractor.tensor(value) for value in body(function).arguments]
+    calls = [extractor.call(group) for group in groups]
+    results = [extractor.tensor(value) for value in nodes.last.operands]
     return Plan(module, function, arguments, results, calls)
 
 
-class _Outliner:
+class _Extractor:
     def __init__(self, nodes: Nodes, names: Names) -> None:
         self._nodes = nodes
         self._tensors: dict[ir.Value, Tensor] = {}

@@ -13,10 +13,10 @@ from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, index_dimension, require_structured
 from tilewright.ir.tags import record_loops, retag, tag_of
 from tilewright.ir.types import element_type, is_memref
-from tilewright.schedule.steps.gpu_loops import share_in_warp
 from tilewright.schedule.steps.interchange import require_loop_order
-from tilewright.schedule.steps.lower_to_library import lower_to_library
+from tilewright.schedule.steps.lower.library import lower_to_library
 from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.gpu_loops import share_in_warp
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.tile import Tiling, affine_stops, make_loops
 from tilewright.strategy.steps import Lower
