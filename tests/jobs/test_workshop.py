@@ -10,7 +10,6 @@ import pytest
 from tests.support.commands import ROOT
 from tests.support.service import benchmarks_held, wait_for
 from tests.support.tasks import FUNCTION, process_of
-from tilewright.cache import tasks
 from tilewright.cache.store import Store
 from tilewright.jobs import child, workshop
 from tilewright.jobs.files import Files
@@ -19,6 +18,7 @@ from tilewright.jobs.sandbox import linux
 from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import limits
+from tilewright.workshop import tasks
 
 with_landlock = pytest.mark.skipif(
     not (linux.IS_LINUX and linux.has_landlock()), reason="needs Landlock"

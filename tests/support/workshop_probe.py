@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tests.support.tasks import FUNCTION
-from tilewright import cache
+from tilewright import workshop
 from tilewright.jobs.sandbox.channel import TASK
 from tilewright.jobs.workshop_client import WorkshopClient, serve_task
 
@@ -23,7 +23,7 @@ def serve(channel):
         outcome = {
             "kind": type(error).__name__,
             "text": str(error),
-            "task": cache.failed_task(error),
+            "task": workshop.failed_task(error),
         }
     return channel.send("result", json.dumps(outcome))
 

@@ -8,12 +8,12 @@ import pytest
 import tilewright
 from tests.support.commands import tilewright as command
 from tests.support.networks import layers
-from tilewright import cache
-from tilewright.cache import winners
+from tilewright import workshop
 from tilewright.protocol import TuneRequest
 from tilewright.protocol.parts import Findings
 from tilewright.tuning import models, search, tune
 from tilewright.tuning.budgets import divide
+from tilewright.workshop import winners
 
 TEXT, WEIGHTS = layers([48, 64, 32])
 FIRST, SECOND = "matmul_relu_8x64x48", "matmul_relu_8x32x64"
@@ -104,14 +104,14 @@ def test_a_real_search_names_the_ops_of_each_program_that_it_is_used_in(monkeypa
 
 def test_a_slower_whole_is_neither_returned_nor_remembered(tuned_with):
     assert not tuned_kernels(tuned_with(0.99, 1.2, 1.2).result)
-    assert not winners.recall(cache.workshop())
+    assert not winners.recall(workshop.current())
 
 
 def test_steps_that_no_longer_apply_give_way(tuned_with):
     tuned_with(1.1, 1.2, 1)
-    ((key, winner),) = winners.recall(cache.workshop()).items()
+    ((key, winner),) = winners.recall(workshop.current()).items()
     winner.strategy = OTHER_STEPS.replace("matmul", "dot")
-    winners.remember(cache.workshop(), {key: winner})
+    winners.remember(workshop.current(), {key: winner})
     (remark,) = tilewright.transform(TEXT, weights=WEIGHTS).remarks
     assert remark.startswith(f"`auto` does without the steps that `tune` remembered for {FIRST}")
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tilewright import cache, strategy
+from tilewright import strategy, workshop
 from tilewright.cli import fields, outputs, programs, terminal
 from tilewright.cli.failures import CommandError
 from tilewright.cli.figures import byte_size, count
@@ -38,7 +38,7 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
         raise InputError.at("request", "this model holds its own weights\nleave --weights out")
     key = f"pt2 {sha256_of(request.ir)} {_verifies(request)} {sorted(request.params.items())}"
     weights, parts = programs.scratch_folder() / "weights", ("text", "notes", "weights")
-    text, notes, data = (cache.workshop().recall(f"{key} {part}") for part in parts)
+    text, notes, data = (workshop.current().recall(f"{key} {part}") for part in parts)
     if text is not None and notes is not None and data is not None:
         weights.write_bytes(data)
     else:
@@ -49,7 +49,7 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
         del converted
         gc.collect()  # PyTorch's cycles would hold the weights all through the compilation.
         for part, content in zip(parts, (text, notes, weights.read_bytes()), strict=True):
-            cache.workshop().remember(f"{key} {part}", content)
+            workshop.current().remember(f"{key} {part}", content)
     sizes, remarks = json.loads(notes)
     _tell(remarks)
     # The text has their values now.

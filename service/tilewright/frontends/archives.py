@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.cache import workshop
+from tilewright import workshop
 from tilewright.frontends.importing import Imported
 from tilewright.frontends.weights import Snapshots, view
 
@@ -31,12 +31,12 @@ def convert(
 ) -> Imported:
     """`load` imports the file with PyTorch."""
     key = f"archive {hashlib.sha256(data).hexdigest()} {sorted(params.items())}"
-    if (known := workshop().recall(key)) is None:
+    if (known := workshop.current().recall(key)) is None:
         found = load()
         places = _places(data)
         weights = {name: _described(found.weights[name], places) for name in found.weights}
         memo = {"text": found.text, "used": sorted(found.used_params), "weights": weights}
-        workshop().remember(key, json.dumps(memo).encode())
+        workshop.current().remember(key, json.dumps(memo).encode())
         return found
     memo, loaded = json.loads(known), functools.cache(load)
 

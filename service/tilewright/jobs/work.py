@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tilewright import cache, frontends, pipeline, protocol, strategy
+from tilewright import frontends, pipeline, protocol, strategy, workshop
 from tilewright.frontends.files import kind_of, mapped
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.ir.context import new_context
@@ -33,7 +33,7 @@ def prepare(*kinds: str) -> None:
     if {"compare", "tune"} & set(kinds):
         importlib.import_module("tilewright.tuning")
     if any(KINDS[kind].runs_kernels for kind in kinds):
-        with cache.using(cache.Workshop()):
+        with workshop.using(workshop.Workshop()):
             # Few requests call through numba, so a single command does not load it in advance.
             pipeline.warm_up(with_numba=len(kinds) > 1)
 
@@ -59,7 +59,7 @@ def serve(channel: Channel) -> None:
     # These report their own progress.
     is_search = isinstance(request, protocol.TuneRequest | protocol.CompareRequest)
     try:
-        with cache.using(WorkshopClient(channel, tells_progress=not is_search)):
+        with workshop.using(WorkshopClient(channel, tells_progress=not is_search)):
             outcome = _perform(request, channel)
         if program and isinstance(outcome, protocol.TransformResult):
             outcome.remarks = [*outcome.remarks, *_on_weights(outcome, program)]

@@ -11,9 +11,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 
 from tilewright.cache.keys import Keys
-from tilewright.cache.local import MOST_PROCESSES
 from tilewright.cache.store import Store
-from tilewright.cache.tasks import check_function, error_to_json
 from tilewright.errors import InternalError
 from tilewright.jobs.attempts import at_most_twice
 from tilewright.jobs.failures import blame
@@ -24,6 +22,8 @@ from tilewright.jobs.sandbox.supervision import Service, supervise
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import limits
 from tilewright.targets.cores import usable_cores
+from tilewright.workshop.local import MOST_PROCESSES
+from tilewright.workshop.tasks import check_function, error_to_json
 
 # A word and a text, as the child is sent them.
 Outcome = tuple[str, str]

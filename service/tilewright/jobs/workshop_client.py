@@ -4,15 +4,15 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 
-from tilewright import cache
-from tilewright.cache import tasks as pure
+from tilewright import workshop
 from tilewright.jobs.failures import blame
 from tilewright.jobs.sandbox.channel import Channel
 from tilewright.protocol import Progress
 from tilewright.settings import limits
+from tilewright.workshop import tasks as pure
 
 
-class WorkshopClient(cache.Workshop):
+class WorkshopClient(workshop.Workshop):
     def __init__(self, channel: Channel, *, tells_progress: bool = True) -> None:
         self._channel = channel
         self._tells_progress = tells_progress
@@ -78,7 +78,7 @@ def serve_task(channel: Channel, message: str) -> None:
     """All that the child for one task does."""
     function, _, task = message.partition(" ")
     try:
-        with cache.using(cache.Workshop()):
+        with workshop.using(workshop.Workshop()):
             reply = pure.perform(function, b64decode(task))
     except Exception as error:
         channel.send("problem", pure.error_to_json(blame(error)))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
 
-from tilewright import cache, strategy
+from tilewright import strategy, workshop
 from tilewright.backends.cpu import ObjectCode
 from tilewright.bench.profile import KernelWork
 from tilewright.errors import Diagnostic, InputError, InternalError
@@ -140,14 +140,14 @@ class ByKernel:
             ).model_dump_json()
             for it in kernels
         ]
-        replies, workshop = {}, cache.workshop()
+        replies, shop = {}, workshop.current()
         try:
-            for number, reply in workshop.run(PERFORM, [each.encode() for each in tasks]):
+            for number, reply in shop.run(PERFORM, [each.encode() for each in tasks]):
                 replies[kernels[number]] = KernelReply.model_validate_json(reply)
                 message = f"{len(replies)} of {len(kernels)} kernels: {kernels[number].name}"
-                workshop.progress(self.share_of_kernels * len(replies) / len(kernels), message)
+                shop.progress(self.share_of_kernels * len(replies) / len(kernels), message)
         except (InputError, InternalError) as error:
-            if (failed := cache.failed_task(error)) is None:
+            if (failed := workshop.failed_task(error)) is None:
                 raise
             raise self._failure(kernels[failed], error) from None
         for kernel, found in replies.items():

@@ -1,13 +1,13 @@
 """Which kernels of a program have steps that tuning has remembered."""
 
-from tilewright import cache, strategy
-from tilewright.cache import winners
+from tilewright import strategy, workshop
 from tilewright.cache.keys import digest
-from tilewright.cache.winners import Winner
 from tilewright.graph import KernelSource, Plan
 from tilewright.pipeline import kernel_names
 from tilewright.strategy import Strategy
 from tilewright.targets import Target
+from tilewright.workshop import winners
+from tilewright.workshop.winners import Winner
 
 MOST_NAMED = 5
 
@@ -20,7 +20,7 @@ def winners_for(
     plan: Plan, strategies: dict[str, Strategy], target: Target, threads: int
 ) -> dict[str, Winner]:
     """By name, of the kernels that are left to `auto`."""
-    known = winners.recall(cache.workshop())
+    known = winners.recall(workshop.current())
     open_kernels = (it for it in plan.kernels if known and strategies[it.name].is_by_kernel)
     keys = {kernel.name: key_of(kernel, target, threads) for kernel in open_kernels}
     return {name: known[key] for name, key in keys.items() if key in known}

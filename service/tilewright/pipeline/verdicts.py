@@ -7,7 +7,7 @@ import json
 from iree.compiler import ir
 from pydantic import BaseModel
 
-from tilewright import cache, targets
+from tilewright import targets, workshop
 from tilewright.bench.benchmark import Bench
 from tilewright.errors import VerificationError
 from tilewright.pipeline.by_kernel import ByKernel
@@ -59,8 +59,8 @@ class Judge:
         if not self.is_on:
             return Verification(status="off"), ""
         with transformation.phase("verify"):
-            key, workshop = self._key(kernel), cache.workshop()
-            if known := workshop.recall(key):
+            key, memos = self._key(kernel), workshop.current()
+            if known := memos.recall(key):
                 verdict = Verdict.model_validate_json(known)
                 self.verifier.workload = verdict.workload
                 return verdict.verification, verdict.stdout
@@ -68,7 +68,7 @@ class Judge:
             verdict = Verdict(
                 verification=verification, stdout=stdout, workload=self.verifier.workload
             )
-            workshop.remember(key, verdict.model_dump_json().encode())
+            memos.remember(key, verdict.model_dump_json().encode())
             return verification, stdout
 
     def verify_anew(
@@ -90,7 +90,7 @@ class Judge:
         schedule = transformation.schedule
         if not isinstance(schedule, ByKernel):
             return schedule.verify(self.verifier, kernel)
-        cache.workshop().progress(schedule.share_of_kernels, "checking the whole program")
+        workshop.current().progress(schedule.share_of_kernels, "checking the whole program")
         are_verified = all(reply.verification for reply in schedule.replies.values())
         try:
             return self.verifier.verify(None, kernel, once=once and are_verified)

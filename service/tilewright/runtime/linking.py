@@ -13,7 +13,7 @@ import numpy as np
 from iree.compiler import ir
 from numpy.typing import NDArray
 
-from tilewright import cache
+from tilewright import workshop
 from tilewright.backends.cpu import ObjectCode, compile_module
 from tilewright.backends.cpu.linked_calls import KERNEL_FAULT, STATUS_BITS, STOPWATCH, symbol_of
 from tilewright.errors import InputError
@@ -121,10 +121,10 @@ def _side_by_side(tensors: list[Tensor]) -> dict[Tensor, NDArray[Any]]:
 
 def _compiled(text: str, target: Target) -> ObjectCode:
     key = f"driver {hashlib.sha256(f'{target}{text}'.encode()).hexdigest()}"
-    if known := cache.workshop().recall(key):
+    if known := workshop.current().recall(key):
         return ObjectCode.model_validate_json(known)
     code = compile_module(ir.Module.parse(text, new_context()), None, target, 1)
-    cache.workshop().remember(key, code.model_dump_json().encode())
+    workshop.current().remember(key, code.model_dump_json().encode())
     return code
 
 

@@ -7,10 +7,8 @@ from typing import Protocol
 
 from iree.compiler import ir
 
-from tilewright import cache, strategy
+from tilewright import strategy, workshop
 from tilewright.bench.benchmark import Exclusive
-from tilewright.cache import winners
-from tilewright.cache.winners import Winner
 from tilewright.errors import InputError, InternalError
 from tilewright.graph import isolate, name_alone
 from tilewright.ir.printing import print_module
@@ -24,6 +22,8 @@ from tilewright.protocol.parts import Findings, Part
 from tilewright.settings import limits
 from tilewright.tuning.budgets import divide
 from tilewright.tuning.common import Report, compile_request, require_timeable
+from tilewright.workshop import winners
+from tilewright.workshop.winners import Winner
 
 # Of the budget, for each time that the whole program is timed.
 TIMING_SHARE = 0.02
@@ -175,7 +175,7 @@ class ModelSearch:
             for kernel in self._schedule.calls
             if kernel.name in found
         }
-        winners.remember(cache.workshop(), new)
+        winners.remember(workshop.current(), new)
 
     def _time(self, *candidates: Candidate) -> None:
         options = BenchmarkOptions(seconds=min(TIMING_SHARE * self._request.budget_s, 5))

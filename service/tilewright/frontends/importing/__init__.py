@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.cache import workshop
+from tilewright import workshop
 from tilewright.errors import InputError
 from tilewright.frontends.program import SourceCheck
 from tilewright.ir.constants import Weights
@@ -53,9 +53,9 @@ def size_parameter(name: str, value: object) -> int:
 def memoized(causes: Iterable[bytes], make: Callable[[], str]) -> str:
     """The text that `make` gives, which must follow from `causes` alone."""
     key = hashlib.sha256(b"".join(hashlib.sha256(cause).digest() for cause in causes))
-    if (known := workshop().recall(f"import {key.hexdigest()}")) is not None:
+    if (known := workshop.current().recall(f"import {key.hexdigest()}")) is not None:
         return known.decode()
-    workshop().progress(0, "importing the model")
+    workshop.current().progress(0, "importing the model")
     text = make()
-    workshop().remember(f"import {key.hexdigest()}", text.encode())
+    workshop.current().remember(f"import {key.hexdigest()}", text.encode())
     return text

@@ -12,9 +12,9 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 
-from tilewright.cache.tasks import Workshop, error_from_json, error_to_json
 from tilewright.errors import InputError, InternalError
 from tilewright.settings import limits, variable
+from tilewright.workshop.tasks import Workshop, error_from_json, error_to_json
 
 _REPLY, _ERROR = b"r", b"e"
 _PROGRAM = f"import sys, {__name__} as helpers; helpers.serve(sys.argv[1])"
@@ -61,7 +61,7 @@ class Helper:
 
 
 def serve(function: str) -> None:
-    from tilewright.cache import using  # Deferred: that module imports this one.
+    from tilewright.workshop import using  # Deferred: that module imports this one.
 
     perform = pkgutil.resolve_name(function)
     with Connection(0) as connection, using(Workshop()), suppress(EOFError, ConnectionError):

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 
-from tilewright.cache import helpers
 from tilewright.cache.keys import Keys
 from tilewright.cache.store import Store
-from tilewright.cache.tasks import Workshop, blaming, check_function, perform
 from tilewright.targets.cores import usable_cores
+from tilewright.workshop import helpers
+from tilewright.workshop.tasks import Workshop, blaming, check_function, perform
 
 # A helper is started for each such stretch of work that seems to be left.
 WORK_FOR_A_HELPER_S = 3.0

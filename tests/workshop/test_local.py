@@ -8,10 +8,11 @@ import pytest
 
 from tests.support.commands import ROOT
 from tests.support.tasks import FUNCTION, process_of
-from tilewright import cache
-from tilewright.cache import keys, local, tasks
+from tilewright import workshop
+from tilewright.cache import keys
 from tilewright.errors import Diagnostic, InternalError, LimitError, VerificationError
 from tilewright.settings import Limits
+from tilewright.workshop import local, tasks
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def helper_takes_the_third(monkeypatch):
 
 
 def run(*given):
-    return dict(cache.workshop().run(FUNCTION, given))
+    return dict(workshop.current().run(FUNCTION, given))
 
 
 def test_a_task_is_done_once_and_a_little_work_starts_no_process():
@@ -47,19 +48,19 @@ def test_a_task_is_done_once_and_a_little_work_starts_no_process():
 
 
 def test_other_code_or_other_limits_find_no_entry(monkeypatch):
-    cache.workshop().remember("key", b"value")
+    workshop.current().remember("key", b"value")
     first = run(b"a")
-    assert cache.workshop().recall("key") == b"value"
+    assert workshop.current().recall("key") == b"value"
     for name, other in (("code_digest", lambda: "new"), ("limits", lambda: Limits(max_ops=1))):
         with monkeypatch.context() as patch:
             patch.setattr(keys, name, other)
-            assert cache.workshop().recall("key") is None
+            assert workshop.current().recall("key") is None
             assert run(b"a") != first
 
 
 def test_only_listed_functions_run():
     with pytest.raises(InternalError, match="not among"):
-        list(cache.workshop().run("os:system", [b"true"]))
+        list(workshop.current().run("os:system", [b"true"]))
 
 
 def test_a_helper_shares_the_work(helper_takes_the_third):
@@ -77,7 +78,7 @@ def test_a_helpers_failure_names_its_task(helper_takes_the_third, task, kind):
     with pytest.raises(kind) as caught:
         run(b"a", b"b", task)
     assert type(caught.value) is kind
-    assert cache.failed_task(caught.value) == 2
+    assert workshop.failed_task(caught.value) == 2
     if kind is LimitError:
         assert caught.value.diagnostics == [Diagnostic("ir", "too large", 3, 4)]
 
@@ -86,7 +87,7 @@ def test_a_failure_is_not_kept():
     for _ in range(2):
         with pytest.raises(LimitError) as caught:
             run(b"a", b"limit")
-        assert cache.failed_task(caught.value) == 1
+        assert workshop.failed_task(caught.value) == 1
 
 
 def test_threads_get_their_own_replies():
@@ -101,7 +102,7 @@ def test_the_callers_script_runs_once(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(f"""
 import os
-from tilewright.cache import helpers
+from tilewright.workshop import helpers
 open({str(tmp_path / "runs")!r}, "a").write("x")
 helper = helpers.Helper({FUNCTION!r})
 assert helper.wait_until_ready() and helper.perform(b"a").endswith(b" a")

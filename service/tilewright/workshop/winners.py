@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tilewright.cache.keys import WINNERS
-from tilewright.cache.tasks import Workshop
+from tilewright.workshop.tasks import Workshop
 
 # The newest are kept. All are read for each model, and must fit one message to a child.
 MOST_WINNERS = 500
