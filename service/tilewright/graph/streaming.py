@@ -1,14 +1,13 @@
 """Factors that a matmul of few rows should make in registers, since it waits for memory."""
 
-import math
-
 from iree.compiler import ir
 
+from tilewright.graph.nodes import element_count
 from tilewright.ir.body import is_cheap, is_passthrough, is_streamed
 from tilewright.ir.edit import defining_op
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import TENSOR_RESHAPES
-from tilewright.ir.types import element_bytes, shape_of
+from tilewright.ir.types import element_bytes
 
 
 def is_cheaper_unstored(op: ir.Operation, *, is_weight: bool) -> bool:
@@ -28,7 +27,9 @@ def _reaches_streamed_factor(value: ir.Value) -> bool:
         return is_streamed(view, use.operand_number)
     is_light = user.name in TENSOR_RESHAPES or (view is not None and is_cheap(view))
     return (
-        is_light and _count(user.result) == _count(value) and _reaches_streamed_factor(user.result)
+        is_light
+        and element_count(user.result) == element_count(value)
+        and _reaches_streamed_factor(user.result)
     )
 
 
@@ -43,20 +44,20 @@ def _widens(view: Structured) -> bool:
 
 
 def _whole_inputs(view: Structured) -> list[ir.Value]:
-    count = _count(view.outputs[0])
-    return [it for it in view.inputs if _count(it) == count and not _is_broadcast(it)]
+    count = element_count(view.outputs[0])
+    return [it for it in view.inputs if element_count(it) == count and not _is_broadcast(it)]
 
 
 def _is_broadcast(value: ir.Value) -> bool:
     view = _maker(value)
-    return view is not None and is_passthrough(view) and _count(view.inputs[0]) < _count(value)
+    return (
+        view is not None
+        and is_passthrough(view)
+        and element_count(view.inputs[0]) < element_count(value)
+    )
 
 
 def _maker(value: ir.Value) -> Structured | None:
     while (op := defining_op(value)) and op.name in TENSOR_RESHAPES:
         value = op.operands[0]
     return structured(op) if op else None
-
-
-def _count(value: ir.Value) -> int:
-    return math.prod(size or 0 for size in shape_of(value.type))

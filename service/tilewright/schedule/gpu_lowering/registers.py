@@ -41,6 +41,7 @@ from tilewright.ir.traits import ALLOCATIONS, READ, TRANSFERS, WRITE
 from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import ranges_of
 from tilewright.ir.warp_ops import Tile, warp_op
+from tilewright.schedule.vector_lowering.transfers import vector_of
 
 Namer = Callable[[ir.Value], Hashable]
 Copier = Callable[[ir.Value], ir.Value]
@@ -172,10 +173,6 @@ def _masks(transfer: ir.Operation) -> list[ir.Value]:
     return operand_groups(transfer)[3]
 
 
-def _vector_of(transfer: ir.Operation) -> ir.Value:
-    return transfer.result if transfer.name == READ else transfer.operands[0]
-
-
 def _transfer_form(transfer: ir.Operation) -> tuple[Hashable, ...]:
     """Lanes that are clipped at the buffer's end would have to read as their padding."""
     if "false" in str(transfer.attributes["in_bounds"]):
@@ -184,7 +181,7 @@ def _transfer_form(transfer: ir.Operation) -> tuple[Hashable, ...]:
     is_in_order = sorted(map(str, order.results)) == list(map(str, order.results))
     if _masks(transfer) and not is_in_order:
         raise Varies
-    return _vector_of(transfer).type, order
+    return vector_of(transfer).type, order
 
 
 def _is_warps_tile(access: Access, bounds: Bounds) -> bool:
@@ -206,7 +203,7 @@ def _privatize(run: list[Use], blocks: ir.Operation, *, stores: bool) -> None:
     assert first.buffer is not None
     bounds = Bounds()
     shape = (
-        shape_of(_vector_of(first.op).type)
+        shape_of(vector_of(first.op).type)
         if is_transfer
         else [
             bounds.most(bounds.size(first.buffer, d))
@@ -263,7 +260,7 @@ def _move(access: Access, private: ir.Value, blocks: ir.Operation, *, inward: bo
 
 def _move_vector(access: Access, private: ir.Value, again: Copier, inward: bool) -> None:
     place, masks = (list(map(again, part(access.op))) for part in (_place, _masks))
-    rank, type_ = len(place) - 1, _vector_of(access.op).type
+    rank, type_ = len(place) - 1, vector_of(access.op).type
     form = {key: access.op.attributes[key] for key in ("in_bounds", "permutation_map")}
     if inward:
         padding = build.constant(0, element_type(type_))

@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, create, erase
+from tilewright.ir.edit import before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import require_structured
 from tilewright.schedule.steps.shared.slicing import Window, slice_op
@@ -28,8 +28,7 @@ def skip_masked(op: ir.Operation, step: SkipMasked, context: StepContext) -> lis
         with before(view.op):
             count = build.index((skipping.mask.first + 1).ceildiv(multiple))
             for verdict in verdicts:
-                choices = [verdict, count, build.index(size.ceildiv(multiple))]
-                count = create("arith.select", choices, [count.type]).result
+                count = build.select(verdict, count, build.index(size.ceildiv(multiple)))
             end = build.minimum(Affine.of(build.maximum(count, 1)) * multiple, size)
             whole = Window([Affine.of(0)] * view.loop_count, view.sizes(bounds))
             cut = slice_op(view, whole.along(loop, Affine.of(0), Affine.of(end)), bounds)

@@ -3,7 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.edit import before, create, operations, replace, walk
+from tilewright.ir.edit import before, operations, replace, walk
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import DIVISIONS
 from tilewright.ir.types import shape_of
@@ -29,7 +29,7 @@ def flatten(view: Structured) -> None:
                     _guard(op, condition, is_taken)
                 sides.append(list(last.operands))
         with before(branch):
-            replace(branch, [_select(condition, *pair) for pair in zip(*sides, strict=True)])
+            replace(branch, [build.select(condition, *pair) for pair in zip(*sides, strict=True)])
 
 
 def _guard(op: ir.Operation, condition: ir.Value, is_taken: bool) -> None:
@@ -41,8 +41,6 @@ def _guard(op: ir.Operation, condition: ir.Value, is_taken: bool) -> None:
         for number in range(is_total, len(op.operands)):
             own = op.operands[number]
             harmless = build.constant(0 if is_total else 1, own.type)
-            op.operands[number] = _select(condition, *(own, harmless)[:: 1 if is_taken else -1])
-
-
-def _select(condition: ir.Value, chosen: ir.Value, other: ir.Value) -> ir.Value:
-    return create("arith.select", [condition, chosen, other], [chosen.type]).result
+            op.operands[number] = build.select(
+                condition, *(own, harmless)[:: 1 if is_taken else -1]
+            )
