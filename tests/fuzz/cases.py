@@ -11,9 +11,9 @@ import numpy as np
 
 import tilewright
 from tests.fuzz.detours import BEYOND_THE_RUNNER
+from tests.fuzz.families import draw_family_case
 from tests.fuzz.program import Program
 from tests.fuzz.statements import draw_program
-from tests.fuzz.stencils import draw_stencil_case
 from tests.fuzz.strategies import draw_strategy
 from tests.support import oracle
 from tests.support.oracle_main import Harness
@@ -28,10 +28,11 @@ from tilewright.targets import GPUS
 from tilewright.verify.observation import PRINTED, observe_kernel, observe_reference
 from tilewright.verify.reference import evaluate
 
-# One case in this many is a pipeline, a time loop or causal attention.
-STENCIL_PERIOD = 5
+# One case in this many comes from one of the families.
+FAMILY_PERIOD = 5
 # Keys whose values choose between different code, and so are counted apart.
 VARIANTS = {"tile": "loop", "fuse": "loop", "lower": "to"}
+COUNTED_KEYS = {"distribute", "store_at", "columns", "widen", "bf16_dot"}
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ class Outcome:
 
 def draw_case(seed, target="host"):
     random = Random(seed)
-    if seed % STENCIL_PERIOD == STENCIL_PERIOD - 1 and target not in GPUS:
-        return Case(*draw_stencil_case(random), threads=2)
+    if seed % FAMILY_PERIOD == FAMILY_PERIOD - 1 and target not in GPUS:
+        return Case(*draw_family_case(random), threads=2)
     program, threads = draw_program(random), random.choice([1, 1, 2])
     if target in GPUS:
         program = dataclasses.replace(program, dynamic=frozenset())
@@ -106,7 +107,7 @@ def _events(case, result):
             break
         if report.applied and VARIANTS.get(kind) in keys:
             yield f"{kind}: {keys[VARIANTS[kind]]}"
-        for key in keys.keys() & {"distribute", "store_at"} if report.applied else ():
+        for key in keys.keys() & COUNTED_KEYS if report.applied else ():
             yield f"{kind}: {key}"
     yield from ("fuse: a producer" for r in applied for text in r.remarks if "is fused" in text)
 

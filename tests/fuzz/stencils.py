@@ -1,36 +1,9 @@
-"""Draws pipelines, time loops and causal attention, each with a strategy of its own steps.
+"""Draws pipelines and time loops, each with a strategy of its own steps.
 
-Stencils compute on integers, so that a wrong neighbour never hides in the tolerance.
+They compute on integers, so that a wrong neighbour never hides in the tolerance.
 """
 
-from dataclasses import dataclass
-
-from tests.support.examples import example
-
 TILES = [0, 1, 1, 1, 2, 3, 4, 8]
-
-
-@dataclass(frozen=True)
-class Written:
-    """Only its strategy shrinks."""
-
-    text: str
-    statements = variables = dynamic = returned = ()
-    repeats = on_tensors = False
-
-    def write(self, *, with_resources=True):
-        return self.text, {}
-
-
-def draw_stencil_case(random):
-    """The program and its strategy."""
-    text, steps = random.choices([pipeline, time_loop, attention], [4, 4, 2])[0](random)
-    if random.random() < 0.1:
-        return Written(text), {"steps": [{"auto": {}}]}
-    if random.random() < 0.5:
-        small = {"match": "linalg.*", "sizes": ["min(size(0), 2)"], "when": "size(0) > 1"}
-        steps += [("tile", small), ("vectorize", {})]
-    return Written(text), {"steps": [{kind: {**keys, "optional": True}} for kind, keys in steps]}
 
 
 def _type(shape):
@@ -158,30 +131,3 @@ def time_loop(random):
     steps += [("skew", _tiles(random, rank) | trips)] * (random.random() < 0.85)
     arguments = [(f"%first_{name}", whole) for name in names]
     return writer.function(arguments, [(f"%end#{n}", whole) for n in range(len(names))]), steps
-
-
-def attention(random):
-    sizes = {"H": random.choice([1, 2]), "N": random.randint(5, 13), "D": random.choice([1, 3, 4])}
-    shift = f"%by = arith.constant {random.randint(0, 3)} : index\n%k2 = arith.addi %i, %by : index"
-    test, choices = random.choice(
-        [
-            ("sgt, %j, %k2", "%hidden, %score"),
-            ("slt, %k2, %j", "%hidden, %score"),
-            ("sge, %k2, %j", "%score, %hidden"),
-            ("slt, %j, %i", "%hidden, %score"),
-        ]
-    )
-    text = example("pipelines/causal_attention", **sizes).replace("%hidden, %score", choices)
-    text = text.replace(
-        "%is_later = arith.cmpi sgt, %j, %i", f"{shift}\n%is_later = arith.cmpi {test}"
-    )
-    if random.random() < 0.4:
-        mask = f"%mask = arith.select %is_later, {choices.replace('%score', '%zero')} : f32"
-        added = f"{mask}\n%seen = arith.addf %score, %mask"
-        text = text.replace(f"%seen = arith.select %is_later, {choices}", added)
-    rows = [random.choice([0, 1]), random.choice([1, 2, 3, 4])]
-    return text, [
-        ("decompose", {"match": "linalg.softmax"}),
-        ("fuse", {"match": {"name": "mixed"}, "sizes": rows}),
-        ("skip_masked", {"match": {"name": "masked"}, "multiple": random.choice([1, 2, 4])}),
-    ]
