@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.graph.nodes import Nodes, Role, element_count, through_reshapes
+from tilewright.graph.nodes import Nodes, Role, through_reshapes
 from tilewright.graph.padding import writer_of
 from tilewright.ir.edit import defining_op
 from tilewright.ir.ops.attention import attention_around
 from tilewright.ir.structured import structured
 from tilewright.ir.traits import SLICES
+from tilewright.ir.types import element_count
 
 # A long chain is cut, so that its pieces are quick to schedule, and often equal.
 MOST_OPS = 32

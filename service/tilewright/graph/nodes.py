@@ -1,7 +1,6 @@
 """What part each op of a function plays when it is cut into kernels."""
 
 import enum
-import math
 from collections import defaultdict
 
 from iree.compiler import ir
@@ -11,7 +10,7 @@ from tilewright.graph.streaming import is_cheaper_unstored
 from tilewright.ir.body import is_passthrough, is_product
 from tilewright.ir.edit import body, defining_op, operations, walk
 from tilewright.ir.structured import structured
-from tilewright.ir.types import is_float, is_tensor, shape_of
+from tilewright.ir.types import element_count, is_float, is_tensor
 
 # They show the same memory in another shape.
 RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.reshape", "tensor.cast")
@@ -146,10 +145,6 @@ def through_reshapes(value: ir.Value) -> ir.Value:
     while (op := defining_op(value)) and op.name in RESHAPES:
         value = op.operands[0]
     return value
-
-
-def element_count(value: ir.Value) -> int:
-    return math.prod(size or 0 for size in shape_of(value.type))
 
 
 def _is_a_literal(constant: ir.Operation) -> bool:

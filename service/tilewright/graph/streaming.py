@@ -2,12 +2,11 @@
 
 from iree.compiler import ir
 
-from tilewright.graph.nodes import element_count
 from tilewright.ir.body import is_cheap, is_passthrough, is_streamed
 from tilewright.ir.edit import defining_op
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import TENSOR_RESHAPES
-from tilewright.ir.types import element_bytes
+from tilewright.ir.types import element_bytes, element_count
 
 
 def is_cheaper_unstored(op: ir.Operation, *, is_weight: bool) -> bool:

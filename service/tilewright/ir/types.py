@@ -1,5 +1,7 @@
 """Facts about MLIR types."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 from iree.compiler import ir
@@ -71,3 +73,8 @@ def times(left: int | None, right: int | None) -> int | None:
     if left == 0 or right == 0:
         return 0
     return None if left is None or right is None else left * right
+
+
+def element_count(value: ir.Value) -> int:
+    """0 if a size is dynamic."""
+    return math.prod(size or 0 for size in shape_of(value.type))
