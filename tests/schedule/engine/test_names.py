@@ -117,3 +117,10 @@ def test_a_misspelt_name_in_a_list_gets_a_remark():
 def test_a_failed_match_says_what_would_work(match, message):
     with pytest.raises(InputError, match=message):
         marked(match)
+
+
+def test_a_fuse_whose_marker_no_producer_has_tiles_and_says_so():
+    fuse = {"match": {"name": "fc"}, "sizes": [2], "producers": {"marker": "none"}}
+    result = transform({"steps": [{"fuse": fuse}]})
+    assert "scf.for" in result.ir
+    assert any("`producers` rejects it" in remark for remark in result.steps[0].remarks)

@@ -71,13 +71,17 @@ def parallel(interpreter: Interpreter, op: Instruction, *operands: Array) -> Non
         interpreter.run(op.op.regions[0], point)
 
 
+def constraints_of(op: ir.Operation) -> tuple[ir.Attribute, list[str]]:
+    """The bindings do not open a set, so it is read as a map, and a test against 0 per result."""
+    text = str(op.attributes["condition"])
+    as_map = CONSTRAINT.sub("", text).replace("affine_set", "affine_map").replace(" : ", " -> ")
+    return ir.Attribute.parse(as_map), CONSTRAINT.findall(text)
+
+
 @evaluates("affine.if")
 def if_in_set(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
-    # The bindings do not open a set attribute, so its constraints are read as a map's results.
-    text = str(op.op.attributes["condition"])
-    as_map = CONSTRAINT.sub("", text).replace("affine_set", "affine_map").replace(" : ", " -> ")
-    sides = _results(op, ir.Attribute.parse(as_map), operands)
-    constraints = zip(sides, CONSTRAINT.findall(text), strict=True)
+    sides, tests = constraints_of(op.op)
+    constraints = zip(_results(op, sides, operands), tests, strict=True)
     holds = all(side >= 0 if kind == ">=" else side == 0 for side, kind in constraints)
     return branch(interpreter, op, np.asarray(holds))
 

@@ -44,7 +44,7 @@ def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operatio
     nest = plan_nest(view, tiling, len(step.distribute.grid) if step.distribute else 0, bounds)
     accepts = functools.partial(context.accepts, step.producers) if step.producers else None
     group = find_group(nest, operands, accepts, bounds)
-    # Stored strategies that `auto` wrote ask for markers, and may fuse nothing at some level.
+    # Markers follow what earlier steps did, so it is no slip if no producer here has one.
     if not group.producers and not (step.producers and step.producers.marker):
         raise _nothing_fuses(nest, group, operands, step, bounds)
     sliding = Sliding() if step.store_at is None else plan_sliding(nest, group, step.store_at)

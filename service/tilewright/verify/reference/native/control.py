@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from iree.compiler import ir
 from iree.compiler.dialects import linalg
 
+from tilewright.verify.reference.affine import constraints_of
 from tilewright.verify.reference.failures import UnsupportedError
 from tilewright.verify.reference.native import numbers
 from tilewright.verify.reference.native.host import Host
@@ -20,7 +20,6 @@ from tilewright.verify.reference.native.scalars import binary, combine, floor_di
 from tilewright.verify.reference.native.writer import Grid, Writer, writes
 from tilewright.verify.reference.reading import element_name, integers
 
-CONSTRAINT = re.compile(r" (>=|==) 0")
 Bounds = tuple[Value, Value, Value]
 
 
@@ -199,10 +198,8 @@ def _choose(
 def _if(writer: Writer, op: ir.Operation, *operands: Value) -> list[Any]:
     builder, holds = writer.builder, operands[0] if op.name == "scf.if" else numbers.I1(1)
     if op.name == "affine.if":
-        text = str(op.attributes["condition"])
-        as_map = CONSTRAINT.sub("", text).replace("affine_set", "affine_map").replace(" : ", " -> ")
-        sides = apply_map(writer, ir.Attribute.parse(as_map), operands)
-        for side, test in zip(sides, CONSTRAINT.findall(text), strict=True):
+        sides, tests = constraints_of(op)
+        for side, test in zip(apply_map(writer, sides, operands), tests, strict=True):
             holds = builder.and_(holds, builder.icmp_signed(test, side, I64(0)))
     return _choose(writer, op, [(holds, op.regions[0])], op.regions[1])
 

@@ -5,8 +5,7 @@ from llvmlite import ir as ll
 from tilewright.backends.llvm.half_floats import bits_of_bf16
 from tilewright.backends.llvm.instructions import LLValue, call, target_of
 from tilewright.backends.llvm.vector.contractions.packed_products import PackedProducts
-from tilewright.backends.llvm.vector.contractions.products import Products, in_turn
-from tilewright.backends.llvm.vector.shuffles import Register
+from tilewright.backends.llvm.vector.contractions.products import Products
 
 
 class _BFloat(ll.Type):  # type: ignore[misc]
@@ -36,18 +35,8 @@ class Bf16Products(PackedProducts):
     def stored(self, value: LLValue) -> LLValue:
         return bits_of_bf16(self.builder, value)
 
-    def add_words(
-        self,
-        totals: list[LLValue],
-        numbers: list[int],
-        lefts: list[Register],
-        rights: list[Register],
-    ) -> None:
-        for turn in in_turn(self.builder, lefts, rights, totals):
-            number, words = numbers[turn], (lefts[turn].get(), rights[turn].get())
-            if not self.adds_nothing(*words):
-                total = totals[number]
-                halves = ll.VectorType(BF16, 2 * total.type.count)
-                pairs = (self.builder.bitcast(each, halves) for each in words)
-                name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * total.type.count}"
-                totals[number] = call(self.builder, name, total.type, total, *pairs)
+    def add_word(self, total: LLValue, *words: LLValue) -> LLValue:
+        halves = ll.VectorType(BF16, 2 * total.type.count)
+        pairs = (self.builder.bitcast(each, halves) for each in words)
+        name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * total.type.count}"
+        return call(self.builder, name, total.type, total, *pairs)

@@ -151,19 +151,10 @@ class PairProducts(ByteProducts):
 class ShortProducts(ByteProducts):
     depth = 2
 
-    def add_words(
-        self,
-        totals: list[LLValue],
-        numbers: list[int],
-        lefts: list[Register],
-        rights: list[Register],
-    ) -> None:
-        for turn in in_turn(self.builder, lefts, rights, totals):
-            number, words = numbers[turn], (lefts[turn].get(), rights[turn].get())
-            if not self.adds_nothing(*words):
-                halves = ll.VectorType(I16, 2 * totals[number].type.count)
-                pairs = (self.builder.bitcast(each, halves) for each in words)
-                totals[number] = _add_pairs(self.builder, totals[number], *pairs)
+    def add_word(self, total: LLValue, *words: LLValue) -> LLValue:
+        halves = ll.VectorType(I16, 2 * total.type.count)
+        pairs = (self.builder.bitcast(each, halves) for each in words)
+        return _add_pairs(self.builder, total, *pairs)
 
 
 def _add_pairs(builder: Builder, total: LLValue, *pairs: LLValue) -> LLValue:

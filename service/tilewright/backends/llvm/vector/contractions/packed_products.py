@@ -8,7 +8,7 @@ from llvmlite import ir as ll
 from tilewright.backends.llvm import registers
 from tilewright.backends.llvm.instructions import I32, LLValue, target_of
 from tilewright.backends.llvm.vector.combining import Combiner
-from tilewright.backends.llvm.vector.contractions.products import Products, Step
+from tilewright.backends.llvm.vector.contractions.products import Products, Step, in_turn
 from tilewright.backends.llvm.vector.layout import Group
 from tilewright.backends.llvm.vector.shuffles import Register
 from tilewright.backends.llvm.vector.values import Vector
@@ -40,6 +40,13 @@ class PackedProducts(Products):
         lefts: list[Register],
         rights: list[Register],
     ) -> None:
+        for turn in in_turn(self.builder, lefts, rights, totals):
+            number, words = numbers[turn], (lefts[turn].get(), rights[turn].get())
+            if not self.adds_nothing(*words):
+                totals[number] = self.add_word(totals[number], *words)
+
+    def add_word(self, total: LLValue, *words: LLValue) -> LLValue:
+        """For a subclass whose turns share nothing."""
         raise NotImplementedError
 
     def _fetched(self, vector: Vector, steps: Sequence[Step], widths: list[int]) -> list[Register]:
