@@ -1,26 +1,21 @@
-"""One model per step. A step is written `- kind` or `- kind: {keys}`."""
+"""The steps that shape loops."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     Field,
-    GetPydanticSchema,
-    PrivateAttr,
     StrictBool,
     StrictInt,
-    StrictStr,
     TypeAdapter,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
-from pydantic_core import PydanticCustomError, core_schema
 
-from tilewright.strategy.match import Match
+from tilewright.strategy.steps.base import Markers, Step
 from tilewright.strategy.values import (
     LARGEST_SIZE,
     Count,
@@ -28,72 +23,14 @@ from tilewright.strategy.values import (
     Marker,
     Node,
     Operands,
-    Parameters,
     Permutation,
-    Text,
     listed,
     one_or_many,
     or_function,
 )
 
-STEP_TYPES: dict[str, type["Step"]] = {}
 LARGEST_ALIGNMENT = 4096
 _COUNT = TypeAdapter(Count)
-
-
-class Step(Node):
-    kind: ClassVar[str]
-
-    match: Match | None = Field(
-        None, description="Which ops. Without it, what the step before produced."
-    )
-    when: StrictBool = Field(True, description="`false` turns the step off.")
-    optional: StrictBool = Field(False, description="A refusal is a remark; no match is fine.")
-    mark: Marker | None = Field(None, description="Marker for the produced op.")
-    benefit: StrictInt = Field(1, description="Inside `greedy`: the highest benefit goes first.")
-
-    _formulas: dict[tuple[Any, ...], str] = PrivateAttr(default_factory=dict)
-
-    @property
-    def formulas(self) -> Mapping[tuple[Any, ...], str]:
-        """The expressions with `size(N)`, by their paths among the step's keys."""
-        return self._formulas
-
-    def defer(self, formulas: Mapping[tuple[Any, ...], str]) -> None:
-        self._formulas = dict(formulas)
-
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        STEP_TYPES[cls.kind] = cls
-
-
-@functools.cache
-def _step_reader(kind: str) -> TypeAdapter[Any]:
-    # Reading the enclosing mapping too keeps the step's kind in the path of each fault.
-    return TypeAdapter(dict[str, STEP_TYPES[kind]])  # type: ignore[valid-type]
-
-
-def _read_step(written: object) -> Step:
-    if isinstance(written, Step):
-        return written
-    if isinstance(written, str):
-        written = {written: None}
-    if not isinstance(written, Mapping) or len(written) != 1:
-        raise PydanticCustomError("step_shape", "a step is one name with its keys")
-    [(kind, keys)] = written.items()
-    if kind not in STEP_TYPES:
-        raise PydanticCustomError("step_kind", "unknown step", {"kind": kind})
-    step: Step = _step_reader(kind).validate_python({kind: {} if keys is None else keys})[kind]
-    return step
-
-
-WrittenStep = Annotated[
-    Step,
-    GetPydanticSchema(
-        lambda *_: core_schema.no_info_plain_validator_function(_read_step),
-        lambda *_: {"title": "Step"},
-    ),
-]
 
 
 def _check_alignment(alignment: int) -> int:
@@ -122,7 +59,6 @@ def _check_unroll_factor(value: object, check: ValidatorFunctionWrapHandler) -> 
     return check(value)
 
 
-Markers = Annotated[str | list[str], one_or_many(Marker, list[Marker])]
 OperandNumber = Annotated[int, Field(ge=0)]  # Not strict, since JSON keys are strings.
 Callback = SkipJsonSchema[Callable[..., Any] | None]
 DistributionMethod = Literal["cyclic", "at_most_one", "exactly_one"]
@@ -255,58 +191,6 @@ class Interchange(Step):
     order: Permutation = Field(description="All the op's loops, outermost first.")
 
 
-class Generalize(Step):
-    """Turns a named op into a `linalg.generic`."""
-
-    kind = "generalize"
-
-
-class Fuse(Tile):
-    """Tiles the op, and computes its producers tile by tile in the same loops."""
-
-    kind = "fuse"
-    operands: Operands | None = Field(None, description="Whose producers to fuse. Default: all.")
-    producers: Match | None = Field(None, description="Fusion stops at an op that this rejects.")
-    producer_mark: Marker | None = Field(None, description="Marker for the fused producers.")
-    store_at: Index | None = Field(
-        None, description="Stores temporaries outside this loop, in windows that slide along it."
-    )
-
-    @model_validator(mode="after")
-    def _slides_on_one_thread(self) -> Self:
-        if self.store_at is not None and (self.distribute or self.loop != "for"):
-            raise ValueError(
-                "with `store_at`, the loops are of the kind `for`\n"
-                "give the threads their parts in one `fuse`, and put `store_at` in the next"
-            )
-        return self
-
-
-class Inline(Step):
-    """Has each reader compute the op's elements itself, through slices and windows."""
-
-    kind = "inline"
-
-
-class FuseElementwise(Step):
-    """Merges elementwise ops into their elementwise or reducing consumers."""
-
-    kind = "fuse_elementwise"
-
-
-class Fold(Step):
-    """Absorbs a transpose or broadcast producer into the op's maps."""
-
-    kind = "fold"
-    operands: Operands | None = Field(None, description="Default: all inputs.")
-
-
-class Decompose(Step):
-    """Splits a softmax, a packing, an arg-max or a product with zero points into its parts."""
-
-    kind = "decompose"
-
-
 class SplitReduction(Step):
     """Computes partial results along a new last loop, then merges them."""
 
@@ -317,39 +201,6 @@ class SplitReduction(Step):
         True, description="`true`: by index mod factor, for vectors. `false`: in blocks."
     )
     merge_mark: Marker | None = Field(None, description="Marker for the op that merges.")
-
-
-class Pack(Step):
-    """Packs the operands, multiplies by `linalg.mmt4d` and unpacks."""
-
-    kind = "pack"
-    tiles: list[Count] = Field(min_length=3, max_length=3, description="m0, n0 and k0.")
-    copy_in_mark: Markers | None = Field(None, description="One marker, or one per operand.")
-    copy_out_mark: Markers | None = Field(None, description="Marker for the unpacking copy.")
-
-
-class Im2col(Step):
-    """Copies out the windows of an input, so that a convolution becomes a matrix product."""
-
-    kind = "im2col"
-
-
-class Winograd(Step):
-    """Computes a 3 x 3 convolution with fewer products, and more rounding error."""
-
-    kind = "winograd"
-    tile: Literal[2, 4] = Field(4, description="The side of the square of results made together.")
-
-
-class OnlineSoftmax(Step):
-    """Computes a softmax, its scores and the matmul that takes it, in one pass over tiles."""
-
-    kind = "online_softmax"
-    rows: Count = Field(64, description="Of the softmax, in one tile.")
-    columns: Count | None = Field(None, description="Of each row, at a time. Default: all.")
-    pack: StrictBool = Field(
-        False, description="First copies each head's keys and values together."
-    )
 
 
 class Unroll(Step):
@@ -418,57 +269,3 @@ class SkipMasked(Step):
     multiple: Count | None = Field(
         None, description="What is kept is a multiple of this. Default: a vector's lanes."
     )
-
-
-class Specialize(Step):
-    """Makes two versions of the op, of which its sizes pick one at run time."""
-
-    kind = "specialize"
-    condition: StrictBool = Field(description="For example `size(0) == 1`.")
-    else_mark: Marker | None = Field(None, description="Marker for the other version.")
-
-
-class Bufferize(Step):
-    """Puts the op's function on buffers."""
-
-    kind = "bufferize"
-
-
-class Mark(Step):
-    """Only selects and marks."""
-
-    kind = "mark"
-
-
-class Greedy(Step):
-    """Applies its steps, highest benefit first, until none applies."""
-
-    kind = "greedy"
-    steps: list[WrittenStep] = Field(min_length=1, description="Each has a `match`.")
-
-
-class Use(Step):
-    """Runs a library strategy, or one from a file."""
-
-    kind = "use"
-    strategy: Text = Field(description="A name in the library, or a `.yaml` or `.mlir` file.")
-    params: Parameters = Field({}, description="Values for that strategy's parameters.")
-
-
-class Auto(Step):
-    """Picks steps for each op from its maps, its sizes and the CPU."""
-
-    kind = "auto"
-
-
-class Script(Step):
-    """Runs a script in MLIR's transform dialect on the whole program."""
-
-    kind = "script"
-    text: StrictStr = Field(description="The script. `${NAME}` stands for a parameter.")
-
-    @model_validator(mode="after")
-    def _selects_by_itself(self) -> Self:
-        if self.match or self.mark or self.optional:
-            raise ValueError("a script finds its own ops\nleave out `match`, `mark` and `optional`")
-        return self
