@@ -29,7 +29,8 @@ def run(seeds, **options):
 def test_random_programs_under_random_strategies_equal_the_reference(first):
     events = run(range(first, first + CASES_PER_BATCH))
     assert events["verification passed"] > 0.9 * CASES_PER_BATCH
-    assert len({name for name in STEP_TYPES if events[name]}) >= len(STEP_TYPES) - 4
+    drawn = STEP_TYPES.keys() - {"script"}  # Scripts come from `--convert`.
+    assert len({name for name in drawn if events[name]}) >= len(drawn) - 4
     assert events["changed and verified"] > 0.7 * CASES_PER_BATCH
 
 
