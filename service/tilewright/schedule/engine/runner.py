@@ -28,6 +28,7 @@ from tilewright.strategy import Step, Strategy, expand
 from tilewright.strategy.formulas import with_values
 from tilewright.strategy.parameters import built_ins
 from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Script, Tile, Use
+from tilewright.strategy.used_files import is_file_name
 from tilewright.strategy.values import quote
 from tilewright.targets import Target
 
@@ -80,6 +81,8 @@ class Runner:
     # The last `match` found nothing, and was allowed to.
     chain_never_began: bool = False
     previous: Application | None = None
+    # The user's file whose steps are running, for messages.
+    used_file: str | None = None
     entry: str | None = None
     script_ops: dict[int, ScriptOp] = field(default_factory=dict)
 
@@ -92,9 +95,12 @@ class Runner:
             taken = markers_of(walk(self.module.operation))
             provided = built_ins(self.target, self.threads)
             steps = expand(step, provided, self.files).steps
+            outer = self.used_file
+            self.used_file = step.strategy if is_file_name(step.strategy) else outer
             for part in steps_of_use(step, steps, number, in_chain=in_chain, taken=taken):
                 part.place({None: step.position()})
                 self.run(part, number)
+            self.used_file = outer
             return
         if step.when and isinstance(step, Script):
             self._run_script(step)
@@ -149,7 +155,8 @@ class Runner:
 
     def _application(self, step: Step, number: int) -> Application:
         report = StepReport(step=step.kind, line=step.position()[0])
-        title = f"step {number} ({step.kind})"
+        within = f" in {quote(self.used_file)}" if self.used_file else ""
+        title = f"step {number} ({step.kind}{within})"
         return Application(self.module, step, title, report, self.target, self.threads)
 
     def _run_auto(self, whole: Application, number: int) -> None:
