@@ -63,7 +63,7 @@ class Outcome:
 def draw_case(seed, target="host"):
     random = Random(seed)
     if seed % FAMILY_PERIOD == FAMILY_PERIOD - 1 and target not in GPUS:
-        return Case(*draw_family_case(random), threads=2)
+        return Case(*draw_family_case(random, seed // FAMILY_PERIOD), threads=2)
     program, threads = draw_program(random), random.choice([1, 1, 2])
     if target in GPUS:
         program = dataclasses.replace(program, dynamic=frozenset())

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from tests.fuzz.products import attention, convolution, narrow_product
 from tests.fuzz.stencils import pipeline, time_loop
 
-FAMILIES = {pipeline: 4, time_loop: 4, attention: 3, convolution: 1, narrow_product: 2}
+# They take turns, so that even a short run has each.
+FAMILIES = [*[pipeline, time_loop, attention] * 2, pipeline, time_loop, convolution, narrow_product]
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,9 @@ class Written:
         return self.text, {}
 
 
-def draw_family_case(random):
+def draw_family_case(random, turn):
     """The program and its strategy."""
-    text, steps = random.choices(list(FAMILIES), FAMILIES.values())[0](random)
+    text, steps = FAMILIES[turn % len(FAMILIES)](random)
     if random.random() < 0.1:
         return Written(text), {"steps": [{"auto": {}}]}
     if random.random() < 0.5:
