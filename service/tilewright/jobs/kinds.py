@@ -72,7 +72,7 @@ class Task:
     @property
     def gpu(self) -> str | None:
         """The GPU target whose code it runs."""
-        if not KINDS[self.kind].runs_kernels or not any(it in self.request_json for it in GPUS):
+        if not any(it in self.request_json for it in GPUS) or not KINDS[self.kind].runs_kernels:
             return None
         fields = json.loads(self.request_json)
         target = fields.get("request", fields).get("target")
