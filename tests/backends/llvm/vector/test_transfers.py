@@ -225,13 +225,18 @@ def test_a_lane_that_is_on_and_out_of_bounds_faults(start, mask, inside):
 
 
 @pytest.mark.parametrize(
-    ("shape", "words"), [(["[4]"], "scalable vectors"), ([300, 300], "MAX_UNROLLED_INSTRUCTIONS")]
+    ("shape", "cpu", "words"),
+    [
+        (["[4]"], "host", "scalable vectors"),
+        ([300, 300], "avx2", "MAX_UNROLLED_INSTRUCTIONS"),
+        ([300, 300], "avx512", "more than 65,536 elements"),
+    ],
 )
-def test_vectors_past_the_limits_are_refused(shape, words):
+def test_vectors_past_the_limits_are_refused(shape, cpu, words):
     cases = Cases()
     name = cases.op(
         f"vector.broadcast {cases.scalar(np.float32(1))} : f32 to {shaped('vector', shape, 'f32')}"
     )
     cases.lines.append(f"vector.print {name} : {shaped('vector', shape, 'f32')}")
     with pytest.raises(InputError, match=words):
-        cases.run()
+        cases.run(cpu)

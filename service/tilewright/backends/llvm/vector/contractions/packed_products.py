@@ -73,7 +73,7 @@ class PackedProducts(Products):
             return ll.VectorType(I32, lanes)(None)
         count = registers.width(value) // self.depth
         words = self.builder.bitcast(self.stored(value), registers.type_of(I32, count))
-        if count == 1 and target_of(self.builder).has("dotprod"):
+        if count == 1 and used == lanes and target_of(self.builder).has("dotprod"):
             return self._from_one_lane(words, lanes)
         if count == 1:
             words = registers.splat(self.builder, words, used)
