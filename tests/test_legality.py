@@ -25,6 +25,12 @@ def run(program, steps, *arrays, threads=1):
     return *arrays, kernel.ir
 
 
+def fusing_what_it_may(producer, **keys):
+    """Where no marked producer can be fused, `fuse` tiles all the same."""
+    marking = step("mark", match=producer, mark="producer")
+    return [marking, step("fuse", producers={"marker": "producer"}, **keys)]
+
+
 def distinct(*shape, dtype=np.float32):
     """Whole numbers from 1, so that sums are exact and no output starts at 0."""
     return np.arange(1, np.prod(shape) + 1, dtype=dtype).reshape(shape)
@@ -229,8 +235,8 @@ def test_a_fill_stays_outside_the_reduction_loop():
 
 def test_a_fill_runs_although_its_convolution_is_empty():
     program = function("x:? w:? y:?", fill("y"), op("conv_1d", "x, w", "y"))
-    fuse = step("fuse", match="linalg.conv_1d", sizes=[2])
-    *_, y, _ = run(program, [fuse], distinct(5), distinct(0), distinct(5))
+    steps = fusing_what_it_may("linalg.fill", match="linalg.conv_1d", sizes=[2])
+    *_, y, _ = run(program, steps, distinct(5), distinct(0), distinct(5))
     assert_array_equal(y, np.zeros(5))
 
 
@@ -239,7 +245,8 @@ def test_another_reader_sees_all_that_a_producer_wrote(position):
     lines = [op("negf", "x", "t"), op("abs", "t", "y")]
     lines.insert(position, op("copy", "t", "z"))
     program = function("x:7 y:7 z:7", *lines, temporaries="t:7")
-    x, y, z, _ = run(program, [step("fuse", match="linalg.abs", sizes=[3])], *[distinct(7)] * 3)
+    steps = fusing_what_it_may("linalg.negf", match="linalg.abs", sizes=[3])
+    x, y, z, _ = run(program, steps, *[distinct(7)] * 3)
     assert_array_equal([y, z], [x, -x])
 
 
@@ -253,15 +260,16 @@ def test_a_producer_reads_its_input_before_an_alias_is_overwritten():
         op("copy", "t", "y"),
         temporaries="t:8",
     )
-    _, y, _ = run(program, [step("fuse", match="linalg.copy", sizes=[3])], distinct(8), distinct(8))
+    steps = fusing_what_it_may("linalg.negf", match="linalg.copy", sizes=[3])
+    _, y, _ = run(program, steps, distinct(8), distinct(8))
     assert_array_equal(y, -distinct(8))
 
 
 def test_a_producer_that_updates_in_place_is_not_computed_twice():
     program = function("a:4x4 b:4x4 c:4x4", op("negf", "a", "a"), op("matmul", "a, b", "c"))
-    fuse = step("fuse", match="linalg.matmul", sizes=[2, 2], interchange=[1, 0, 2])
-    start = distinct(4, 4)
-    a, _, c, _ = run(program, [fuse], start, start, start)
+    tiles = {"sizes": [2, 2], "interchange": [1, 0, 2]}
+    steps, start = fusing_what_it_may("linalg.negf", match="linalg.matmul", **tiles), distinct(4, 4)
+    a, _, c, _ = run(program, steps, start, start, start)
     assert_array_equal([a, c], [-start, start - start @ start])
 
 

@@ -20,7 +20,8 @@ func.func @f(%a: tensor<4xf32> {tilewright.name = "x"} loc(unknown))
 
 
 def test_locations_name_the_sources_of_lines():
-    assert frontends.load(NAMED).sources == {5: "model.py:7", 6: "/layer.0/Relu", 9: "café"}
+    op_and_its_body = dict.fromkeys([6, 7], "/layer.0/Relu")
+    assert frontends.load(NAMED).sources == {5: "model.py:7", **op_and_its_body, 9: "café"}
 
 
 def test_inputs_and_outputs_have_the_names_that_the_text_gives_them():

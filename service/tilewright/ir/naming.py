@@ -42,10 +42,11 @@ def unique_names(
 
     `given` holds the names of further ops, which keep them.
     """
-    ranked = sorted(wanted, key=_weight)[::-1]
+    # Reading a convolution's maps changes its hash, so no op is looked up after it is weighed.
+    ranked = sorted(wanted.items(), key=lambda it: _weight(it[0]))[::-1]
     owners = {name: op for op, names in given.items() for name in names}
-    for op in ranked:
-        for name in wanted[op]:
+    for op, names in ranked:
+        for name in names:
             owners.setdefault(name, op)
     taken, found = set(owners), {}
 

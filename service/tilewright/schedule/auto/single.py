@@ -47,7 +47,7 @@ class Product:
             steps.append(promotion(plan.packing_in_tiles))
         steps.append(Tile(**tiling(plan.register_tile, plan.register_order)))
         if plan.prefetched_sums is not None:
-            steps.append(Prefetch(operands=[plan.prefetched_sums], cache=1))
+            steps.append(Prefetch(operands=[plan.prefetched_sums], cache=1, optional=True))
         return chain(anchor, [*steps, *innermost_steps(plan)])
 
 
