@@ -22,6 +22,10 @@ class Playground:
         """Waits for the answer to the last edit."""
         expect(self.page.locator("#status")).to_contain_text(re.compile(r" in \d"))
 
+    def wait_for_library(self):
+        """It comes with the schema, which completion needs."""
+        expect(self.page.locator("#library option").nth(1)).to_be_attached()
+
     def state(self, part):
         script = f"async () => (await import('./playground/js/state.js')).state.{part}"
         return self.page.evaluate(script)

@@ -65,6 +65,7 @@ def test_tab_completes_keys_values_and_the_programs_ops(playground):
 
 
 def test_enter_after_a_whole_word_is_a_new_line(playground):
+    playground.wait_for_library()
     playground.write("Strategy", STEPS + "vectorize")
     expect(playground.page.get_by_role("option", name="vectorize")).to_be_visible()
     playground.page.keyboard.press("Enter")

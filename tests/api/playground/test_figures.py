@@ -24,6 +24,7 @@ def test_rivals_and_pins_keep_their_own_values_and_are_adopted_with_them(playgro
     panel.get_by_label("auto").uncheck()
     panel.get_by_label("gemm", exact=True).check()
     page.reload()
+    playground.wait_for_library()
     ran = compared(playground)
     assert sorted(ran) == ["editor", "gemm", "pinned 1"]
     assert "sizes: [1, 8, 1]" in ran["pinned 1"] and "sizes: [3, 16, 1]" in ran["editor"]
