@@ -1,10 +1,12 @@
 """Parses texts, and runs passes on them, where a crash does no harm.
 
-As a program, it answers on its standard input. To start quickly, it imports nothing of ours.
+As a program, it answers on its standard input. To start quickly, it imports nothing of ours
+unless a job names it.
 """
 
 import base64
 import contextlib
+import importlib
 import os
 import resource
 import signal
@@ -63,12 +65,14 @@ def transform(
     return {"text": str(module.operation.get_asm(enable_debug_info=True))}
 
 
-def interpret(context: ir.Context, interpreter: str, text: str) -> dict[str, Any]:
+def interpret(context: ir.Context, interpreter: str, text: str, server: str = "") -> dict[str, Any]:
     """`text` holds the payload's module, then the script's. Returns `stages` and a `fault`.
 
     A stage has the payload's `text` if that changed. A fault is messages with their locations.
+    `server` names the module whose `Server` applies the ops that the interpreter lacks.
     """
     root = ir.Module.parse(text, context)
+    calls = importlib.import_module(server).Server(root) if server else None
     stages: list[dict[str, Any]] = [{"count": 0, "remarks": []}]
 
     def payload() -> str:
@@ -77,7 +81,9 @@ def interpret(context: ir.Context, interpreter: str, text: str) -> dict[str, Any
         return str(module.get_asm(print_generic_op_form=True, **options))
 
     def watch(diagnostic: ir.Diagnostic) -> bool:
-        if diagnostic.message == COUNT:
+        if calls and (remarks := calls.answer(diagnostic.message)) is not None:
+            stages[-1]["remarks"] += [(remark, "") for remark in remarks]
+        elif diagnostic.message == COUNT:
             stages[-1]["count"] += 1
         elif diagnostic.message != STAGE:
             stages[-1]["remarks"].append((diagnostic.message, str(diagnostic.location)))
@@ -98,6 +104,7 @@ def interpret(context: ir.Context, interpreter: str, text: str) -> dict[str, Any
         fault = [(part.message, str(part.location)) for part in parts]
         # Some ops give the reason for their failure as a remark.
         fault = fault or stages[-1]["remarks"][-1:] or [("it failed", "")]
+        fault = calls.explain(fault) if calls else fault
     for position, stage in enumerate(stages):
         if "text" in stage and (faults := parse(stage["text"], context)[1]):
             return {"stages": stages[:position], "fault": [(f"invalid IR: {faults[0][0][0]}", "")]}

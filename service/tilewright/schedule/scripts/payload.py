@@ -8,6 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import InputError
 from tilewright.frontends.text.extras import drop_tensor_deallocations
 from tilewright.frontends.text.support import check_supported
+from tilewright.ir import build
 from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.bufferization.boundary import TO_BUFFER, TO_TENSOR
 from tilewright.ir.constants import resource_name
@@ -23,12 +24,15 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.entry import callee_name, function_type, functions_by_name, uncalled_functions
+from tilewright.ir.storage import cast
 from tilewright.ir.tags import error_at, written_name
 from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import is_memref
 
 QUOTED_OP = re.compile(r'(?<=")\w+\.[\w.]+(?=")')
 DATA_ATTRIBUTES = ("value", "initial_value")
+# Without a memref, their ops do nothing but give their results.
+PURE_DIALECTS = ("affine.", "arith.", "linalg.", "math.", "scf.", "tensor.")
 
 
 class Payload:
@@ -85,6 +89,16 @@ class Payload:
             return fault
         return None
 
+    def drop_unused(self) -> None:
+        """MLIR's fusions leave copies of whole loop nests behind, for a later pass to erase."""
+        for op in reversed(walk(self._module.operation)):
+            if len(op.results) and not any(map(users, op.results)) and all(map(_is_pure, walk(op))):
+                erase(op)
+
+
+def _is_pure(op: ir.Operation) -> bool:
+    return op.name.startswith(PURE_DIALECTS) and not any(map(is_memref, op.operands))
+
 
 def _weights_in(module: ir.Module) -> list[tuple[ir.Operation, str, ir.Attribute, str]]:
     return [
@@ -103,7 +117,9 @@ def _restore_signature(module: ir.Module, name: str, signature: ir.FunctionType)
     if (now := function_type(function)) == signature:
         return
     calls = (op for op in walk(module.operation) if op.name == "func.call")
-    if not _is_bufferized(signature, now) or name in map(callee_name, calls):
+    if name in map(callee_name, calls) or not _is_bufferized(
+        signature, _returning(function, signature)
+    ):
         hint = "keep its arguments and results, or bufferize without the function boundaries"
         raise error_at(function, f"the entry `{name}` now has the type {now}\n{hint}")
     function.attributes["function_type"] = ir.TypeAttr.get(signature)
@@ -121,6 +137,26 @@ def _restore_signature(module: ir.Module, name: str, signature: ir.FunctionType)
                 if (value := last.operands[number]).type != wanted:
                     tensor = create(TO_TENSOR, [value], [wanted], restrict=unit, writable=unit)
                     last.operands[number] = tensor.result
+
+
+def _returning(function: ir.Operation, signature: ir.FunctionType) -> ir.FunctionType:
+    """Where its results have become its first arguments, it allocates and returns them again."""
+    now, count = function_type(function), len(signature.results)
+    buffers = now.inputs[:count]
+    are_static = all(isinstance(it, ir.MemRefType) and it.has_static_shape for it in buffers)
+    if now.results or len(now.inputs) != count + len(signature.inputs) or not are_static:
+        return now
+    block, results = body(function), []
+    with before(operations(block)[0]):
+        for buffer in map(ir.MemRefType, buffers):
+            results.append(cast(build.alloc(buffer.shape, buffer.element_type), buffer))
+            block.arguments[0].replace_all_uses_with(results[-1])
+            block.erase_argument(0)
+    for last in [op for op in walk(function) if op.name == "func.return"]:
+        with before(last):
+            create("func.return", results)
+        erase(last)
+    return ir.FunctionType.get(now.inputs[count:], buffers, context=now.context)
 
 
 def _is_bufferized(old: ir.FunctionType, new: ir.FunctionType) -> bool:

@@ -15,6 +15,11 @@ from tilewright.frontends.text.source import Edit, Source
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import body, operations, symbol_name, walk
 from tilewright.ir.tags import position
+from tilewright.schedule.scripts.extensions.stand_ins import (
+    name_in_script,
+    replace_by_includes,
+    why_malformed,
+)
 from tilewright.schedule.scripts.spellings import ANY, BACK_END_PATTERN, respell
 from tilewright.schedule.scripts.support import UNKNOWN, lowers_to_llvm, why_refused
 from tilewright.strategy.scripts import COMMENT, script_error
@@ -24,7 +29,7 @@ MAIN = "__transform_main"
 NAMED, UNNAMED = "transform.named_sequence", "transform.sequence"
 FORM = f"write `{NAMED} @{MAIN}(%root: {ANY}) {{...}}`"
 # Neither a type nor an attribute.
-OP_NAME = re.compile(r"(?<![!#\w.])transform\.(?!readonly|consume|with_named)[\w.]+")
+OP_NAME = re.compile(r"(?<![!#\w.])transform(?:_ext)?\.(?!readonly|consume|with_named)[\w.]+")
 BLOCK_ARGUMENTS = re.compile(r"\^\w+\s*\(([^()]+)\)")
 GENERIC_OP = re.compile(r'"(\w+\.[\w.]+)"\s*\(')
 UNKNOWN_OP = re.compile(r"unknown op `([^`]+)`")
@@ -52,7 +57,7 @@ class ParsedScript:
 
     def source_of(self, op: ir.Operation) -> ScriptOp:
         line, column = position(op)
-        return ScriptOp(self.script, op.name, line or 1, column or 1)
+        return ScriptOp(self.script, name_in_script(op), line or 1, column or 1)
 
     def patterns_left_out(self) -> list[tuple[int, str]]:
         """Their lines and their names."""
@@ -84,7 +89,7 @@ def parse_script(script: Script) -> ParsedScript:
     parsed = ParsedScript(script, module, entry, ops[:end], next(iter(ops[end:]), None))
     left_out = {position(inner) for op in ops[end:] for inner in walk(op)}
     for op in walk(module.operation):
-        if position(op) not in left_out and (reason := why_refused(op)):
+        if position(op) not in left_out and (reason := why_refused(op) or why_malformed(op)):
             raise parsed.source_of(op).error(reason)
     return parsed
 
@@ -110,7 +115,7 @@ def _parse(text: str) -> ir.Module:
     locations.take(source, literals)
     respell(source)
     if parts:
-        _wrap(source)
+        _wrap(source, replace_by_includes(source, literals))
     elif f'"{NAMED}"' not in literals.restored(source.text):
         raise InputError.at("strategy", f"this MLIR holds no transform script\n{FORM}")
     literals.restore()
@@ -123,12 +128,12 @@ def _parse(text: str) -> ir.Module:
     return parsing.parse(source, list(filter(context.is_registered_operation, names)))
 
 
-def _wrap(source: Source) -> None:
+def _wrap(source: Source, declarations: str) -> None:
     """Puts the sequences into a module, and one without a name into the entry point."""
     spans = extras.script_spans(source)
     edits = [
         Edit(spans[0][0], spans[0][0], "module attributes {transform.with_named_sequence} {"),
-        Edit(spans[-1][1], spans[-1][1], "}"),
+        Edit(spans[-1][1], spans[-1][1], f"{declarations} }}"),
     ]
     for start, end in spans:
         if source.text.startswith(UNNAMED, start):

@@ -16,14 +16,17 @@ from tilewright.ir.edit import (
 )
 from tilewright.ir.tags import position
 from tilewright.protocol import StepReport
+from tilewright.schedule.scripts.extensions import serving
+from tilewright.schedule.scripts.extensions.stand_ins import CALLING
 from tilewright.schedule.scripts.payload import Payload
 from tilewright.schedule.scripts.reading import ParsedScript, ScriptOp, parse_script
-from tilewright.schedule.scripts.watching import BACK_END_DOES, FINDS, OP_HANDLE, PRINT, watched
+from tilewright.schedule.scripts.spellings import OP_HANDLE
+from tilewright.schedule.scripts.watching import BACK_END_DOES, FINDS, PRINT, watched
 from tilewright.settings import limits
 from tilewright.strategy.scripts import line_in_file
 from tilewright.strategy.steps import Script
 
-REWRITES = re.compile(r"transform\.(structured|loop)\.(?!match|hoist|\w+_sizes).*")
+REWRITES = re.compile(r"transform\.(structured|loop)\.(?!match|hoist|get_|\w+_sizes).*")
 PLACE = re.compile(r'"(ir|script)":(\d+):(\d+)')
 NO_MATCH = "matches no op"
 MOST_REMARKS = 10
@@ -60,6 +63,8 @@ def run_script(
         if fault and op is ops[-1]:
             message = f"makes what cannot be compiled: {fault.diagnostics[0].message}"
             raise culprit.error(message, type(fault))
+        if op is ops[-1] and any(it.applied for it in reports):
+            payload.drop_unused()
         yield op, report
 
 
@@ -115,6 +120,8 @@ def _interpret(parsed: ParsedScript, payload: Payload, count: int) -> Any:
         "interpreter": f"transform-interpreter{{{options}}}",
         "text": f"module {{\n{payload.text}\n{script}\n}}",
     }
+    if CALLING in script:
+        job["server"] = serving.__name__
     return trial.judge(job) if trial.judge else rehearsal.answer(job, new_context())
 
 

@@ -6,10 +6,15 @@ from tilewright.frontends.text.scanner import WORD_START
 from tilewright.frontends.text.source import Source
 
 ANY = "!transform.any_op"
+OP_HANDLE = re.compile(r'!transform\.(?:any_op|op<"([\w.]+)">)')
+# The wheel has these patterns of MLIR's only under a name of its own.
+LAYOUT_PROPAGATION = "transform.apply_patterns.iree.bubble_pack_unpack"
 OP = rf"{WORD_START}(?:transform\.)?"
 VALUE = r"%[\w$.#-]+"
 # The op and its operand, before a list of sizes that had no keyword until MLIR 19.
 TILE = rf"{OP}structured\.tile(?:_using_for)?\s+({VALUE})\s*(?=\[)"
+FUSE = rf"({OP}structured\.fuse\s+{VALUE})\s*"
+SIZES, ORDER = (rf"\s*tile_{key}\s*=\s*(\[[^\]]*\])\s*" for key in ("sizes", "interchange"))
 OLD_VECTOR_OPS = (
     r"lower_(?:contraction|multi_reduction|transfer|transpose|shape_cast|masks|masked_transfers)"
     r"|transfer_permutation_patterns|split_transfer_full_partial|transfer_to_scf"
@@ -24,6 +29,11 @@ BACK_END_PATTERN = re.compile(
 REWRITES = [
     (r"!pdl\.operation\b", ANY),
     (TILE, r"transform.structured.tile_using_for \1 tile_sizes "),
+    # Until MLIR 22, the lists of a `fuse` had no keyword, or were attributes.
+    (rf"{FUSE}(?=\[)", r"\1 tile_sizes "),
+    (rf"{FUSE}\{{{SIZES}\}}", r"\1 tile_sizes \2"),
+    (rf"{FUSE}\{{{SIZES},{ORDER}\}}", r"\1 tile_sizes \2 interchange \3"),
+    (rf"{FUSE}\{{{ORDER},{SIZES}\}}", r"\1 tile_sizes \3 interchange \2"),
     (rf"{OP}structured\.masked_vectorize\b", "transform.structured.vectorize"),
     (
         rf"{OP}get_closest_isolated_parent\s+({VALUE})",
@@ -46,6 +56,7 @@ REWRITES = [
         r"\1 {\2}",
     ),
     (rf"{BACK_END_PATTERN.pattern}(?:\s+\w+\s*=\s*\d+)?", ""),
+    (rf"{OP}apply_patterns\.linalg\.data_layout_propagation\b", LAYOUT_PROPAGATION),
     # The wheel lacks MLIR's debugging ops.
     (
         rf'{OP}debug\.emit_remark_at\s+({VALUE})\s*,\s*("\d+")(?=\s*:\s*!transform\.(any_)?op\b)',

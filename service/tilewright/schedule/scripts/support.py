@@ -4,6 +4,7 @@ import re
 
 from iree.compiler import ir
 
+from tilewright.schedule.scripts.spellings import LAYOUT_PROPAGATION
 from tilewright.settings import limits
 
 PASS = "transform.apply_registered_pass"
@@ -58,6 +59,6 @@ def why_refused(op: ir.Operation) -> str | None:
     if unrolls and ir.IntegerAttr(op.attributes["factor"]).value > limits().max_ops:
         return f"would make more ops than {limits().describe('max_ops')}\nunroll less"
     for start, hint in REFUSED.items():
-        if op.name.startswith(start) and op.name != REMARK:
+        if op.name.startswith(start) and op.name not in (REMARK, LAYOUT_PROPAGATION):
             return f"is not supported\n{hint}"
     return None

@@ -18,14 +18,17 @@ from tilewright.ir.edit import (
     walk,
 )
 from tilewright.ir.tags import position
+from tilewright.schedule.scripts.extensions.stand_ins import define_sequences, name_in_script
 from tilewright.schedule.scripts.reading import parse_script
-from tilewright.schedule.scripts.spellings import ANY
+from tilewright.schedule.scripts.spellings import ANY, OP_HANDLE
 from tilewright.schedule.scripts.support import LEFT_TO_THE_BACK_END, REMARK, pass_name
 from tilewright.strategy.steps import Script
 
 # These find ops. The others work on those of their first operand.
-FINDS = re.compile(r"transform\.(structured\.match|get_\w+|collect_matching|select)")
-OP_HANDLE = re.compile(r'!transform\.(?:any_op|op<"([\w.]+)">)')
+FINDS = re.compile(
+    r"transform\.(structured\.match|(structured\.)?get_\w+|collect_matching|select)"
+    r"|transform_ext\.(filter_\w+|get_fusion_roots)"
+)
 PRINT = "transform.print"
 BACK_END_DOES = "the back end takes the place of"
 
@@ -42,7 +45,7 @@ def watched(script: Script, count: int) -> str:
             root = body(parsed.entry).arguments[0]
             around = create("transform.get_parent_op", [root], [ir.Type.parse(ANY)]).result
         for op in parsed.ops[:count]:
-            finds = FINDS.fullmatch(op.name)
+            finds = FINDS.fullmatch(name_in_script(op))
             handles: list[ir.Value] = list(op.results) if finds else list(op.operands)
             with after(op):
                 _remark(around, rehearsal.STAGE)
@@ -58,6 +61,7 @@ def watched(script: Script, count: int) -> str:
             if op.name == REMARK:
                 _remark_once_each(op)
             erase(op)
+        define_sequences(parsed.module)
         return str(parsed.module.operation.get_asm(enable_debug_info=True, use_local_scope=True))
 
 

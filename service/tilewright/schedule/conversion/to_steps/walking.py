@@ -33,8 +33,8 @@ def read_all(reader: Reader) -> None:
 def _read(reader: Reader, ops: Sequence[ir.Operation]) -> None:
     for op in ops:
         source = reader.script.source_of(op)
-        translate = TRANSLATIONS.get(op.name.removeprefix("transform."))
-        if translate is None and housekeeping.NEED_NO_STEP.fullmatch(op.name):
+        translate = TRANSLATIONS.get(source.name.removeprefix("transform."))
+        if translate is None and housekeeping.NEED_NO_STEP.fullmatch(source.name):
             translate = housekeeping.without_step
         if translate is None:
             raise source.error(f"has no step\n{AS_IT_IS}")
