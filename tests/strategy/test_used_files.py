@@ -35,7 +35,10 @@ def test_a_request_carries_the_files_and_no_path_is_read(folder, monkeypatch):
     ("inner", "message"),
     [
         ("steps:\n  - tile: {sizes: [-1]}", "`use` of `parts/inner.yaml`, line 2: step 1"),
-        ("steps: [decompose]", "step 1 (decompose in `parts/inner.yaml`) cannot apply"),
+        (
+            "steps:\n- decompose",
+            "step 1 (decompose in `parts/inner.yaml`, line 2) cannot apply",
+        ),
         ("steps: [{use: {strategy: ../parts/blocks.yaml}}]", "goes round in a cycle"),
         ("steps: []\nlowering: {contraction: dot}", "`lowering` holds for a whole program"),
         ("steps: [" + "{use: {strategy: auto}}, " * 70 + "]", "over 64 of `use`"),

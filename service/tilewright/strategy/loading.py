@@ -23,6 +23,7 @@ from tilewright.strategy.parameters import (
 from tilewright.strategy.steps import Auto, Greedy, Script, Step, Use
 from tilewright.strategy.used_files import (
     FILES_KEY,
+    IN_USED_FILE,
     MOST_FILES,
     TEXT_KEY,
     is_file_name,
@@ -102,7 +103,8 @@ def expand(use: Use, provided: Parameters, files: Mapping[str, str]) -> Strategy
         message = f"`{use.strategy}` has no parameter {quote(name)}\n{hint}"
         raise InputError.at("strategy", message, *use.position("params"))
     for node, _ in _nodes(strategy, ()):
-        node.place({None: use.position()})
+        in_file = node.position() if is_file_name(use.strategy) else use.places.get(IN_USED_FILE)
+        node.place({None: use.position(), IN_USED_FILE: in_file or (None, None)})
     return strategy
 
 

@@ -13,6 +13,8 @@ from tilewright.strategy.library import FILE_SUFFIXES
 # A strategy's text with the files that it uses, as `{"yaml": TEXT, "files": {NAME: TEXT}}`.
 TEXT_KEY, FILES_KEY = "yaml", "files"
 MOST_FILES = 64
+# Among the places of a step that a `use` stands for: where the used file has it.
+IN_USED_FILE = "in the used file"
 
 
 def is_file_name(name: object) -> bool:

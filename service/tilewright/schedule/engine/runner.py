@@ -28,7 +28,7 @@ from tilewright.strategy import Step, Strategy, expand
 from tilewright.strategy.formulas import with_values
 from tilewright.strategy.parameters import built_ins
 from tilewright.strategy.steps import Auto, Fuse, Greedy, Mark, Script, Tile, Use
-from tilewright.strategy.used_files import is_file_name
+from tilewright.strategy.used_files import IN_USED_FILE, is_file_name
 from tilewright.strategy.values import quote
 from tilewright.targets import Target
 
@@ -98,7 +98,7 @@ class Runner:
             outer = self.used_file
             self.used_file = step.strategy if is_file_name(step.strategy) else outer
             for part in steps_of_use(step, steps, number, in_chain=in_chain, taken=taken):
-                part.place({None: step.position()})
+                part.place({**part.places, None: step.position()})
                 self.run(part, number)
             self.used_file = outer
             return
@@ -156,6 +156,8 @@ class Runner:
     def _application(self, step: Step, number: int) -> Application:
         report = StepReport(step=step.kind, line=step.position()[0])
         within = f" in {quote(self.used_file)}" if self.used_file else ""
+        if line := step.places.get(IN_USED_FILE, (None, None))[0]:
+            within += f", line {line}"
         title = f"step {number} ({step.kind}{within})"
         return Application(self.module, step, title, report, self.target, self.threads)
 
