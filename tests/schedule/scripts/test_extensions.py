@@ -196,8 +196,45 @@ def test_results_become_arguments_and_the_entry_keeps_its_signature():
     assert ") -> tensor<8x20xf32> {" in result.ir
 
 
+def test_a_factor_of_bf16_is_packed_in_pairs():
+    a, b, c = "tensor<2x3x4xbf16>", "tensor<2x4x5xbf16>", "tensor<3x5xf32>"
+    program = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) -> {c} {{
+  %r = linalg.batch_reduce_matmul ins(%a, %b : {a}, {b}) outs(%c : {c}) -> {c}
+  return %r : {c}
+}}"""
+    text = script(match("%x", "linalg.batch_reduce_matmul"), tpp("pack_ext", "%x", "%p"))
+    assert f"{a}, tensor<2x2x5x2xbf16>" in check(program, text).ir
+
+
+def test_a_later_pattern_and_a_later_option():
+    whole, part, row = "tensor<6x8xf32>", "tensor<3x8xf32>", "tensor<8x2xf32>"
+    program = f"""func.func @f(%a: {whole}, %b: {part}, %w: {row}, %o: tensor<3x2xf32>)
+    -> tensor<3x2xf32> {{
+  %s = tensor.extract_slice %a[2, 0] [3, 8] [1, 1] : {whole} to {part}
+  %d = linalg.sub ins(%s, %b : {part}, {part}) outs(%b : {part}) -> {part}
+  %r = linalg.matmul ins(%d, %w : {part}, {row}) outs(%o : tensor<3x2xf32>) -> tensor<3x2xf32>
+  return %r : tensor<3x2xf32>
+}}"""
+    morph = 'transform.apply_registered_pass "linalg-morph-ops" with options = {{{}}} to {}'
+    text = script(
+        FUNCTION,
+        "%g = " + morph.format('"named-to-generic" = true', "%f : (!op) -> !op"),
+        """transform.apply_patterns to %g {
+          transform.apply_patterns.linalg.data_layout_propagation
+          transform.apply_patterns.linalg.extract_slice_sinking
+        } : !op""",
+        "%h = " + morph.format('"generic-to-category" = true', "%g : (!op) -> !op"),
+        "transform.apply_cse to %h : !op",
+    )
+    ir = check(program, text).ir
+    assert re.search(r"elementwise_kind<sub>.*-> tensor<6x8xf32>", ir)
+    assert re.search(r"linalg.contract .*-> tensor<6x2xf32>\n.*extract_slice .*\[2, 0\]", ir)
+
+
 TRANSPOSE = generic(["3x3xf32", "3x3xf32"], ["j, i", "i, j"], COPY)
+TOO_WIDE = convolution("nhwc_hwcf", ["1x4x9x2", "1x1x2x3", "1x4x4x3"])
 WRONG = [
+    (TOO_WIDE, tpp("collapse", "%x [[0], [1], [2], [3], [4, 5, 6]]", "%p"), "may not cover all"),
     (DENSE, tpp("pack_ext", "%x blocking_factors = [2, 3, 3]", "%p"), "3 does not divide .* 20"),
     (DENSE, tpp("pack_ext", "%x blocking_factors = [2]", "%p"), "takes 3 factors, not 1"),
     (DENSE, tpp("pack_ext", "%x blocking_factors = [2.0]", "%p"), "needs a list of integers"),
@@ -216,7 +253,8 @@ WRONG = [
 
 @pytest.mark.parametrize(("program", "op", "said"), WRONG, ids=[said for *_, said in WRONG])
 def test_a_refusal_names_the_op_its_line_and_the_cause(program, op, said):
-    found = match("%x", "linalg.generic" if program is TRANSPOSE else "linalg.matmul")
+    kind = "linalg.matmul" if program is DENSE else re.search(r"linalg\S+", program)[0]
+    found = match("%x", kind)
     fault = refusal(program, script(found, op))
     name = re.search(r"transform[\w.]+", op)[0]
     assert fault.line == 5

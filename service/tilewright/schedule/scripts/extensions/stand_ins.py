@@ -8,6 +8,7 @@ from tilewright.frontends.text.literals import Literals
 from tilewright.frontends.text.scanner import WORD_START, Scanner, split_at_commas
 from tilewright.frontends.text.source import Edit, Source
 from tilewright.ir.edit import attributes_of, erase, operations, symbol_name, walk
+from tilewright.schedule.scripts.extensions.later.splitting import make_ops_of_their_own
 from tilewright.schedule.scripts.extensions.table import EXTENSIONS, OPS, PARAMS
 from tilewright.schedule.scripts.spellings import ANY, OP_HANDLE, VALUE
 from tilewright.schedule.scripts.support import REMARK
@@ -26,6 +27,7 @@ TARGET, PARAM, APPLY, DONE = "target", "param", "apply", "done"
 
 def replace_by_includes(source: Source, literals: Literals) -> str:
     """Returns the declarations of what they include."""
+    make_ops_of_their_own(source, literals)
     edits, declarations = [], []
     for number, head in enumerate(HEAD.finditer(source.text)):
         name = literals.value_of(head[0]) if head[0].startswith('"') else head[0]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tilewright.schedule.scripts.extensions.call import Function, each, those
+from tilewright.schedule.scripts.extensions.later import categories, sinking, splitting
 from tilewright.schedule.scripts.extensions.lighthouse import buffers, filters, tile_sizes
 from tilewright.schedule.scripts.extensions.tpp import collapsing, packing, products
 from tilewright.schedule.scripts.spellings import ANY, LAYOUT_PROPAGATION
@@ -59,4 +60,6 @@ EXTENSIONS = {
     "transform.buddy.hoist_static_alloc": Extension(
         then=f"transform.iree.hoist_static_alloc %target : ({ANY}) -> ()", gives=None
     ),
+    splitting.SINKING: Extension(each(sinking.sink_slices), gives=None),
+    splitting.TO_CATEGORY: Extension(each(categories.to_category), consumes=True),
 }

@@ -67,6 +67,10 @@ def _layout(view: Structured, operand: int, groups: Groups) -> list[tuple[Affine
     is_idle = [sizes[loop] == 1 and len(groups[group_of[loop]]) > 1 for loop in view.loops]
     busy = [0 if is_idle[loop] else loop_index(loop) for loop in view.loops]
     results = [it if it.loop is not None else it.at(busy) for it in view.maps[operand]]
+    for old, new, extent in zip(view.maps[operand], results, shape_of(value.type), strict=True):
+        if new != old and new.loop is not None and (extent is None or extent != sizes[new.loop]):
+            hint = "slice it to the static size that is read"
+            raise Refusal(f"the windows may not cover all of operand {operand}", hint)
     renumbered = [loop_index(group_of[loop]) for loop in view.loops]
     layout = []
     dimensions = zip(results, shape_of(value.type), strict=True)
@@ -77,7 +81,7 @@ def _layout(view: Structured, operand: int, groups: Groups) -> list[tuple[Affine
         elif set(extents) == {1} and all(is_idle[loop] for it in indices for loop in it.loops):
             is_whole = all(is_idle[loop] for loop in groups[number])
             layout.append((loop_index(number) if is_whole else Affine.of(0), len(indices)))
-        elif _spans(indices, extents, groups[number], sizes):
+        elif _spans(indices, groups[number], sizes):
             layout.append((loop_index(number), len(indices)))
         else:
             loops = groups[number]
@@ -93,15 +97,10 @@ def _merged_group(index: Affine, groups: Groups) -> int | None:
     return next(merged, None)
 
 
-def _spans(
-    indices: Map, extents: tuple[int | None, ...], group: list[int], sizes: list[int | None]
-) -> bool:
+def _spans(indices: Map, group: list[int], sizes: list[int | None]) -> bool:
     """Whether these dimensions are the group's loops in their order, but for those of one trip."""
     loops = [index.loop for index in indices]
-    if loops != [loop for loop in group if sizes[loop] != 1 or loop in loops]:
-        return False
-    pairs = zip(loops, extents, strict=True)
-    return all(loop is not None and extent in (None, sizes[loop]) for loop, extent in pairs)
+    return loops == [loop for loop in group if sizes[loop] != 1 or loop in loops]
 
 
 def _is_dense(type_: ir.Type) -> bool:

@@ -12,6 +12,7 @@ from tilewright.ir.ops.packing import Tiling
 from tilewright.ir.structured import Structured, body_of, make_generic, structured
 from tilewright.ir.types import element_type, shape_of
 from tilewright.schedule.scripts.extensions.call import Call, integer_list
+from tilewright.schedule.scripts.extensions.tpp.products import is_matmul
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,11 @@ BLOCKINGS = {
 
 def pack(op: ir.Operation, call: Call) -> ir.Operation:
     view, blocking = structured(op), BLOCKINGS.get(op.name)
+    if view and blocking is None and is_matmul(op) and _is_bf16(view):
+        return _pack_pairs(view)
     if view is None or blocking is None:
-        raise Refusal("it has no blocked layout", f"match one of {', '.join(BLOCKINGS)}")
+        hint = f"match one of {', '.join(BLOCKINGS)}, or another product of bf16"
+        raise Refusal("it has no blocked layout", hint)
     factors = _factors(view, blocking, integer_list(call.attributes.get("blocking_factors")))
     loops = {letter: loop_index(number) for number, letter in enumerate(blocking.new_loops)}
     renumbered = [loops[letter] for letter in blocking.loops]
@@ -59,9 +63,36 @@ def pack(op: ir.Operation, call: Call) -> ir.Operation:
     return product
 
 
-def _factors(view: Structured, blocking: Blocking, given: list[int]) -> dict[str, int]:
+def _is_bf16(view: Structured) -> bool:
+    return all(str(element_type(value.type)) == "bf16" for value in view.inputs)
+
+
+def _pack_pairs(view: Structured) -> ir.Operation:
+    """The VNNI layout: the second factor has each two neighbours along the sum side by side."""
+    _require_static_tensors(view)
+    last, loops = view.loop_count - 1, [index.loop for index in view.maps[1]]
+    size = view.static_sizes()[last] or 0
+    if last not in view.reduction_loops or last not in loops[:-1] or size % 2:
+        hint = "its last loop must be a sum of even length, along which that factor has rows"
+        raise Refusal("its second factor cannot be stored in pairs", hint)
+    pairs = _pack(view.inputs[1], Tiling(list(range(len(loops))), [loops.index(last)]), [2])
+    within = loop_index(last + 1)
+    indices = [*map(loop_index, range(last)), loop_index(last) * 2 + within]
+    left = tuple(index.at(indices) for index in view.maps[0])
+    maps = [left, (*view.maps[1], within), view.maps[2]]
+    factors, sums = [view.inputs[0], pairs], [*view.reduction_loops, last + 1]
+    product = make_generic(factors, view.outputs, maps, last + 2, sums, body_of(view))
+    replace(view.op, [product.result])
+    return product
+
+
+def _require_static_tensors(view: Structured) -> None:
     if not view.on_tensors or any(None in shape_of(operand.type) for operand in view.operands):
         raise Refusal("its operands are not tensors of static sizes", "use `structured.pack`")
+
+
+def _factors(view: Structured, blocking: Blocking, given: list[int]) -> dict[str, int]:
+    _require_static_tensors(view)
     if len(given) != len(blocking.blocked):
         count = len(blocking.blocked)
         raise Refusal(f"it takes {count} factors, not {len(given)}", "change `blocking_factors`")

@@ -42,6 +42,13 @@ def _product(op: ir.Operation) -> Structured | None:
     return view if found and found.is_sum_of_products else None
 
 
+def is_plain_product(view: Structured) -> bool:
+    """Whether its body is the one that MLIR gives a named product."""
+    found = contraction(view) if _product(view.op) else None
+    casts = [[cast.name for cast in chain] for chain in found.casts] if found else None
+    return casts is not None and all(len(it) <= 1 and set(it) <= SIGNED_CASTS for it in casts)
+
+
 def is_matmul(op: ir.Operation) -> bool:
     """Whether it has loops m, n and k."""
     if (view := _product(op)) is None:
@@ -93,8 +100,7 @@ def _rewrite(view: Structured, name: str) -> ir.Operation:
 
 
 def _check(view: Structured, name: str, outer: int) -> None:
-    found = contraction(view) if _product(view.op) else None
-    if not found or any(len(it) > 1 or {c.name for c in it} - SIGNED_CASTS for it in found.casts):
+    if not is_plain_product(view):
         raise Refusal(f"it does not multiply and add as `{name}` does", "match a product")
     letters, wanted = FORMS[name]
     for results, dimensions in zip(view.maps, wanted, strict=True):
