@@ -138,3 +138,17 @@ def test_halves_are_summed_in_single_precision(tmp_path):
     )
     ones = np.ones((1, 1, 1, 3000), np.float16)
     assert_matches_source(frontends.load(onnx_file(tmp_path, graph)), ones, ones.mT)
+
+
+@pytest.mark.parametrize(
+    "between", ["w = Identity(p)", "c = Cast<to = 10>(p) l = Less(s, s) w = Where(l, s, c)"]
+)
+def test_an_attention_in_f16_keeps_weights_that_f16_cannot_hold(tmp_path, between):
+    graph = (
+        "(float16[1, 512] s, float16[512, 1] v) => (float16[1, 1] y)"
+        f" {{p = Softmax(s) {between} y = MatMul(w, v)}}"
+    )
+    scores, values = np.full((1, 512), -18, np.float16), np.full((512, 1), 60000, np.float16)
+    scores[0, 0] = values[0, 0] = 0
+    found = compiled(onnx_file(tmp_path, graph))(scores, values)
+    np.testing.assert_allclose(found, 511 * 60000 * np.exp(-18), rtol=1e-3)

@@ -74,7 +74,8 @@ class Node:
         return len(self.shape(value))
 
     def element(self, value: str) -> int:
-        return int(self._known.types[value].tensor_type.elem_type)
+        """0 if its type is unknown."""
+        return int(self._known.types.get(value, onnx.TypeProto()).tensor_type.elem_type)
 
     def dtype(self, value: str) -> np.dtype[Any]:
         return np.dtype(helper.tensor_dtype_to_np_dtype(self.element(value)))

@@ -4,6 +4,7 @@ from tilewright.frontends.onnx.rules import (  # noqa: F401 - each registers its
     axes,
     corrections,
     fourier,
+    halves,
     integers,
     products,
     quantization,

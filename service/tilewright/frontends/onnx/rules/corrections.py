@@ -7,27 +7,8 @@ from onnx import TensorProto
 
 from tilewright.frontends.expansion.scalars import apply, elementwise
 from tilewright.frontends.onnx.nodes import Node, rewrites
+from tilewright.frontends.onnx.rules.halves import HALVES
 from tilewright.ir.types import element_type
-
-HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
-
-
-@rewrites(
-    *("AveragePool", "GlobalAveragePool", "GlobalLpPool", "InstanceNormalization", "LRN"),
-    *("LogSoftmax", "LpNormalization", "LpPool", "Softmax", "CumSum", "BatchNormalization"),
-    *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSum"),
-    *("ReduceSumSquare", "MeanVarianceNormalization", "Attention", "GridSample", "Resize"),
-)
-def _in_single_precision(node: Node) -> list[str] | None:
-    """The passes would round each of its steps."""
-    if node.element(node.input(0)) not in HALVES or len(node.proto.output) > 1:
-        return None
-    inputs = [
-        node.cast(it, TensorProto.FLOAT) if it and node.element(it) in HALVES else it
-        for it in node.proto.input
-    ]
-    result = node.op(node.proto.op_type, *inputs, **node.attributes)
-    return [node.cast(result, node.element(node.input(0)))]
 
 
 @rewrites("ReduceMax", "ReduceMin")
