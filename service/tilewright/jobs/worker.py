@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 
 # How soon a worker notices a job from another process. Its own server wakes it at once.
 _POLLING_INTERVAL_S = 0.2
+# DBOS polls each queue by itself, which at that rate would take a tenth of a core from benchmarks.
+_UNWOKEN_POLLING_INTERVAL_S = 10
 
 
 @dataclass
@@ -43,6 +45,12 @@ class Worker:
         if queue in self.queues:
             with suppress(dbos_error.DBOSException):  # It is shutting down.
                 DBOS.wake_queue(queue)
+
+    def watch_queues_until(self, stopped: threading.Event, engine: sa.Engine) -> None:
+        while not stopped.wait(_POLLING_INTERVAL_S):
+            with suppress(sa.exc.SQLAlchemyError):  # The upkeep logs an outage.
+                for queue in internals.queues_with_jobs(engine):
+                    self.wake(queue)
 
 
 def run_until_stopped() -> None:
@@ -75,7 +83,7 @@ def running(
         staging = Staging(blobs, settings.data_dir / f"files-{worker_id}")
         running_here = workflow.register(server, staging, engine, settings, on_end)
         _register_queues(engine, queues)
-        internals.set_own_concurrency(slots)
+        internals.configure_own_queues(slots, _UNWOKEN_POLLING_INTERVAL_S)
         code_digest()  # Of the code that the fork server is loading, whatever is installed later.
         server.wait_until_ready()
         child.require_working_children(server, settings.lock_dir)
@@ -87,6 +95,9 @@ def running(
         DBOS.launch()
         threading.Thread(target=upkeep.run_until, args=[stopped, running_here], daemon=True).start()
         threading.Thread(target=upkeep.expire_until, args=[stopped, blobs], daemon=True).start()
+        threading.Thread(
+            target=worker.watch_queues_until, args=[stopped, engine], daemon=True
+        ).start()
         _announce(worker_id, cpu, gpus)
         try:
             yield worker

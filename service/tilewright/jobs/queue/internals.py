@@ -21,16 +21,27 @@ _SUCCESS = '{"status":200,'
 _read_queue = SystemDatabase.get_queue
 
 
-def set_own_concurrency(by_queue: Mapping[str, int]) -> None:
-    """DBOS reads the number from the queue's row at every poll, and all workers share that row."""
+def configure_own_queues(slots: Mapping[str, int], polling_interval_s: float) -> None:
+    """DBOS reads these from the queue's row at every poll, and all workers share that row."""
 
-    def with_own_concurrency(*arguments: Any, **options: Any) -> Queue | None:
+    def with_own_settings(*arguments: Any, **options: Any) -> Queue | None:
         queue = _read_queue(*arguments, **options)
-        if queue is not None and queue.name in by_queue:
-            queue._worker_concurrency = by_queue[queue.name]
+        if queue is not None and queue.name in slots:
+            queue._worker_concurrency = slots[queue.name]
+            queue._polling_interval_sec = polling_interval_s
         return queue
 
-    SystemDatabase.get_queue = with_own_concurrency  # type: ignore[method-assign]
+    SystemDatabase.get_queue = with_own_settings  # type: ignore[method-assign]
+
+
+def queues_with_jobs(engine: sa.Engine) -> list[str]:
+    # SQLite uses DBOS's partial index only for a query that repeats its condition.
+    statement = sa.text(
+        f"SELECT DISTINCT queue_name FROM {_qualified(engine, 'workflow_status')} "
+        "WHERE status IN ('ENQUEUED', 'PENDING') AND status = 'ENQUEUED'"
+    )
+    with engine.connect() as connection:
+        return list(connection.execute(statement).scalars())
 
 
 def requeue(engine: sa.Engine, job_id: str, worker_id: str) -> None:
