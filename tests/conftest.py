@@ -1,3 +1,4 @@
+import gc
 import shutil
 import uuid
 
@@ -21,3 +22,10 @@ def cache_dir(caches):
         patch.setenv("TILEWRIGHT_CACHE_DIR", str(folder))
         yield folder
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_garbage_collections():
+    """Else each would go over all that is loaded, PyTorch included, which takes a second."""
+    gc.collect()
+    gc.freeze()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_info
@@ -46,7 +47,9 @@ def test_the_kernel_numpy_and_the_peaks_get_the_same_threads(monkeypatch):
     seen = set()
 
     def peer():
-        seen.update(it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas")
+        # Other tests may have loaded SciPy, which has a BLAS of its own.
+        pools = (it for it in threadpool_info() if Path(it["filepath"]).parent.name == "numpy.libs")
+        seen.update(it["num_threads"] for it in pools)
 
     monkeypatch.setattr(benchmark, "numpy_peer", lambda *_: peer)
     monkeypatch.setattr(probes, "gflops", lambda _, count, target: seen.add(count))
