@@ -23,6 +23,8 @@ OnProgress = Callable[[Progress], None]
 
 def send(kind: str, request: BaseModel, where: Where, progress: OnProgress | None = None) -> Reply:
     """Without `progress`, a long compilation shows its own."""
+    if where.server is None:
+        child.local_server(kind)
     if isinstance(request, ProgramRequest):
         request = without_pickles(request)
     elif isinstance(request, ExportRequest):

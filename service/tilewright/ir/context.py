@@ -2,6 +2,7 @@
 
 import sys
 import types
+from typing import Any
 
 from iree.compiler import ir
 from iree.compiler.passmanager import PassManager
@@ -9,13 +10,21 @@ from iree.compiler.passmanager import PassManager
 from tilewright.errors import InternalError
 from tilewright.ir.edit import copy_attributes
 
+# To load all of the wheel's dialects takes ten times as long, and slows each canonicalization.
+_DIALECTS = (
+    *("affine", "arith", "bufferization", "cf", "complex", "func", "gpu", "linalg"),
+    *("llvm", "math", "memref", "nvvm", "scf", "tensor", "ub", "vector"),
+)
+
 # The bindings ship no module for these dialects, and would search for one at each use of an op.
 for _name in ("iree.compiler.dialects.bufferization", "iree.compiler.dialects.ub"):
     sys.modules.setdefault(_name, types.ModuleType(_name))
 
 
-def new_context() -> ir.Context:
-    context = ir.Context()
+def new_context(*, for_any_dialect: bool = False) -> ir.Context:
+    """The parser loads what else it meets. Other projects' passes may count on having it all."""
+    options: dict[str, Any] = {} if for_any_dialect else {"load_on_create_dialects": _DIALECTS}
+    context = ir.Context(**options)
     # A thread pool does not survive the fork that starts a job.
     context.enable_multithreading(False)
     return context

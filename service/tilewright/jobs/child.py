@@ -46,7 +46,7 @@ def run(
         task = Task.of(kind, request)
         if (program := program_of(request)) and program.blobs():
             raise InputError.at("request", "only a server has blobs\nname the file, or a --server")
-        server = _local_server(kind)
+        server = local_server(kind)
         # While the fork server starts.
         files = Files.named_by(program)
         files.scope()
@@ -116,7 +116,8 @@ async def _no_crew(_: str) -> tuple[str, str]:
 
 
 @functools.cache
-def _local_server(kind: str) -> ForkServer:
+def local_server(kind: str) -> ForkServer:
+    """It loads the compiler while the caller goes on."""
     server = start_fork_server(kind)
     atexit.register(server.close)
     return server

@@ -34,14 +34,13 @@ def prepare(*kinds: str) -> None:
         importlib.import_module("tilewright.tuning")
     if any(KINDS[kind].runs_kernels for kind in kinds):
         with workshop.using(workshop.Workshop()):
-            # Few requests call through numba, so a single command does not load it in advance.
-            pipeline.warm_up(with_numba=len(kinds) > 1)
+            pipeline.warm_up(for_many_requests=len(kinds) > 1)
 
 
 def serve(channel: Channel) -> None:
     kind, request_json = channel.receive()
     if kind == "trial":
-        faults = rehearsal.answer(json.loads(request_json), new_context())
+        faults = rehearsal.answer(json.loads(request_json), new_context(for_any_dialect=True))
         channel.send("result", json.dumps(faults))
         return
     frontends.files.are_the_callers_own = False

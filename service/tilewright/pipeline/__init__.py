@@ -6,6 +6,7 @@ import gc
 from tilewright import runtime, targets
 from tilewright.bench import probes
 from tilewright.bench.benchmark import Exclusive
+from tilewright.frontends.text.defined_ops import built_in_definitions
 from tilewright.frontends.text.known_ops import load_dialects
 from tilewright.ir.declared import Interface
 from tilewright.ir.entry import find_entry
@@ -45,6 +46,8 @@ def compile(
 def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     transformation = Transformation.of(request)
     kernel = transformation.build()
+    if isinstance(kernel, runtime.Kernel):
+        kernel.make_ready()
     if request.verify:
         kernel.verification, _ = Judges(request).of(transformation).verify(transformation, kernel)
     kernel.kernels = transformation.kernels(kernel)
@@ -54,10 +57,13 @@ def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
     return kernel
 
 
-def warm_up(*, with_numba: bool = True) -> None:
+def warm_up(*, for_many_requests: bool = True) -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
     load_dialects()
-    runtime.warm_up(with_numba=with_numba)
+    # Few requests need these, so a single command does not pay for them in advance.
+    runtime.warm_up(with_numba=for_many_requests)
+    if for_many_requests:
+        built_in_definitions()
     probes.warm_up(targets.host())
     thread_pools()
     compile(CompileRequest(ir=WARM_UP_IR, benchmark=None))

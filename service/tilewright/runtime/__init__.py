@@ -54,7 +54,8 @@ def build(
     code = compile_object(module, entry, target or host(), usable_threads(threads), checked=checked)
     with module.context:
         copy = clone_module(module)
-    return Kernel(load(code, weights), lambda: print_module(copy))
+    loaded = load(code, weights)
+    return Kernel(code, lambda: loaded, lambda: print_module(copy))
 
 
 def build_for_gpu(

@@ -1,47 +1,71 @@
 """A compiled function, as users call it."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tilewright.backends.cpu import ObjectCode
 from tilewright.backends.cpu.signature import Signature
 from tilewright.errors import InputError
 from tilewright.ir.declared import Interface
 from tilewright.protocol import KernelReport, Verification
-from tilewright.runtime import arguments, exchange, numba_calls
-from tilewright.runtime.dispatcher import KernelDispatcher
+from tilewright.runtime import arguments, exchange
 from tilewright.runtime.loading import LoadedCode
+
+if TYPE_CHECKING:
+    from tilewright.runtime.dispatcher import KernelDispatcher
+    from tilewright.runtime.numba_calls import Caller
 
 
 class Kernel:
     """Called with arrays, tensors and numbers. Memrefs change in place; tensors never do."""
 
-    def __init__(self, loaded: LoadedCode, text: Callable[[], str]) -> None:
+    def __init__(
+        self, code: ObjectCode, load: Callable[[], LoadedCode], text: Callable[[], str]
+    ) -> None:
         """`text` gives the IR that the code was made from."""
         self.verification = Verification(status="off")
         self.kernels: list[KernelReport] = []
         self.remarks: list[str] = []
-        self.loaded, self.code, self.target = loaded, loaded.code, loaded.code.target
+        self.code, self.target = code, code.target
         # Names, in a fault, the nodes that its ops came from.
         self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
         self._interface: Interface | None = None
-        self._text = text
-        self._caller = numba_calls.Caller(loaded)
-        self._call: Callable[..., Any] = self._caller.call
-        slots = self.code.signature.parameters + self.code.signature.results
-        if any(slot.element in ("f16", "bf16") for slot in slots):
-            self._call = functools.partial(_with_halves, self.code.signature, self._call)
+        self._load, self._text = load, text
+        self._call: Callable[..., Any] | None = None
+
+    @functools.cached_property
+    def loaded(self) -> LoadedCode:
+        """Only when it is to run, since a model's weights are prepared then."""
+        loaded = self._load()
+        del self._load  # It holds the weights as they were given.
+        return loaded
+
+    @functools.cached_property
+    def _caller(self) -> Caller:
+        from tilewright.runtime.numba_calls import Caller  # Deferred: numba loads slowly.
+
+        return Caller(self.loaded)
+
+    def make_ready(self) -> Callable[..., Any]:
+        """Does what a first call would. After that, threads may share the kernel."""
+        signature, call = self.code.signature, self._caller.call
+        slots = signature.parameters + signature.results
+        has_halves = any(slot.element in ("f16", "bf16") for slot in slots)
+        self._call = functools.partial(_with_halves, signature, call) if has_halves else call
+        return self._call
 
     def __call__(self, *values: Any) -> Any:
         """Returns None, the one result, or a tuple."""
         if self._interface is not None:
             return exchange.call(self._call_on_arrays, self.code.signature, self._interface, values)
         try:
-            return self._call(*values)
-        except numba_calls.UNTYPED as error:
+            return (self._call or self.make_ready())(*values)
+        except self._caller.UNTYPED as error:
             if not any(map(exchange.is_foreign, values)):
                 self._fail(error, values)
         # From now on, since an attempt that fails takes far longer than a look at the types.
@@ -57,8 +81,8 @@ class Kernel:
 
     def _call_on_arrays(self, *values: Any) -> Any:
         try:
-            return self._call(*values)
-        except numba_calls.UNTYPED as error:
+            return (self._call or self.make_ready())(*values)
+        except self._caller.UNTYPED as error:
             self._fail(error, values)
 
     def _fail(self, error: Exception, values: Sequence[Any]) -> NoReturn:
@@ -70,6 +94,8 @@ class Kernel:
     @functools.cached_property
     def function(self) -> KernelDispatcher:
         """The kernel for `@njit` code to call. It takes f16 and bf16 arrays as uint16 views."""
+        from tilewright.runtime.dispatcher import KernelDispatcher
+
         return KernelDispatcher(self._caller)
 
     @functools.cached_property

@@ -33,6 +33,8 @@ Codes = Mapping[str, ObjectCode]
 class LinkedKernel(Kernel):
     """A whole program, which is called as one kernel is."""
 
+    loaded: "_LoadedDriver"
+
     def __init__(
         self,
         driver: Driver,
@@ -42,15 +44,13 @@ class LinkedKernel(Kernel):
         text: Callable[[], str],
     ) -> None:
         self._codes = codes
-        self._driver = _LoadedDriver(
-            driver, codes, prepared_weights(driver, codes, weights), target
-        )
-        super().__init__(self._driver, text)
+        code = _compiled(driver.run_text(), target)
+        super().__init__(code, functools.partial(_LoadedDriver, code, driver, codes, weights), text)
 
     @contextlib.contextmanager
     def timing_calls(self) -> Iterator[dict[str, float]]:
         """Afterwards the mapping has the seconds that each kernel's calls took meanwhile."""
-        stopwatch = self._driver.stopwatch
+        stopwatch = self.loaded.stopwatch
         spent: dict[str, float] = {}
         stopwatch[:] = 0
         stopwatch[0] = address_of(ctypes.CDLL(None).clock_gettime)
@@ -58,7 +58,7 @@ class LinkedKernel(Kernel):
             yield spent
         finally:
             stopwatch[0] = 0
-        spent.update(zip(self._driver.kernels, (stopwatch[1:] / 1e9).tolist(), strict=True))
+        spent.update(zip(self.loaded.kernels, (stopwatch[1:] / 1e9).tolist(), strict=True))
 
     @property
     def parts(self) -> dict[str, ObjectCode]:
@@ -66,14 +66,14 @@ class LinkedKernel(Kernel):
 
 
 class _LoadedDriver(LoadedCode):
-    def __init__(self, driver: Driver, codes: Codes, kept: Weights, target: Target) -> None:
-        pool = Pool()
+    def __init__(self, code: ObjectCode, driver: Driver, codes: Codes, weights: Weights) -> None:
+        kept, pool = prepared_weights(driver, codes, weights), Pool()
         self.kernels = {name: LoadedCode(codes[name], pool=pool) for name in driver.run_functions}
         self.stopwatch = np.zeros(1 + len(self.kernels), np.int64)
         self._calls = [(each.call, codes[each.function.name]) for each in driver.run]
         symbols = {symbol_of(n): it.address for n, it in enumerate(self.kernels.values())}
         symbols[STOPWATCH] = self.stopwatch.ctypes.data
-        super().__init__(_compiled(driver.run_text(), target), kept, pool=pool, symbols=symbols)
+        super().__init__(code, kept, pool=pool, symbols=symbols)
 
     def fail(self, status: int, *details: int) -> None:
         if not status & KERNEL_FAULT:

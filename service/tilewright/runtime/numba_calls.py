@@ -30,13 +30,14 @@ from tilewright.runtime.loading import LoadedCode
 BYTES, WORDS = I8.as_pointer(), I64.as_pointer()
 ENTRY_TYPE = ll.FunctionType(I32, [WORDS] * 3)
 MANAGE_MEMORY = 2  # its position in numba's NRT_api_functions
-UNTYPED = (InputError, NumbaError, NotImplementedError, OverflowError, ValueError)
 # Compiled code refers to these objects by their addresses.
 DTYPE, IS_NATIVE = sys.intern("dtype"), sys.intern("isnative")
 
 
 class Caller:
     """`handle` is the address of two words: the C function, and an object that raises a fault."""
+
+    UNTYPED = (InputError, NumbaError, NotImplementedError, OverflowError, ValueError)
 
     def __init__(self, loaded: LoadedCode) -> None:
         self.signature = loaded.code.signature
@@ -50,7 +51,7 @@ class Caller:
     def __call__(self, *values: Any) -> Any:
         try:
             return self.call(*values)
-        except UNTYPED:
+        except self.UNTYPED:
             check(self.signature, values)
             raise
 

@@ -57,7 +57,7 @@ def _lowered(module: ir.Module, to_torch: str) -> ir.Module:
 
 def after(pipeline: str, module: ir.Module) -> ir.Module:
     text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
-    return ir.Module.parse(passes.run(pipeline, text=str(text)), new_context())
+    return ir.Module.parse(passes.run(pipeline, text=str(text)), new_context(for_any_dialect=True))
 
 
 def _foreign(module: ir.Module) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """Runs the wheel's passes, which crash on some models, where that does no harm."""
 
-from tilewright.frontends.text import rehearsal, trial
-from tilewright.ir.context import new_context
+from tilewright.frontends.text import trial
 
 
 class PassError(Exception):
@@ -11,7 +10,7 @@ class PassError(Exception):
 def run(passes: str, **module: str) -> str:
     """`module` is its `text` or its `bytecode`. Returns the text with locations."""
     job = {"passes": passes, **module}
-    answer = trial.judge(job) if trial.judge else rehearsal.answer(job, new_context())
+    answer = trial.answer(job)
     if answer is None:
         raise PassError("MLIR crashed on it")
     if "fault" in answer:

@@ -175,7 +175,7 @@ def _lowered(
     model.graph.name = "main"
     config = onnx_importer.Config(function_expansion_allowlists_by_domain={})
     info = onnx_importer.ModelInfo(model, config=config)
-    module = info.create_module(new_context())
+    module = info.create_module(new_context(for_any_dialect=True))
     try:
         importer = onnx_importer.NodeImporter.define_function(
             info.main_graph, module.operation, _Attributes(module.context)

@@ -54,7 +54,8 @@ def read(
     piece = [str(source.position(0))] if source.position(0) != (1, 1) or used else []
     strip_comments(source)
     uses = substitute_parameters(source, params)
-    with new_context(), ir.Location.unknown():
+    # The wheel has the `index` dialect only as one that others need.
+    with new_context(for_any_dialect="index." in source.text), ir.Location.unknown():
         definitions = available_definitions(ops, ops_line)
         literals = Literals(source)
         _check_code(source, literals)

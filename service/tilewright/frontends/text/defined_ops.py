@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
 
@@ -40,16 +40,36 @@ PREDICATES = {
 }
 
 
-def available_definitions(ops: str | None, line: int) -> dict[str, Definition]:
+def available_definitions(ops: str | None, line: int) -> Mapping[str, Definition]:
     """The built-in ones and the user's, whose types are checked even if nothing uses them."""
     own = parse_definitions(ops, (line, 1)) if ops else {}
     for definition in own.values():
         _check_types(definition)
-    return _built_in() | own
+    return _Definitions(own)
+
+
+class _Definitions(Mapping[str, Definition]):
+    """Few programs use a built-in one, and the parser takes longer to make than a compilation."""
+
+    def __init__(self, own: dict[str, Definition]) -> None:
+        self._own = own
+        built_in = (f"linalg.{name}" for name in re.findall(r"def (\w+)", BUILT_IN))
+        self._names = dict.fromkeys([*built_in, *own])
+
+    def __getitem__(self, name: str) -> Definition:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._own.get(name) or built_in_definitions()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 @functools.cache
-def _built_in() -> dict[str, Definition]:
+def built_in_definitions() -> dict[str, Definition]:
     return parse_definitions(BUILT_IN, (1, 1))
 
 

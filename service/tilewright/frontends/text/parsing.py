@@ -99,7 +99,10 @@ def _is_placeless(faults: Faults) -> bool:
 
 def _blame_an_op(source: Source, faults: Faults) -> InputError:
     def is_faulty(text: str) -> bool:
-        found = trial.judge(text) if trial.judge else rehearsal.parse(text, new_context())[1]
+        if trial.judge:
+            found = trial.judge(text)
+        else:
+            _, found = rehearsal.parse(text, new_context(for_any_dialect=True))
         return _is_placeless(found) if faults else found is None
 
     cause = _shortened(faults[0][0][0]) if faults else "MLIR's parser crashed on it"

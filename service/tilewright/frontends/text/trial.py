@@ -15,6 +15,7 @@ from typing import Any
 from tilewright.errors import InternalError
 from tilewright.frontends.text import rehearsal
 from tilewright.frontends.text.rehearsal import Job
+from tilewright.ir.context import new_context
 from tilewright.settings import limits
 
 
@@ -71,3 +72,7 @@ def _spawn() -> tuple[int, Connection]:
 
 # Gives `rehearsal.answer`, or None after a crash. Where a crash does no harm it may be unset.
 judge: Callable[[Job], Any] | None = Helper()
+
+
+def answer(job: Job) -> Any:
+    return judge(job) if judge else rehearsal.answer(job, new_context(for_any_dialect=True))

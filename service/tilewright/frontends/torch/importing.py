@@ -58,7 +58,7 @@ def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
     sizes.substitute(graph, bound)
     sizes.spell_as_scalars(graph)
     widen_bytes(graph)
-    importer = fx_importer.FxImporter(context=new_context())
+    importer = fx_importer.FxImporter(context=new_context(for_any_dialect=True))
     importer._cc = nodes = _Nodes(
         importer.module.context, py_attr_tracker=importer._py_attr_tracker
     )

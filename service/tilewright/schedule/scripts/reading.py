@@ -71,7 +71,7 @@ class ParsedScript:
 def parse_script(script: Script) -> ParsedScript:
     """In a context of its own. Refuses what may not run."""
     try:
-        with new_context(), ir.Location.unknown():
+        with new_context(for_any_dialect=True), ir.Location.unknown():
             module = _parse(script.text)
             entry = _entry(module)
     except InputError as error:

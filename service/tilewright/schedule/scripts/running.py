@@ -7,8 +7,7 @@ from typing import Any
 from iree.compiler import ir
 
 from tilewright.errors import InputError, LimitError
-from tilewright.frontends.text import rehearsal, trial
-from tilewright.ir.context import new_context
+from tilewright.frontends.text import trial
 from tilewright.ir.edit import (
     body,
     symbol_name,
@@ -122,7 +121,7 @@ def _interpret(parsed: ParsedScript, payload: Payload, count: int) -> Any:
     }
     if CALLING in script:
         job["server"] = serving.__name__
-    return trial.judge(job) if trial.judge else rehearsal.answer(job, new_context())
+    return trial.answer(job)
 
 
 def further_arguments(parsed: ParsedScript) -> list[str]:
