@@ -16,8 +16,8 @@ from tilewright.bench.timing import in_turns, python_timer
 
 SECONDS = 2.0
 SIDE, STEPS = 192, 8
-# Intel's servers like short strips, and AMD's whole rows.
-STRIPS = (128, programs.WIDTH)
+# Short strips overlap memory with arithmetic, but compute more of a wide window again.
+STRIPS = {"blur": (64, 128), "unsharp": (64, 128), "harris": (160, programs.WIDTH)}
 LEVEL, AHEAD = 1.0, 1.1
 STRATEGIES = Path(__file__).with_name("strategies")
 
@@ -47,7 +47,7 @@ def pipeline(name):
         require_close(call(), wanted, f"{strategy} {params}")
         return call
 
-    by_hand = {f"strips of {n}": built(STRATEGIES / f"{name}.yaml", strip=n) for n in STRIPS}
+    by_hand = {f"strips of {n}": built(STRATEGIES / f"{name}.yaml", strip=n) for n in STRIPS[name]}
     ours = {"hand": by_hand, "auto": {"auto": built("auto")}}
     result = np.empty_like(wanted)
     peers = halide_peer.variants(name, image, result)

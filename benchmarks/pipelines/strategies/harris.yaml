@@ -7,5 +7,11 @@ steps:
       optional: true
   - inline: {match: {name: [mul_7, mul_8, mul_9]}}
   - fuse: {match: {name: sub_7}, sizes: [1, $strip], store_at: 0}
+  - tile: {sizes: [1, $width]}
+  - prefetch: {operands: [54], depth: 1, ahead: 384 // $width, cache: 1}
+  - vectorize
+  - tile: {match: {name: add_1}, sizes: [1, $width]}
+  - prefetch: {operands: [0, 1, 2], depth: 1, ahead: 384 // $width, cache: 1}
+  - vectorize
   - tile: {match: linalg.generic, sizes: [1, $width]}
   - vectorize

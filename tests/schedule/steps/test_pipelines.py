@@ -98,7 +98,9 @@ def test_autos_steps_are_posted_again_without_a_remark(program):
 
 
 @pytest.mark.parametrize(
-    ("target", "sizes"), [("skylake-avx512", "[1, 128]"), ("znver5", "[1, 0]")]
+    ("target", "sizes"), [("skylake-avx512", "[1, 128]"), ("znver5", "[1, 64]")]
 )
-def test_stages_take_turns_within_a_row_only_where_a_core_waits_for_memory(target, sizes):
-    assert f"sizes: {sizes}" in transformed(LARGE_BLUR, "auto", target=target).strategy
+def test_stages_take_turns_within_a_row_and_prefetch_both_images(target, sizes):
+    result = transformed(LARGE_BLUR, "auto", target=target)
+    assert f"sizes: {sizes}" in result.strategy
+    assert sorted(re.findall(r"memref.prefetch .*, (read|write),", result.ir)) == ["read", "write"]

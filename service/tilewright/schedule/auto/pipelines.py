@@ -20,6 +20,7 @@ from tilewright.schedule.auto.product import share
 from tilewright.schedule.auto.product.shape import ASSUMED_SIZE
 from tilewright.schedule.auto.scope import Choice, Scope, marked
 from tilewright.schedule.auto.single import chain, tiling
+from tilewright.schedule.auto.streams import far_operands
 from tilewright.schedule.steps.fuse.group import Group, find_group
 from tilewright.schedule.steps.fuse.nest import plan_nest
 from tilewright.schedule.steps.fuse.sliding import plan_sliding
@@ -28,7 +29,7 @@ from tilewright.schedule.steps.shared.producers import is_pointwise
 from tilewright.schedule.steps.shared.recomputation import STORING_COST, cost_of
 from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.strategy import Match, Step
-from tilewright.strategy.steps import Fuse, FuseElementwise, Inline, Tile
+from tilewright.strategy.steps import Fuse, FuseElementwise, Inline, Prefetch, Tile, Vectorize
 from tilewright.targets import Target
 
 # A tile that does not slide has at least this many times the rows that it computes again.
@@ -36,6 +37,11 @@ ROWS_PER_REPEATED = 8
 VECTORS_PER_CHUNK = 8
 # With more ops for each element, it matters more how much neighbouring chunks both compute.
 HEAVY_WORK = 64
+LIGHT_WORK = 16
+ROWS_IN_REGISTERS = 8
+# In elements. More requests at once would wait for each other.
+PREFETCHED_CHUNK = 64
+ELEMENTS_AHEAD = 384
 
 
 def stages_on_tensors(scope: Scope) -> Iterator[Step]:
@@ -99,13 +105,45 @@ class Pipeline:
     tile: tuple[int, ...]
     order: tuple[int, ...]
     store_at: int | None
+    # What to prefetch, by so many tiles: for the stages in their order, the last included.
+    far: tuple[tuple[int, ...], ...] = ()
+    ahead: int = 0
+    # Whether a whole tile is computed in registers, at once.
+    is_vectorized: bool = False
+
+    def roles(self, stages: list[Structured]) -> dict[str, list[ir.Operation]]:
+        """A stage that prefetches has one of its own."""
+        roles: dict[str, list[ir.Operation]] = {role: [] for role in self._role_names}
+        for position, view in enumerate(stages):
+            roles[own if (own := _own_role(position)) in roles else "stage"].append(view.op)
+        return roles
+
+    @property
+    def _role_names(self) -> list[str]:
+        return ["stage", *(_own_role(n) for n, operands in enumerate(self.far[:-1]) if operands)]
 
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
-        stages = marked(marker("stage"))
-        steps = [Fuse(producers=stages, store_at=self.store_at, **tiling(self.tile, self.order))]
+        stages = marked(*map(marker, self._role_names))
+        steps: list[Step] = [Fuse(producers=stages, store_at=self.store_at, **tiling(self.tile, self.order))]
         if self.thread_tile:
             steps.insert(0, Fuse(sizes=list(self.thread_tile), producers=stages, loop="parallel"))
-        return chain(anchor, steps)
+        yield from chain(anchor, [*steps, *self._in_tile(self.far[-1] if self.far else ())])
+        for position, operands in enumerate(self.far[:-1]):
+            if operands:
+                yield from chain(marked(marker(_own_role(position))), self._in_tile(operands))
+        if self.is_vectorized and not all(self.far[:-1]):
+            yield Vectorize(match=marked(marker("stage")))
+
+    def _in_tile(self, far: tuple[int, ...]) -> list[Step]:
+        steps: list[Step] = []
+        if far:
+            ahead = self.ahead
+            steps.append(Prefetch(operands=list(far), depth=1, ahead=ahead, cache=1, optional=True))
+        return [*steps, Vectorize()] if self.is_vectorized else steps
+
+
+def _own_role(position: int) -> str:
+    return f"source{position}_"
 
 
 @dataclass(frozen=True)
@@ -128,13 +166,13 @@ def pipelines(scope: Scope) -> Iterator[Choice]:
             continue
         del free[last.op]
         axes = _axes(last, free.__contains__)
-        stages = [member.view for member in axes[0].group.producers] if axes else []
+        stages = [member.view for member in reversed(axes[0].group.producers)] if axes else []
         if windowed.isdisjoint(view.op for view in (last, *stages)):
             continue
         if stages and (recipe := _plan(last, axes, scope.target, scope.threads_for(last.op))):
             for view in stages:
                 del free[view.op]
-            yield Choice(recipe, last.op, {"stage": [view.op for view in stages]})
+            yield Choice(recipe, last.op, recipe.roles(stages))
 
 
 def _mixes_channels(view: Structured) -> bool:
@@ -187,13 +225,20 @@ def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> P
     room, held = target.l2_bytes // 4, _temporary_bytes(axes[0].group)
     if held <= room:
         return None
+    if in_registers := _plan_in_registers(last, axes, target, threads):
+        return in_registers
     tile, order, slides = [0] * last.loop_count, list(last.loops), None
+    far: list[tuple[int, ...]] = []
+    ahead = 0
     for axis, inner in zip(axes, [*axes[1:], None], strict=True):
         held = max(held // axis.size, 1)
         if axis.can_slide and inner:
             tile[axis.loop], slides = 1, axis.loop
             if inner.loop == last.output_maps[0][-1].loop:
-                tile[inner.loop] = _chunk(last, inner, target)
+                stages = _stages(last, inner.group)
+                far = far_operands(stages, inner.group.temporaries, target)
+                tile[inner.loop] = chunk = _chunk(stages, inner.size, any(far), target)
+                far, ahead = (far, -(-ELEMENTS_AHEAD // chunk)) if chunk else ([], 0)
             elif (strips := -(-held * (axis.overlap + 1) // (2 * room))) > 1:
                 tile[inner.loop] = share(inner.size, strips, 1)
                 order.append(order.pop(order.index(axis.loop)))
@@ -203,17 +248,41 @@ def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> P
         held *= tile[axis.loop] + axis.overlap
         if held <= room:
             break
-    return Pipeline(_thread_tile(axes, tile, threads), tuple(tile), tuple(order), slides)
+    thread_tile = _thread_tile(axes, tile, threads)
+    return Pipeline(thread_tile, tuple(tile), tuple(order), slides, tuple(far), ahead)
 
 
-def _chunk(last: Structured, axis: Axis, target: Target) -> int:
+def _plan_in_registers(
+    last: Structured, axes: list[Axis], target: Target, threads: int
+) -> Pipeline | None:
+    """Memory delivers several rows at once faster than one. That pays for computing a few twice."""
+    if [axis.loop for axis in axes] != [0, 1] or last.loop_count != 2 or target.waits_for_memory:
+        return None
+    (rows, columns), stages = axes, _stages(last, axes[0].group)
+    far = far_operands(stages, rows.group.temporaries, target)
+    is_light = sum(len(view.body.operations) for view in stages) <= LIGHT_WORK
+    has_little_overlap = not columns.overlap and 4 * rows.overlap <= ROWS_IN_REGISTERS
+    if not (any(far) and is_light and has_little_overlap):
+        return None
+    if any(view.loop_count != 2 or view.carried_loops for view in stages):
+        return None
+    tile = [ROWS_IN_REGISTERS, 2 * target.lanes]
+    thread_tile, ahead = _thread_tile(axes, tile, threads), PREFETCHED_CHUNK // tile[1]
+    return Pipeline(thread_tile, tuple(tile), (0, 1), None, tuple(far), ahead, is_vectorized=True)
+
+
+def _stages(last: Structured, group: Group) -> list[Structured]:
+    return [*(member.view for member in reversed(group.producers)), last]
+
+
+def _chunk(stages: list[Structured], size: int, is_far: bool, target: Target) -> int:
     """The stages take turns along a row, so that some compute while others wait for memory."""
-    if not target.waits_for_memory:
-        return 0
-    views = (last, *(member.view for member in axis.group.producers))
-    work = sum(len(view.body.operations) for view in views)
-    chunk = target.lanes * VECTORS_PER_CHUNK * (2 if work > HEAVY_WORK else 1)
-    return chunk if axis.size > 2 * chunk else 0
+    is_heavy = sum(len(view.body.operations) for view in stages) > HEAVY_WORK
+    if target.waits_for_memory:
+        chunk = target.lanes * VECTORS_PER_CHUNK * (2 if is_heavy else 1)
+    else:
+        chunk = PREFETCHED_CHUNK if is_far and not is_heavy else 0
+    return chunk if size > 2 * chunk else 0
 
 
 def _even(size: int, most: int) -> int:

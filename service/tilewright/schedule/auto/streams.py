@@ -1,0 +1,44 @@
+"""The operands that a pipeline gets from memory, or writes there, as it goes along its rows."""
+
+import math
+from collections.abc import Sequence
+
+from iree.compiler import ir
+
+from tilewright.ir.analysis.alias import box
+from tilewright.ir.analysis.backing import root
+from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.structured import Structured
+from tilewright.ir.types import element_bytes, is_memref, shape_of
+from tilewright.schedule.steps.fuse.buffers import Place
+from tilewright.targets import Target
+
+# A smaller buffer is likely to be in the last cache, from which the CPU fetches well by itself.
+FAR_IN_L2S = 4
+
+
+def far_operands(
+    stages: Sequence[Structured], temporaries: set[Place], target: Target
+) -> list[tuple[int, ...]]:
+    """For each stage, in order. A buffer is in the cache for all but the first that uses it."""
+    near, found = {root(it.base) for it in temporaries}, []
+    for stage in stages:
+        buffers = {n: it for n, it in enumerate(stage.operands) if is_memref(it)}
+        far = {n: it for n, it in buffers.items() if root(it) not in near and _is_large(it, target)}
+        found.append(_leading(far))
+        near |= {root(it) for it in buffers.values()}
+    return found
+
+
+def _is_large(buffer: ir.Value, target: Target) -> bool:
+    whole = root(buffer).type
+    size = math.prod(it or 0 for it in shape_of(whole)) * element_bytes(whole)
+    return size > FAR_IN_L2S * target.l2_bytes
+
+
+def _leading(operands: dict[int, ir.Value]) -> tuple[int, ...]:
+    """Of the shifted slices of one plane, the lowest comes to each row first."""
+    boxes = {number: box(value, Bounds()) for number, value in operands.items()}
+    in_order = sorted(boxes, key=lambda n: [it.offset for it in boxes[n].offsets])
+    by_plane = {(boxes[n].base, *boxes[n].offsets[:-2]): n for n in in_order}
+    return tuple(sorted(by_plane.values()))
