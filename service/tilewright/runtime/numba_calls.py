@@ -37,7 +37,7 @@ DTYPE, IS_NATIVE = sys.intern("dtype"), sys.intern("isnative")
 class Caller:
     """`handle` is the address of two words: the C function, and an object that raises a fault."""
 
-    UNTYPED = (InputError, NumbaError, NotImplementedError, OverflowError, ValueError)
+    UNTYPED = (InputError, NumbaError, NotImplementedError, OverflowError, TypeError, ValueError)
 
     def __init__(self, loaded: LoadedCode) -> None:
         self.signature = loaded.code.signature
@@ -59,7 +59,16 @@ class Caller:
 @functools.cache
 def _dispatcher(signature: Signature) -> Any:
     call = _intrinsic(signature)
-    return numba.njit(lambda handle, *arguments: call(handle, arguments))
+    # numba takes a tenth of a microsecond to gather `*arguments`, which small kernels feel.
+    by_count = {
+        1: lambda handle, a: call(handle, (a,)),
+        2: lambda handle, a, b: call(handle, (a, b)),
+        3: lambda handle, a, b, c: call(handle, (a, b, c)),
+        4: lambda handle, a, b, c, d: call(handle, (a, b, c, d)),
+    }
+    function = by_count.get(len(signature.parameters), lambda handle, *all_: call(handle, all_))
+    # As long again goes to counting references to the arguments, which only results need.
+    return numba.njit(function, _nrt=any(slot.rank is not None for slot in signature.results))
 
 
 def _intrinsic(signature: Signature) -> Any:
@@ -122,7 +131,7 @@ def emit_call(
     for number, (type_, value) in enumerate(zip(given, values, strict=True)):
         if isinstance(type_, types.Array):
             parent = context.make_array(type_)(context, builder, value).parent
-            _check_byte_order(context, builder, parent, number, holds_gil)
+            _check_byte_order(context, builder, parent, as_dtype(type_.dtype), number, holds_gil)
     words = [
         word
         for slot, type_, value in zip(signature.parameters, given, values, strict=True)
@@ -149,11 +158,12 @@ def emit_call(
 
 
 def _check_byte_order(
-    context: Any, builder: Any, parent: LLValue, number: int, holds_gil: bool
+    context: Any, builder: Any, parent: LLValue, plain: object, number: int, holds_gil: bool
 ) -> None:
     """numba takes a swapped array for a plain one if it has seen such a plain one before.
 
     An array that numba made has no Python object for a parent, or one that has no dtype.
+    `plain` is the one object that NumPy keeps for the usual dtype, so most arrays have just that.
     """
     python = context.get_python_api(builder)
 
@@ -167,10 +177,11 @@ def _check_byte_order(
         is_swapped = cgutils.alloca_once_value(builder, cgutils.false_bit)
         lock = None if holds_gil else python.gil_ensure()
         dtype = attribute(parent, DTYPE)
+        is_other = builder.icmp_signed("!=", builder.ptrtoint(dtype, I64), I64(id(plain)))
         with builder.if_else(cgutils.is_null(builder, dtype)) as (missing, present):
             with missing:
                 python.err_clear()
-            with present:
+            with present, builder.if_then(is_other):
                 is_native = builder.ptrtoint(attribute(dtype, IS_NATIVE), I64)
                 builder.store(builder.icmp_signed("==", is_native, I64(id(False))), is_swapped)
         if not holds_gil:
