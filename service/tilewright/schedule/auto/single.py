@@ -132,6 +132,9 @@ def promotion(packing: Packing) -> Promote:
 def innermost_steps(plan: Blocking) -> Iterator[Step]:
     if plan.prefetched is not None:
         yield Prefetch(operands=[plan.prefetched])
+    if plan.prefetched_rows is not None:
+        # The loops of the reduction and of the lanes stand inside that of the rows.
+        yield Prefetch(operands=[plan.prefetched_rows], depth=3, cache=1, optional=True)
     yield Vectorize(along=plan.lane)
 
 

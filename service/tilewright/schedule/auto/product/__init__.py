@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import is_product
 from tilewright.ir.structured import Structured
 from tilewright.schedule.auto.product.packing import Packing, narrow_packing, wide_packing
@@ -39,6 +40,8 @@ class Blocking:
     prefetched: int | None
     # The output, if the sums that the next register tile starts from are far away.
     prefetched_sums: int | None
+    # The narrow operand, if the rows of the next register tile are far away.
+    prefetched_rows: int | None
 
     @property
     def packings_before_tiles(self) -> list[Packing]:
@@ -76,6 +79,7 @@ def plan_product(view: Structured, target: Target, threads: int) -> Blocking | N
         wide_packing=packing,
         prefetched=roles.wide if is_streamed and any(cache[n] for n in moving) else None,
         prefetched_sums=len(view.inputs) if _are_sums_far(shape, roles, cache) else None,
+        prefetched_rows=None if keeps_panel else _far_rows(shape, roles, cache),
     )
 
 
@@ -94,6 +98,22 @@ def _are_sums_far(shape: Shape, roles: Roles, cache: list[int]) -> bool:
         and shape.elements(output) * shape.width(output) > shape.target.l2_bytes
         and not any(cache[loop] for loop in view.carried_loops)
     )
+
+
+def _far_rows(shape: Shape, roles: Roles, cache: list[int]) -> int | None:
+    """The CPU follows one long stream well, but not several short ones that keep starting anew."""
+    view, narrow = shape.view, 1 - roles.wide
+    if not shape.is_matmul or None in shape.bound or len(view.carried_loops) != 1:
+        return None
+    (reduction,) = view.carried_loops
+    is_one_run = (
+        roles.row is not None
+        and not cache[reduction]
+        and shape.is_contiguous(narrow, reduction)
+        and stride_along(view, narrow, roles.row) == shape.depth
+    )
+    is_far = shape.elements(narrow) * shape.width(narrow) > shape.target.l2_bytes // 2
+    return narrow if is_one_run and is_far and shape.dot_loop is None else None
 
 
 def _register_tile(shape: Shape, roles: Roles, packing: Packing | None) -> tuple[int, ...]:
