@@ -118,3 +118,12 @@ def test_what_fusion_cannot_reach_gets_register_tiles_of_its_own():
 def test_a_product_fetches_ahead_a_result_that_outgrows_the_cache(program, rows, is_far):
     text = example(f"kernels/{program}", M=rows, K=8, N=200)
     assert ("memref.prefetch" in check(text, "auto", target="x86-64-v3").ir) == is_far
+
+
+@pytest.mark.parametrize(("rows", "is_far"), [(100, False), (1101, True)])
+@pytest.mark.parametrize(
+    ("program", "sizes"), [("matmul", {"K": 300, "N": 20}), ("softmax", {"N": 300})]
+)
+def test_the_next_rows_of_a_large_input_are_fetched_ahead(program, sizes, rows, is_far):
+    result = check(example(f"kernels/{program}", M=rows, **sizes), "auto", target="x86-64-v3")
+    assert bool(re.search(r"memref.prefetch .*, read,", result.ir)) == is_far

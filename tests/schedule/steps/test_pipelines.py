@@ -94,13 +94,24 @@ def test_autos_steps_are_posted_again_without_a_remark(program):
     result = transformed(program, "auto")
     again = transformed(program, result.strategy)
     assert (again.ir, remarks(again)) == (result.ir, "")
-    assert ("store_at: 0" in result.strategy) == (program == LARGE_BLUR)
+    assert ("prefetch" in result.strategy) == (program == LARGE_BLUR)
 
 
 @pytest.mark.parametrize(
-    ("target", "sizes"), [("skylake-avx512", "[1, 128]"), ("znver5", "[1, 64]")]
+    ("target", "sizes"), [("skylake-avx512", "[1, 128]"), ("znver5", "[8, 32]")]
 )
 def test_stages_take_turns_within_a_row_and_prefetch_both_images(target, sizes):
     result = transformed(LARGE_BLUR, "auto", target=target)
     assert f"sizes: {sizes}" in result.strategy
     assert sorted(re.findall(r"memref.prefetch .*, (read|write),", result.ir)) == ["read", "write"]
+
+
+@pytest.mark.parametrize(
+    ("target", "threads", "is_sliding"), [("x86-64-v3", 2, False), ("skylake-avx512", 1, True)]
+)
+def test_a_large_blur_with_edges_is_right_in_registers_and_sliding(target, threads, is_sliding):
+    uneven = {"1538": "1029", "1536": "1027", "2562": "1037", "2560": "1035"}
+    program = re.sub("|".join(uneven), lambda size: uneven[size[0]], LARGE_BLUR)
+    result = check(program, "auto", target=target, threads=threads)
+    assert "memref.prefetch" in result.ir
+    assert ("store_at" in result.strategy) == is_sliding

@@ -12,8 +12,8 @@ from tilewright.ir.analysis.alias import is_local
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_product
-from tilewright.ir.edit import defining_op, users
-from tilewright.ir.structured import Structured, structured
+from tilewright.ir.edit import defining_op
+from tilewright.ir.structured import Structured
 from tilewright.ir.traits import SLICES
 from tilewright.ir.types import element_bytes, is_memref
 from tilewright.schedule.auto.product import share
@@ -24,12 +24,9 @@ from tilewright.schedule.auto.streams import far_operands
 from tilewright.schedule.steps.fuse.group import Group, find_group
 from tilewright.schedule.steps.fuse.nest import plan_nest
 from tilewright.schedule.steps.fuse.sliding import plan_sliding
-from tilewright.schedule.steps.inline import require_inlinable
-from tilewright.schedule.steps.shared.producers import is_pointwise
-from tilewright.schedule.steps.shared.recomputation import STORING_COST, cost_of
 from tilewright.schedule.steps.tile import plan_tiling
 from tilewright.strategy import Match, Step
-from tilewright.strategy.steps import Fuse, FuseElementwise, Inline, Prefetch, Tile, Vectorize
+from tilewright.strategy.steps import Fuse, Prefetch, Tile, Vectorize
 from tilewright.targets import Target
 
 # A tile that does not slide has at least this many times the rows that it computes again.
@@ -42,59 +39,6 @@ ROWS_IN_REGISTERS = 8
 # In elements. More requests at once would wait for each other.
 PREFETCHED_CHUNK = 64
 ELEMENTS_AHEAD = 384
-
-
-def stages_on_tensors(scope: Scope) -> Iterator[Step]:
-    """Makes one op of each stage, which then shows whether it is worth storing."""
-    if not any(map(_is_read_in_slices, scope.views())):
-        return
-    if parts := [view.op for view in scope.views() if _has_one_plain_reader(view)]:
-        yield FuseElementwise(match=scope.address(parts))
-    if stages := [view.op for view in scope.views() if _is_cheaper_inlined(view)]:
-        yield Inline(match=scope.address(stages))
-    # What `fuse_elementwise` found too wide shares most of its operands with its reader.
-    # An op with two readers has one once those are merged, so this takes rounds.
-    for _ in scope.views():
-        if not (parts := [view.op for view in scope.views() if _is_rest_of_a_stage(view)]):
-            break
-        yield Inline(match=scope.address(parts))
-
-
-def _is_read_in_slices(view: Structured) -> bool:
-    return any(op.name in SLICES for result in view.op.results for op in users(result))
-
-
-def _has_one_plain_reader(view: Structured) -> bool:
-    readers = {op for result in view.op.results for op in users(result)}
-    reader = structured(readers.pop()) if len(readers) == 1 else None
-    return reader is not None and is_pointwise(view) and is_pointwise(reader)
-
-
-def _is_rest_of_a_stage(view: Structured) -> bool:
-    if not _has_one_plain_reader(view) or not (reads := _reads_if_inlined(view)):
-        return False
-    places = {reader.maps[number] for reader, number in reads}
-    return len(places) == 1 and len(places.pop()) == reads[0][0].loop_count
-
-
-def _reads_if_inlined(view: Structured) -> list[tuple[Structured, int]]:
-    try:
-        return require_inlinable(view)
-    except Refusal:
-        return []
-
-
-def _is_cheaper_inlined(view: Structured) -> bool:
-    """Whether to compute it again for each place that reads it costs less than to store it."""
-    reads = _reads_if_inlined(view) if _is_read_in_slices(view) else []
-    if not reads or any(reader.carried_loops for reader, _ in reads):
-        return False
-    work = cost_of(view)
-    loads = len({*zip(view.inputs, view.maps, strict=False)})
-    # Each read loads one element as it is, and a second load hides behind the arithmetic.
-    return (len(reads) - 1) * max(work, loads - 1) <= STORING_COST and (
-        len(reads) == 1 or loads <= 2
-    )
 
 
 @dataclass(frozen=True)
@@ -124,7 +68,9 @@ class Pipeline:
 
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
         stages = marked(*map(marker, self._role_names))
-        steps: list[Step] = [Fuse(producers=stages, store_at=self.store_at, **tiling(self.tile, self.order))]
+        steps: list[Step] = [
+            Fuse(producers=stages, store_at=self.store_at, **tiling(self.tile, self.order))
+        ]
         if self.thread_tile:
             steps.insert(0, Fuse(sizes=list(self.thread_tile), producers=stages, loop="parallel"))
         yield from chain(anchor, [*steps, *self._in_tile(self.far[-1] if self.far else ())])

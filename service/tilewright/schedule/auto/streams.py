@@ -22,18 +22,21 @@ def far_operands(
 ) -> list[tuple[int, ...]]:
     """For each stage, in order. A buffer is in the cache for all but the first that uses it."""
     near, found = {root(it.base) for it in temporaries}, []
+    most = FAR_IN_L2S * target.l2_bytes
     for stage in stages:
         buffers = {n: it for n, it in enumerate(stage.operands) if is_memref(it)}
-        far = {n: it for n, it in buffers.items() if root(it) not in near and _is_large(it, target)}
+        far = {
+            n: it for n, it in buffers.items() if root(it) not in near and whole_bytes(it) > most
+        }
         found.append(_leading(far))
         near |= {root(it) for it in buffers.values()}
     return found
 
 
-def _is_large(buffer: ir.Value, target: Target) -> bool:
-    whole = root(buffer).type
-    size = math.prod(it or 0 for it in shape_of(whole)) * element_bytes(whole)
-    return size > FAR_IN_L2S * target.l2_bytes
+def whole_bytes(view: ir.Value) -> int:
+    """Of the buffer that it is a view of. 0 if that has a dynamic size."""
+    whole = root(view).type
+    return math.prod(it or 0 for it in shape_of(whole)) * element_bytes(whole)
 
 
 def _leading(operands: dict[int, ir.Value]) -> tuple[int, ...]:

@@ -11,8 +11,8 @@ from tilewright.ir.ops.arg_extremes import extreme_of
 from tilewright.ir.ops.zero_points import factors_of
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.schedule.auto.attention import attention_at, online_softmaxes
-from tilewright.schedule.auto.pipelines import stages_on_tensors
 from tilewright.schedule.auto.scope import Scope
+from tilewright.schedule.auto.stages import stages_on_tensors
 from tilewright.schedule.steps.fuse_elementwise.on_tensors import readers_of
 from tilewright.schedule.steps.shared.producers import before_unit_reshapes, is_pointwise
 from tilewright.strategy import Step
