@@ -4,6 +4,13 @@ import uuid
 
 import pytest
 
+from tilewright.targets.cores import usable_cores
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since the service's tests mostly wait."""
+    return usable_cores() + 1
+
 
 @pytest.fixture(scope="session", autouse=True)
 def caches(tmp_path_factory):

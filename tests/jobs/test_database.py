@@ -18,7 +18,7 @@ from tilewright.jobs.kinds import Task
 from tilewright.jobs.queue import internals
 from tilewright.jobs.queue.database import open_database
 from tilewright.jobs.queue.roster import Roster, worker_identity
-from tilewright.jobs.queue.store import QueueFullError, Store, Submission, part_id
+from tilewright.jobs.queue.store import QueueFullError, Store, Submission, part_id, queue_name
 from tilewright.jobs.queue.upkeep import Upkeep
 from tilewright.settings import Settings, limits
 
@@ -41,6 +41,14 @@ def claim(engine, worker_id):
     with engine.begin() as connection:
         change = "UPDATE workflow_status SET status = 'PENDING', executor_id = ?"
         connection.exec_driver_sql(change, (worker_id,))
+
+
+def test_a_queue_is_woken_only_while_a_job_waits_in_it(engine):
+    assert internals.queues_with_jobs(engine) == []
+    Store(engine).enqueue(submission())
+    assert internals.queues_with_jobs(engine) == [queue_name("transform", None)]
+    claim(engine, "worker")
+    assert internals.queues_with_jobs(engine) == []
 
 
 def test_a_job_is_queued_again_only_while_its_worker_has_it(engine):

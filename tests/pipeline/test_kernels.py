@@ -16,6 +16,7 @@ from tilewright.graph import driver
 from tilewright.ir.edit import replace, walk
 from tilewright.pipeline import kernel_tasks
 from tilewright.protocol import CompileRequest, TuneRequest
+from tilewright.runtime import linking
 from tilewright.tuning import tune
 from tilewright.verify.verifier import Verifier
 
@@ -133,6 +134,16 @@ def test_a_second_compilation_does_nothing_again_but_new_weights_are_checked(mon
     assert not verified
     tilewright.compile(TEXT, weights=layers([48, 64, 64, 64], seed=5)[1])
     assert verified == [1]
+
+
+def test_weights_are_prepared_only_for_code_that_runs(monkeypatch):
+    prepared, prepare = [], linking.prepared_weights
+    monkeypatch.setattr(linking, "prepared_weights", lambda *a: prepared.append(1) or prepare(*a))
+    request = CompileRequest(ir=TEXT, weights=WEIGHTS, benchmark=False)
+    assert {pipeline.compile(request).verification.status for _ in range(2)} == {"passed"}
+    assert len(prepared) == 1
+    tilewright.compile(TEXT, weights=WEIGHTS)
+    assert len(prepared) == 2
 
 
 def test_a_wrong_kernel_is_named(monkeypatch):

@@ -16,6 +16,7 @@ from tilewright.frontends.text.characters import (
     check_is_text,
     normalized,
 )
+from tilewright.frontends.text.culprits import check_map_counts
 from tilewright.frontends.text.defined_ops import available_definitions
 from tilewright.frontends.text.literals import Literals, strip_comments
 from tilewright.frontends.text.nesting import check_aliases, check_expressions, check_nesting
@@ -134,6 +135,7 @@ def _check_code(source: Source, literals: Literals) -> None:
     check_characters(source)
     check_expressions(source)
     check_aliases(source)
+    check_map_counts(source)
 
 
 def _tag(module: ir.Module, written: Mapping[Position, str]) -> None:

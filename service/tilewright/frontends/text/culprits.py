@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from tilewright.frontends.text.known_ops import known_ops
 from tilewright.frontends.text.literals import STRING
+from tilewright.frontends.text.source import Source
 
 RESULTS = r"(?<![\w%])(?:%[\w.$:-]+\s*,\s*){0,64}%[\w.$:-]+\s*=\s*"
 # The name before a `}` is the short form of a body, as in `linalg.map { arith.addf }`.
@@ -15,6 +16,11 @@ OP_OR_STRING = re.compile(
 BRACKET_OR_STRING = re.compile(rf"[(){{}}]|{STRING}")
 # What is open at the start of an op is a region, or the list of regions of a generic op.
 CLOSERS = {"{": "}", "(": ") : () -> ()"}
+PRODUCT_WITH_MAPS = re.compile(
+    r"(linalg\.(?:\w*matmul|contract))\s+indexing_maps\s*=\s*\[([^\[\]]*+)\]"
+)
+MAP = re.compile(r"affine_map|#")
+OPERANDS_OF_A_PRODUCT = 3
 
 DIMENSIONS = "`{}` is a list of numbers, as in `[1, 0]`"
 SHAPED = "its operands are memrefs or tensors"
@@ -36,6 +42,13 @@ RULES = {
     "vector.transfer_read": TRANSFER,
     "vector.transfer_write": TRANSFER,
 }
+
+
+def check_map_counts(source: Source) -> None:
+    """MLIR reads stray memory for a map that is missing, which may take minutes to crash."""
+    for found in PRODUCT_WITH_MAPS.finditer(source.text):
+        if len(MAP.findall(found[2])) < OPERANDS_OF_A_PRODUCT:
+            raise source.error(found.start(), f"this `{found[1]}` has too few maps\n{MAPS}")
 
 
 def find_culprit(text: str, is_faulty: Callable[[str], bool]) -> tuple[str, int] | None:
