@@ -23,8 +23,14 @@ def test_rivals_and_pins_keep_their_own_values_and_are_adopted_with_them(playgro
     playground.fill(mr=3, nr=16)
     panel.get_by_label("auto").uncheck()
     panel.get_by_label("gemm", exact=True).check()
+    held = []
+    page.route("**/v1/strategies", lambda route: held.append(route))
     page.reload()
-    playground.wait_for_library()
+    playground.settle()
+    expect(page.locator("#start-compare")).to_be_disabled()
+    for route in held:
+        route.continue_()
+    page.unroute("**/v1/strategies")
     ran = compared(playground)
     assert sorted(ran) == ["editor", "gemm", "pinned 1"]
     assert "sizes: [1, 8, 1]" in ran["pinned 1"] and "sizes: [3, 16, 1]" in ran["editor"]

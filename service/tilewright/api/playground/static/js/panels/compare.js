@@ -5,7 +5,7 @@ import { declaredValues } from "../declarations.js";
 import { byId, el, message } from "../dom.js";
 import { assignments, duration, number } from "../format.js";
 import { compareRequest } from "../requests.js";
-import { state } from "../state.js";
+import { state, watch } from "../state.js";
 import { adopt } from "../workspace.js";
 import { JobPanel } from "./job.js";
 import { contestants } from "./rivals.js";
@@ -54,6 +54,9 @@ function standing({ slowdown, ci95, no_clear_difference: isTied }, place) {
   const interval = el("span", { class: "quiet" }, ` (${ci95.map(number).join(" to ")})`);
   return [isTied ? "no clear difference" : `${number(slowdown)}× slower`, interval];
 }
+
+// Before the library has come, the rivals from it would be left out.
+watch(({ library }) => [library.length], (count) => (byId("start-compare").disabled = !count));
 
 export const comparePanel = new JobPanel({
   tab: "compare",
