@@ -36,3 +36,4 @@ def short_garbage_collections():
     """Else each would go over all that is loaded, PyTorch included, which takes a second."""
     gc.collect()
     gc.freeze()
+    gc.set_threshold(20_000)

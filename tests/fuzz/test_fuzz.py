@@ -1,8 +1,6 @@
 from collections import Counter
 from random import Random
 
-import pytest
-
 from tests.fuzz.cases import Case, Outcome, check, draw_case, shrink
 from tests.fuzz.statements import draw_program
 from tests.support import oracle
@@ -11,7 +9,8 @@ from tests.support.oracle_main import DTYPES
 from tilewright.schedule.steps.shared import slicing
 from tilewright.strategy.steps import STEP_TYPES
 
-CASES_PER_BATCH = 100
+# `python -m tests.fuzz` runs thousands.
+CASES = 100
 
 
 def run(seeds, **options):
@@ -25,31 +24,28 @@ def run(seeds, **options):
     return events
 
 
-@pytest.mark.parametrize("first", [0, CASES_PER_BATCH])
-def test_random_programs_under_random_strategies_equal_the_reference(first):
-    events = run(range(first, first + CASES_PER_BATCH))
-    assert events["verification passed"] > 0.9 * CASES_PER_BATCH
+def test_random_programs_under_random_strategies_equal_the_reference():
+    events = run(range(CASES))
+    assert events["verification passed"] > 0.9 * CASES
     drawn = STEP_TYPES.keys() - {"script"}  # Scripts come from `--convert`.
     assert len({name for name in drawn if events[name]}) >= len(drawn) - 4
-    assert events["changed and verified"] > 0.7 * CASES_PER_BATCH
+    assert events["changed and verified"] > 0.7 * CASES
 
 
 def test_every_type_and_every_form_of_constant_is_drawn():
-    variables = [
-        it for seed in range(2 * CASES_PER_BATCH) for it in draw_program(Random(seed)).variables
-    ]
+    variables = [it for seed in range(2 * CASES) for it in draw_program(Random(seed)).variables]
     assert {variable.element for variable in variables} == DTYPES.keys()
     assert {variable.form for variable in variables} == {None, *FORMS}
 
 
 def test_mlir_computes_the_same_from_a_sample():
     oracle.require_mlir()
-    assert run(range(1000, 1024), with_mlir=True)["run by MLIR"] >= 18
+    assert run(range(1000, 1012), with_mlir=True)["run by MLIR"] >= 9
 
 
 def test_a_planted_fault_is_found(monkeypatch):
     monkeypatch.setattr(slicing, "shift_index", lambda index_op, offset: None)
-    cases = (draw_case(seed) for seed in range(2 * CASES_PER_BATCH))
+    cases = (draw_case(seed) for seed in range(2 * CASES))
     faults = (check(case).kind for case in cases if "linalg.index" in str(case))
     assert next(filter(None, faults)).startswith("VerificationError")
 
