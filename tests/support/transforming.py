@@ -1,5 +1,7 @@
 """Small programs, and strategies applied to them without running anything."""
 
+import re
+
 import pytest
 
 from tests.support.examples import example
@@ -34,7 +36,7 @@ def generic(shapes, maps, body, *, loops="i, j", reduced="", outputs=1):
     """One `linalg.generic` on memrefs such as `4x8xf32`. Its body sees %a, %b, %c, ..."""
     names = "abcdef"[: len(shapes)]
     types = [f"memref<{shape}>" for shape in shapes]
-    scalars = [shape.rpartition("x")[2] for shape in shapes]
+    scalars = [re.sub(r"^([\d?]+x)*", "", shape) for shape in shapes]
     kinds = [
         "reduction" if loop in reduced.split(", ") else "parallel" for loop in loops.split(", ")
     ]

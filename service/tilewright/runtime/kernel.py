@@ -63,8 +63,9 @@ class Kernel:
         """Returns None, the one result, or a tuple."""
         if self._interface is not None:
             return exchange.call(self._call_on_arrays, self.code.signature, self._interface, values)
+        call = self._call or self.make_ready()
         try:
-            return (self._call or self.make_ready())(*values)
+            return call(*values)
         except self._caller.UNTYPED as error:
             if not any(map(exchange.is_foreign, values)):
                 self._fail(error, values)
@@ -80,8 +81,9 @@ class Kernel:
         self._interface = None if interface.is_plain else interface
 
     def _call_on_arrays(self, *values: Any) -> Any:
+        call = self._call or self.make_ready()
         try:
-            return (self._call or self.make_ready())(*values)
+            return call(*values)
         except self._caller.UNTYPED as error:
             self._fail(error, values)
 

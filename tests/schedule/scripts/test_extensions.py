@@ -231,6 +231,23 @@ def test_a_later_pattern_and_a_later_option():
     assert re.search(r"linalg.contract .*-> tensor<6x2xf32>\n.*extract_slice .*\[2, 0\]", ir)
 
 
+def test_a_generic_of_indices_gets_no_category():
+    body = "%r = arith.addi %a, %b : index\nlinalg.yield %r : index"
+    text = script(
+        '%f = transform.structured.match ops{["func.func"]} in %root : (!op) -> !op',
+        '%g = transform.apply_registered_pass "linalg-morph-ops" '
+        'with options = {"generic-to-category" = true} to %f : (!op) -> !op',
+    )
+    program = generic(["3x3xindex"] * 3, ["i, j"] * 3, body)
+    assert "linalg.generic" in check(program, text).ir
+
+
+def test_a_negative_tile_size_is_refused():
+    text = script(MATMUL, lighthouse("%a", "assign_tile_sizes", "%matmul", -4))
+    with pytest.raises(InputError, match="the tile size is -4"):
+        transformed(DENSE, text)
+
+
 TRANSPOSE = generic(["3x3xf32", "3x3xf32"], ["j, i", "i, j"], COPY)
 TOO_WIDE = convolution("nhwc_hwcf", ["1x4x9x2", "1x1x2x3", "1x4x4x3"])
 WRONG = [

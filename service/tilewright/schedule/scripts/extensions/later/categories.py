@@ -30,6 +30,8 @@ def to_category(root: ir.Operation, call: Call) -> ir.Operation:
     """Generics become `linalg.contract` and `linalg.elementwise`, where those do the same."""
     for op in [op for op in walk(root)[1:] if op.name == "linalg.generic"]:
         view, keys = require_structured(op), {"indexing_maps": op.attributes["indexing_maps"]}
+        if any(isinstance(it.type, ir.IndexType) for it in view.arguments):
+            continue  # MLIR crashes on a named op of these.
         if kind := _elementwise_kind(view):
             name = "linalg.elementwise"
             keys["kind"] = ir.Attribute.parse(f"#linalg.elementwise_kind<{kind}>")

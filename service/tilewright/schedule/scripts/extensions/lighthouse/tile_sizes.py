@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
+from tilewright.errors import Refusal
 from tilewright.ir.body import is_product
 from tilewright.ir.build import integer_attribute
 from tilewright.ir.edit import ancestors, defining_op, integers, users, walk
@@ -21,6 +22,8 @@ Neighbours = Iterator[tuple[ir.Operation, ir.Value]]
 def assign(call: Call) -> Found:
     """Sizes that an op has already are kept."""
     size = call.number(DEFAULT_SIZE)
+    if size < 1:
+        raise Refusal(f"the tile size is {size}", "give a positive one")
     for op in call.targets:
         if SIZES in op.attributes:
             continue
