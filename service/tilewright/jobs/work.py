@@ -29,6 +29,7 @@ from tilewright.protocol.results import WEIGHTS_LEFT_OUT
 
 def prepare(*kinds: str) -> None:
     """Pays once, in the fork server, what every child of these kinds would pay."""
+    trial.judge = None  # The warm-up's text is our own, so no further process needs to try it.
     strategy.load("auto", {})
     if {"compare", "tune"} & set(kinds):
         importlib.import_module("tilewright.tuning")

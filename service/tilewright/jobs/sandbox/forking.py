@@ -101,9 +101,11 @@ class Forker:
 def main(control_fd: str, module_name: str, *arguments: str) -> NoReturn:
     # A service manager signals every process at once, but only the worker knows when it is done.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    gc.disable()  # What is loaded stays, so looking for garbage in it only delays the start.
     module = importlib.import_module(module_name)
     module.prepare(*arguments)
     gc.freeze()  # A collection in the child would otherwise copy every page that holds an object.
+    gc.enable()
     Forker(socket.socket(fileno=int(control_fd)), module.serve).run()
 
 
