@@ -6,6 +6,7 @@ from tests.graph.test_partition import names, plan_of
 from tests.support.evaluating import evaluate
 from tests.support.image_networks import Network
 from tilewright import graph
+from tilewright.targets import host
 
 
 def random_network(seed):
@@ -56,7 +57,8 @@ def test_a_kernel_that_is_taken_alone_stays_what_it_was(seed):
     net, results = random_network(seed)
     plan = plan_of(net.text(*results), net.weights)
     for call in (call for call in plan.calls if not call.is_fixed):
-        alone = graph.partition(graph.isolate(call), f"{call.kernel.name}_alone", call.kernel.name)
+        name = call.kernel.name
+        alone = graph.partition(graph.isolate(call), f"{name}_alone", {}, host(), name)
         assert alone.calls[-1].kernel.text == call.kernel.text
 
 

@@ -13,11 +13,13 @@ from tilewright.graph.memory import plan_arena
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import symbol_name
 from tilewright.ir.entry import find_entry
+from tilewright.targets import host
 
 
 def plan_of(text, weights=None):
-    module = frontends.load(text, weights).module
-    return graph.partition(module, symbol_name(find_entry(module, None)))
+    program = frontends.load(text, weights)
+    entry = symbol_name(find_entry(program.module, None))
+    return graph.partition(program.module, entry, program.weights, host())
 
 
 def names(plan, *, fixed=False):

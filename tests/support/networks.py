@@ -8,13 +8,13 @@ ROWS = 8
 IDENTITY, COLUMNS = "affine_map<(i, j) -> (i, j)>", "affine_map<(i, j) -> (j)>"
 
 
-def layers(widths, seed=0):
+def layers(widths, seed=0, rows=ROWS):
     """Linear layers as importers write them: transposed weights, a bias, and a ReLU."""
     random, lines, weights = np.random.default_rng(seed), ["%zero = arith.constant 0.0 : f32"], {}
     for n, (k, m) in enumerate(itertools.pairwise(widths)):
         weights[f"layer{n}.weight"] = random.normal(0, k**-0.5, (m, k)).astype("f4")
         weights[f"layer{n}.bias"] = random.normal(0, 0.1, m).astype("f4")
-        x, y = f"tensor<{ROWS}x{k}xf32>", f"tensor<{ROWS}x{m}xf32>"
+        x, y = f"tensor<{rows}x{k}xf32>", f"tensor<{rows}x{m}xf32>"
         w, t, b = f"tensor<{m}x{k}xf32>", f"tensor<{k}x{m}xf32>", f"tensor<{m}xf32>"
         lines += [
             f"%w{n} = arith.constant dense_resource<layer{n}.weight> : {w}",
@@ -30,7 +30,7 @@ def layers(widths, seed=0):
             "%s = arith.addf %p, %b : f32  %r = arith.maximumf %s, %zero : f32 "
             f"linalg.yield %r : f32 }} -> {y}",
         ]
-    first, last = (f"tensor<{ROWS}x{width}xf32>" for width in (widths[0], widths[-1]))
+    first, last = (f"tensor<{rows}x{width}xf32>" for width in (widths[0], widths[-1]))
     lines.append(f"return %x{len(widths) - 1} : {last}")
     body = "\n".join(lines)
     return f"func.func @net(%x0: {first}) -> {last} {{\n{body}\n}}", weights

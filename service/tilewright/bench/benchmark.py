@@ -95,11 +95,16 @@ class Bench:
         return Peaks(counts[0][0] if counts else None, self._bytes, self.threads, self.target)
 
     def figures(
-        self, samples: Samples, from_python: Samples, baselines: dict[str, Samples], peak: Peaks
+        self,
+        samples: Samples,
+        from_python: Samples,
+        baselines: dict[str, Samples],
+        peak: Peaks,
+        spared_bytes: int,
     ) -> Benchmark:
         operations = None if self._work is None else self._work.total()
         gflops = operations / samples.median_s / 1e9 if operations else None
-        gbytes_per_s = self._bytes / samples.median_s / 1e9
+        gbytes_per_s = (self._bytes - spared_bytes) / samples.median_s / 1e9
         peak = replace(peak)
         peak.note_kernel(gflops, gbytes_per_s)
         # The share of whichever peak is nearer: that is the one that bounds the kernel.
@@ -138,6 +143,7 @@ class Timed:
     kernel: Kernel
     # For a program of several kernels.
     profile: Profile | None = None
+    spared_bytes: int = 0
 
 
 def benchmark(entries: Sequence[Timed], seconds: float, exclusive: Exclusive) -> list[Measurement]:
@@ -160,9 +166,10 @@ def benchmark(entries: Sequence[Timed], seconds: float, exclusive: Exclusive) ->
             if entry.profile:
                 entry.profile.look_at_peaks(threads, entry.bench.target)
     measurements = []
-    for n, bench in enumerate(entry.bench for entry in entries):
+    for n, entry in enumerate(entries):
+        bench = entry.bench
         theirs = {name: samples[bench, name] for name in baselines[bench]}
         from_python = samples.get((n, "from Python"), samples[n])
-        figures = bench.figures(samples[n], from_python, theirs, peak[bench])
+        figures = bench.figures(samples[n], from_python, theirs, peak[bench], entry.spared_bytes)
         measurements.append(Measurement(figures, samples[n]))
     return measurements

@@ -19,6 +19,7 @@ class TimedOnDevice:
     kernel: DeviceKernel
     # For a program of several kernels.
     work: Mapping[str, KernelWork]
+    spared_bytes: int
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def benchmark_on_device(
             profile = DeviceProfile(
                 entry.work, in_turns(own, seconds * PROFILE_SHARE) if own else {}
             )
-            figures = _figures(samples, *bench.workload)
+            operations, byte_count = bench.workload
+            figures = _figures(samples, operations, byte_count - entry.spared_bytes)
             measurements.append(Measurement(figures, samples))
             profiles.append(profile)
     return measurements, profiles

@@ -9,17 +9,21 @@ from tilewright.graph.names import Names
 from tilewright.graph.nodes import Nodes
 from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
 from tilewright.graph.simplification import simplified
+from tilewright.ir.constants import Weights
+from tilewright.targets import Target
 
 __all__ = ["Call", "KernelSource", "Plan", "Tensor", "isolate", "name_alone", "partition"]
 
 
-def partition(module: ir.Module, entry: str, name: str | None = None) -> Plan | None:
+def partition(
+    module: ir.Module, entry: str, weights: Weights, target: Target, name: str | None = None
+) -> Plan | None:
     """None for a program that has to stay one kernel. The module itself stays as it is.
 
     `name` is for the last kernel.
     """
     with module.context, ir.Location.unknown():
-        found = simplified(module, entry)
+        found = simplified(module, entry, weights, target)
         if found is None:
             return None
         copy, function = found

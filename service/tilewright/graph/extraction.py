@@ -6,7 +6,7 @@ from tilewright.graph.grouping import Group
 from tilewright.graph.names import Names
 from tilewright.graph.nodes import CHANNELS_FROM, EVERY_RUN, Nodes, Role, through_reshapes
 from tilewright.graph.padding import pad_in_place
-from tilewright.graph.plan import Call, KernelSource, Plan, Tensor
+from tilewright.graph.plan import NARROWS, Call, KernelSource, Plan, Tensor
 from tilewright.ir.constant_buffers import CONSTANT_ARGUMENT
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import add_block, body, clone, create, defining_op, erase, walk
@@ -132,7 +132,7 @@ def make_function(
     with ir.InsertionPoint(block):
         for op in ops:
             copy = clone(op, mapping)
-            for key in (MEMOIZED_MAPS, EVERY_RUN, CHANNELS_FROM):
+            for key in (MEMOIZED_MAPS, EVERY_RUN, CHANNELS_FROM, NARROWS):
                 if key in copy.attributes:
                     del copy.attributes[key]
         create("func.return", [mapping[value] for value in returned])

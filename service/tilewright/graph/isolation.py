@@ -16,7 +16,8 @@ def name_alone(kernel: str) -> str:
 
 def isolate(call: Call) -> ir.Module:
     pairs = zip(call.values, call.inputs, strict=True)
-    arguments = [value for value, tensor in pairs if call.is_fixed or not tensor.is_fixed]
+    takes_any_weights = call.is_fixed and not call.narrows
+    arguments = [value for value, tensor in pairs if takes_any_weights or not tensor.is_fixed]
     needed, own = _makers(call.last, arguments), _makers(call.last, call.values)
     ops = [op.operation for op in call.last.block.operations if op.operation in needed]
     with call.last.context, ir.Location.unknown():

@@ -10,6 +10,8 @@ from tilewright.ir.tags import Origin
 from tilewright.ir.types import element_bytes, shape_of
 
 Position = tuple[int | None, int | None]
+# On an op that halves the bytes of a weight.
+NARROWS = "tilewright.narrows"
 
 
 @dataclass(eq=False)
@@ -59,6 +61,10 @@ class Call:
     # For each of the kernel's ops: its names in the program, if it is one that has any.
     origins: list[Origin | None]
 
+    @property
+    def narrows(self) -> bool:
+        return NARROWS in self.last.attributes
+
     def position_of(self, line: int | None) -> Position:
         """From a line of the kernel's text to the program's."""
         pairs = zip(self.kernel.lines, self.positions, strict=True)
@@ -78,3 +84,8 @@ class Plan:
     def kernels(self) -> list[KernelSource]:
         """Each once, in the order of their first calls."""
         return list(dict.fromkeys(call.kernel for call in self.calls))
+
+    @property
+    def spared_bytes(self) -> int:
+        """Of the program's weights as they are written, those that no run reads."""
+        return sum(call.outputs[0].byte_count for call in self.calls if call.narrows)

@@ -4,6 +4,7 @@ from iree.compiler import ir
 
 from tilewright.graph.invariants import split_off_constant_work
 from tilewright.graph.layouts import put_channels_last
+from tilewright.graph.narrowing import narrow_exact_weights
 from tilewright.graph.nodes import EVERY_RUN, Role, fixed_ops, role_of, through_reshapes
 from tilewright.graph.tables import tabulate_index_work
 from tilewright.graph.transposed_convolutions import skip_inserted_zeros
@@ -11,17 +12,21 @@ from tilewright.graph.transpositions import transpose_after_scaling
 from tilewright.ir import storage
 from tilewright.ir.bufferization.partial_writes import reaches_every_element
 from tilewright.ir.bufferization.preparation import spell_out
+from tilewright.ir.constants import Weights
 from tilewright.ir.context import clone_module, run_passes
 from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
 from tilewright.ir.entry import find_entry, function_type
 from tilewright.ir.structured import make_copy, structured
 from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
+from tilewright.targets import Target
 
 # With these, the order of ops matters beyond what flows from one to the next.
 EFFECTS = ("func.call", "vector.print", "bufferization.materialize_in_destination")
 
 
-def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] | None:
+def simplified(
+    module: ir.Module, entry: str, weights: Weights, target: Target
+) -> tuple[ir.Module, ir.Operation] | None:
     """None unless the function is a flow of tensors whose sizes are known."""
     if not _has_plain_signature(find_entry(module, entry)):
         return None
@@ -45,6 +50,7 @@ def simplified(module: ir.Module, entry: str) -> tuple[ir.Module, ir.Operation] 
     transpose_after_scaling(function)
     put_channels_last(function)
     run_passes(function, "cse")
+    narrow_exact_weights(function, weights, target)  # After `cse`: each matmul widens by itself.
     _give_each_result_a_maker(function)
     return copy, function
 

@@ -67,6 +67,11 @@ class ByKernel:
         return any(reply.rounds_in_tiles for reply in self.replies.values())
 
     @property
+    def are_verified(self) -> bool:
+        """A kernel that narrows a weight takes no random input, and checks each of its results."""
+        return all(it.verification or self.calls[k][0].narrows for k, it in self.replies.items())
+
+    @property
     def codes(self) -> dict[str, ObjectCode]:
         return {name: code for reply in self.replies.values() for name, code in reply.code.items()}
 

@@ -57,13 +57,13 @@ class Candidate:
         assert not isinstance(self.kernel, DeviceKernel)
         if isinstance(schedule, ByKernel) and isinstance(self.kernel, LinkedKernel):
             self.profile = profile = Profile(self.kernel, schedule.work())
-        return Timed(self.judge.bench, self.kernel, profile)
+        return Timed(self.judge.bench, self.kernel, profile, self._spared_bytes())
 
     def timed_on_device(self) -> TimedOnDevice:
         schedule = self.transformation.schedule
         assert isinstance(self.kernel, DeviceKernel)
         work = schedule.work() if isinstance(schedule, ByKernel) else {}
-        return TimedOnDevice(self.judge.bench, self.kernel, work)
+        return TimedOnDevice(self.judge.bench, self.kernel, work, self._spared_bytes())
 
     def result(self, expect: Expect | None) -> CompileResult:
         transformation = self.transformation
@@ -87,6 +87,10 @@ class Candidate:
             timings_s=transformation.timings_s,
             machine=MachineInfo(cpu=targets.host().cpu, threads=threads),
         )
+
+    def _spared_bytes(self) -> int:
+        schedule = self.transformation.schedule
+        return schedule.plan.spared_bytes if isinstance(schedule, ByKernel) else 0
 
     def _reported(self, report: KernelReport, whole: Benchmark | None) -> KernelReport:
         schedule, figures, share = self.transformation.schedule, whole, 1.0

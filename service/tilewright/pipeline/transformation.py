@@ -199,7 +199,10 @@ class Transformation:
         """A module with several possible entries stays whole, so that all are transformed."""
         if len(uncalled_functions(self._module)) != 1 and self._entry is None:
             return None
-        return graph.partition(self._module, self.entry, self.request.kernel)
+        return self._partition(self.request.kernel)
+
+    def _partition(self, name: str | None = None) -> graph.Plan | None:
+        return graph.partition(self._module, self.entry, self.program.weights, self.target, name)
 
     def _by_kernel(self, plan: graph.Plan) -> ByKernel:
         strategies, setting = self._strategies(plan), (self.target, self.request.threads)
@@ -219,7 +222,7 @@ class Transformation:
         if self.entry == kernel_names.TO_TUNE:
             self._may_be_cut = True
             return
-        plan = graph.partition(self._module, self.entry)
+        plan = self._partition()
         is_cut = plan is not None and _is_worth_cutting(plan)
         calls = {call.kernel.name: call for call in reversed(plan.calls)} if plan and is_cut else {}
         if name not in (names := list(calls) or [self.entry]):

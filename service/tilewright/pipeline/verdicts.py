@@ -91,9 +91,8 @@ class Judge:
         if not isinstance(schedule, ByKernel):
             return schedule.verify(self.verifier, kernel)
         workshop.current().progress(schedule.share_of_kernels, "checking the whole program")
-        are_verified = all(reply.verification for reply in schedule.replies.values())
         try:
-            return self.verifier.verify(None, kernel, once=once and are_verified)
+            return self.verifier.verify(None, kernel, once=once and schedule.are_verified)
         except VerificationError as error:
             raise VerificationError(
                 f"the kernels together do not compute what the program does: {error}\n"
