@@ -19,3 +19,21 @@ def test_vectors_keep_nan_and_tell_zeros_apart(name, pick, element):
     wanted = np.where(np.maximum(left, right) == 7, np.nan, numbers[pick(left, right)])
     np.testing.assert_array_equal(found, wanted)
     assert np.array_equal(np.signbit(found[:7, :7]), np.signbit(wanted[:7, :7]))
+
+
+@pytest.mark.parametrize("target", ["host", "x86-64", "x86-64-v3"])
+@pytest.mark.parametrize(("name", "pick"), [("maxnumf", np.fmax), ("minnumf", np.fmin)])
+def test_reductions_pass_over_nan_wherever_it_is(name, pick, target):
+    body = f"%r = arith.{name} %a, %b : f32\nlinalg.yield %r : f32"
+    text = f"""func.func @f(%x: memref<130x128xf32>, %y: memref<130xf32>) {{
+      linalg.reduce ins(%x : memref<130x128xf32>) outs(%y : memref<130xf32>) dimensions = [1]
+        (%a: f32, %b: f32) {{ {body} }}
+      return
+    }}"""
+    rows = np.random.default_rng(0).normal(size=(130, 128)).astype("f4")
+    signalling = np.uint32(0x7FA00000).view("f4")
+    rows[np.arange(128), np.arange(128)], rows[128, 1:], rows[129] = signalling, np.nan, np.nan
+    found = np.full(130, np.nan, "f4")
+    tilewright.compile(text, target=target, verify=False)(rows, found)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(found, pick.reduce(np.where(rows == rows, rows, np.nan), 1))

@@ -14,13 +14,25 @@ from tilewright.backends.llvm.instructions import (
 )
 
 RELATIONS = {"maximum": ">", "minimum": "<"}
+RELATIONS_OF_NUMBERS = {"maxnum": ">", "minnum": "<"}
 
 
 def extremum(builder: Builder, name: str, left: LLValue, right: LLValue) -> LLValue:
+    """In a reduction, `left` should be the result so far."""
     is_general = registers.constants(left) is None and registers.constants(right) is None
-    if name in RELATIONS and is_general and registers.width(left) > 1 and target_of(builder).is_x86:
-        return _both_ways(builder, name, left, right)
+    if is_general and registers.width(left) > 1 and target_of(builder).is_x86:
+        if name in RELATIONS:
+            return _both_ways(builder, name, left, right)
+        if name in RELATIONS_OF_NUMBERS:
+            return _unless_nan(builder, name, left, right)
     return intrinsic(builder, name, left, right)
+
+
+def _unless_nan(builder: Builder, name: str, left: LLValue, right: LLValue) -> LLValue:
+    """LLVM may look for a NaN in `left`, and a reduction then waits for that in each step."""
+    is_ahead = builder.fcmp_ordered(RELATIONS_OF_NUMBERS[name], left, right)
+    is_number = builder.fcmp_ordered("ord", right, right)
+    return builder.select(is_number, builder.select(is_ahead, left, right), left)
 
 
 def _both_ways(builder: Builder, name: str, left: LLValue, right: LLValue) -> LLValue:

@@ -12,6 +12,7 @@ from tilewright.backends.llvm.instructions import LLValue, constant, intrinsic, 
 from tilewright.backends.llvm.math.libm import call_per_lane
 from tilewright.backends.llvm.math.number import Number
 from tilewright.ir.build import FLOAT_COMPARISONS
+from tilewright.ir.edit import defining_op
 
 INTEGER_INSTRUCTIONS = {
     "arith.addi": "add",
@@ -62,6 +63,9 @@ def _float(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
 
 @elementwise(*INTRINSICS)
 def _extremum(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> LLValue:
+    maker = defining_op(op.operands[1])
+    if maker is None or maker.name == op.name:  # Likely the result so far of a reduction.
+        left, right = right, left
     return extremum(emitter.builder, INTRINSICS[op.name], left, right)
 
 

@@ -28,6 +28,8 @@ def allocate(emitter: Emitter, element: ir.Type, sizes: Sequence[Index]) -> Buff
     budget = I64(limits().max_memory_bytes)
     asker = _heap(emitter), emitter.state
     base = call(builder, "tilewright_allocate", PTR, *asker, emitted(byte_size), budget)
+    if emitter.module_builder.lifetimes.are_plain:
+        base.callee.return_value.add_attribute("noalias")
     message = f"runs out of memory: there is no more within {limits().describe('max_memory_bytes')}"
     emitter.check(builder.icmp_unsigned("!=", base, NULL), message, is_limit=True)
     generation = load_word(builder, base, -BLOCK_HEADER_BYTES // 8)

@@ -28,6 +28,10 @@ class Lifetimes:
         self.may_dangle = not all(map(_is_tidy, frees))
         self.may_free = functools.cache(_may_free)
         self._leaking = _leaking(ops)
+        # Whether LLVM sees each buffer end before its memory serves another, as with `free`.
+        self.are_plain = not self.may_dangle and all(
+            _is_straight(op) for op in ops if self.may_leak(op)
+        )
 
     def forget_the_heap(self) -> None:
         """For a target on which every buffer has a fixed place."""
@@ -101,6 +105,10 @@ def _leaking(ops: list[ir.Operation]) -> set[int]:
             found.add(address(around))
             pending += calls[symbol_name(around)] if around.name == "func.func" else [around]
     return found
+
+
+def _is_straight(op: ir.Operation) -> bool:
+    return op.name in ("builtin.module", "func.func") and len(op.regions[0].blocks) == 1
 
 
 def _leaves_a_buffer(op: ir.Operation) -> bool:
