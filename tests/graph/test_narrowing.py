@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 
 import tilewright
+from tests.graph.test_partition import plan_of
 from tests.support.networks import layers, run_layers
-from tilewright import pipeline
+from tilewright import graph, pipeline, tuning
 from tilewright.graph import narrowing
 from tilewright.pipeline.transformation import Transformation
-from tilewright.protocol import CompileRequest
+from tilewright.protocol import CompileRequest, TuneRequest
+from tilewright.targets import host
 
 WIDTHS = [256, 320, 256]
 MATRICES = ["layer0.weight", "layer1.weight"]
@@ -39,7 +41,7 @@ def assert_computes(kernel, weights, rows=1):
 def test_weights_that_16_bits_hold_are_read_in_16_bits(stored_as, rows):
     text, weights = network(stored_as, rows)
     kernel = tilewright.compile(text, weights=weights)
-    assert narrowed(kernel) == ["truncf_320x256", "truncf_256x320"]
+    assert narrowed(kernel) == ["truncf_256x320", "truncf_320x256"]
     assert f"x{stored_as}>" in kernel.ir
     assert_computes(kernel, weights, rows)
 
@@ -49,7 +51,7 @@ def test_one_last_value_with_one_bit_more_keeps_its_weight_whole():
     weights["layer0.weight"][-1, -1] = 1 + 2.0**-8
     weights["layer0.weight"][0, 0] = 2.0**-30
     kernel = tilewright.compile(text, weights=weights)
-    assert narrowed(kernel) == ["truncf_256x320"]
+    assert narrowed(kernel) == ["truncf_320x256"]
     assert_computes(kernel, weights)
 
 
@@ -111,3 +113,33 @@ def test_a_kernel_can_be_taken_alone():
         request = CompileRequest(ir=text, weights=weights, kernel=name, benchmark=None)
         result = pipeline.compile(request)
         assert "bf16" in result.ir and result.verification.status == "passed"
+
+
+def test_steps_of_ones_own_widen_no_whole_weight():
+    text, weights = network()
+    strategy = "kernels: {'matmul_*': {steps: [tile: {match: linalg.matmul, sizes: [1, 16, 16]}]}}"
+    kernel = tilewright.compile(text, strategy, weights=weights)
+    assert "memref<16x16xbf16" in kernel.ir or "tensor<16x16xbf16" in kernel.ir
+    assert_computes(kernel, weights)
+
+
+def test_a_narrowed_model_can_be_tuned():
+    text, weights = network()
+    result = tuning.tune(TuneRequest(ir=text, weights=weights, budget_s=2))
+    assert_computes(tilewright.compile(text, result.strategy, weights=weights), weights)
+
+
+def test_a_product_of_weights_alone_is_left_as_it_is():
+    text, weights = network()
+    fixed = "%x = arith.constant dense_resource<x> : tensor<1x256xf32>\n%zero ="
+    text = text.replace("%zero =", fixed).replace("ins(%x0,", "ins(%x,")
+    kernel = tilewright.compile(text, weights=weights | {"x": np.ones((1, 256), "f4")})
+    assert "bf16" not in kernel.ir
+
+
+def test_a_kernel_alone_is_the_one_of_its_program():
+    plan = plan_of(*network())
+    for call in (it for it in plan.calls if not it.is_fixed):
+        name = call.kernel.name
+        alone = graph.partition(graph.isolate(call), graph.name_alone(name), {}, host(), name)
+        assert alone.calls[-1].kernel.text == call.kernel.text

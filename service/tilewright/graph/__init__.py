@@ -20,10 +20,10 @@ def partition(
 ) -> Plan | None:
     """None for a program that has to stay one kernel. The module itself stays as it is.
 
-    `name` is for the last kernel.
+    With `name`, the module is that kernel as `isolate` gave it. It comes out as in its program.
     """
     with module.context, ir.Location.unknown():
-        found = simplified(module, entry, weights, target)
+        found = simplified(module, entry, weights, target, is_rewritten=name is not None)
         if found is None:
             return None
         copy, function = found

@@ -9,14 +9,15 @@ import numpy as np
 from iree.compiler import ir
 from numpy.typing import NDArray
 
-from tilewright.graph.nodes import RESHAPES, Role, role_of
+from tilewright.graph.nodes import RESHAPES, Role, fixed_ops, role_of
 from tilewright.graph.plan import NARROWS
 from tilewright.ir import build, storage
 from tilewright.ir.affine import projection
 from tilewright.ir.body import is_passthrough, is_streamed
+from tilewright.ir.bufferization.partial_writes import reaches_every_element
 from tilewright.ir.constants import Weights, to_numpy
-from tilewright.ir.edit import after, before, body, create, defining_op, operations, users
-from tilewright.ir.structured import BodyBuilder, make_generic, structured
+from tilewright.ir.edit import before, body, create, defining_op, operations
+from tilewright.ir.structured import Structured, make_generic, structured
 from tilewright.ir.types import element_count, element_type
 from tilewright.targets import Target
 
@@ -27,56 +28,53 @@ PIECE = 1 << 16
 # The returned IR may be posted with other weights.
 NOT_EXACT = "a weight has values that {} cannot hold: with these weights, compile the original"
 
-Use = tuple[ir.Operation, int]
-
 
 def narrow_exact_weights(function: ir.Operation, weights: Weights, target: Target) -> None:
-    found = _streamed_weights(function)
-    if sum(element_count(it.result) for it in found) < FEWEST_ELEMENTS:
+    found = _streamed_factors(function)
+    constants = {factor: it for factor in found if (it := _constant_behind(factor))}
+    if sum(map(element_count, constants)) < FEWEST_ELEMENTS:
         return
-    for maker, uses in found.items():
-        elements = to_numpy(_source(maker).attributes["value"], weights).ravel(order="K")
+    for factor, constant in constants.items():
+        elements = to_numpy(constant.attributes["value"], weights).ravel(order="K")
         if (narrow := _type_that_holds(elements, target)) is None:
             continue
-        with after(maker):
-            narrowing = _mapped(maker.result, narrow, _shorten)
-        narrowing.attributes[NARROWS] = ir.UnitAttr.get()
-        for user, number in uses:
-            with before(user):
-                user.operands[number] = _mapped(narrowing.result, ir.F32Type.get(), _widen).result
+        first_user, _ = found[factor][0]
+        with before(first_user.op):
+            narrowed = _narrowed(factor, narrow)
+        for product, number in found[factor]:
+            _widen_inside(product, number, narrowed)
 
 
-def _streamed_weights(function: ir.Operation) -> dict[ir.Operation, list[Use]]:
-    """By the op that gives the weight, in any arrangement."""
-    found = defaultdict(list)
-    products = (structured(op) for op in operations(body(function)) if role_of(op) is Role.PRODUCT)
-    factors = ((view, number) for view in products if view for number in (0, 1))
-    for user, number in (_first_own_use(it.op, n) for it, n in factors if is_streamed(it, n)):
-        value = user.operands[number]
-        maker = defining_op(value) if str(element_type(value.type)) == "f32" else None
-        if maker and role_of(_source(maker)) is Role.WEIGHT:
-            found[maker].append((user, number))
+def _streamed_factors(function: ir.Operation) -> dict[ir.Value, list[tuple[Structured, int]]]:
+    found, fixed = defaultdict(list), fixed_ops(function)
+    for op in operations(body(function)):
+        view = structured(op) if role_of(op) is Role.PRODUCT and op not in fixed else None
+        for number in (0, 1):
+            if view and is_streamed(view, number) and _is_f32(view.operands[number], op.results[0]):
+                found[view.operands[number]].append((view, number))
     return found
 
 
-def _first_own_use(user: ir.Operation, number: int) -> Use:
-    """Back through the ops that only arrange the operand, for this user alone."""
-    maker = defining_op(user.operands[number])
-    is_own = maker and _only_arranges(maker) and len(users(maker.result)) == 1
-    return _first_own_use(maker, 0) if maker and is_own else (user, number)
+def _is_f32(*tensors: ir.Value) -> bool:
+    return all(str(element_type(it.type)) == "f32" for it in tensors)
 
 
-def _source(op: ir.Operation) -> ir.Operation:
-    while _only_arranges(op) and (maker := defining_op(op.operands[0])):
-        op = maker
-    return op
+def _constant_behind(value: ir.Value) -> ir.Operation | None:
+    """The weight of which the value is an arrangement, if it is one."""
+    while (op := defining_op(value)) and _only_arranges(op):
+        value = op.operands[0]
+    return op if op and role_of(op) is Role.WEIGHT else None
 
 
 def _only_arranges(op: ir.Operation) -> bool:
-    view = structured(op)
-    is_move = view is not None and len(view.inputs) == 1 and is_passthrough(view)
-    is_plain = op.name in RESHAPES or is_move
-    return is_plain and element_count(op.operands[0]) == element_count(op.result)
+    if (view := structured(op)) is None:
+        return op.name in RESHAPES
+    return (
+        len(view.inputs) == len(view.outputs) == 1
+        and is_passthrough(view)
+        and reaches_every_element(view, 1)
+        and element_count(view.inputs[0]) == element_count(view.outputs[0])
+    )
 
 
 def _type_that_holds(elements: NDArray[np.float32], target: Target) -> ir.Type | None:
@@ -90,20 +88,30 @@ def _type_that_holds(elements: NDArray[np.float32], target: Target) -> ir.Type |
     return ir.F16Type.get() if is_exact else None
 
 
-def _mapped(tensor: ir.Value, element: ir.Type, formula: BodyBuilder) -> ir.Operation:
+def _narrowed(tensor: ir.Value, element: ir.Type) -> ir.Value:
+    def shorten(values: list[ir.Value]) -> list[ir.Value]:
+        short = create("arith.truncf", values[:1], [element]).result
+        is_exact = build.compare_floats("ueq", _widened(short), values[0])
+        create("cf.assert", [is_exact], msg=ir.StringAttr.get(NOT_EXACT.format(element)))
+        return [short]
+
     sizes = storage.sizes_of(tensor)
     each = projection(range(len(sizes)))
     blank = storage.empty(sizes, element)
-    return make_generic([tensor], [blank], [each, each], len(sizes), [], formula)
+    op = make_generic([tensor], [blank], [each, each], len(sizes), [], shorten)
+    op.attributes[NARROWS] = ir.UnitAttr.get()
+    return op.result
 
 
-def _shorten(values: list[ir.Value]) -> list[ir.Value]:
-    wide, output = values
-    short = create("arith.truncf", [wide], [output.type]).result
-    is_exact = build.compare_floats("ueq", _widen([short])[0], wide)
-    create("cf.assert", [is_exact], msg=ir.StringAttr.get(NOT_EXACT.format(output.type)))
-    return [short]
+def _widen_inside(product: Structured, number: int, narrowed: ir.Value) -> None:
+    """The op stays the one that steps name, and under any steps it widens in registers."""
+    argument = ir.BlockArgument(product.arguments[number])
+    product.op.operands[number] = narrowed
+    argument.set_type(element_type(narrowed.type))
+    with before(operations(product.body)[0]):
+        wide = _widened(argument)
+    argument.replace_all_uses_except(wide, operations(product.body)[0])
 
 
-def _widen(values: list[ir.Value]) -> list[ir.Value]:
-    return [create("arith.extf", values[:1], [ir.F32Type.get()]).result]
+def _widened(number: ir.Value) -> ir.Value:
+    return create("arith.extf", [number], [ir.F32Type.get()]).result

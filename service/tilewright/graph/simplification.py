@@ -25,7 +25,7 @@ EFFECTS = ("func.call", "vector.print", "bufferization.materialize_in_destinatio
 
 
 def simplified(
-    module: ir.Module, entry: str, weights: Weights, target: Target
+    module: ir.Module, entry: str, weights: Weights, target: Target, *, is_rewritten: bool
 ) -> tuple[ir.Module, ir.Operation] | None:
     """None unless the function is a flow of tensors whose sizes are known."""
     if not _has_plain_signature(find_entry(module, entry)):
@@ -44,15 +44,20 @@ def simplified(
     for op in operations(body(function)):
         _bring_weights_out(op)
         _start_from_nothing(op)
+    if not is_rewritten:
+        _rewrite(function, weights, target)
+    _give_each_result_a_maker(function)
+    return copy, function
+
+
+def _rewrite(function: ir.Operation, weights: Weights, target: Target) -> None:
     split_off_constant_work(function)
     tabulate_index_work(function)
     skip_inserted_zeros(function)
     transpose_after_scaling(function)
     put_channels_last(function)
     run_passes(function, "cse")
-    narrow_exact_weights(function, weights, target)  # After `cse`: each matmul widens by itself.
-    _give_each_result_a_maker(function)
-    return copy, function
+    narrow_exact_weights(function, weights, target)
 
 
 def _has_plain_signature(function: ir.Operation) -> bool:
