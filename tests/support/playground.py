@@ -5,6 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tilewright.api.playground import FOLDER
+
+STATE = f"(await import('./{FOLDER}/js/state.js'))"
 TRANSFER = """(files) => {
   const transfer = new DataTransfer();
   for (const [name, bytes] of files) transfer.items.add(new File([new Uint8Array(bytes)], name));
@@ -27,16 +30,14 @@ class Playground:
         expect(self.page.locator("#library option").nth(1)).to_be_attached()
 
     def state(self, part):
-        script = f"async () => (await import('./playground/js/state.js')).state.{part}"
-        return self.page.evaluate(script)
+        return self.page.evaluate(f"async () => {STATE}.state.{part}")
 
     def draft(self):
         return self.state("draft")
 
     def edit_draft(self, **changes):
         """As a link would."""
-        script = "async (it) => (await import('./playground/js/state.js')).editDraft(it)"
-        self.page.evaluate(script, changes)
+        self.page.evaluate(f"async (it) => {STATE}.editDraft(it)", changes)
 
     def editor(self, name):
         return self.page.get_by_role("textbox", name=name, exact=True)

@@ -6,11 +6,13 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.playground import Playground
 from tests.support.service import PATIENCE_S, shared_server
+from tilewright.api.playground import FOLDER
 
 
 @pytest.fixture(scope="module")
 def page():
-    chromium = shutil.which("chromium")
+    # The shell starts and draws with less work than the whole browser.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     if chromium is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH")
     expect.set_options(timeout=PATIENCE_S * 1000)
@@ -45,3 +47,13 @@ def playground(page, faults):
     page.goto(f"{shared_server().url}/healthz")
     page.evaluate("localStorage.clear(); sessionStorage.clear()")
     assert faults == []
+
+
+@pytest.fixture
+def call(page):
+    """Calls a function of one of the page's modules, without the page."""
+    page.goto(f"{shared_server().url}/healthz")
+    script = "async ([url, name, values]) => (await import(url))[name](...values)"
+    return lambda module, name, *values: page.evaluate(
+        script, [f"/{FOLDER}/js/{module}", name, list(values)]
+    )

@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.playground import Playground
-from tests.support.service import shared_server
 
 
 def test_a_search_is_rejoined_after_a_lost_connection_a_reload_and_in_a_new_tab(playground):
@@ -115,12 +114,8 @@ def test_the_winner_is_adopted_with_its_search_block(playground):
         ("params: {a: &shared 1}", None),
     ],
 )
-def test_a_value_is_written_into_any_style_of_yaml(page, text, wanted):
-    page.goto(f"{shared_server().url}/playground/examples/index.json")
-    script = (
-        "async (text) => (await import('/playground/js/declarations.js')).withValue(text, 'a', '4')"
-    )
-    assert page.evaluate(script, text) == wanted
+def test_a_value_is_written_into_any_style_of_yaml(call, text, wanted):
+    assert call("declarations.js", "withValue", text, "a", "4") == wanted
 
 
 def test_an_error_stays_for_as_long_as_it_holds(playground):

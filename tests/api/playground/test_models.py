@@ -9,7 +9,6 @@ import yaml
 from playwright.sync_api import expect
 
 from tests.support.importing import onnx_file, random
-from tests.support.service import shared_server
 from tests.support.small_model import save_model
 from tests.support.weights import PROGRAM, weights_file
 
@@ -194,8 +193,5 @@ ENTRY = "k:\n    steps:\n      - vectorize"
         ("kernels:\n  k: &shared gemm\n  j: *shared", None),
     ],
 )
-def test_a_kernels_steps_are_written_into_the_models_strategy(page, text, wanted):
-    page.goto(f"{shared_server().url}/playground/examples/index.json")
-    script = """async (text) => (await import('/playground/js/declarations.js'))
-        .withKernel(text, 'k', 'steps:\\n  - vectorize\\n')"""
-    assert page.evaluate(script, text) == wanted
+def test_a_kernels_steps_are_written_into_the_models_strategy(call, text, wanted):
+    assert call("declarations.js", "withKernel", text, "k", "steps:\n  - vectorize\n") == wanted

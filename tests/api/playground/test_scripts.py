@@ -3,7 +3,6 @@
 from playwright.sync_api import expect
 
 from tests.support.scripts import MATMUL, script, tile
-from tests.support.service import shared_server
 from tilewright.strategy.scripts import is_script
 
 SCRIPT = script(MATMUL, tile("%tiled", "%matmul", [4, 16, 0]))
@@ -49,9 +48,7 @@ def test_without_a_strategy_the_programs_own_script_runs_and_races(playground):
     assert TILES in row["result"]["ir"] and "vector" not in row["result"]["ir"]
 
 
-def test_the_page_and_the_server_tell_a_script_alike(page):
+def test_the_page_and_the_server_tell_a_script_alike(call):
     texts = [SCRIPT, "// c\nmodule {}", "%a = transform.x", "auto", "// transform.sequence"]
     texts += ["steps:\n  - script: {text: transform.named_sequence}", '{"steps": []}']
-    page.goto(f"{shared_server().url}/playground/examples/index.json")
-    tell = "async (texts) => texts.map((await import('/playground/js/scripts.js')).isScript)"
-    assert page.evaluate(tell, texts) == list(map(is_script, texts))
+    assert [call("scripts.js", "isScript", it) for it in texts] == list(map(is_script, texts))

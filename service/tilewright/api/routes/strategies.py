@@ -51,6 +51,7 @@ def get_strategy(name: str) -> protocol.LibraryEntry:
 
 
 @router.get("/schema/strategy")
+@functools.cache
 def get_strategy_schema() -> dict[str, Any]:
     """JSON Schema of a strategy file, for editors."""
     return strategy.json_schema()

@@ -7,7 +7,7 @@ import { goTo } from "./history.js";
 import { state, update, watch } from "./state.js";
 import { adopt } from "./workspace.js";
 
-const FOLDER = "playground/examples";
+const FOLDER = new URL("../examples", import.meta.url);
 let examples = [];
 
 export async function loadExamples() {
