@@ -10,7 +10,7 @@ from iree.compiler import ir
 from pydantic import BaseModel
 
 from tilewright.graph.nodes import read_values
-from tilewright.ir import storage
+from tilewright.ir import build, storage
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.bufferization import bufferize
@@ -174,13 +174,7 @@ def _extract(
     taken = [value for value in parameters if value in used]
     types = [storage.dense_type(value.type) if is_tensor(value) else value.type for value in taken]
     with ir.InsertionPoint(function), function.location:
-        new = create(
-            "func.func",
-            regions=1,
-            sym_name=ir.StringAttr.get(name),
-            sym_visibility=ir.StringAttr.get("private"),
-            function_type=ir.TypeAttr.get(ir.FunctionType.get(types, [])),
-        )
+        new = build.function(name, ir.FunctionType.get(types, []))
     block = add_block(new, types)
     mapping: dict[ir.Value, ir.Value] = dict(zip(taken, block.arguments, strict=True))
     with ir.InsertionPoint(block):

@@ -7,6 +7,7 @@ from tilewright.graph.names import Names
 from tilewright.graph.nodes import CHANNELS_FROM, EVERY_RUN, Nodes, Role, through_reshapes
 from tilewright.graph.padding import pad_in_place
 from tilewright.graph.plan import NARROWS, Call, KernelSource, Plan, Tensor
+from tilewright.ir import build
 from tilewright.ir.constant_buffers import CONSTANT_ARGUMENT
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import add_block, body, clone, create, defining_op, erase, walk
@@ -120,13 +121,9 @@ def make_function(
     types, returned = [value.type for value in arguments], _used_results(last)
     marks = [{CONSTANT_ARGUMENT: ir.UnitAttr.get()} if it else {} for it in arguments.values()]
     with ir.InsertionPoint(holder.body):
-        function = create(
-            "func.func",
-            regions=1,
-            sym_name=ir.StringAttr.get(name),
-            function_type=ir.TypeAttr.get(ir.FunctionType.get(types, [it.type for it in returned])),
-            arg_attrs=ir.ArrayAttr.get([ir.DictAttr.get(mark) for mark in marks]),
-        )
+        signature = ir.FunctionType.get(types, [it.type for it in returned])
+        function = build.function(name, signature, private=False)
+    function.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(mark) for mark in marks])
     block = add_block(function, types)
     mapping: dict[ir.Value, ir.Value] = dict(zip(arguments, block.arguments, strict=True))
     with ir.InsertionPoint(block):

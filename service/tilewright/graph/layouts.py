@@ -201,8 +201,9 @@ class _Layouts:
             values.append(moved.value)
             order = _order(len(shape_of(old.type)), moved.dimension)
             if order != sorted(order):
-                blank = storage.empty(storage.sizes_of(old), element_type(old.type))
-                values[-1] = make_copy(moved.value, blank, projection(order)).result
+                values[-1] = make_copy(
+                    moved.value, storage.empty_like(old), projection(order)
+                ).result
                 self._moved[values[-1]] = moved
         if maker := defining_op(results[0].value):
             maker.attributes[CHANNELS_FROM] = build.integer_attribute(results[0].dimension)

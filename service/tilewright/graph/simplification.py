@@ -17,7 +17,7 @@ from tilewright.ir.context import clone_module, run_passes
 from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
 from tilewright.ir.entry import find_entry, function_type
 from tilewright.ir.structured import make_copy, structured
-from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
+from tilewright.ir.types import is_memref, is_tensor, shape_of
 from tilewright.targets import Target
 
 # With these, the order of ops matters beyond what flows from one to the next.
@@ -106,11 +106,7 @@ def _start_from_nothing(op: ir.Operation) -> None:
         old = op.operands[number]
         if (maker := defining_op(old)) is None or maker.name != "tensor.empty":
             with before(op):
-                op.operands[number] = _empty_like(old)
-
-
-def _empty_like(tensor: ir.Value) -> ir.Value:
-    return storage.empty(storage.sizes_of(tensor), element_type(tensor.type))
+                op.operands[number] = storage.empty_like(old)
 
 
 def _give_each_result_a_maker(function: ir.Operation) -> None:
@@ -122,7 +118,7 @@ def _give_each_result_a_maker(function: ir.Operation) -> None:
         maker = defining_op(source)
         if maker is None or maker in fixed or role_of(maker) is Role.REPEATED or source in taken:
             with before(last):
-                copy = make_copy(value, _empty_like(value))
+                copy = make_copy(value, storage.empty_like(value))
             copy.attributes[EVERY_RUN] = ir.UnitAttr.get()
             last.operands[number] = copy.result
         taken.add(source)

@@ -98,7 +98,7 @@ def _by_phases(view: Structured, found: Convolution, axes: list[Axis]) -> ir.Val
     starts = [*[0] * len(batch), *(axis.skipped % axis.stride for axis in axes), 0]
     wanted = storage.part(interleaved, starts, [view.static_sizes()[n] or 0 for n in batch + own])
     start, places = view.outputs[0], [index.loop for index in view.maps[2]]
-    blank = storage.empty(storage.sizes_of(start), element_type(start.type))
+    blank = storage.empty_like(start)
     turned = make_copy(wanted, blank, projection(map(places.index, batch + own))).result
     arithmetic, rank = contraction(view), len(places)
     assert arithmetic is not None

@@ -44,7 +44,7 @@ def _swap(view: Structured, number: int, moving: Structured) -> None:
     with before(view.op):
         blank = storage.empty(storage.sizes_of(source), element)
         scaled = make_generic(inputs, [blank], view.maps, view.loop_count, [], body_of(view))
-        blank = storage.empty(storage.sizes_of(view.op.result), element)
+        blank = storage.empty_like(view.op.result)
         moved = make_generic(
             [scaled.result], [blank], moving.maps, moving.loop_count, [], lambda it: it[:1]
         )

@@ -1,11 +1,11 @@
 """Builders for the ops that steps need most. All insert at the current insertion point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent, Variable
-from tilewright.ir.edit import add_block, create, inside, segments
+from tilewright.ir.edit import add_block, body, create, inside, segments
 from tilewright.ir.maps import write_map
 from tilewright.ir.types import element_type, encoded, is_float, is_tensor, layout_of, times
 
@@ -14,15 +14,16 @@ Index = Affine | ir.Value | int
 
 def constant(number: float, type_: ir.Type) -> ir.Value:
     """A scalar, or a vector that holds the number in every lane."""
-    scalar = element_type(type_)
-    value: ir.Attribute
-    if is_float(scalar):
-        value = ir.FloatAttr.get(scalar, number)
-    else:
-        value = ir.IntegerAttr.get(scalar, int(number))
+    value = scalar_attribute(number, element_type(type_))
     if isinstance(type_, ir.VectorType):
         value = ir.DenseElementsAttr.get_splat(type_, value)
     return create("arith.constant", [], [type_], value=value).result
+
+
+def scalar_attribute(number: float, type_: ir.Type) -> ir.Attribute:
+    if is_float(type_):
+        return ir.FloatAttr.get(type_, number)
+    return ir.IntegerAttr.get(type_, int(number))
 
 
 def index(expression: Index) -> ir.Value:
@@ -32,6 +33,10 @@ def index(expression: Index) -> ir.Value:
     if isinstance(expression.atom, ir.Value | Extent):
         return _variable(expression.atom)
     return _affine_op("affine.apply", [expression])
+
+
+def linalg_index(loop: int) -> ir.Value:
+    return create("linalg.index", [], [ir.IndexType.get()], dim=integer_attribute(loop)).result
 
 
 def minimum(*expressions: Index) -> ir.Value:
@@ -117,17 +122,32 @@ def subview(
 ) -> ir.Value:
     """A slice of a memref, without the `dropped` dimensions, which must have size 1."""
     steps = list(strides or [1] * len(sizes))
+    starts, shape = ([Affine.of(item).constant for item in items] for items in (offsets, sizes))
+    type_ = _subview_type(ir.MemRefType(source.type), starts, shape, steps, dropped)
+    return slicing("memref.subview", [source], [type_], offsets, sizes, steps).result
+
+
+def slicing(
+    name: str,
+    operands: list[ir.Value],
+    types: list[ir.Type],
+    offsets: Sequence[Index],
+    sizes: Sequence[Index],
+    strides: Sequence[int] = (),
+) -> ir.Operation:
+    """Any op whose operands are followed by offsets, sizes and strides."""
     static_offsets, dynamic_offsets = split_static(offsets)
     static_sizes, dynamic_sizes = split_static(sizes)
+    counts = [1] * len(operands) + [len(dynamic_offsets), len(dynamic_sizes), 0]
     return create(
-        "memref.subview",
-        [source, *dynamic_offsets, *dynamic_sizes],
-        [_subview_type(ir.MemRefType(source.type), static_offsets, static_sizes, steps, dropped)],
+        name,
+        [*operands, *dynamic_offsets, *dynamic_sizes],
+        types,
         static_offsets=static_array(static_offsets),
         static_sizes=static_array(static_sizes),
-        static_strides=static_array(steps),
-        operandSegmentSizes=segments(1, len(dynamic_offsets), len(dynamic_sizes), 0),
-    ).result
+        static_strides=static_array(strides or [1] * len(sizes)),
+        operandSegmentSizes=segments(*counts),
+    )
 
 
 def _subview_type(
@@ -181,27 +201,40 @@ def store(value: ir.Value, buffer: ir.Value, indices: Sequence[Index]) -> ir.Ope
 
 def for_loop(start: Index, stop: Index, step: Index) -> ir.Operation:
     """An empty `scf.for` that carries no values. Fill it `with inside(body(loop))`."""
-    loop = create("scf.for", [index(start), index(stop), index(step)], regions=1)
-    with inside(add_block(loop, [ir.IndexType.get()])):
+    loop = carrying_loop(start, stop, step, [])
+    with inside(body(loop)):
         create("scf.yield")
     return loop
 
 
-def affine_loop(start: Index, stops: Sequence[Index], step: int) -> ir.Operation:
-    """An empty `affine.for` that runs up to the least of `stops`."""
-    lower_map, lower = map_and_operands([Affine.of(start)])
-    upper_map, upper = map_and_operands([Affine.of(stop) for stop in stops])
+def carrying_loop(
+    start: Index, stop: Index, step: Index, values: Sequence[ir.Value]
+) -> ir.Operation:
+    """An `scf.for` whose body has yet to get its `scf.yield`."""
+    types = [value.type for value in values]
+    loop = create("scf.for", [index(start), index(stop), index(step), *values], types, regions=1)
+    add_block(loop, [ir.IndexType.get(), *types])
+    return loop
+
+
+def affine_loop(
+    starts: Sequence[Affine], stops: Sequence[Affine], step: int, values: Sequence[ir.Value] = ()
+) -> ir.Operation:
+    """From the greatest of `starts` to the least of `stops`. It has yet to get its yield."""
+    lower_map, lower = map_and_operands(starts)
+    upper_map, upper = map_and_operands(stops)
+    types = [value.type for value in values]
     loop = create(
         "affine.for",
-        [*lower, *upper],
+        [*lower, *upper, *values],
+        types,
         regions=1,
         lowerBoundMap=lower_map,
         upperBoundMap=upper_map,
         step=ir.IntegerAttr.get(ir.IndexType.get(), step),
-        operandSegmentSizes=segments(len(lower), len(upper), 0),
+        operandSegmentSizes=segments(len(lower), len(upper), len(values)),
     )
-    with inside(add_block(loop, [ir.IndexType.get()])):
-        create("affine.yield")
+    add_block(loop, [ir.IndexType.get(), *types])
     return loop
 
 
@@ -216,9 +249,51 @@ def parallel_loop(stops: Sequence[Index], steps: Sequence[Index]) -> ir.Operatio
     return loop
 
 
+def forall(
+    starts: Sequence[int], stops: Sequence[Index], steps: Sequence[int], *shared: ir.Value
+) -> ir.Operation:
+    """An empty `scf.forall`. If it shares a tensor, end it with `storage.insert_in_parallel`."""
+    static, dynamic = split_static(stops)
+    types = [tensor.type for tensor in shared]
+    loop = create(
+        "scf.forall",
+        [*dynamic, *shared],
+        types,
+        regions=1,
+        staticLowerBound=static_array(starts),
+        staticUpperBound=static_array(static),
+        staticStep=static_array(steps),
+        operandSegmentSizes=segments(0, len(dynamic), 0, len(shared)),
+    )
+    with inside(add_block(loop, [*[ir.IndexType.get()] * len(stops), *types])):
+        if not shared:
+            add_block(create("scf.forall.in_parallel", regions=1), [])
+    return loop
+
+
 def if_then(condition: ir.Value) -> ir.Operation:
     """An empty `scf.if` without results or an else branch."""
     guard = create("scf.if", [condition], regions=2)
     with inside(add_block(guard, [])):
         create("scf.yield")
     return guard
+
+
+def if_else(
+    condition: ir.Value, types: Sequence[ir.Type], *branches: Callable[[], Sequence[ir.Value]]
+) -> ir.Operation:
+    """An `scf.if`. Each of the two functions builds a branch, and returns what that yields."""
+    choice = create("scf.if", [condition], types, regions=2)
+    for region, fill in enumerate(branches):
+        with inside(add_block(choice, [], region)):
+            create("scf.yield", fill())
+    return choice
+
+
+def function(name: str, type_: ir.Type, *, private: bool = True) -> ir.Operation:
+    """A declaration, until it is given a block."""
+    op = create("func.func", regions=1, sym_name=ir.StringAttr.get(name))
+    op.attributes["function_type"] = ir.TypeAttr.get(type_)
+    if private:
+        op.attributes["sym_visibility"] = ir.StringAttr.get("private")
+    return op

@@ -9,17 +9,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    add_block,
-    ancestors,
-    body,
-    create,
-    defining_op,
-    inside,
-    owner_op,
-    segments,
-    walk,
-)
+from tilewright.ir.edit import ancestors, body, defining_op, owner_op, walk
 from tilewright.ir.structured import is_structured
 from tilewright.ir.traits import ALLOCATIONS, MEMREF_RESHAPES, SAME_INDICES
 from tilewright.ir.types import element_bytes, layout_of, shape_of
@@ -62,21 +52,9 @@ def block_loop_of(op: ir.Operation) -> ir.Operation | None:
 
 def mapped_loop(level: Level, stops: Sequence[build.Index], steps: Sequence[int]) -> ir.Operation:
     """An empty `scf.forall` from 0. Its last index varies fastest."""
-    rank = len(stops)
-    static, dynamic = build.split_static(stops)
-    names = [f"{MAPPINGS[level]}<linear_dim_{n}>" for n in reversed(range(rank))]
-    loop = create(
-        "scf.forall",
-        dynamic,
-        regions=1,
-        staticLowerBound=build.static_array([0] * rank),
-        staticUpperBound=build.static_array(static),
-        staticStep=build.static_array(steps),
-        operandSegmentSizes=segments(0, len(dynamic), 0, 0),
-        mapping=ir.ArrayAttr.get([ir.Attribute.parse(name) for name in names]),
-    )
-    with inside(add_block(loop, [ir.IndexType.get()] * rank)):
-        add_block(create("scf.forall.in_parallel", regions=1), [])
+    loop = build.forall([0] * len(stops), stops, steps)
+    names = [f"{MAPPINGS[level]}<linear_dim_{n}>" for n in reversed(range(len(stops)))]
+    loop.attributes["mapping"] = ir.ArrayAttr.get([ir.Attribute.parse(name) for name in names])
     return loop
 
 

@@ -8,10 +8,10 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import add_block, create, inside, segments
+from tilewright.ir.edit import add_block, body, create, inside, segments
 from tilewright.ir.structured import make_copy
 from tilewright.ir.tags import retag
-from tilewright.ir.types import encoded, is_tensor, layout_of, shape_of
+from tilewright.ir.types import element_type, encoded, is_tensor, layout_of, shape_of
 
 
 def sizes_of(shaped: ir.Value) -> list[Affine]:
@@ -23,6 +23,10 @@ def empty(sizes: Sequence[build.Index], element: ir.Type) -> ir.Value:
     shape, dynamic = build.split_static(sizes)
     type_ = ir.RankedTensorType.get([encoded(size) for size in shape], element)
     return create("tensor.empty", dynamic, [type_]).result
+
+
+def empty_like(shaped: ir.Value) -> ir.Value:
+    return empty(sizes_of(shaped), element_type(shaped.type))
 
 
 class Scratch:
@@ -71,14 +75,15 @@ def part(
     shape = [encoded(Affine.of(size).constant) for size in sizes]
     shape = shape if kept is None else [shape[dimension] for dimension in kept]
     type_ = ir.RankedTensorType.get(shape, ir.ShapedType(whole.type).element_type)
-    return _slicing("tensor.extract_slice", [whole], [type_], offsets, sizes).result
+    return build.slicing("tensor.extract_slice", [whole], [type_], offsets, sizes).result
 
 
 def insert(source: ir.Value, whole: ir.Value, offsets: Sequence[build.Index]) -> ir.Value:
     """`whole` with `source` copied in at the offsets."""
     sizes = _typed_sizes(source)
     if is_tensor(whole):
-        return _slicing("tensor.insert_slice", [source, whole], [whole.type], offsets, sizes).result
+        op = build.slicing("tensor.insert_slice", [source, whole], [whole.type], offsets, sizes)
+        return op.result
     helper(make_copy(source, build.subview(whole, offsets, sizes)))
     return whole
 
@@ -87,28 +92,39 @@ def insert_in_parallel(
     source: ir.Value, whole: ir.Value, offsets: Sequence[build.Index], sizes: Sequence[build.Index]
 ) -> None:
     """Ends the body of an `scf.forall` that shares `whole`."""
-    insertion = _slicing("tensor.parallel_insert_slice", [source, whole], [], offsets, sizes)
+    insertion = build.slicing("tensor.parallel_insert_slice", [source, whole], [], offsets, sizes)
     block = add_block(create("scf.forall.in_parallel", regions=1), [])
     block.append(insertion)
 
 
 def pad(source: ir.Value, margins: Sequence[tuple[int, int]], filler: ir.Value) -> ir.Value:
-    """Of a tensor whose sizes are static."""
     if not any(map(any, margins)):
         return source
-    shape = zip(ir.ShapedType(source.type).shape, margins, strict=True)
-    padded = create(
-        "tensor.pad",
-        [source],
-        [ir.RankedTensorType.get([size + sum(both) for size, both in shape], filler.type)],
-        regions=1,
-        static_low=build.static_array([low for low, _ in margins]),
-        static_high=build.static_array([high for _, high in margins]),
-        operandSegmentSizes=segments(1, 0, 0),
-    )
-    with inside(add_block(padded, [ir.IndexType.get()] * len(margins))):
+    padded = open_pad(source, *zip(*margins, strict=True))
+    with inside(body(padded)):
         create("tensor.yield", [filler])
     return padded.result
+
+
+def open_pad(
+    source: ir.Value, lows: Sequence[build.Index], highs: Sequence[build.Index]
+) -> ir.Operation:
+    """A `tensor.pad` whose body has yet to get its `tensor.yield`."""
+    static_low, low = build.split_static(lows)
+    static_high, high = build.split_static(highs)
+    parts = zip(static_low, shape_of(source.type), static_high, strict=True)
+    shape = [None if None in numbers else sum(n or 0 for n in numbers) for numbers in parts]
+    padded = create(
+        "tensor.pad",
+        [source, *low, *high],
+        [ir.RankedTensorType.get(list(map(encoded, shape)), element_type(source.type))],
+        regions=1,
+        static_low=build.static_array(static_low),
+        static_high=build.static_array(static_high),
+        operandSegmentSizes=segments(1, len(low), len(high)),
+    )
+    add_block(padded, [ir.IndexType.get()] * len(shape))
+    return padded
 
 
 def _typed_sizes(shaped: ir.Value) -> list[build.Index]:
@@ -117,27 +133,6 @@ def _typed_sizes(shaped: ir.Value) -> list[build.Index]:
         build.index(size) if static is None and size.constant is not None else size
         for size, static in zip(sizes_of(shaped), shape_of(shaped.type), strict=True)
     ]
-
-
-def _slicing(
-    name: str,
-    operands: list[ir.Value],
-    types: list[ir.Type],
-    offsets: Sequence[build.Index],
-    sizes: Sequence[build.Index],
-) -> ir.Operation:
-    static_offsets, dynamic_offsets = build.split_static(offsets)
-    static_sizes, dynamic_sizes = build.split_static(sizes)
-    counts = [1] * len(operands) + [len(dynamic_offsets), len(dynamic_sizes), 0]
-    return create(
-        name,
-        [*operands, *dynamic_offsets, *dynamic_sizes],
-        types,
-        static_offsets=build.static_array(static_offsets),
-        static_sizes=build.static_array(static_sizes),
-        static_strides=build.static_array([1] * len(sizes)),
-        operandSegmentSizes=segments(*counts),
-    )
 
 
 def expand(source: ir.Value, groups: Sequence[Sequence[build.Index]]) -> ir.Value:

@@ -3,9 +3,10 @@
 from iree.compiler import ir
 
 from tilewright.errors import InputError, InternalError
+from tilewright.ir import build
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import before, create, erase, operations, symbol_name, walk
-from tilewright.ir.entry import callee_name
+from tilewright.ir.entry import callee_name, function_type
 from tilewright.ir.tags import file_position, position
 
 INSERTIONS = (
@@ -47,8 +48,7 @@ def _declare_symbols(function: ir.Operation, symbols: ir.SymbolTable) -> set[str
     callees = {callee_name(op) for op in walk(function) if op.name == "func.call"}
     used_globals = set(map(_global_name, _global_uses(function)))
     for name in callees - {symbol_name(function)}:
-        attributes = {key: symbols[name].attributes[key] for key in ("sym_name", "function_type")}
-        create("func.func", [], [], 1, sym_visibility=ir.StringAttr.get("private"), **attributes)
+        build.function(name, function_type(symbols[name].operation))
     for name in sorted(used_globals):
         symbols[name].operation.clone()
     return callees | used_globals

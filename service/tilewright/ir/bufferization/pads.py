@@ -5,19 +5,9 @@ from iree.compiler import ir
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    add_block,
-    before,
-    body,
-    clone_body,
-    create,
-    inside,
-    operand_groups,
-    replace,
-    segments,
-)
+from tilewright.ir.edit import before, body, clone_body, create, inside, operand_groups, replace
 from tilewright.ir.tags import error_at, set_tag, tag_of
-from tilewright.ir.types import element_type, encoded, shape_of
+from tilewright.ir.types import element_type
 from tilewright.ir.views import Mixed, mixed
 
 NEGATIVE_SIZE = "tensor.pad crops more elements than there are in dimension {}"
@@ -78,22 +68,9 @@ def _clamped(number: Affine, most: Affine, bounds: Bounds) -> Affine:
 def _pad_like(
     pad: ir.Operation, source: ir.Value, lows: list[Affine], highs: list[Affine]
 ) -> ir.Value:
-    static_low, low = build.split_static(lows)
-    static_high, high = build.split_static(highs)
-    parts = zip(static_low, shape_of(source.type), static_high, strict=True)
-    shape = [None if None in numbers else sum(n or 0 for n in numbers) for numbers in parts]
-    padded = create(
-        "tensor.pad",
-        [source, *low, *high],
-        [ir.RankedTensorType.get(list(map(encoded, shape)), element_type(source.type))],
-        regions=1,
-        static_low=build.static_array(static_low),
-        static_high=build.static_array(static_high),
-        operandSegmentSizes=segments(1, len(low), len(high)),
-    )
+    padded = storage.open_pad(source, lows, highs)
     set_tag(padded, tag_of(pad))
-    indices = body(pad).arguments
-    with inside(block := add_block(padded, indices.types)):
-        mapping: dict[ir.Value, ir.Value] = dict(zip(indices, block.arguments, strict=True))
-        create("tensor.yield", clone_body(body(pad), mapping))
+    with inside(block := body(padded)):
+        indices = zip(body(pad).arguments, block.arguments, strict=True)
+        create("tensor.yield", clone_body(body(pad), dict(indices)))
     return padded.result

@@ -114,11 +114,8 @@ def _generated(op: ir.Operation, sizes: Sequence[build.Index]) -> ir.Value:
         return helper(make_fill(clone_body(block, {})[0], target)).result
 
     def element(_: list[ir.Value]) -> list[ir.Value]:
-        indices: dict[ir.Value, ir.Value] = {
-            index: create("linalg.index", [], [index.type], dim=build.integer_attribute(n)).result
-            for n, index in enumerate(block.arguments)
-        }
-        return clone_body(block, indices)
+        indices = enumerate(block.arguments)
+        return clone_body(block, {index: build.linalg_index(n) for n, index in indices})
 
     rank = len(sizes)
     return make_generic([], [target], [projection(range(rank))], rank, [], element).result

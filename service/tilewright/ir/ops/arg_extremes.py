@@ -61,9 +61,7 @@ def decompose_arg_extreme(view: Structured, keeper: str) -> list[ir.Operation]:
         term: Callable[..., ir.Value],
     ) -> ir.Value:
         def combine(values: list[ir.Value]) -> list[ir.Value]:
-            dimension = build.integer_attribute(loop)
-            index = create("linalg.index", [], [ir.IndexType.get()], dim=dimension).result
-            place = create("arith.index_cast", [index], [integer]).result
+            place = create("arith.index_cast", [build.linalg_index(loop)], [integer]).result
             return [build.binary(combiner, term(place, *values[:-1]), values[-1])]
 
         fill = make_fill(start, scratch.new(sizes_of(view.outputs[0]), start.type))

@@ -291,7 +291,7 @@ def _redirect_transfer(access: Access, private: ir.Value) -> None:
         vector, (_, _, (padding,), masks) = _load(private), operand_groups(op)
         if masks and users(op.result) and owner_op(padding).name != "ub.poison":
             filler = create("vector.broadcast", [padding], [vector.type]).result
-            vector = create("arith.select", [masks[0], vector, filler], [vector.type]).result
+            vector = build.select(masks[0], vector, filler)
     replace(op, [vector])
 
 

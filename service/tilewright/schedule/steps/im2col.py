@@ -5,13 +5,12 @@ import math
 from iree.compiler import ir
 
 from tilewright.errors import LimitRefusal, Refusal
-from tilewright.ir import build
+from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, loop_index, projection
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_copy, require_structured
-from tilewright.ir.tags import Tag, set_tag
 from tilewright.ir.types import element_bytes, element_type
 from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.shared.slicing import guard_against_empty, rebuild
@@ -54,5 +53,5 @@ def _columns(view: Structured, number: int, loops: list[int], sizes: list[Affine
     buffer = build.alloc([sizes[loop] for loop in loops], element_type(source.type))
     indices = [loop_index(loops.index(n)) if n in loops else Affine.of(0) for n in view.loops]
     copy = make_copy(source, buffer, tuple(result.at(indices) for result in view.maps[number]))
-    set_tag(copy, Tag(helper=True))
+    storage.helper(copy)
     return buffer

@@ -5,13 +5,12 @@ import math
 from iree.compiler import ir
 
 from tilewright.errors import LimitRefusal, Refusal
-from tilewright.ir import build
+from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_copy, make_fill, require_structured
-from tilewright.ir.tags import Tag, set_tag
 from tilewright.ir.types import element_bytes, element_type
 from tilewright.schedule.steps.promote.operands import is_overwritten
 from tilewright.schedule.steps.promote.padding import fault_on_padding, neutral_inputs
@@ -48,17 +47,17 @@ def pad(op: ir.Operation, step: Pad, context: StepContext) -> list[ir.Operation]
             scalar = element_type(operands[number].type)
             real = _shape(view, number, sizes, grown, bounds)
             buffer = build.alloc(shape, scalar)
-            _helper(make_fill(build.constant(neutral.get(number, 0), scalar), buffer))
+            storage.helper(make_fill(build.constant(neutral.get(number, 0), scalar), buffer))
             parts[number] = [
                 build.subview(it, [0] * len(real), real) for it in (operands[number], buffer)
             ]
             if number < len(view.inputs) or not is_overwritten(view, number, bounds):
-                _helper(make_copy(parts[number][0], parts[number][1]))
+                storage.helper(make_copy(parts[number][0], parts[number][1]))
             operands[number] = buffer
         padded = rebuild(view, operands, view.maps)
         for number, (original, copy) in parts.items():
             if number >= len(view.inputs):
-                _helper(make_copy(copy, original))
+                storage.helper(make_copy(copy, original))
             build.dealloc(operands[number])
     erase(op)
     return [padded]
@@ -119,7 +118,3 @@ def _require_room(operand: ir.Value, number: int, shape: list[Affine]) -> None:
     if size > limits().max_buffer_bytes:
         limit = limits().describe("max_buffer_bytes")
         raise LimitRefusal(f"operand {number} takes {size} bytes, past {limit}", "pad less")
-
-
-def _helper(op: ir.Operation) -> None:
-    set_tag(op, Tag(helper=True))

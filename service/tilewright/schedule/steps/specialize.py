@@ -10,7 +10,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import add_block, before, body, clone, create, erase, inside, terminator
+from tilewright.ir.edit import before, body, clone, erase, inside, terminator
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import name_part, retag
@@ -48,9 +48,7 @@ def specialize(op: ir.Operation, step: Specialize, context: StepContext) -> list
         return []
     assert_sizes_agree(op)
     with before(op):
-        choice = build.if_then(_emit(condition))
-        with inside(add_block(choice, [], region=1)):
-            create("scf.yield")
+        choice = build.if_else(_emit(condition), [], list, list)
     with inside(body(choice, 1)):
         retag(name_part(clone(op, {}), "else", of_whole=True), marker=step.else_mark)
     op.move_before(terminator(body(choice)))

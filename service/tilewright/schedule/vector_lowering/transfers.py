@@ -11,12 +11,10 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, loop_index
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
-    add_block,
     ancestors,
     body,
     create,
     defining_op,
-    inside,
     integers,
     operand_groups,
     segments,
@@ -146,8 +144,4 @@ def either(
     if not margins:
         return then()
     condition = build.compare("sge", build.minimum(*margins), 0)
-    choice = create("scf.if", [condition], types, regions=2)
-    for region, fill in enumerate((then, otherwise)):
-        with inside(add_block(choice, [], region)):
-            create("scf.yield", fill())
-    return list(choice.results)
+    return list(build.if_else(condition, types, then, otherwise).results)

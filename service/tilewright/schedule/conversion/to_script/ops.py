@@ -3,11 +3,12 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
+from tilewright.ir import build
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
 from tilewright.ir.ops.softmax import PART_NAMES
 from tilewright.ir.structured import Structured
-from tilewright.ir.types import element_type, is_float, shape_of
+from tilewright.ir.types import element_type, shape_of
 from tilewright.schedule.conversion.named_ops import loops_by_name
 from tilewright.schedule.conversion.to_script.loops import tile_using_for
 from tilewright.schedule.conversion.to_script.subjects import Subject, key_of, needs_program
@@ -158,7 +159,7 @@ def pad(writer: Writer, subject: Subject, step: Pad) -> None:
     subject.require_tensors("pads")
     neutral = (neutral_inputs(view) or {}) if set(loops) & set(view.carried_loops) else {}
     values = [
-        str(_scalar(neutral.get(number, 0), element_type(operand.type)))
+        str(build.scalar_attribute(neutral.get(number, 0), element_type(operand.type)))
         for number, operand in enumerate(view.operands)
     ]
     multiples = [step.multiples[loop] if step.multiples else 1 for loop in loops]
@@ -167,12 +168,6 @@ def pad(writer: Writer, subject: Subject, step: Pad) -> None:
         f'{loops}, padding_values = [{", ".join(values)}], copy_back_op = "linalg.copy"}}',
         *(subject.name, "pads", "copy"),
     )
-
-
-def _scalar(number: float, type_: ir.Type) -> ir.Attribute:
-    if is_float(type_):
-        return ir.FloatAttr.get(type_, number)
-    return ir.IntegerAttr.get(type_, int(number))
 
 
 def pack(writer: Writer, subject: Subject, step: Pack) -> None:

@@ -9,7 +9,7 @@ from tilewright.ir.body import is_reorderable
 from tilewright.ir.edit import before, erase, owner_op, replace, users
 from tilewright.ir.structured import Structured, body_of, make_generic
 from tilewright.ir.tags import retag, tag_of
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.types import shape_of
 from tilewright.schedule.steps.shared.producers import groups_of
 
 Group = tuple[int, ...]
@@ -106,9 +106,7 @@ def _collapsed(operand: ir.Value, ranks: list[int]) -> ir.Value:
     if max(ranks, default=1) == 1:
         return operand
     collapsed = storage.collapse(operand, ranks)
-    if owner_op(operand).name != "tensor.empty":
-        return collapsed
-    return storage.empty(storage.sizes_of(collapsed), element_type(operand.type))
+    return storage.empty_like(collapsed) if owner_op(operand).name == "tensor.empty" else collapsed
 
 
 def _expanded(result: ir.Value, type_: ir.Type, ranks: list[int]) -> ir.Value:

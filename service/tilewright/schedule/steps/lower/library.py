@@ -8,6 +8,7 @@ from tilewright.ir.affine import Affine, projection
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
 from tilewright.ir.edit import before, body, create, enclosing_function, erase
+from tilewright.ir.entry import function_type, has_body
 from tilewright.ir.maps import write_map
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured
@@ -87,26 +88,15 @@ def _any_matrix(scalar: ir.Type) -> ir.Type:
 
 def _declare_gemm(caller: ir.Operation, scalar: ir.Type) -> ir.Attribute:
     name = f"tilewright_gemm_{scalar}"
-    signature = ir.TypeAttr.get(ir.FunctionType.get([_any_matrix(scalar)] * 3, []))
+    signature = ir.FunctionType.get([_any_matrix(scalar)] * 3, [])
     assert caller.parent is not None
-    symbols = ir.SymbolTable(caller.parent)
-    if name not in symbols:
+    if name not in ir.SymbolTable(caller.parent):
         with before(caller):
-            create(
-                "func.func",
-                regions=1,
-                sym_name=ir.StringAttr.get(name),
-                sym_visibility=ir.StringAttr.get("private"),
-                function_type=signature,
-            )
-    elif not _is_declaration(symbols[name].operation, signature):
+            build.function(name, signature)
+    known = ir.SymbolTable(caller.parent)[name].operation
+    if known.name != "func.func" or has_body(known) or function_type(known) != signature:
         raise Refusal(f"the program has an @{name} of its own", "give that one another name")
     return ir.FlatSymbolRefAttr.get(name)
-
-
-def _is_declaration(op: ir.Operation, signature: ir.Attribute) -> bool:
-    is_external = op.name == "func.func" and len(op.regions[0].blocks) == 0
-    return is_external and op.attributes["function_type"] == signature
 
 
 def _matrix(

@@ -5,20 +5,9 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
-from tilewright.ir.edit import (
-    add_block,
-    before,
-    body,
-    create,
-    erase,
-    inside,
-    replace,
-    segments,
-    users,
-)
+from tilewright.ir.edit import before, body, erase, inside, replace, users
 from tilewright.ir.ops.attention import Attention, attention_around
 from tilewright.ir.tags import describe
-from tilewright.ir.types import element_type
 from tilewright.schedule.steps.online_softmax.packing import is_scattered, packed
 from tilewright.schedule.steps.online_softmax.running import RunningSums, is_nan_guard
 from tilewright.schedule.steps.online_softmax.tiles import Rows, filler_of
@@ -46,7 +35,9 @@ def online_softmax(
         found, result = packed(found) if step.pack else found, _destination(found)
         # The last rows get a loop of their own, so that every tile has constant sizes.
         for starts in filter(None, [range(0, full, height), range(full, found.queries, height)]):
-            loop = _forall([range(found.batches), starts], result)
+            loop = build.forall(
+                [0, starts.start], [found.batches, starts.stop], [1, height], result
+            )
             batch, start, whole = body(loop).arguments
             count = min(height, found.queries - starts.start)
             with inside(body(loop)):
@@ -75,21 +66,4 @@ def needs_whole_rows(found: Attention) -> ir.Operation | None:
 def _destination(found: Attention) -> ir.Value:
     """Each tile adds what a fill would have put there."""
     start = found.product.view.outputs[0]
-    if filler_of(start) is None:
-        return start
-    return storage.empty(storage.sizes_of(start), element_type(start.type))
-
-
-def _forall(ranges: list[range], whole: ir.Value) -> ir.Operation:
-    loop = create(
-        "scf.forall",
-        [whole],
-        [whole.type],
-        regions=1,
-        staticLowerBound=build.static_array([it.start for it in ranges]),
-        staticUpperBound=build.static_array([it.stop for it in ranges]),
-        staticStep=build.static_array([it.step for it in ranges]),
-        operandSegmentSizes=segments(0, 0, 0, 1),
-    )
-    add_block(loop, [*[ir.IndexType.get()] * len(ranges), whole.type])
-    return loop
+    return start if filler_of(start) is None else storage.empty_like(start)

@@ -12,7 +12,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, projection
-from tilewright.ir.edit import add_block, create, defining_op, inside, operations
+from tilewright.ir.edit import body, create, defining_op, inside, operations
 from tilewright.ir.ops.attention import Attention, source_of
 from tilewright.ir.structured import Structured, make_fill, make_generic
 from tilewright.ir.tags import name_part, source_location
@@ -48,12 +48,9 @@ class RunningSums:
     def add_blocks(self, keys: int) -> None:
         last = (self._found.keys - 1) // keys * keys
         if last:
-            types = [value.type for value in self._state]
-            bounds = map(build.index, (0, last, keys))
-            loop = create("scf.for", [*bounds, *self._state], types, regions=1)
-            block = add_block(loop, [ir.IndexType.get(), *types])
-            first, *carried = block.arguments
-            with inside(block):
+            loop = build.carrying_loop(0, last, keys, self._state)
+            first, *carried = body(loop).arguments
+            with inside(body(loop)):
                 create("scf.yield", self._add(State(*carried), Affine.of(first), keys))
             self._state = State(*loop.results)
         self._state = self._add(self._state, Affine.of(last), self._found.keys - last)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir import build
+from tilewright.ir import build, storage
 from tilewright.ir.affine import projection
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
@@ -20,7 +20,6 @@ from tilewright.ir.structured import (
     make_generic,
     require_structured,
 )
-from tilewright.ir.tags import Tag, set_tag
 from tilewright.ir.types import element_type
 from tilewright.schedule.steps.promote.operands import Promoted
 from tilewright.schedule.steps.shared.slicing import inherit_name
@@ -112,5 +111,5 @@ def _subtract_bias(view: Structured, other: int) -> None:
         make_generic([sums], [output], [spread, projection(range(rank))], rank, [], subtract),
     )
     for helper in helpers:
-        set_tag(helper, Tag(helper=True))
+        storage.helper(helper)
     build.dealloc(sums)

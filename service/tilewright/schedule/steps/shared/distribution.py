@@ -8,17 +8,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    add_block,
-    before,
-    body,
-    create,
-    erase,
-    inside,
-    operations,
-    segments,
-    terminator,
-)
+from tilewright.ir.edit import before, body, erase, operations, terminator
 from tilewright.ir.structured import Structured
 from tilewright.strategy.steps import Distribute, Tile
 
@@ -89,19 +79,10 @@ def distribute_loops(loops: Sequence[ir.Operation], distribute: Distribute) -> N
 
 def _make_grid(distribute: Distribute) -> ir.Operation:
     rank = len(distribute.grid)
-    grid = create(
-        "scf.forall",
-        regions=1,
-        staticLowerBound=build.static_array([0] * rank),
-        staticUpperBound=build.static_array(distribute.grid),
-        staticStep=build.static_array([1] * rank),
-        operandSegmentSizes=segments(0, 0, 0, 0),
-    )
+    grid = build.forall([0] * rank, distribute.grid, [1] * rank)
     if distribute.mapping:
         blocks = [ir.Attribute.parse(f"#gpu.block<{name}>") for name in GPU_BLOCKS[-rank:]]
         grid.attributes["mapping"] = ir.ArrayAttr.get(blocks)
-    with inside(add_block(grid, [ir.IndexType.get()] * rank)):
-        add_block(create("scf.forall.in_parallel", regions=1), [])
     return grid
 
 

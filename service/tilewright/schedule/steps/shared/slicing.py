@@ -10,7 +10,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import after, before, body, create, owner_op, terminator
+from tilewright.ir.edit import after, before, body, owner_op, terminator
 from tilewright.ir.structured import (
     Structured,
     body_of,
@@ -192,8 +192,7 @@ def _load_in_body(view: Structured, number: int, source: ir.Value, results: Map)
 
 def loop_value(loop: int) -> Affine:
     """A new `linalg.index`."""
-    dimension = build.integer_attribute(loop)
-    return Affine.of(create("linalg.index", [], [ir.IndexType.get()], dim=dimension).result)
+    return Affine.of(build.linalg_index(loop))
 
 
 def shift_index(index_op: ir.Operation, offset: Affine) -> None:

@@ -14,7 +14,7 @@ from tilewright.ir.analysis.alias import accesses, may_share_root
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import updater
-from tilewright.ir.edit import ancestors, before, create, defining_op, is_defined_inside, owner_op
+from tilewright.ir.edit import ancestors, before, defining_op, is_defined_inside, owner_op
 from tilewright.ir.structured import Structured, make_generic, structured
 from tilewright.ir.tags import describe
 from tilewright.ir.traits import LOOPS
@@ -113,7 +113,6 @@ def holds(guard: Guard) -> ir.Value:
         build.store(zero, total, [])
         maps = [projection(range(rank)), ()]
         storage.helper(make_generic([buffer], [total], maps, rank, range(rank), add))
-        is_equal = build.integer_attribute(build.FLOAT_COMPARISONS.index("oeq"))
-        operands, boolean = [build.load(total, []), zero], ir.IntegerType.get_signless(1)
+        found = build.load(total, [])
         build.dealloc(total)
-        return create("arith.cmpf", operands, [boolean], predicate=is_equal).result
+        return build.compare_floats("oeq", found, zero)

@@ -9,7 +9,16 @@ from tilewright.errors import Refusal
 from tilewright.ir import build, gpu
 from tilewright.ir.affine import Affine, Extent, Quotient, Remainder, Variable
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, body, defining_op, erase, owner_op, terminator
+from tilewright.ir.edit import (
+    before,
+    body,
+    create,
+    defining_op,
+    erase,
+    inside,
+    owner_op,
+    terminator,
+)
 from tilewright.ir.maps import is_affine, read_map
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, require_structured
@@ -228,7 +237,10 @@ def make_loops(
     for loop, size in tiles.items():
         with before(view.op):
             if tiling.kind == "affine":
-                enter(build.affine_loop(0, affine_stops(extents[loop], bounds), size))
+                made = build.affine_loop([Affine.of(0)], affine_stops(extents[loop], bounds), size)
+                with inside(body(made)):
+                    create("affine.yield")
+                enter(made)
             else:
                 enter(build.for_loop(0, extents[loop], size))
     return loops

@@ -6,7 +6,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import add_block, before, body, create, inside, terminator
+from tilewright.ir.edit import before, body, create, inside, terminator
 from tilewright.ir.tags import record_loops
 from tilewright.strategy.steps import Tile
 
@@ -23,10 +23,10 @@ def tile_loop(loop: ir.Operation, step: Tile) -> list[ir.Operation]:
     if span is None or span.step is None:
         raise Refusal("it does not count an `index` up by a constant step", "give it such a step")
     start, stop, _, *initial = loop.operands
-    stride, types = sizes[0] * span.step, [value.type for value in initial]
+    stride = sizes[0] * span.step
     with before(loop):
-        outer = create("scf.for", [start, stop, build.index(stride), *initial], types, regions=1)
-    first, *carried = add_block(outer, [start.type, *types]).arguments
+        outer = build.carrying_loop(start, stop, stride, initial)
+    first, *carried = body(outer).arguments
     for old, new in zip(loop.results, outer.results, strict=True):
         old.replace_all_uses_with(new)
     with inside(body(outer)):

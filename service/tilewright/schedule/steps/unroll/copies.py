@@ -9,7 +9,6 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
-    add_block,
     before,
     body,
     clone_body,
@@ -18,7 +17,6 @@ from tilewright.ir.edit import (
     ops_between,
     owner_op,
     replace,
-    segments,
 )
 from tilewright.ir.tags import set_tag, tag_of
 from tilewright.schedule.cleanups.loops import initial_values
@@ -87,11 +85,8 @@ class Unroller:
 
     def _guarded(self, index: Affine, stops: list[Affine], values: Values) -> Values:
         condition = build.compare("slt", index, build.minimum(*stops))
-        guard = create("scf.if", [condition], [value.type for value in values], regions=2)
-        with inside(add_block(guard, [])):
-            create("scf.yield", self._trip(index, values))
-        with inside(add_block(guard, [], region=1)):
-            create("scf.yield", values)
+        types = [value.type for value in values]
+        guard = build.if_else(condition, types, lambda: self._trip(index, values), lambda: values)
         return list(guard.results)
 
     def new_loop(
@@ -103,14 +98,13 @@ class Unroller:
         guards: Sequence[Affine] = (),
     ) -> Values:
         is_affine = self.loop.name == "affine.for"
-        make = _affine_for if is_affine else _scf_for
+        make = build.affine_loop if is_affine else _scf_for
         loop = make(starts, stops, count * self.trips.step, values)
         set_tag(loop, tag_of(self.loop))
         if ALWAYS_UNROLL in self.loop.attributes:
             loop.attributes[ALWAYS_UNROLL] = ir.UnitAttr.get()
-        block = add_block(loop, [ir.IndexType.get(), *(value.type for value in values)])
-        index, *carried = block.arguments
-        with inside(block):
+        index, *carried = body(loop).arguments
+        with inside(body(loop)):
             results = self.copies(Affine.of(index), count, list(carried), guards)
             create("affine.yield" if is_affine else "scf.yield", results)
         return list(loop.results)
@@ -118,22 +112,4 @@ class Unroller:
 
 def _scf_for(starts: list[Affine], stops: list[Affine], step: int, values: Values) -> ir.Operation:
     start = build.maximum(*starts) if len(starts) > 1 else build.index(starts[0])
-    operands = [start, build.index(stops[0]), build.index(step), *values]
-    return create("scf.for", operands, [value.type for value in values], regions=1)
-
-
-def _affine_for(
-    starts: list[Affine], stops: list[Affine], step: int, values: Values
-) -> ir.Operation:
-    lower_map, lower = build.map_and_operands(starts)
-    upper_map, upper = build.map_and_operands(stops)
-    return create(
-        "affine.for",
-        [*lower, *upper, *values],
-        [value.type for value in values],
-        regions=1,
-        lowerBoundMap=lower_map,
-        upperBoundMap=upper_map,
-        step=ir.IntegerAttr.get(ir.IndexType.get(), step),
-        operandSegmentSizes=segments(len(lower), len(upper), len(values)),
-    )
+    return build.carrying_loop(start, stops[0], step, values)

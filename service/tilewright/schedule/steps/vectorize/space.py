@@ -68,8 +68,7 @@ class Space:
         value = self.spread(lanes, loops)
         if not self.is_partial(loops):
             return value
-        operands = [self.mask(loops), value, build.constant(number, value.type)]
-        return create("arith.select", operands, [value.type]).result
+        return build.select(self.mask(loops), value, build.constant(number, value.type))
 
     def read(self, buffer: ir.Value, results: Map, padding: float | None = None) -> Lanes:
         """Without `padding`, the lanes past the edge hold anything."""

@@ -13,7 +13,6 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.edit import create
 
 TAPS = 3
 # Beside infinity. Points near 1 and its inverse round less than the usual 1 and 2.
@@ -95,4 +94,4 @@ def _weighted_sum(weights: Sequence[float], values: Sequence[ir.Value]) -> ir.Va
 def _scaled(value: ir.Value, weight: float) -> ir.Value:
     if weight == 1:
         return value
-    return create("arith.mulf", [value, build.constant(weight, value.type)], [value.type]).result
+    return build.binary("arith.mulf", value, build.constant(weight, value.type))

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, Map, loop_index
-from tilewright.ir.edit import before, create, replace
+from tilewright.ir.edit import before, replace
 from tilewright.ir.structured import (
     Structured,
     body_of,
@@ -18,6 +18,7 @@ from tilewright.ir.structured import (
 )
 from tilewright.ir.types import is_memref, shape_of
 from tilewright.schedule.scripts.extensions.call import Call, integer_list
+from tilewright.schedule.steps.shared.slicing import loop_value
 
 FEWER = "collapse fewer loops, or interchange them first"
 Groups = list[list[int]]
@@ -113,10 +114,7 @@ def _recover_indices(collapsed: Structured, groups: Groups, sizes: list[int | No
         number = next(n for n, group in enumerate(groups) if loop in group)
         inner = math.prod(sizes[later] or 1 for later in groups[number] if later > loop)
         with before(op):
-            whole = create(
-                "linalg.index", [], [op.result.type], dim=build.integer_attribute(number)
-            )
-            replace(op, [build.index(Affine.of(whole.result) // inner % (sizes[loop] or 1))])
+            replace(op, [build.index(loop_value(number) // inner % (sizes[loop] or 1))])
 
 
 def _expanded(result: ir.Value, output: ir.Value, ranks: list[int]) -> ir.Value:

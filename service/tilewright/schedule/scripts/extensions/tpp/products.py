@@ -11,7 +11,6 @@ from tilewright.ir.affine import Affine, Loop, loop_index
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import contraction
 from tilewright.ir.edit import (
-    add_block,
     attributes_of,
     body,
     create,
@@ -126,11 +125,9 @@ def _nest(
     if not remaining:
         return kernel(indices, output)
     if view.on_tensors:
-        bounds = [build.index(bound) for bound in (0, sizes[remaining[0]], 1)]
-        loop = create("scf.for", [*bounds, output], [output.type], regions=1)
-        block = add_block(loop, [bounds[0].type, output.type])
-        with inside(block):
-            index, carried = block.arguments
+        loop = build.carrying_loop(0, sizes[remaining[0]], 1, [output])
+        with inside(body(loop)):
+            index, carried = body(loop).arguments
             create("scf.yield", [_nest(view, sizes, [*indices, Affine.of(index)], carried, kernel)])
         return loop.result
     stops = [sizes[n] for n in itertools.takewhile(view.parallel_loops.__contains__, remaining)]
