@@ -1,9 +1,11 @@
 """Takes out of an elementwise op what it computes from weights alone, as a batch norm does."""
 
+from collections.abc import Container
+
 from iree.compiler import ir
 
 from tilewright.graph.nodes import fixed_ops
-from tilewright.ir import storage
+from tilewright.ir import build, storage
 from tilewright.ir.affine import Map, projection
 from tilewright.ir.edit import before, body, clone, defining_op, operations, replace, users
 from tilewright.ir.structured import Structured, make_generic, structured
@@ -40,7 +42,7 @@ def _split(
     if not needed:
         return view
     sources = [view.inputs[number] for number in inputs]
-    rank, count = len(results), len(view.inputs)
+    rank = len(results)
 
     def first_part(arguments: list[ir.Value]) -> list[ir.Value]:
         mapping = dict(zip((view.arguments[n] for n in inputs), arguments, strict=False))
@@ -48,23 +50,34 @@ def _split(
             clone(op, mapping)
         return [mapping[value] for value in needed]
 
-    def second_part(arguments: list[ir.Value]) -> list[ir.Value]:
-        old = [*view.arguments[:count], *needed, *view.arguments[count:]]
-        mapping = dict(zip(old, arguments, strict=True))
-        for op in operations(view.body)[:-1]:
-            if op not in moved:
-                clone(op, mapping)
-        return [mapping.get(value, value) for value in view.yielded]
-
     with before(view.op):
         outputs = [storage.empty(storage.sizes_of(sources[0]), value.type) for value in needed]
         maps = [projection(range(rank))] * (len(sources) + len(outputs))
         first = make_generic(sources, outputs, maps, rank, [], first_part)
-        maps = [*view.maps[:count], *[results] * len(needed), *view.maps[count:]]
-        operands = [*view.inputs, *first.results]
-        second = make_generic(operands, view.outputs, maps, view.loop_count, [], second_part)
-    replace(view.op, list(second.results))
-    return structured(second) or view
+    return read_instead(view, dict(zip(needed, first.results, strict=True)), results, moved)
+
+
+def read_instead(
+    view: Structured, tables: dict[ir.Value, ir.Value], place: Map, spent: Container[ir.Operation]
+) -> Structured:
+    """Replaces the op by one without the `spent` ops, which reads their values from tensors."""
+    count = len(view.inputs)
+
+    def rest(arguments: list[ir.Value]) -> list[ir.Value]:
+        old = [*view.arguments[:count], *tables, *view.arguments[count:]]
+        pairs = zip(old, arguments, strict=True)
+        mapping = {it: build.index_cast(new, it.type) for it, new in pairs}
+        for op in operations(view.body)[:-1]:
+            if op not in spent:
+                clone(op, mapping)
+        return [mapping.get(value, value) for value in view.yielded]
+
+    maps = [*view.maps[:count], *[place] * len(tables), *view.maps[count:]]
+    with before(view.op):
+        inputs = [*view.inputs, *tables.values()]
+        reader = make_generic(inputs, view.outputs, maps, view.loop_count, [], rest)
+    replace(view.op, list(reader.results))
+    return structured(reader) or view
 
 
 def _work_on(

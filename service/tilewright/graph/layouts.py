@@ -29,11 +29,10 @@ from tilewright.ir.edit import (
 from tilewright.ir.ops.convolution import Convolution, convolution
 from tilewright.ir.structured import (
     Structured,
-    body_of,
+    generic_like,
     index_dimension,
     make_copy,
     make_fill,
-    make_generic,
     structured,
 )
 from tilewright.ir.types import element_type, is_tensor, shape_of
@@ -148,7 +147,7 @@ class _Layouts:
                 moved = Moved(value, len(results) - 1)
             operands.append(moved)
             maps.append(tuple(results[d] for d in _order(len(results), moved.dimension)))
-        made = _generic_like(view, [moved.value for moved in operands], maps)
+        made = _in_memory_order(view, [moved.value for moved in operands], maps)
         for lookup in self._lookups(made):
             source, *indices = lookup.operands
             moved = self._moved[source]
@@ -192,7 +191,7 @@ class _Layouts:
             return make_fill(maker.operands[0], blank).result
         if maker and role_of(maker) is Role.REPEATED and (view := structured(maker)):
             maps = [view.maps[0], tuple(view.maps[1][d] for d in order)]
-            return _generic_like(view, [view.inputs[0], blank], maps).result
+            return _in_memory_order(view, [view.inputs[0], blank], maps).result
         return make_copy(value, blank, projection(map(order.index, range(len(order))))).result
 
     def _replace(self, op: ir.Operation, results: list[Moved]) -> None:
@@ -219,24 +218,12 @@ def _moved_from_end(view: Structured) -> int | None:
     return places[-1] if is_moved else None
 
 
-def _generic_like(view: Structured, operands: list[ir.Value], maps: list[Map]) -> ir.Operation:
-    """Its loops follow the first output through memory, and then the first input."""
+def _in_memory_order(view: Structured, operands: list[ir.Value], maps: list[Map]) -> ir.Operation:
+    """A generic whose loops follow the first output through memory, and then the first input."""
     indices = [*maps[len(view.inputs)], *maps[0]]
     loops = [loop for index in indices for loop in sorted(index.loops)]
     order = list(dict.fromkeys([*loops, *view.loops] if is_reorderable(view) else view.loops))
-    renumbered = [loop_index(order.index(loop)) for loop in view.loops]
-    made = make_generic(
-        operands[: len(view.inputs)],
-        operands[len(view.inputs) :],
-        [tuple(index.at(renumbered) for index in results) for results in maps],
-        view.loop_count,
-        [order.index(loop) for loop in view.reduction_loops],
-        body_of(view),
-    )
-    for inner in walk(made):
-        if inner.name == "linalg.index":
-            inner.attributes["dim"] = build.integer_attribute(order.index(index_dimension(inner)))
-    return made
+    return generic_like(view, operands, maps, order)
 
 
 def _is_by_dimension(op: ir.Operation) -> bool:

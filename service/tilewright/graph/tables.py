@@ -4,10 +4,11 @@ import math
 
 from iree.compiler import ir
 
+from tilewright.graph.invariants import read_instead
 from tilewright.graph.nodes import fixed_ops
 from tilewright.ir import build, storage
 from tilewright.ir.affine import projection
-from tilewright.ir.edit import before, body, clone, create, defining_op, operations, replace, users
+from tilewright.ir.edit import before, body, clone, defining_op, operations, users
 from tilewright.ir.structured import Structured, index_dimension, make_generic, structured
 from tilewright.ir.traits import DIVISIONS, is_arithmetic
 from tilewright.ir.types import is_float
@@ -39,7 +40,7 @@ def _tabulate(view: Structured, loop: int, size: int) -> Structured:
     needed = [it for op in work if op in costly for it in op.results if set(users(it)) - costly]
     if not needed:
         return view
-    count, spent = len(view.inputs), set(costly)
+    spent = set(costly)
     for op in reversed([*literals, *work]):
         if all(spent.issuperset(users(result)) for result in op.results):
             spent.add(op)
@@ -51,23 +52,12 @@ def _tabulate(view: Structured, loop: int, size: int) -> Structured:
                 copy.attributes["dim"] = build.integer_attribute(0)
         return [_narrowed(mapping[it]) if _is_only_an_index(it) else mapping[it] for it in needed]
 
-    def rest(arguments: list[ir.Value]) -> list[ir.Value]:
-        old = [*view.arguments[:count], *needed, *view.arguments[count:]]
-        mapping = {it: _as(new, it.type) for it, new in zip(old, arguments, strict=True)}
-        for op in operations(view.body)[:-1]:
-            if op not in spent:
-                clone(op, mapping)
-        return [mapping.get(value, value) for value in view.yielded]
-
     with before(view.op):
         i32 = ir.IntegerType.get_signless(32)
         blanks = [storage.empty([size], i32 if _is_only_an_index(it) else it.type) for it in needed]
         tables = make_generic([], blanks, [projection([0])] * len(needed), 1, [], entries)
-        maps = [*view.maps[:count], *[projection([loop])] * len(needed), *view.maps[count:]]
-        operands = [*view.inputs, *tables.results]
-        reader = make_generic(operands, view.outputs, maps, view.loop_count, [], rest)
-    replace(view.op, list(reader.results))
-    return structured(reader) or view
+    by_value: dict[ir.Value, ir.Value] = dict(zip(needed, tables.results, strict=True))
+    return read_instead(view, by_value, projection([loop]), spent)
 
 
 def _work_on(loop: int, view: Structured) -> tuple[list[ir.Operation], list[ir.Operation]]:
@@ -96,8 +86,4 @@ def _narrowed(index: ir.Value) -> ir.Value:
     """What was out of bounds stays so."""
     clamped = build.binary("arith.maxsi", index, build.index(-LARGEST_I32))
     clamped = build.binary("arith.minsi", clamped, build.index(LARGEST_I32))
-    return _as(clamped, ir.IntegerType.get_signless(32))
-
-
-def _as(value: ir.Value, type_: ir.Type) -> ir.Value:
-    return value if value.type == type_ else create("arith.index_cast", [value], [type_]).result
+    return build.index_cast(clamped, ir.IntegerType.get_signless(32))

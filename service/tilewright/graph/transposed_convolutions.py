@@ -12,7 +12,7 @@ from iree.compiler import ir
 from tilewright.graph.nodes import fixed_ops
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, loop_index, projection
-from tilewright.ir.body import contraction
+from tilewright.ir.body import contraction, sum_of_products
 from tilewright.ir.edit import before, body, defining_op, integers, operations, replace
 from tilewright.ir.ops.convolution import Convolution, Slide, convolution
 from tilewright.ir.structured import (
@@ -61,11 +61,11 @@ def skip_inserted_zeros(function: ir.Operation) -> None:
 
 def _axes(view: Structured, found: Convolution) -> list[Axis] | None:
     """None unless the image is spread over zeros, and all phases have the same number of taps."""
-    spreading, arithmetic = defining_op(view.inputs[0]), contraction(view)
+    spreading = defining_op(view.inputs[0])
     if spreading is None or spreading.name != "tensor.insert_slice" or len(spreading.operands) > 2:
         return None
     image, background = spreading.operands
-    if not (_is_zero(background) and arithmetic and arithmetic.is_sum_of_products):
+    if not (_is_zero(background) and sum_of_products(view)):
         return None
     offsets, strides = (integers(spreading, f"static_{key}") for key in ("offsets", "strides"))
     shape, whole = (ir.ShapedType(value.type).shape for value in (image, background))

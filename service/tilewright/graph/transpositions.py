@@ -27,7 +27,7 @@ def _transposed_input(view: Structured) -> tuple[int, Structured] | None:
     if view.maps[number] != each or view.maps[-1] != each or maker is None:
         return None
     moving = structured(maker) if role_of(maker) is Role.MOVE else None
-    is_plain = moving is not None and all(it.loop is not None for m in moving.maps for it in m)
+    is_plain = moving is not None and moving.has_plain_indices
     return (number, moving) if moving and is_plain and len(users(maker.result)) == 1 else None
 
 

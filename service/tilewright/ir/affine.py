@@ -202,3 +202,16 @@ def loop_index(number: int) -> Affine:
 def projection(loops: Iterable[int]) -> Map:
     """The map that indexes each dimension with one loop."""
     return tuple(loop_index(number) for number in loops)
+
+
+def renumbered(results: Map, loops: Sequence[int]) -> Map:
+    """The map for an op that has only these loops, in this order. The others stand at 0."""
+    count = 1 + max((loop for result in results for loop in result.loops), default=-1)
+    indices = [loop_index(loops.index(n)) if n in loops else 0 for n in range(count)]
+    return tuple(result.at(indices) for result in results)
+
+
+def has_own_loops(results: Iterable[Affine]) -> bool:
+    """Whether each dimension has a loop to itself."""
+    loops = [result.loop for result in results]
+    return None not in loops and len(set(loops)) == len(loops)

@@ -61,6 +61,10 @@ class Contraction:
         kinds = COMBINING_KINDS.get(self.combine.name), COMBINING_KINDS.get(self.reduce.name)
         return kinds == ("mul", "add") and not self.product_casts
 
+    @property
+    def cast_names(self) -> list[list[str]]:
+        return [[cast.name for cast in casts] for casts in self.casts]
+
 
 def identity(kind: str, scalar: ir.Type) -> float:
     """The term that leaves every accumulator as it is, even one that is -0.0 or NaN."""
@@ -145,6 +149,11 @@ def contraction(view: Structured) -> Contraction | None:
     if set(casts) != {left, right}:
         return None
     return Contraction(combine, reduce, (casts[left], casts[right]), product_casts)
+
+
+def sum_of_products(view: Structured) -> Contraction | None:
+    found = contraction(view)
+    return found if found and found.is_sum_of_products else None
 
 
 def _before_casts(value: ir.Value) -> tuple[ir.Value, list[ir.Operation]]:

@@ -99,6 +99,10 @@ def binary(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
     return create(name, [left, right], [left.type]).result
 
 
+def index_cast(value: ir.Value, type_: ir.Type) -> ir.Value:
+    return value if value.type == type_ else create("arith.index_cast", [value], [type_]).result
+
+
 def integer_attribute(number: int, bits: int = 64) -> ir.Attribute:
     return ir.IntegerAttr.get(ir.IntegerType.get_signless(bits), number)
 

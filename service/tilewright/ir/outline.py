@@ -11,7 +11,6 @@ from tilewright.ir.edit import body, functions, operations, symbol_name
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import names_of, tag_of
 from tilewright.ir.traits import LOOPS, PARTS
-from tilewright.ir.types import shape_of
 
 SHOWN = {
     *("func.call", "memref.alloc", "memref.alloca", "memref.prefetch", "memref.store"),
@@ -86,8 +85,7 @@ class _Outliner:
         return "" if is_scalar else self._shape(shaped[0])
 
     def _shape(self, value: ir.Value) -> str:
-        dimensions = range(len(shape_of(value.type)))
-        return "x".join(self._size(self.bounds.size(value, d)) for d in dimensions) or "scalar"
+        return "x".join(map(self._size, self.bounds.sizes(value))) or "scalar"
 
     def _size(self, size: Affine) -> str:
         least, most = self.bounds.range(size)

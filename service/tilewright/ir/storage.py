@@ -15,8 +15,7 @@ from tilewright.ir.types import element_type, encoded, is_tensor, layout_of, sha
 
 
 def sizes_of(shaped: ir.Value) -> list[Affine]:
-    bounds = Bounds()
-    return [bounds.size(shaped, d) for d in range(len(shape_of(shaped.type)))]
+    return Bounds().sizes(shaped)
 
 
 def empty(sizes: Sequence[build.Index], element: ir.Type) -> ir.Value:

@@ -8,7 +8,8 @@ from iree.compiler import ir
 from iree.compiler.dialects import linalg
 
 from tilewright.errors import Refusal
-from tilewright.ir.affine import Affine, Map, Quotient, loop_index, projection
+from tilewright.ir import build
+from tilewright.ir.affine import Affine, Map, Quotient, loop_index, projection, renumbered
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
     add_block,
@@ -93,6 +94,11 @@ class Structured:
         """Whether an operand's type shows that there is no iteration."""
         return any(0 in shape_of(operand.type) for operand in self.operands)
 
+    @property
+    def has_plain_indices(self) -> bool:
+        """Whether each index is just one loop's."""
+        return all(result.loop is not None for results in self.maps for result in results)
+
     def writes_once(self, output: int) -> bool:
         """Whether no two iterations share an element of this output, counted from 0."""
         return all(_determines(self.output_maps[output], loop) for loop in self.loops)
@@ -127,6 +133,10 @@ class Structured:
             min((bounds.size(operands[n], d) for n, d in self.dimensions_of(loop)), key=vagueness)
             for loop in self.loops
         ]
+
+    def most_sizes(self, bounds: Bounds) -> list[int | None]:
+        """A constant bound on each loop's size, if it has one."""
+        return [bounds.most(size) for size in self.sizes(bounds)]
 
     def static_sizes(self) -> list[int | None]:
         shapes = [shape_of(operand.type) for operand in self.operands]
@@ -210,6 +220,24 @@ def body_of(view: Structured) -> BodyBuilder:
     return lambda arguments: clone_body(
         view.body, dict(zip(view.arguments, arguments, strict=True))
     )
+
+
+def generic_like(
+    view: Structured, operands: Sequence[ir.Value], maps: Sequence[Map], order: Sequence[int]
+) -> ir.Operation:
+    """The same computation on these operands. Its loop n is the old loop `order[n]`."""
+    made = make_generic(
+        operands[: len(view.inputs)],
+        operands[len(view.inputs) :],
+        [renumbered(results, order) for results in maps],
+        view.loop_count,
+        [order.index(loop) for loop in view.reduction_loops],
+        body_of(view),
+    )
+    for op in walk(made):
+        if op.name == "linalg.index":
+            op.attributes["dim"] = build.integer_attribute(order.index(index_dimension(op)))
+    return made
 
 
 def make_fill(value: ir.Value, output: ir.Value) -> ir.Operation:

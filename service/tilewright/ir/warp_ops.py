@@ -7,10 +7,10 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import combiner, contraction, is_product
+from tilewright.ir.body import combiner, is_product, sum_of_products
 from tilewright.ir.gpu import ACCESS_BYTES, is_shared, row_alignment
 from tilewright.ir.structured import Structured
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.types import element_type
 
 HALVES = ("f16", "bf16")
 # 256 values for each thread, which is as many registers as it has.
@@ -47,7 +47,7 @@ class Reduction:
 
 def warp_op(view: Structured, bounds: Bounds) -> Tile | Reduction:
     """Raises a Refusal for an op that a warp cannot share."""
-    most = [bounds.most(size) for size in view.sizes(bounds)]
+    most = view.most_sizes(bounds)
     if len(view.outputs) != 1 or any(result.loop is None for result in view.maps[-1]):
         raise Refusal("a warp shares only an op with one output, indexed by loops", USE_THREADS)
     if not all(result.is_linear for results in view.maps for result in results):
@@ -63,8 +63,7 @@ def warp_op(view: Structured, bounds: Bounds) -> Tile | Reduction:
 
 
 def wide_dimensions(operand: ir.Value, bounds: Bounds) -> list[int]:
-    dimensions = range(len(shape_of(operand.type)))
-    return [d for d in dimensions if bounds.most(bounds.size(operand, d)) != 1]
+    return [d for d, size in enumerate(bounds.sizes(operand)) if bounds.most(size) != 1]
 
 
 def _tile(view: Structured, bounds: Bounds) -> Tile:
@@ -83,10 +82,10 @@ def _tile(view: Structured, bounds: Bounds) -> Tile:
 
 
 def _product(view: Structured, tile: Tile, carried: list[int], bounds: Bounds) -> Product:
-    _require_halves(view)
-    if len(carried) != 1 or (bounds.most(view.sizes(bounds)[carried[0]]) or MOST_DEPTH + 1) > (
-        MOST_DEPTH
-    ):
+    if not suits_tensor_cores(view):
+        reason = "the tensor cores sum products of two f16 or two bf16 operands, in f32"
+        raise Refusal(reason, USE_THREADS)
+    if len(carried) != 1 or (view.most_sizes(bounds)[carried[0]] or MOST_DEPTH + 1) > MOST_DEPTH:
         reason = f"the tensor cores sum along one loop, of 2 to {MOST_DEPTH} iterations"
         raise Refusal(reason, "tile that loop, for example by 32, and any other sum by 1")
     left = 0 if tile.rows in view.loops_of(0) else 1
@@ -109,16 +108,9 @@ def _product(view: Structured, tile: Tile, carried: list[int], bounds: Bounds) -
     return Product(tile.rows, tile.columns, carried[0], left, 1 - left)
 
 
-def _require_halves(view: Structured) -> None:
-    if not suits_tensor_cores(view):
-        reason = "the tensor cores sum products of two f16 or two bf16 operands, in f32"
-        raise Refusal(reason, USE_THREADS)
-
-
 def suits_tensor_cores(view: Structured) -> bool:
     """As far as its body and its element types tell."""
-    found = contraction(view)
-    if found is None or not found.is_sum_of_products:
+    if (found := sum_of_products(view)) is None:
         return False
     left, right, output = (str(element_type(view.operands[n].type)) for n in (0, 1, -1))
     only_widens = all(cast.name == "arith.extf" for casts in found.casts for cast in casts)

@@ -9,14 +9,7 @@ from tilewright.ir.affine import Affine
 from tilewright.ir.analysis import flow
 from tilewright.ir.analysis.backing import Backing, backings, root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    body,
-    defining_op,
-    owner_op,
-    symbol_name,
-    users,
-    walk,
-)
+from tilewright.ir.edit import body, defining_op, owner_op, symbol_name, users, walk
 from tilewright.ir.entry import callee_name
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
@@ -29,7 +22,7 @@ from tilewright.ir.traits import (
     VIEWS,
     WRITERS,
 )
-from tilewright.ir.types import is_memref, is_tensor, shape_of
+from tilewright.ir.types import is_memref, is_tensor
 from tilewright.ir.views import Slice, slice_of
 
 TOUCH_NOTHING = (
@@ -69,7 +62,7 @@ def all_users(buffer: ir.Value) -> list[ir.Operation]:
 
 
 def box(value: ir.Value, bounds: Bounds) -> Box:
-    sizes = [bounds.size(value, d) for d in range(len(shape_of(value.type)))]
+    sizes = bounds.sizes(value)
     offsets = [Affine.of(0)] * len(sizes)
     while op := defining_op(value):
         if op.name == "memref.subview":

@@ -91,6 +91,9 @@ class Bounds:
             return self.size(op.operands[0], dimension)
         return Affine.of(Extent(shaped, dimension))
 
+    def sizes(self, shaped: ir.Value) -> list[Affine]:
+        return [self.size(shaped, d) for d in range(len(shape_of(shaped.type)))]
+
     def proves(self, claim: Inequality) -> bool:
         least = self.least(claim.expression)
         return least is not None and least >= 0

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.affine import projection
 from tilewright.ir.analysis.alias import own_accesses
-from tilewright.ir.body import contraction, is_product
+from tilewright.ir.body import is_product, sum_of_products
 from tilewright.ir.edit import defining_op, users, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import TENSOR_RESHAPES
@@ -113,8 +113,8 @@ def _later_ops(softmax: ir.Operation) -> set[ir.Operation]:
 
 def _product(later: set[ir.Operation], rows: int, keys: int) -> Member:
     views = [view for view in map(structured, later) if view and is_product(view)]
-    arithmetic = contraction(views[0]) if len(views) == 1 else None
-    if arithmetic and arithmetic.is_sum_of_products and not any(arithmetic.casts):
+    arithmetic = sum_of_products(views[0]) if len(views) == 1 else None
+    if arithmetic and not any(arithmetic.casts):
         view = views[0]
         for number in (0, 1):
             maker, loops = defining_op(view.inputs[number]), _long_loops(view, number)

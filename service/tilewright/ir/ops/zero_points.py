@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.affine import Affine, Map, loop_index, projection
+from tilewright.ir.affine import Map, loop_index, projection, renumbered
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import combiner, is_product
 from tilewright.ir.edit import before, clone, defining_op, operations, replace
@@ -106,10 +106,9 @@ def _sums(
     places = [index.loop or 0 for index in view.maps[-1]]
     kept = [loop for loop in places if loop in view.loops_of(number)]
     loops, sizes = [*kept, *view.carried_loops], view.sizes(Bounds())
-    indices = [loop_index(loops.index(n)) if n in loops else Affine.of(0) for n in view.loops]
     element = element_type(view.outputs[0].type)
     fill = make_fill(build.constant(0, element), scratch.new([sizes[n] for n in kept], element))
-    inputs, maps = [view.inputs[number]], [tuple(it.at(indices) for it in view.maps[number])]
+    inputs, maps = [view.inputs[number]], [renumbered(view.maps[number], loops)]
     # A window's taps get their number from the other factor.
     if taps := [n for n in view.carried_loops if loop_index(n) not in view.maps[number]]:
         inputs.append(scratch.new([sizes[loop] for loop in taps], element))

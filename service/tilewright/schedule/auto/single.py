@@ -74,8 +74,7 @@ def plan_loops(view: Structured, target: Target, threads: int) -> Loops:
     tile = register_tile(view, bounds, target)
     if tile is None:
         return Loops((), (), (), (), None)
-    most = [bounds.most(size) for size in view.sizes(bounds)]
-    sizes = [ASSUMED_SIZE if size is None else size for size in most]
+    sizes = [ASSUMED_SIZE if size is None else size for size in view.most_sizes(bounds)]
     cache = [0] * view.loop_count
     if tile.across is not None and min(sizes[tile.along], sizes[tile.across]) > TRANSPOSE_BLOCK:
         cache = [TRANSPOSE_BLOCK if n in (tile.along, tile.across) else 1 for n in view.loops]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 from iree.compiler.dialects import linalg
 
-from tilewright.ir.affine import Map
+from tilewright.ir.affine import has_own_loops
 from tilewright.ir.body import contraction, is_passthrough, updater
 from tilewright.ir.edit import ancestors, operations, symbol_name, walk
 from tilewright.ir.structured import Structured, is_structured, structured
@@ -154,12 +154,7 @@ def is_elementwise(view: Structured) -> bool:
     scalar_ops = ("arith.", "math.", "affine.apply", "linalg.", "tensor.extract")
     return (
         not view.reduction_loops
-        and all(map(_is_projected_permutation, view.maps))
+        and all(map(has_own_loops, view.maps))
         and all(len(results) == view.loop_count for results in view.output_maps)
         and all(op.name.startswith(scalar_ops) for op in operations(view.body))
     )
-
-
-def _is_projected_permutation(results: Map) -> bool:
-    loops = [result.loop for result in results]
-    return None not in loops and len(set(loops)) == len(loops)

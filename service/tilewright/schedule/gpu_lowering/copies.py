@@ -20,13 +20,12 @@ def is_cooperative(view: Structured) -> bool:
     source, target = view.operands
     if not is_memref(source) or element_type(source.type) != element_type(target.type):
         return False
-    bounds = Bounds()
     return (
         gpu.is_shared(root(target))
         and not may_share_root(source, target)
         and not view.carried_loops
-        and all(result.loop is not None for results in view.maps for result in results)
-        and all(bounds.most(size) for size in view.sizes(bounds))
+        and view.has_plain_indices
+        and all(view.most_sizes(Bounds()))
     )
 
 

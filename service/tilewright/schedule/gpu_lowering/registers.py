@@ -205,10 +205,7 @@ def _privatize(run: list[Use], blocks: ir.Operation, *, stores: bool) -> None:
     shape = (
         shape_of(vector_of(first.op).type)
         if is_transfer
-        else [
-            bounds.most(bounds.size(first.buffer, d))
-            for d in range(len(shape_of(first.buffer.type)))
-        ]
+        else [bounds.most(size) for size in bounds.sizes(first.buffer)]
     )
     with before(run[0].statement):
         space, sizes = ir.Attribute.parse(gpu.PRIVATE), [size or 1 for size in shape]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from iree.compiler import ir
 
-from tilewright.ir.affine import loop_index
 from tilewright.ir.edit import before, copy_attributes, replace
-from tilewright.ir.structured import Structured, body_of, make_generic, require_structured
+from tilewright.ir.printing import MEMOIZED_MAPS
+from tilewright.ir.structured import Structured, generic_like, require_structured
 from tilewright.ir.tags import retag
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.strategy.steps import Generalize
@@ -14,12 +14,7 @@ from tilewright.strategy.steps import Generalize
 # What a generic says by its maps and body. Any other attribute is the user's own.
 INHERENT_ATTRIBUTES = frozenset(
     {
-        *(
-            "operandSegmentSizes",
-            "indexing_maps",
-            "iterator_types",
-            "linalg.memoized_indexing_maps",
-        ),
+        *("operandSegmentSizes", "indexing_maps", "iterator_types", MEMOIZED_MAPS),
         *("cast", "kind", "strides", "dilations", "dimensions", "permutation"),
     }
 )
@@ -35,14 +30,9 @@ def generalize(op: ir.Operation, step: Generalize, context: StepContext) -> list
 
 
 def replace_by_generic(view: Structured, order: Sequence[int]) -> ir.Operation:
-    """The generic's loop n is loop `order[n]` of the op. Its body is copied as it is."""
-    renumbered = [loop_index(order.index(loop)) for loop in view.loops]
-    maps = [tuple(result.at(renumbered) for result in results) for results in view.maps]
-    reductions = [order.index(loop) for loop in view.reduction_loops]
+    """The generic's loop n is loop `order[n]` of the op."""
     with before(view.op):
-        generic = make_generic(
-            view.inputs, view.outputs, maps, view.loop_count, reductions, body_of(view)
-        )
+        generic = generic_like(view, view.operands, view.maps, order)
     copy_attributes(view.op, generic, skip=INHERENT_ATTRIBUTES)
     replace(view.op, list(generic.results))
     return generic

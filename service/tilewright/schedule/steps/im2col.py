@@ -4,18 +4,18 @@ import math
 
 from iree.compiler import ir
 
-from tilewright.errors import LimitRefusal, Refusal
+from tilewright.errors import Refusal
 from tilewright.ir import build, storage
-from tilewright.ir.affine import Affine, loop_index, projection
+from tilewright.ir.affine import Affine, projection, renumbered
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, erase
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import Structured, make_copy, require_structured
 from tilewright.ir.types import element_bytes, element_type
 from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.sizes import require_room
 from tilewright.schedule.steps.shared.slicing import guard_against_empty, rebuild
 from tilewright.schedule.steps.shared.step_context import StepContext
-from tilewright.settings import limits
 from tilewright.strategy.steps import Im2col
 
 
@@ -28,9 +28,8 @@ def im2col(op: ir.Operation, step: Im2col, context: StepContext) -> list[ir.Oper
     require_independent(view, bounds)
     for number in windowed:
         count = math.prod(bounds.most(sizes[loop]) or 1 for loop in view.loops_of(number))
-        if (size := count * element_bytes(view.operands[number].type)) > limits().max_buffer_bytes:
-            limit = limits().describe("max_buffer_bytes")
-            raise LimitRefusal(f"its windows take {size} bytes, past {limit}", "`tile` it first")
+        size = count * element_bytes(view.operands[number].type)
+        require_room("its windows take", size, "`tile` it first")
 
     assert_sizes_agree(op)
     guard_against_empty(op, sizes, bounds)
@@ -51,7 +50,5 @@ def _columns(view: Structured, number: int, loops: list[int], sizes: list[Affine
     """A buffer with one dimension for each of the loops, and the input's elements in it."""
     source = view.operands[number]
     buffer = build.alloc([sizes[loop] for loop in loops], element_type(source.type))
-    indices = [loop_index(loops.index(n)) if n in loops else Affine.of(0) for n in view.loops]
-    copy = make_copy(source, buffer, tuple(result.at(indices) for result in view.maps[number]))
-    storage.helper(copy)
+    storage.helper(make_copy(source, buffer, renumbered(view.maps[number], loops)))
     return buffer

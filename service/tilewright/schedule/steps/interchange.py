@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir import build
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.structured import Structured, index_dimension, require_structured
+from tilewright.ir.structured import Structured, require_structured
 from tilewright.schedule.steps.generalize import replace_by_generic
 from tilewright.schedule.steps.shared.dependence import require_independent, require_update_order
 from tilewright.schedule.steps.shared.step_context import StepContext
@@ -20,12 +19,7 @@ def interchange(op: ir.Operation, step: Interchange, context: StepContext) -> li
     if step.order == list(view.loops):
         context.remark("its loops are in this order already")
         return [op]
-    generic = replace_by_generic(view, step.order)
-    for index_op in require_structured(generic).index_ops():
-        index_op.attributes["dim"] = build.integer_attribute(
-            step.order.index(index_dimension(index_op))
-        )
-    return [generic]
+    return [replace_by_generic(view, step.order)]
 
 
 def require_loop_order(view: Structured, order: Sequence[int], key: str) -> None:

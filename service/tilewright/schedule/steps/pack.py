@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.affine import Affine, projection
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import contraction
+from tilewright.ir.body import sum_of_products
 from tilewright.ir.edit import before, replace
 from tilewright.ir.ops.packing import Tiling, copy_packed, copy_unpacked
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
@@ -86,8 +86,7 @@ def _layouts(view: Structured, tiles: list[int]) -> list[Layout]:
 
 def _roles(view: Structured) -> tuple[list[int], list[int]]:
     """The batch loop, if there is one, and the loops m, n and k."""
-    found = contraction(view)
-    if found is None or not found.is_sum_of_products:
+    if not sum_of_products(view):
         raise Refusal(
             "it is no sum of products, so zeros cannot pad its tiles",
             "match a matmul; `promote` with `inner_tiles` packs the operands of any op",
@@ -121,9 +120,7 @@ def _check_size(operand: ir.Value, layout: Layout) -> None:
 def _multiply(view: Structured, packed: list[ir.Value], context: StepContext) -> ir.Operation:
     batch = view.loop_count - 3
     name = "linalg.batch_mmt4d" if batch else "linalg.mmt4d"
-    found = contraction(view)
-    assert found is not None
-    if all(len(casts) <= 1 and {c.name for c in casts} <= SIGNED_CASTS for casts in found.casts):
+    if has_named_body(view):
         return make_named(name, packed[:2], packed[2:])
     context.remark(f"{name} has no such casts, so a linalg.generic with its loops stands for it")
     maps = [
@@ -134,3 +131,9 @@ def _multiply(view: Structured, packed: list[ir.Value], context: StepContext) ->
     product = make_generic(packed[:2], packed[2:], maps, batch + 6, reductions, body_of(view))
     retag(product, written_name=name)
     return product
+
+
+def has_named_body(view: Structured) -> bool:
+    """Whether it sums products, with no casts but those that a named op applies by itself."""
+    found = sum_of_products(view)
+    return bool(found and all(len(it) <= 1 and set(it) <= SIGNED_CASTS for it in found.cast_names))

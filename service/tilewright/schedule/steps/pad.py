@@ -4,7 +4,7 @@ import math
 
 from iree.compiler import ir
 
-from tilewright.errors import LimitRefusal, Refusal
+from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
@@ -15,9 +15,9 @@ from tilewright.ir.types import element_bytes, element_type
 from tilewright.schedule.steps.promote.operands import is_overwritten
 from tilewright.schedule.steps.promote.padding import fault_on_padding, neutral_inputs
 from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.sizes import require_room
 from tilewright.schedule.steps.shared.slicing import guard_against_empty, rebuild
 from tilewright.schedule.steps.shared.step_context import StepContext
-from tilewright.settings import limits
 from tilewright.strategy.steps import Pad
 
 MASKS = "leave it as it is: `vectorize` masks the edges"
@@ -36,10 +36,12 @@ def pad(op: ir.Operation, step: Pad, context: StepContext) -> list[ir.Operation]
     neutral = _require_paddable(view, grown)
     shapes = {number: _shape(view, number, targets, grown, bounds) for number in numbers}
     for number, shape in shapes.items():
-        _require_room(view.operands[number], number, shape)
+        size = math.prod(it.constant or 1 for it in shape)
+        size *= element_bytes(view.operands[number].type)
+        require_room(f"operand {number} takes", size, "pad less")
 
     assert_sizes_agree(op)
-    if any(result.loop is None for results in view.maps for result in results):
+    if not view.has_plain_indices:
         guard_against_empty(op, sizes, bounds)
     operands, parts = view.operands, {}
     with before(op):
@@ -111,10 +113,3 @@ def _shape(
         result.at(last) + 1 if result.loops & grown else bounds.size(view.operands[number], d)
         for d, result in enumerate(view.maps[number])
     ]
-
-
-def _require_room(operand: ir.Value, number: int, shape: list[Affine]) -> None:
-    size = math.prod(it.constant or 1 for it in shape) * element_bytes(operand.type)
-    if size > limits().max_buffer_bytes:
-        limit = limits().describe("max_buffer_bytes")
-        raise LimitRefusal(f"operand {number} takes {size} bytes, past {limit}", "pad less")

@@ -153,7 +153,7 @@ def _with_known_sizes(view: Structured, condition: Condition) -> ir.Operation:
     with before(view.op):
         sizes = [_narrowed(size, list(_facts(condition))) for size in own]
         # A sum of indices has no valid slice if one of its loops is empty.
-        if sizes == own or any(index.loop is None for it in view.maps for index in it):
+        if sizes == own or not view.has_plain_indices:
             return view.op
         op = slice_op(view, Window([Affine.of(0)] * len(own), sizes), bounds)
     erase(view.op)

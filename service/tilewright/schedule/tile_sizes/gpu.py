@@ -20,8 +20,7 @@ LONG_IN_TILES = 6
 
 def most_sizes(view: Structured) -> list[int]:
     """A loop without a bound counts as 1. No step can map it."""
-    bounds = Bounds()
-    return [bounds.most(size) or 1 for size in view.sizes(bounds)]
+    return [size or 1 for size in view.most_sizes(Bounds())]
 
 
 def fit(sizes: Mapping[int, int], budget: int) -> dict[int, int]:
@@ -35,11 +34,9 @@ def fit(sizes: Mapping[int, int], budget: int) -> dict[int, int]:
     return tiles
 
 
-def by_stride(view: Structured, loops: Iterable[int], operand: int = -1) -> list[int]:
-    """Those along which the operand's elements are closest come first."""
-    return sorted(
-        loops, key=lambda loop: (abs(stride_along(view, operand, loop) or math.inf), -loop)
-    )
+def by_stride(view: Structured, loops: Iterable[int]) -> list[int]:
+    """Those along which the output's elements are closest come first."""
+    return sorted(loops, key=lambda loop: (abs(stride_along(view, -1, loop) or math.inf), -loop))
 
 
 def thread_tile(view: Structured) -> list[int]:
@@ -55,8 +52,8 @@ def thread_tile(view: Structured) -> list[int]:
     return tile
 
 
-def block_tile(view: Structured, threads: int = BLOCK_THREADS) -> list[int]:
-    """A `thread_tile` for each of that many threads."""
+def block_tile(view: Structured) -> list[int]:
+    """A `thread_tile` for each thread of a block."""
     sizes, each = most_sizes(view), thread_tile(view)
     order = by_stride(view, view.parallel_loops)
     counts = {loop: -(-sizes[loop] // each[loop]) for loop in order}
@@ -64,7 +61,7 @@ def block_tile(view: Structured, threads: int = BLOCK_THREADS) -> list[int]:
         first = next(loop for loop in order if sizes[loop] > 1)
         side = {first: min(counts[first], max(TRANSPOSED_SIDE // each[first], 1))}
         counts = side | {across: counts[across]} | counts | side
-    tiles = {loop: _in_whole_warps(counts[loop], n) for loop, n in fit(counts, threads).items()}
+    tiles = {n: _in_whole_warps(counts[n], tile) for n, tile in fit(counts, BLOCK_THREADS).items()}
     wanted = [tiles.get(loop, 0) * each[loop] for loop in view.loops]
     return _with_few_dimensions(wanted, sizes)
 

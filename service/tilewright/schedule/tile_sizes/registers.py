@@ -39,7 +39,7 @@ class RegisterTile:
 
 def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterTile | None:
     """None if no loop can run across the lanes."""
-    most = [bounds.most(size) for size in view.sizes(bounds)]
+    most = view.most_sizes(bounds)
     usable = view.loops if is_reorderable(view) else view.parallel_loops
     choices = [loop for loop in usable if most[loop] != 1] or list(usable)
     if not choices or not view.outputs:
@@ -114,7 +114,7 @@ def _row_of_dot_products(view: Structured, most: list[int | None], along: int) -
 
 def _sums_long_rows(view: Structured, most: list[int | None], along: int, lanes: int) -> bool:
     """Whether it adds up rows that are too long to be read in strips, as a column sum does."""
-    is_plain = all(result.loop is not None for results in view.maps for result in results)
+    is_plain = view.has_plain_indices
     is_long = (most[along] or math.inf) > LONG_ROW_VECTORS * lanes
     is_across = bool(view.carried_loops) and along in view.parallel_loops
     return is_plain and is_long and is_across and is_reorderable(view) and not has_long_body(view)

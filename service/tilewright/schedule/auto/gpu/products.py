@@ -76,11 +76,10 @@ def roles_of(view: Structured) -> Roles | None:
         return None
     columns, rows = sorted(sides, key=lambda side: wide.index(side[0]))
     terms = [loop for loop in reversed(view.carried_loops) if sizes[loop] > 1]
-    is_plain = all(result.loop is not None for results in view.maps for result in results)
     is_large = (
         min(sizes[loop] for loop in (rows[0], columns[0], *terms)) >= LEAST_SIDE_ON_TENSOR_CORES
     )
-    if suits_tensor_cores(view) and is_plain and len(terms) == 1 and is_large:
+    if suits_tensor_cores(view) and view.has_plain_indices and len(terms) == 1 and is_large:
         return Roles(rows[:1], columns[:1], terms, is_on_tensor_cores=True)
     return Roles(rows, columns, terms, is_on_tensor_cores=False)
 

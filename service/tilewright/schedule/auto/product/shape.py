@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.strides import stride_along
-from tilewright.ir.body import contraction
+from tilewright.ir.body import contraction, sum_of_products
 from tilewright.ir.constant_buffers import is_constant_buffer
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, element_type
@@ -20,10 +20,9 @@ FEWEST_USES_TO_WIDEN = 16
 
 class Shape:
     def __init__(self, view: Structured, target: Target) -> None:
-        bounds = Bounds()
         self.view = view
         self.target = target
-        self.bound = [bounds.most(size) for size in view.sizes(bounds)]
+        self.bound = view.most_sizes(Bounds())
         self.sizes = [max(ASSUMED_SIZE if size is None else size, 1) for size in self.bound]
         self.depth = self.count(view.carried_loops)
         # Narrower types are computed in 32 bits.
@@ -35,7 +34,7 @@ class Shape:
 
     @property
     def is_matmul(self) -> bool:
-        return all(result.loop is not None for results in self.view.maps for result in results)
+        return self.view.has_plain_indices
 
     @property
     def extensions(self) -> set[str]:
@@ -94,11 +93,11 @@ class Shape:
 
     def _dot_loop(self) -> int | None:
         """The reduction loop that feeds dot-product instructions, if the op has any."""
-        view, found = self.view, contraction(self.view)
+        view = self.view
         types = [str(element_type(value.type)) for value in (*view.inputs[:2], *view.outputs)]
         has_pairs = self.target.has_pair_dot and self.extensions == {"arith.extsi"}
         is_narrow = types == ["i8", "i8", "i32"] or (has_pairs and types == ["i16", "i16", "i32"])
-        if not found or not found.is_sum_of_products or not is_narrow:
+        if not sum_of_products(view) or not is_narrow:
             return None
         plain = [
             loop

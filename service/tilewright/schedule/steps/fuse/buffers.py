@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from tilewright.ir.affine import Affine
+from tilewright.ir.affine import Affine, has_own_loops
 from tilewright.ir.analysis.alias import all_users, box, is_local, may_overlap, own_accesses
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
@@ -14,6 +14,7 @@ from tilewright.ir.edit import ancestors, body, defining_op, owner_op, terminato
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.traits import MEMREF_RESHAPES, READERS, VIEWS, WRITERS
 from tilewright.ir.types import shape_of
+from tilewright.schedule.steps.shared.producers import groups_of
 
 DESCRIBERS = (VIEWS - {"bufferization.to_tensor"}) | {"memref.dim", "memref.dealloc"}
 ACCESSORS = READERS | WRITERS | {"memref.copy"}
@@ -39,7 +40,7 @@ def place_of(view: ir.Value, bounds: Bounds) -> Place:
 
 def long_dimensions(view: ir.Value, bounds: Bounds) -> list[int]:
     """Those whose size is not 1. They correspond between all the views of one place."""
-    return [d for d in range(len(shape_of(view.type))) if bounds.size(view, d) != 1]
+    return [d for d, size in enumerate(bounds.sizes(view)) if size != 1]
 
 
 def _moves_only_units(reshape: ir.Operation, bounds: Bounds) -> bool:
@@ -47,8 +48,7 @@ def _moves_only_units(reshape: ir.Operation, bounds: Bounds) -> bool:
     if reshape.name == "memref.collapse_shape":
         narrow, wide = wide, narrow
     long = set(long_dimensions(wide, bounds))
-    groups = ir.ArrayAttr(reshape.attributes["reassociation"])
-    counts = [len(long & {ir.IntegerAttr(d).value for d in ir.ArrayAttr(g)}) for g in groups]
+    counts = [len(long.intersection(group)) for group in groups_of(reshape)]
     kept = long_dimensions(narrow, bounds)
     return counts == [int(d in kept) for d in range(len(counts))]
 
@@ -68,8 +68,7 @@ def is_covering(view: Structured, operand: int) -> bool:
     """Whether each dimension of the operand is a unit one, or has a loop to itself."""
     shape = shape_of(view.operands[operand].type)
     dimensions = zip(view.maps[operand], shape, strict=True)
-    loops = [index.loop for index, size in dimensions if index != 0 or size != 1]
-    return None not in loops and len(set(loops)) == len(loops)
+    return has_own_loops(index for index, size in dimensions if index != 0 or size != 1)
 
 
 def _compare(left: ir.Operation, right: ir.Operation) -> int:

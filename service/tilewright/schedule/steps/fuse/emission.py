@@ -111,7 +111,7 @@ def _move_in(member: Member, nest: Nest, tiled: Tiled, sliding: Sliding, bounds:
         own_loops = [_loop_over_rows(view.op, window, row_loop)]
         window = window.along(row_loop, Affine.of(body(own_loops[0]).arguments[0]), Affine.of(1))
     doubtful = [window.sizes[loop] for loop in cut_off]
-    if any(result.loop is None for results in view.maps for result in results):
+    if not view.has_plain_indices:
         doubtful += [size for size, span in zip(member.sizes, spans, strict=True) if not span]
     guard_against_empty(view.op, doubtful, bounds)
     with before(view.op):

@@ -37,7 +37,7 @@ def plan_nest(view: Structured, tiling: Tiling, grid_rank: int, bounds: Bounds) 
     for level in levels:
         split.append(split[-1] + [loop for loop in level if not has_one_trip(loop)])
     guards = []
-    if any(result.loop is None for results in view.maps for result in results):
+    if not view.has_plain_indices:
         untiled = [sizes[loop] for loop in view.loops if loop not in order]
         guards = [size for size in untiled if not bounds.proves(size > 0)]
     windows = [of_consumer(view.loop_count, loops) for loops in split]

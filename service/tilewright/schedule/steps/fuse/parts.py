@@ -9,7 +9,6 @@ from tilewright.ir.analysis.alias import all_users
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import structured
-from tilewright.ir.types import shape_of
 from tilewright.schedule.steps.fuse.buffers import Place, long_dimensions, place_of
 
 
@@ -60,7 +59,7 @@ class Parts:
             return None
         long = [d for d, size in enumerate(place.sizes) if size != 1]
         dimensions = long_dimensions(view, self.bounds)
-        if [self.bounds.size(view, d) for d in range(len(shape_of(view.type)))] == [*own.sizes]:
+        if self.bounds.sizes(view) == [*own.sizes]:
             dimensions = long
         if len(dimensions) != len(long):
             return None

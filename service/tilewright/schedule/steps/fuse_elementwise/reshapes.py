@@ -4,7 +4,7 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import storage
-from tilewright.ir.affine import Map, loop_index
+from tilewright.ir.affine import Map, has_own_loops, renumbered
 from tilewright.ir.body import is_reorderable
 from tilewright.ir.edit import before, erase, owner_op, replace, users
 from tilewright.ir.structured import Structured, body_of, make_generic
@@ -24,7 +24,7 @@ def remove_reshape(
     elements = {consumer.maps[n] for n in operands} if expands else {producer.maps[-1]}
     loops = [index.loop for index in next(iter(elements))]
     groups = [tuple(loops[d] or 0 for d in group) for group in groups_of(reshape)]
-    is_plain = len(elements) == 1 and None not in loops and len(set(loops)) == len(loops)
+    is_plain = len(elements) == 1 and all(map(has_own_loops, elements))
     if not is_plain or max(operands) >= len(consumer.inputs) or not _can_collapse(wide, groups):
         raise Refusal(
             f"a {reshape.name} lies before its consumer, and their loops cannot be made to agree",
@@ -77,10 +77,9 @@ def _collapse(
     """Replaces the op. `collapsed` holds operands that exist in the collapsed shape already."""
     absorbed = {loop for group in groups for loop in group[1:]}
     kept = [loop for loop in view.loops if loop not in absorbed]
-    renumbered = [loop_index(kept.index(loop)) if loop in kept else 0 for loop in view.loops]
     runs = [_runs(results, groups) or [] for results in view.maps]
     maps = [
-        tuple(index.at(renumbered) for index in results if index.loop not in absorbed)
+        renumbered(tuple(index for index in results if index.loop not in absorbed), kept)
         for results in view.maps
     ]
     inputs = len(view.inputs)

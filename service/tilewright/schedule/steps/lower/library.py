@@ -4,9 +4,9 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build
-from tilewright.ir.affine import Affine, projection
+from tilewright.ir.affine import Affine, has_own_loops, projection
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import contraction
+from tilewright.ir.body import sum_of_products
 from tilewright.ir.edit import before, body, create, enclosing_function, erase
 from tilewright.ir.entry import function_type, has_body
 from tilewright.ir.maps import write_map
@@ -46,14 +46,13 @@ def lower_to_library(view: Structured) -> ir.Operation:
 
 
 def _require_float_product(view: Structured) -> ir.Type:
-    found = contraction(view)
-    is_product = found is not None and found.is_sum_of_products and len(view.operands) == 3
-    if not is_product or not all(map(is_memref, view.operands)):
+    found = sum_of_products(view)
+    if not found or len(view.operands) != 3 or not all(map(is_memref, view.operands)):
         raise Refusal(
             "BLAS has no routine for it: it is no sum of products of two inputs", OTHERWISE
         )
     types = [str(element_type(operand.type)) for operand in view.operands]
-    if set(types) not in ({"f32"}, {"f64"}) or (found and any(found.casts)):
+    if set(types) not in ({"f32"}, {"f64"}) or any(found.casts):
         raise Refusal(
             f"BLAS multiplies f32 or f64 without casts, but its operands are {', '.join(types)}",
             OTHERWISE,
@@ -64,8 +63,7 @@ def _require_float_product(view: Structured) -> ir.Type:
 def _matrix_loops(view: Structured) -> list[int]:
     """The loops that play m, n and k: the longest of each kind."""
     for operand, results in enumerate(view.maps):
-        loops = [result.loop for result in results]
-        if None in loops or len(set(loops)) < len(loops):
+        if not has_own_loops(results):
             raise Refusal(
                 f"operand {operand} is no matrix: each dimension needs a loop of its own", OTHERWISE
             )

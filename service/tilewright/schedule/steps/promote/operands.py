@@ -7,14 +7,14 @@ from typing import Any
 
 from iree.compiler import ir
 
-from tilewright.errors import LimitRefusal, Refusal
-from tilewright.ir.affine import Affine
+from tilewright.errors import Refusal
+from tilewright.ir.affine import Affine, has_own_loops
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, element_type, is_memref, shape_of
 from tilewright.schedule.steps.promote.layout import Layout
 from tilewright.schedule.steps.shared.dependence import require_independent
-from tilewright.settings import limits
+from tilewright.schedule.steps.shared.sizes import require_room
 from tilewright.strategy.steps import Promote
 
 # Past this, a tile's bound says little about its size, and the buffer is made to measure.
@@ -108,8 +108,8 @@ def _each(key: str, value: object, numbers: Sequence[int]) -> dict[int, Any]:
 
 
 def _layout(operand: ir.Value, number: int, step: Promote, bounds: Bounds) -> Layout:
-    dimensions = list(range(len(shape_of(operand.type))))
-    sizes = [bounds.size(operand, dimension) for dimension in dimensions]
+    sizes = bounds.sizes(operand)
+    dimensions = list(range(len(sizes)))
     most = [bounds.most(size) for size in sizes]
     fixed_bytes = math.prod(filter(None, most)) * element_bytes(operand.type)
     room = [
@@ -124,10 +124,9 @@ def _layout(operand: ir.Value, number: int, step: Promote, bounds: Bounds) -> La
 
 def is_overwritten(view: Structured, number: int, bounds: Bounds) -> bool:
     """Whether the op writes every element of an output, and reads none."""
-    loops = [result.loop for result in view.maps[number]]
-    if view.is_read(number) or None in loops or len(set(loops)) < len(loops):
+    if view.is_read(number) or not has_own_loops(view.maps[number]):
         return False
-    sizes = view.sizes(bounds)
+    sizes, loops = view.sizes(bounds), view.loops_of(number)
     return all(bounds.proves(sizes[loop] > 0) for loop in view.loops if loop not in loops)
 
 
@@ -146,9 +145,4 @@ def check_buffer(item: Promoted, step: Promote) -> None:
             f"operand {item.number} takes {size} bytes; the stack holds {LARGEST_STACK_BUFFER}",
             "use smaller tiles, or `allocation: heap`",
         )
-    if size > limits().max_buffer_bytes:
-        raise LimitRefusal(
-            f"operand {item.number} takes {size} bytes, "
-            f"past {limits().describe('max_buffer_bytes')}",
-            "use smaller tiles or panels",
-        )
+    require_room(f"operand {item.number} takes", size, "use smaller tiles or panels")

@@ -1,7 +1,7 @@
 """`full_tile`: what the padding holds, and whether the op may run over it."""
 
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import combiner, contraction, identity
+from tilewright.ir.body import combiner, identity, sum_of_products
 from tilewright.ir.edit import operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import DIVISIONS
@@ -66,8 +66,7 @@ def _excess(view: Structured, chosen: list[Promoted], partial: set[int]) -> str 
 
 def neutral_inputs(view: Structured) -> dict[int, float] | None:
     """Values for inputs under which a reduction's term is its identity."""
-    found = contraction(view)
-    if found and found.is_sum_of_products:
+    if sum_of_products(view):
         return {0: 0, 1: 0}
     update = combiner(view, 0) if len(view.outputs) == 1 else None
     if update is None or update.term not in view.arguments:

@@ -9,10 +9,10 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build, storage
-from tilewright.ir.affine import projection
+from tilewright.ir.affine import has_own_loops, projection
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import contraction
-from tilewright.ir.edit import before, create, erase, replace
+from tilewright.ir.body import contraction, sum_of_products
+from tilewright.ir.edit import before, create, replace
 from tilewright.ir.structured import (
     Structured,
     body_of,
@@ -22,7 +22,7 @@ from tilewright.ir.structured import (
 )
 from tilewright.ir.types import element_type
 from tilewright.schedule.steps.promote.operands import Promoted
-from tilewright.schedule.steps.shared.slicing import inherit_name
+from tilewright.schedule.steps.shared.slicing import with_body
 
 BIAS = 128
 
@@ -30,9 +30,8 @@ BIAS = 128
 def signed_operand(view: Structured, chosen: list[Promoted]) -> int:
     """The one promoted input, if it is a sign-extended byte in a plain sum of products."""
     inputs = [item for item in chosen if not item.is_output]
-    found = contraction(view)
-    casts = [[cast.name for cast in row] for row in found.casts] if found else []
-    if not found or not found.is_sum_of_products or casts != [["arith.extsi"]] * 2:
+    found = sum_of_products(view)
+    if not found or found.cast_names != [["arith.extsi"]] * 2:
         raise Refusal(
             "`flip_sign` needs a sum of products of two sign-extended inputs", "leave it out"
         )
@@ -41,24 +40,18 @@ def signed_operand(view: Structured, chosen: list[Promoted]) -> int:
             "`flip_sign` works on one promoted i8 input, without `full_tile`",
             "promote that input in a step of its own, for example `operands: [1]`",
         )
-    other = [result.loop for result in view.maps[1 - inputs[0].number]]
-    output = [result.loop for result in view.maps[-1]]
-    is_plain = all(None not in loops and len(set(loops)) == len(loops) for loops in (other, output))
-    if not is_plain or not set(view.carried_loops) <= set(other):
+    other = 1 - inputs[0].number
+    is_plain = has_own_loops(view.maps[other]) and has_own_loops(view.maps[-1])
+    if not is_plain or not set(view.carried_loops) <= view.loops_of(other):
         raise Refusal("`flip_sign` needs the other operands indexed as in a matmul", "leave it out")
     return inputs[0].number
 
 
 def flip_bits(copy: ir.Operation) -> ir.Operation:
-    view = require_structured(copy)
-
     def flip(arguments: list[ir.Value]) -> Sequence[ir.Value]:
         return [build.binary("arith.xori", arguments[0], build.constant(-BIAS, arguments[0].type))]
 
-    with before(copy):
-        flipping = make_generic(view.inputs, view.outputs, view.maps, view.loop_count, [], flip)
-    erase(copy)
-    return flipping
+    return with_body(copy, flip)
 
 
 def flip_sign(op: ir.Operation, number: int) -> ir.Operation:
@@ -66,17 +59,8 @@ def flip_sign(op: ir.Operation, number: int) -> ir.Operation:
     view = require_structured(op)
     with before(op):
         _subtract_bias(view, 1 - number)
-        # A named op's body is fixed by its name.
-        generic = make_generic(
-            view.inputs,
-            view.outputs,
-            view.maps,
-            view.loop_count,
-            view.reduction_loops,
-            body_of(view),
-        )
-    inherit_name(generic, op)
-    erase(op)
+    # A named op's body is fixed by its name.
+    generic = with_body(op, body_of(view))
     found = contraction(require_structured(generic))
     assert found is not None
     (cast,) = found.casts[number]

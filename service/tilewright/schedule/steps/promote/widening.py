@@ -6,21 +6,20 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build
-from tilewright.ir.body import contraction
-from tilewright.ir.edit import before, create, erase
-from tilewright.ir.structured import Structured, make_generic, require_structured
+from tilewright.ir.body import contraction, sum_of_products
+from tilewright.ir.edit import create
+from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_type
 from tilewright.schedule.steps.promote.operands import Promoted
-from tilewright.schedule.steps.shared.slicing import inherit_name
+from tilewright.schedule.steps.shared.slicing import with_body
 from tilewright.strategy.steps import Promote
 
 
 def widened(view: Structured, chosen: list[Promoted], step: Promote) -> list[Promoted]:
-    found = contraction(view)
-    casts = [[cast.name for cast in row] for row in found.casts] if found else []
+    casts = found.cast_names if (found := sum_of_products(view)) else []
     is_extended = all(row in (["arith.extsi"], ["arith.extui"]) for row in casts)
     is_wide = str(element_type(view.outputs[0].type)) == "i32"
-    if not (found and found.is_sum_of_products and is_extended and is_wide):
+    if not (found and is_extended and is_wide):
         raise Refusal("`widen` needs a sum of products of two inputs in i32", "leave it out")
     if any(item.number > 1 or str(item.scalar) != "i8" for item in chosen):
         raise Refusal("`widen` works on i8 inputs alone", "name them, for example `operands: [1]`")
@@ -32,21 +31,18 @@ def widened(view: Structured, chosen: list[Promoted], step: Promote) -> list[Pro
 
 
 def extend(copy: ir.Operation, item: Promoted) -> ir.Operation:
-    view, name = require_structured(copy), item.extension
+    name = item.extension
     assert name is not None
 
     def extended(arguments: list[ir.Value]) -> list[ir.Value]:
         return [create(name, arguments[:1], [item.scalar]).result]
 
-    with before(copy):
-        new = make_generic(view.inputs, view.outputs, view.maps, view.loop_count, [], extended)
-    erase(copy)
-    return new
+    return with_body(copy, extended)
 
 
 def read_widened(op: ir.Operation, original: Structured) -> ir.Operation:
     """Gives the op a body for its new inputs, which are signed whatever the bytes were."""
-    view, found = require_structured(op), contraction(original)
+    found = contraction(original)
     assert found is not None
 
     def add_product(values: list[ir.Value]) -> list[ir.Value]:
@@ -57,10 +53,4 @@ def read_widened(op: ir.Operation, original: Structured) -> ir.Operation:
         product = build.binary("arith.muli", *(factor.result for factor in factors))
         return [build.binary("arith.addi", values[-1], product)]
 
-    with before(op):
-        generic = make_generic(
-            view.inputs, view.outputs, view.maps, view.loop_count, view.reduction_loops, add_product
-        )
-    inherit_name(generic, op)
-    erase(op)
-    return generic
+    return with_body(op, add_product)

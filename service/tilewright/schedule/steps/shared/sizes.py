@@ -1,17 +1,17 @@
-"""Works out a step's `size(N)` for one op."""
+"""Works out a step's `size(N)` for one op, and checks the sizes of the buffers that it makes."""
 
 import math
 from collections.abc import Collection
 
 from iree.compiler import ir
 
-from tilewright.errors import InputError, Refusal
+from tilewright.errors import InputError, LimitRefusal, Refusal
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import body
 from tilewright.ir.structured import require_structured
 from tilewright.ir.traits import SERIAL_LOOPS
-from tilewright.ir.types import shape_of
+from tilewright.settings import limits
 from tilewright.strategy import Step
 from tilewright.strategy.expressions import ExpressionError, Value, evaluate, parse
 from tilewright.strategy.formulas import with_values
@@ -23,8 +23,7 @@ WHEN = ("when",)
 def loop_size(op: ir.Operation, number: int, bounds: Bounds) -> Affine:
     """A loop op has one size: its trips. Negative numbers count from the last loop."""
     if op.name == "linalg.softmax":
-        source = op.operands[0]
-        sizes = [bounds.size(source, d) for d in range(len(shape_of(source.type)))]
+        sizes = bounds.sizes(op.operands[0])
     elif op.name in SERIAL_LOOPS and (span := bounds.progression(body(op).arguments[0])):
         sizes = [(span.stops[0] - span.start).ceildiv(span.step)] if span.step else []
     else:
@@ -74,3 +73,10 @@ def step_for(step: Step, op: ir.Operation, only: Collection[tuple[str]] | None =
         raise Refusal(
             f"with its sizes, {cause}", "correct the expression, or add a `when`"
         ) from None
+
+
+def require_room(what_takes: str, size: int, hint: str) -> None:
+    """For a buffer of that many bytes."""
+    if size > limits().max_buffer_bytes:
+        limit = limits().describe("max_buffer_bytes")
+        raise LimitRefusal(f"{what_takes} {size} bytes, past {limit}", hint)

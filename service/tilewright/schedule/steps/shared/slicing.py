@@ -10,8 +10,9 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop, Map, Quotient, Remainder
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import after, before, body, owner_op, terminator
+from tilewright.ir.edit import after, before, body, erase, owner_op, terminator
 from tilewright.ir.structured import (
+    BodyBuilder,
     Structured,
     body_of,
     index_dimension,
@@ -107,6 +108,18 @@ def inherit_name(generic: ir.Operation, original: ir.Operation) -> None:
     set_tag(generic, dataclasses.replace(tag, written_name=tag.written_name or name))
 
 
+def with_body(op: ir.Operation, build_body: BodyBuilder) -> ir.Operation:
+    """Replaces an op on buffers by a generic with another body, which answers to the old name."""
+    view = require_structured(op)
+    with before(op):
+        generic = make_generic(
+            view.inputs, view.outputs, view.maps, view.loop_count, view.reduction_loops, build_body
+        )
+    inherit_name(generic, op)
+    erase(op)
+    return generic
+
+
 def cut(result: Affine, window: Window, bounds: Bounds) -> Cut | None:
     """The part of a dimension that a tile indexes. None if no map can describe that part."""
     last = [size - 1 for size in window.sizes]
@@ -168,7 +181,7 @@ def _split(atom: object, window: Window, bounds: Bounds) -> tuple[Affine, Affine
 def _slice(operand: ir.Value, cuts: list[Cut], bounds: Bounds) -> ir.Value:
     if not is_memref(operand):
         return operand
-    extents = [bounds.size(operand, dimension) for dimension in range(len(cuts))]
+    extents = bounds.sizes(operand)
     offsets = [found.offset for found in cuts]
     sizes = [
         extent - found.offset if found.size is None else found.size

@@ -111,7 +111,7 @@ def apply_tiling(view: Structured, tiling: Tiling) -> Tiled:
     bounds = Bounds()
     assert_sizes_agree(view.op)
     extents = view.sizes(bounds)
-    if any(result.loop is None for results in view.maps for result in results):
+    if not view.has_plain_indices:
         # A sum of indices has no valid slice if one of its loops is empty.
         guard_against_empty(view.op, extents, bounds)
     loops = make_loops(view, tiling, extents, bounds)

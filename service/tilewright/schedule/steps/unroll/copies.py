@@ -77,9 +77,7 @@ class Unroller:
 
     def _trip(self, index: Affine, values: Values) -> Values:
         counter, *carried = body(self.loop).arguments
-        position = build.index(index)
-        if position.type != counter.type:
-            position = create("arith.index_cast", [position], [counter.type]).result
+        position = build.index_cast(build.index(index), counter.type)
         mapping: dict[ir.Value, ir.Value] = dict(zip(carried, values, strict=True))
         return clone_body(body(self.loop), {counter: position, **mapping})
 

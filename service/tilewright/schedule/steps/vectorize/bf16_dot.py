@@ -3,7 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.body import contraction
+from tilewright.ir.body import sum_of_products
 from tilewright.ir.edit import operations, owner_op
 from tilewright.ir.ops.contraction import MAY_FLUSH
 from tilewright.ir.structured import Structured
@@ -29,9 +29,9 @@ def require_bf16_pairs(view: Structured, plan: Plan, target: Target) -> None:
 
 
 def _is_plain_product(view: Structured) -> bool:
-    found = contraction(view)
+    found = sum_of_products(view)
     types = [str(element_type(value.type)) for value in view.operands]
-    if not found or not found.is_sum_of_products or types != ["bf16", "bf16", "f32"]:
+    if not found or types != ["bf16", "bf16", "f32"]:
         return False
     left, right = view.loops_of(0), view.loops_of(1)
     return (

@@ -5,7 +5,7 @@ import dataclasses
 from iree.compiler import ir
 
 from tilewright.ir.affine import projection
-from tilewright.ir.body import contraction
+from tilewright.ir.body import contraction, sum_of_products
 from tilewright.ir.edit import create, operations
 from tilewright.ir.maps import write_map
 from tilewright.ir.structured import Structured
@@ -20,8 +20,8 @@ BYTES_PER_DOT = 4
 
 def contraction_space(view: Structured, space: Space) -> Space | None:
     """The space for a `vector.contract`, if that fits the op. It needs a loop to sum along."""
-    found = contraction(view)
-    if not found or not found.is_sum_of_products or not all(map(is_memref, view.inputs[:2])):
+    found = sum_of_products(view)
+    if not found or not all(map(is_memref, view.inputs[:2])):
         return None
     used = 3 + sum(map(len, found.casts))
     if len(operations(view.body)) != used or str(element_type(view.outputs[0].type)) == "i1":
@@ -83,8 +83,7 @@ def dot_product_remark(view: Structured, plan: Plan, target: Target) -> str | No
     types = [str(element_type(value.type)) for value in (*view.inputs[:2], *view.outputs)]
     if types[:2] != ["i8", "i8"] or not view.carried_loops:
         return None
-    found = contraction(view)
-    if not found or not found.is_sum_of_products or types[2] != "i32":
+    if not sum_of_products(view) or types[2] != "i32":
         reason = "it does not extend both bytes to i32 and then sum their products"
     elif plan.along in view.carried_loops:
         reason = "a reduction loop runs across the lanes"

@@ -60,7 +60,7 @@ def plan_vectors(view: Structured, along: int | None, bounds: Bounds, target: Ta
     """Makes every check, and changes nothing."""
     _require_vector_body(view)
     require_independent(view, bounds)
-    plan = Plan(None, [0] * view.loop_count, [bounds.most(size) for size in view.sizes(bounds)])
+    plan = Plan(None, [0] * view.loop_count, view.most_sizes(bounds))
     if not is_reorderable(view):
         plan.wrap(view.carried_loops, "the result depends on the order of the updates")
     _wrap_panels(view, plan)

@@ -8,16 +8,16 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build, storage
-from tilewright.ir.affine import Affine, Map, loop_index, projection
+from tilewright.ir.affine import Affine, projection, renumbered
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import contraction
+from tilewright.ir.body import sum_of_products
 from tilewright.ir.constant_buffers import is_constant_buffer, mark_constant, outside_of_loops
 from tilewright.ir.edit import after, before, body, defining_op, erase, inside
 from tilewright.ir.ops.convolution import Convolution, convolution
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import (
     Structured,
-    body_of,
+    generic_like,
     make_copy,
     make_fill,
     make_generic,
@@ -65,7 +65,7 @@ def winograd(op: ir.Operation, step: Winograd, context: StepContext) -> list[ir.
         real = build.subview(results, [0] * len(tiles.sizes), tiles.sizes)
         with _unless_finite(results, scratch):
             _convolve_directly(tiles, real)
-        maps = [projection(range(len(tiles.loops))), _renumbered(tiles.view.maps[2], tiles.loops)]
+        maps = [projection(range(len(tiles.loops))), renumbered(tiles.view.maps[2], tiles.loops)]
         storage.helper(make_generic([real], [output], maps, len(tiles.loops), [], _add))
         scratch.release()
     with after(outermost):
@@ -86,10 +86,8 @@ def plan_tiles(view: Structured) -> Tiles:
         raise Refusal(
             "its window is not 3 x 3 with strides and dilations of 1", "`tile` and `vectorize` it"
         )
-    types, arithmetic = {str(element_type(it.type)) for it in view.operands}, contraction(view)
-    if not (arithmetic and arithmetic.is_sum_of_products and types in ({"f32"}, {"f64"})) or any(
-        arithmetic.casts
-    ):
+    types, arithmetic = {str(element_type(it.type)) for it in view.operands}, sum_of_products(view)
+    if arithmetic is None or any(arithmetic.casts) or types not in ({"f32"}, {"f64"}):
         raise Refusal(
             "it is no sum of products that are all f32 or all f64, and other types round too much",
             "`tile` and `vectorize` it",
@@ -113,7 +111,7 @@ def _filters(tiles: Tiles, scratch: storage.Scratch) -> ir.Value:
     loops = [*(slide.tap_loop for slide in found.slides), found.channel_loop, found.filter_loop]
     sizes = [view.static_sizes()[loop] or 0 for loop in loops]
     ordered = scratch.new(sizes, element_type(view.inputs[1].type))
-    storage.helper(make_copy(view.inputs[1], ordered, _renumbered(view.maps[1], loops)))
+    storage.helper(make_copy(view.inputs[1], ordered, renumbered(view.maps[1], loops)))
     return ordered
 
 
@@ -171,16 +169,7 @@ def _convolve_directly(tiles: Tiles, results: ir.Value) -> None:
     view = tiles.view
     storage.helper(make_fill(build.constant(0, element_type(results.type)), results))
     maps = [*view.maps[:2], projection(tiles.loops)]
-    storage.helper(
-        make_generic(
-            view.inputs, [results], maps, view.loop_count, view.reduction_loops, body_of(view)
-        )
-    )
-
-
-def _renumbered(results: Map, loops: list[int]) -> Map:
-    """The map for an op that has only these loops, in this order."""
-    return tuple(loop_index(loops.index(index.loop or 0)) for index in results)
+    storage.helper(generic_like(view, [*view.inputs, results], maps, view.loops))
 
 
 def _add(terms: list[ir.Value]) -> list[ir.Value]:

@@ -2,10 +2,11 @@
 
 from iree.compiler import ir
 
+from tilewright.ir.affine import has_own_loops
 from tilewright.ir.edit import before, operations, replace, walk
 from tilewright.ir.structured import Structured, make_named, require_structured
 from tilewright.schedule.scripts.extensions.call import Call
-from tilewright.schedule.scripts.extensions.lighthouse.filters import has_plain_maps, is_elementwise
+from tilewright.schedule.scripts.extensions.lighthouse.filters import is_elementwise
 from tilewright.schedule.scripts.extensions.tpp.products import is_plain_product
 
 MATH = ("exp", "log", "ceil", "floor", "round", "sqrt", "rsqrt", "tanh", "erf")
@@ -56,7 +57,7 @@ def _elementwise_kind(view: Structured) -> str | None:
 
 
 def _is_contraction(view: Structured) -> bool:
-    if not (is_plain_product(view) and has_plain_maps(view)):
+    if not (is_plain_product(view) and all(map(has_own_loops, view.maps))):
         return False
     left, right, result = map(view.loops_of, range(3))
     summed = set(view.reduction_loops)

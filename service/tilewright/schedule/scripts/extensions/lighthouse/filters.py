@@ -3,7 +3,8 @@
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.structured import Structured, structured
+from tilewright.ir.affine import has_own_loops
+from tilewright.ir.structured import structured
 from tilewright.schedule.scripts.extensions.call import Call, Found
 
 
@@ -31,13 +32,8 @@ def nth(call: Call) -> Found:
 def is_elementwise(op: ir.Operation) -> bool:
     if (view := structured(op)) is None or view.reduction_loops:
         return False
-    return has_plain_maps(view) and all(len(it) == view.loop_count for it in view.output_maps)
-
-
-def has_plain_maps(view: Structured) -> bool:
-    """Whether each dimension of an operand has a loop of its own."""
-    loops = [[index.loop for index in results] for results in view.maps]
-    return all(None not in it and len(set(it)) == len(it) for it in loops)
+    is_plain = all(map(has_own_loops, view.maps))
+    return is_plain and all(len(it) == view.loop_count for it in view.output_maps)
 
 
 def is_reduction(op: ir.Operation) -> bool:

@@ -9,7 +9,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, Loop, loop_index
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import contraction
+from tilewright.ir.body import sum_of_products
 from tilewright.ir.edit import (
     attributes_of,
     body,
@@ -24,7 +24,7 @@ from tilewright.ir.structured import Structured, make_named, require_structured,
 from tilewright.ir.tags import describe
 from tilewright.ir.types import is_tensor
 from tilewright.schedule.scripts.extensions.call import Call
-from tilewright.schedule.steps.pack import SIGNED_CASTS
+from tilewright.schedule.steps.pack import has_named_body
 
 # A named product's loops, and those that index each operand.
 FORMS = {
@@ -37,15 +37,12 @@ Kernel = Callable[[list[Affine], ir.Value], ir.Value]
 
 def _product(op: ir.Operation) -> Structured | None:
     view = structured(op)
-    found = contraction(view) if view and len(view.inputs) == 2 else None
-    return view if found and found.is_sum_of_products else None
+    return view if view and len(view.inputs) == 2 and sum_of_products(view) else None
 
 
 def is_plain_product(view: Structured) -> bool:
     """Whether its body is the one that MLIR gives a named product."""
-    found = contraction(view) if _product(view.op) else None
-    casts = [[cast.name for cast in chain] for chain in found.casts] if found else None
-    return casts is not None and all(len(it) <= 1 and set(it) <= SIGNED_CASTS for it in casts)
+    return len(view.inputs) == 2 and has_named_body(view)
 
 
 def is_matmul(op: ir.Operation) -> bool:
