@@ -9,7 +9,7 @@ from typing import Literal
 from iree.compiler import ir
 from pydantic import BaseModel
 
-from tilewright.graph.nodes import read_values
+from tilewright.graph.nodes import read_values, with_makers
 from tilewright.ir import build, storage
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.backing import root
@@ -163,14 +163,8 @@ def _extract(
     parameters: dict[ir.Value, tuple[Kind, int]],
 ) -> Function:
     """A function of these ops, and of those that make the values which they use."""
-    kept, used, pending = set(working), set(), list(working)
-    while pending:
-        for value in read_values(pending.pop()):
-            if value in parameters:
-                used.add(value)
-            elif (maker := defining_op(value)) is not None and maker not in kept:
-                kept.add(maker)
-                pending.append(maker)
+    kept = with_makers(working, parameters)
+    used = {value for op in kept for value in read_values(op)}
     taken = [value for value in parameters if value in used]
     types = [storage.dense_type(value.type) if is_tensor(value) else value.type for value in taken]
     with ir.InsertionPoint(function), function.location:

@@ -3,9 +3,9 @@
 from iree.compiler import ir
 
 from tilewright.graph.extraction import make_function
-from tilewright.graph.nodes import read_values
+from tilewright.graph.nodes import with_makers
 from tilewright.graph.plan import Call
-from tilewright.ir.edit import body, defining_op, operations
+from tilewright.ir.edit import body, operations
 from tilewright.ir.naming import nameable_ops, names_by_origin, unique_names
 from tilewright.ir.tags import Origin, position, set_origin
 
@@ -18,7 +18,7 @@ def isolate(call: Call) -> ir.Module:
     pairs = zip(call.values, call.inputs, strict=True)
     takes_any_weights = call.is_fixed and not call.narrows
     arguments = [value for value, tensor in pairs if takes_any_weights or not tensor.is_fixed]
-    needed, own = _makers(call.last, arguments), _makers(call.last, call.values)
+    needed, own = (with_makers([call.last], given) for given in (arguments, call.values))
     ops = [op.operation for op in call.last.block.operations if op.operation in needed]
     with call.last.context, ir.Location.unknown():
         module = ir.Module.create()
@@ -28,17 +28,6 @@ def isolate(call: Call) -> ir.Module:
         copies = zip(ops, operations(body(function)), strict=False)
         _name_apart(function, [copy for op, copy in copies if op in own])
     return module
-
-
-def _makers(last: ir.Operation, given: list[ir.Value]) -> set[ir.Operation]:
-    """The op, and all that it needs beyond the `given` values."""
-    needed, pending = {last}, [last]
-    while pending:
-        makers = (defining_op(value) for value in read_values(pending.pop()) if value not in given)
-        new = {maker for maker in makers if maker is not None} - needed
-        needed |= new
-        pending += new
-    return needed
 
 
 def _name_apart(function: ir.Operation, own: list[ir.Operation]) -> None:

@@ -171,7 +171,7 @@ class _Layouts:
         if op.name == "tensor.pad":
             twin = op.clone().operation
             body(twin).append_to(made.regions[0])
-            twin.erase()
+            erase(twin)
         return Moved(made.result, dimension)
 
     def _turned(self, value: ir.Value, dimension: int) -> Moved:

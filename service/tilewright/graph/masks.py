@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import defining_op, operations
+from tilewright.ir.edit import defining_op, literal_of, operations
 from tilewright.ir.structured import structured
 from tilewright.ir.types import is_tensor
 
@@ -22,8 +22,7 @@ def is_index_mask(op: ir.Operation, depth: int = 2) -> bool:
     sides = [size or 0 for size in view.static_sizes()[-2:]]
     if len(sides) < 2 or min(sides) < LEAST_SIDE or view.is_read(len(view.inputs)):
         return False
-    makers = [defining_op(value) for value in view.inputs if is_tensor(value)]
-    computed = [it for it in makers if not _is_splat(it)]
+    computed = [defining_op(it) for it in view.inputs if is_tensor(it) and not _is_splat(it)]
     return (
         all(inner.name in INDEX_OPS for inner in operations(view.body))
         and bool(computed or view.index_ops())
@@ -31,6 +30,5 @@ def is_index_mask(op: ir.Operation, depth: int = 2) -> bool:
     )
 
 
-def _is_splat(op: ir.Operation | None) -> bool:
-    value = op.attributes["value"] if op and op.name == "arith.constant" else None
-    return isinstance(value, ir.DenseElementsAttr) and value.is_splat
+def _is_splat(tensor: ir.Value) -> bool:
+    return isinstance(value := literal_of(tensor), ir.DenseElementsAttr) and value.is_splat

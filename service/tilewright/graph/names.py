@@ -8,7 +8,8 @@ from tilewright.graph.grouping import Group
 from tilewright.graph.nodes import CHANNELS_FROM, Nodes, Role
 from tilewright.graph.padding import writer_of
 from tilewright.ir.body import combiner
-from tilewright.ir.edit import defining_op, walk
+from tilewright.ir.edit import defining_op, is_zero, walk
+from tilewright.ir.naming import claim_name
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import shape_of
 
@@ -33,12 +34,8 @@ class Names:
     def of(self, group: Group, nodes: Nodes) -> str:
         if group in self._given:
             return self._given[group]
-        stem = _name(group, nodes)
         # A number can look like a shape: `add_2` is also the `add` of two elements.
-        choices = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
-        name = next(it for it in choices if it not in self._taken)
-        self._taken.add(name)
-        return name
+        return claim_name(_name(group, nodes), self._taken)
 
 
 def _name(group: Group, nodes: Nodes) -> str:
@@ -103,6 +100,4 @@ def _plain(root: ir.Operation) -> str:
 
 
 def _is_relu(op: ir.Operation) -> bool:
-    makers = (defining_op(value) for value in op.operands) if op.name in MAXIMA else ()
-    constants = (it.attributes["value"] for it in makers if it and it.name == "arith.constant")
-    return any(getattr(value, "value", None) == 0 for value in constants)
+    return op.name in MAXIMA and any(map(is_zero, op.operands))

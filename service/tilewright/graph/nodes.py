@@ -2,6 +2,7 @@
 
 import enum
 from collections import defaultdict
+from collections.abc import Container
 
 from iree.compiler import ir
 
@@ -127,6 +128,17 @@ def read_values(op: ir.Operation) -> list[ir.Value]:
     own |= {result for nested in inner for result in nested.results}
     captured = (value for nested in inner for value in nested.operands if value not in own)
     return [*op.operands, *captured]
+
+
+def with_makers(ops: list[ir.Operation], given: Container[ir.Value]) -> set[ir.Operation]:
+    """The ops, and all that they need beyond the `given` values."""
+    needed, pending = set(ops), list(ops)
+    while pending:
+        makers = (defining_op(value) for value in read_values(pending.pop()) if value not in given)
+        new = {maker for maker in makers if maker is not None} - needed
+        needed |= new
+        pending += new
+    return needed
 
 
 def fixed_ops(

@@ -17,6 +17,7 @@ from tilewright.ir.context import clone_module, run_passes
 from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
 from tilewright.ir.entry import find_entry, function_type
 from tilewright.ir.structured import make_copy, structured
+from tilewright.ir.traits import is_arithmetic
 from tilewright.ir.types import is_memref, is_tensor, shape_of
 from tilewright.targets import Target
 
@@ -81,8 +82,9 @@ def _is_a_flow(function: ir.Operation) -> bool:
 
 
 def _is_elementwise_on_tensors(op: ir.Operation) -> bool:
-    is_arithmetic = op.name.startswith(("arith.", "math.")) and op.name != "arith.constant"
-    return is_arithmetic and any(map(is_tensor, op.results))
+    return (
+        is_arithmetic(op.name) and op.name != "arith.constant" and any(map(is_tensor, op.results))
+    )
 
 
 def _bring_weights_out(op: ir.Operation) -> None:

@@ -4,6 +4,7 @@ from iree.compiler import ir
 
 from tilewright.ir.body import is_cheap, is_passthrough, is_streamed
 from tilewright.ir.edit import defining_op
+from tilewright.ir.ops.attention import source_of
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.ir.types import element_bytes, element_count
@@ -57,6 +58,4 @@ def _is_broadcast(value: ir.Value) -> bool:
 
 
 def _maker(value: ir.Value) -> Structured | None:
-    while (op := defining_op(value)) and op.name in TENSOR_RESHAPES:
-        value = op.operands[0]
-    return structured(op) if op else None
+    return structured(op) if (op := defining_op(source_of(value))) else None

@@ -13,7 +13,7 @@ from tilewright.graph.nodes import fixed_ops
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, loop_index, projection
 from tilewright.ir.body import contraction, sum_of_products
-from tilewright.ir.edit import before, body, defining_op, integers, operations, replace
+from tilewright.ir.edit import before, body, defining_op, integers, is_zero, operations, replace
 from tilewright.ir.ops.convolution import Convolution, Slide, convolution
 from tilewright.ir.structured import (
     Structured,
@@ -84,9 +84,7 @@ def _axes(view: Structured, found: Convolution) -> list[Axis] | None:
 
 def _is_zero(tensor: ir.Value) -> bool:
     fill = defining_op(tensor)
-    constant = defining_op(fill.operands[0]) if fill and fill.name == "linalg.fill" else None
-    is_known = constant is not None and constant.name == "arith.constant"
-    return bool(constant and is_known and getattr(constant.attributes["value"], "value", 1) == 0)
+    return fill is not None and fill.name == "linalg.fill" and is_zero(fill.operands[0])
 
 
 def _by_phases(view: Structured, found: Convolution, axes: list[Axis]) -> ir.Value:

@@ -38,6 +38,11 @@ def operations(block: ir.Block) -> list[ir.Operation]:
     return [op.operation for op in block.operations]
 
 
+def children(op: ir.Operation) -> list[ir.Operation]:
+    """The ops of its own blocks, without those inside them."""
+    return [it for region in op.regions for block in region.blocks for it in operations(block)]
+
+
 def body(op: ir.Operation, region: int = 0) -> ir.Block:
     return op.regions[region].blocks[0]
 
@@ -70,6 +75,17 @@ def owner_op(value: ir.Value) -> ir.Operation:
     return owner.owner.operation if isinstance(owner, ir.Block) else owner.operation
 
 
+def literal_of(value: ir.Value) -> ir.Attribute | None:
+    """The attribute of the `arith.constant` that makes the value, if one does."""
+    op = defining_op(value)
+    return op.attributes["value"] if op and op.name == "arith.constant" else None
+
+
+def is_zero(value: ir.Value) -> bool:
+    """Whether it is a scalar constant of zero."""
+    return getattr(literal_of(value), "value", None) == 0
+
+
 def users(value: ir.Value) -> list[ir.Operation]:
     """One entry for each use."""
     return list(each_user(value))
@@ -98,6 +114,12 @@ def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
     while parent is not None:
         yield parent
         parent = parent.parent
+
+
+def holder_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
+    """The op of the block that is or holds this one."""
+    chain = itertools.chain([op], ancestors(op))
+    return next((it for it in chain if it.parent and it.block == block), None)
 
 
 def enclosing_function(op: ir.Operation) -> ir.Operation:

@@ -14,6 +14,12 @@ def callee_name(call: ir.Operation) -> str:
     return ir.FlatSymbolRefAttr(call.attributes["callee"]).value
 
 
+def calls_of(function: ir.Operation) -> list[ir.Operation]:
+    name = symbol_name(function)
+    ops = walk(function.parent or function)
+    return [op for op in ops if op.name == "func.call" and callee_name(op) == name]
+
+
 def function_type(function: ir.Operation) -> ir.FunctionType:
     return ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
 

@@ -50,18 +50,20 @@ def unique_names(
             owners.setdefault(name, op)
     taken, found = set(owners), {}
 
-    def free(stem: str) -> str:
-        choices = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-        name = next(choice for choice in choices if choice not in taken)
-        taken.add(name)
-        return name
-
     for op, names in wanted.items():
         found[op] = [
-            name if owners[name] == op else free(f"{name}_{kind_of(op)}")
+            name if owners[name] == op else claim_name(f"{name}_{kind_of(op)}", taken)
             for name in dict.fromkeys(names)
-        ] or [free(kind_of(op))]
+        ] or [claim_name(kind_of(op), taken)]
     return found
+
+
+def claim_name(stem: str, taken: set[str]) -> str:
+    """The stem, with a number if it needs one. It is taken from now on."""
+    choices = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+    name = next(choice for choice in choices if choice not in taken)
+    taken.add(name)
+    return name
 
 
 def names_by_origin(ops: Iterable[ir.Operation]) -> dict[ir.Operation, Sequence[str]]:

@@ -190,3 +190,8 @@ def dense_type(shaped: ir.Type) -> ir.Type:
     return ir.MemRefType.get(
         type_.shape, type_.element_type, loc=ir.Location.unknown(type_.context)
     )
+
+
+def is_dense(type_: ir.Type) -> bool:
+    """False just for a memref with another layout than the identity, or in another memory."""
+    return not isinstance(type_, ir.MemRefType) or type_ == dense_type(type_)

@@ -32,6 +32,8 @@ PARTS = (YIELDS - {"memref.alloca_scope.return"}) | _ops(
 # Buffers and tensors.
 ALLOCATIONS = _ops(memref="alloc alloca")
 FREEING = _ops(memref="dealloc realloc")
+# Users of a temporary that are no reason to keep it.
+BOOKKEEPING = _ops(memref="subview cast dealloc")
 # The result has the first operand's elements, at the same indices.
 SAME_INDICES = _ops(
     memref="cast memory_space_cast assume_alignment", bufferization="to_buffer to_tensor"

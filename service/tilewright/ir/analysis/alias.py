@@ -9,8 +9,8 @@ from tilewright.ir.affine import Affine
 from tilewright.ir.analysis import flow
 from tilewright.ir.analysis.backing import Backing, backings, root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, defining_op, owner_op, symbol_name, users, walk
-from tilewright.ir.entry import callee_name
+from tilewright.ir.edit import body, defining_op, owner_op, users, walk
+from tilewright.ir.entry import calls_of
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.traits import (
@@ -217,7 +217,7 @@ def _shared_arguments(function: ir.Operation) -> tuple[int, ...]:
     # The worst case stands while we look, which ends the search in a recursive function.
     retag(function, shared_arguments=tuple(range(len(body(function).arguments))))
     shared: set[int] = set()
-    for call in _calls_of(function):
+    for call in calls_of(function):
         buffers = [(n, value) for n, value in enumerate(call.operands) if is_memref(value)]
         shared |= {n for n, value in buffers if not _is_always(value, "local", "argument")}
         for (m, left), (n, right) in itertools.combinations(buffers, 2):
@@ -225,12 +225,6 @@ def _shared_arguments(function: ir.Operation) -> tuple[int, ...]:
                 shared |= {m, n}
     retag(function, shared_arguments=tuple(sorted(shared)))
     return tuple(sorted(shared))
-
-
-def _calls_of(function: ir.Operation) -> list[ir.Operation]:
-    name = symbol_name(function)
-    ops = walk(function.parent or function)
-    return [op for op in ops if op.name == "func.call" and callee_name(op) == name]
 
 
 def _is_reinterpreted(value: ir.Value) -> bool:

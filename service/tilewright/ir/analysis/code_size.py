@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from iree.compiler import ir
 
 from tilewright.errors import LimitError
-from tilewright.ir.edit import operations
+from tilewright.ir.edit import children
 from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import CHOOSING, HANDING_ON, LOOPS, TRANSFERS, is_long
@@ -41,11 +41,10 @@ def check_stretches(holder: ir.Operation, target: Target) -> None:
 
 
 def _outside_inner_loops(holder: ir.Operation) -> Iterator[ir.Operation]:
-    for block in (block for region in holder.regions for block in region.blocks):
-        for op in operations(block):
-            yield op
-            if op.name not in LOOPS:
-                yield from _outside_inner_loops(op)
+    for op in children(holder):
+        yield op
+        if op.name not in LOOPS:
+            yield from _outside_inner_loops(op)
 
 
 def instructions(op: ir.Operation, target: Target) -> int:

@@ -25,7 +25,7 @@ def is_boundary(op: ir.Operation) -> bool:
     if op.name == TO_BUFFER:
         return "read_only" in op.attributes
     if op.name == TO_TENSOR:
-        return "restrict" in op.attributes and _is_dense(op.operands[0])
+        return "restrict" in op.attributes and storage.is_dense(op.operands[0].type)
     # MLIR's canonicalizer makes these two out of their memref forms.
     if op.name in ("tensor.dim", "tensor.extract"):
         source = defining_op(op.operands[0])
@@ -39,11 +39,6 @@ def owner_of(value: ir.Value) -> ir.Value | None:
         value = op.operands[0]
     is_new = op and (op.name == "memref.alloc" or (op.name == "func.call" and is_tensor(value)))
     return value if is_new else None
-
-
-def _is_dense(buffer: ir.Value) -> bool:
-    type_ = buffer.type
-    return not isinstance(type_, ir.MemRefType) or type_ == storage.dense_type(type_)
 
 
 def close_boundary(function: ir.Operation) -> list[ir.Value]:
@@ -73,7 +68,7 @@ def to_buffer(tensor: ir.Value) -> ir.Value:
 
 def _make_dense(conversion: ir.Operation) -> list[ir.Value]:
     """Whoever gets a tensor takes it to have the identity layout."""
-    if _is_dense(conversion.operands[0]) or not users(conversion.result):
+    if storage.is_dense(conversion.operands[0].type) or not users(conversion.result):
         return []
     with before(conversion):
         copy = fresh_copy(conversion.operands[0])

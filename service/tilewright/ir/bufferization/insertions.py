@@ -8,10 +8,10 @@ from iree.compiler import ir
 
 from tilewright.ir.bufferization.separation import destination_of
 from tilewright.ir.edit import (
-    ancestors,
     before,
     create,
     defining_op,
+    holder_in,
     replace,
     segments,
     users,
@@ -57,8 +57,7 @@ def _is_read_meanwhile(insertion: ir.Operation, writer: ir.Operation) -> bool:
         if op.name == EXTRACT or op.name in TENSOR_RESHAPES:
             pending += users(op.result)
         elif op.name not in SIZE_QUERIES:
-            in_block = (it for it in (op, *ancestors(op)) if it.parent and it.block == writer.block)
-            top = next(in_block, insertion)
+            top = holder_in(writer.block, op) or insertion
             if not top.is_before_in_block(writer) and top.is_before_in_block(insertion):
                 return True
     return False

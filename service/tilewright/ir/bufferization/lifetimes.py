@@ -11,15 +11,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.bufferization.boundary import to_buffer
-from tilewright.ir.edit import (
-    after,
-    before,
-    erase,
-    owner_op,
-    replace,
-    users,
-    walk,
-)
+from tilewright.ir.edit import after, before, erase, holder_in, owner_op, replace, users, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import tag_of
 from tilewright.ir.traits import YIELDS
@@ -82,7 +74,7 @@ def _lifetime(buffer: ir.Value, positions: dict[ir.Operation, int]) -> Lifetime:
     escapes = False
     while pending:
         for user in users(pending.pop()):
-            outer = _around(user, maker.block)
+            outer = holder_in(maker.block, user)
             is_end = outer is None or (user == outer and _ends_block(user))
             escapes |= is_end or user.name == "memref.dealloc"
             uses.append(positions[outer] if outer else positions[maker] + 1)
@@ -95,15 +87,6 @@ def _lifetime(buffer: ir.Value, positions: dict[ir.Operation, int]) -> Lifetime:
 
 def _ends_block(op: ir.Operation) -> bool:
     return op.name in (*YIELDS, "func.return") or len(op.successors) > 0
-
-
-def _around(op: ir.Operation | None, block: ir.Block) -> ir.Operation | None:
-    """The op in the block that is or holds `op`."""
-    while op is not None and op.name != "func.func":
-        if op.block == block:
-            return op
-        op = op.parent
-    return None
 
 
 def _passed_on(user: ir.Operation) -> list[ir.Value]:

@@ -5,7 +5,7 @@ It would give them a buffer without the other elements, so they get a copy to wr
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import before, create, defining_op, operand_groups, segments, walk
+from tilewright.ir.edit import before, create, defining_op, is_zero, operand_groups, segments, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import WRITE
 from tilewright.ir.types import is_tensor, shape_of
@@ -51,17 +51,10 @@ def _seems_whole(write: ir.Operation) -> bool:
     (vector,), (target,), indices, _ = operand_groups(write)
     sizes = zip(shape_of(target.type), shape_of(vector.type), strict=False)
     is_long_enough = all(size is not None and size <= (lanes or 0) for size, lanes in sizes)
-    return is_long_enough and all(map(_is_zero, indices))
+    return is_long_enough and all(map(is_zero, indices))
 
 
 def _is_whole(write: ir.Operation) -> bool:
     _, _, indices, mask = operand_groups(write)
     order = ir.AffineMapAttr(write.attributes["permutation_map"]).value
     return not mask and order == ir.AffineMap.get_identity(len(indices), write.context)
-
-
-def _is_zero(index: ir.Value) -> bool:
-    maker = defining_op(index)
-    if maker is None or maker.name != "arith.constant":
-        return False
-    return ir.IntegerAttr(maker.attributes["value"]).value == 0

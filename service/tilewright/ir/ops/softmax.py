@@ -48,7 +48,8 @@ def decompose_softmax(op: ir.Operation) -> list[ir.Operation]:
 
     with before(op):
         # A NaN that the maximum skips still reaches the whole row, through the sum.
-        powers = combine(source, reduce(source, "arith.maxnumf", -math.inf), _shifted_exp)
+        largest = reduce(source, "arith.maxnumf", -math.inf)
+        powers = combine(source, largest, lambda arguments: [shifted_exp(*arguments[:2])])
         combine(powers, reduce(powers, "arith.addf", 0.0), _quotient)
         scratch.release()
     for part, suffix in zip(parts, PART_NAMES, strict=True):
@@ -57,9 +58,8 @@ def decompose_softmax(op: ir.Operation) -> list[ir.Operation]:
     return parts
 
 
-def _shifted_exp(arguments: list[ir.Value]) -> list[ir.Value]:
-    shifted = build.binary("arith.subf", *arguments[:2])
-    return [create("math.exp", [shifted], [shifted.type]).result]
+def shifted_exp(score: ir.Value, largest: ir.Value) -> ir.Value:
+    return create("math.exp", [build.binary("arith.subf", score, largest)], [score.type]).result
 
 
 def _quotient(arguments: list[ir.Value]) -> list[ir.Value]:

@@ -1,18 +1,16 @@
 """A product with what initialises its output and what uses it, all in one register tile."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from tilewright.ir.affine import Map
-from tilewright.ir.analysis.alias import accesses, may_share_root, same_view
-from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.affine import Map, has_own_loops
+from tilewright.ir.analysis.alias import may_share_root
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes, is_memref
-from tilewright.schedule.auto.neighbours import Neighbours
+from tilewright.schedule.auto.neighbours import Neighbours, loops_along, output_uses, partner
 from tilewright.schedule.auto.product import Blocking, plan_product
 from tilewright.schedule.auto.scope import Choice, Scope, fitting, marked
 from tilewright.schedule.auto.single import innermost_steps, promotion, tiling
@@ -20,9 +18,6 @@ from tilewright.schedule.tile_sizes.registers import has_long_body
 from tilewright.strategy import Match, Step
 from tilewright.strategy.steps import Fuse, Mark, Prefetch, Tile, Vectorize
 from tilewright.targets import Target
-
-# How many ops away a neighbour may stand.
-REACH = 8
 
 
 @dataclass(frozen=True)
@@ -143,7 +138,7 @@ def _far_operands(epilogue: Structured, product: Structured, target: Target) -> 
         for number, value in enumerate(epilogue.operands)
         if is_memref(value)
         and _covers(epilogue.maps[number], epilogue.loop_count)
-        and (number == output or not _shares(value, product.outputs[0]))
+        and (number == output or not may_share_root(value, product.outputs[0]))
     )
 
 
@@ -171,35 +166,16 @@ def _partner(
     writes: bool,
 ) -> Claimed | None:
     """Claims the nearest op that touches the product's output, if it is free and elementwise."""
-    output = product.outputs[0]
-    touching = (op for op in itertools.islice(nearby, REACH) if _touches(op, output))
-    view = next((free.get(op) for op in touching), None)
-    if view is None or view.carried_loops or len(view.outputs) != 1:
+    if (view := partner(product, nearby, free)) is None:
         return None
-    uses = [n for n, value in enumerate(view.operands) if _shares(value, output)]
-    maps = {view.maps[number] for number in uses}
+    uses = output_uses(view, product)
     is_used = len(view.inputs) in uses if writes else any(map(view.is_read, uses))
-    is_whole = all(same_view(view.operands[number], output, Bounds()) for number in uses)
-    if not (is_used and is_whole and len(maps) == 1):
+    if not is_used:
         return None
-    (results,) = maps
-    if not _covers(results, view.loop_count):
-        return None
-    pairs = zip(results, product.output_maps[0], strict=True)
-    along = {own.loop: theirs.loop or 0 for own, theirs in pairs}
     del free[view.op]
-    return view.op, Partner(tuple(along[loop] for loop in view.loops), has_long_body(view))
-
-
-def _touches(op: ir.Operation, buffer: ir.Value) -> bool:
-    return any(access.buffer is None or _shares(access.buffer, buffer) for access in accesses(op))
-
-
-def _shares(value: ir.Value, buffer: ir.Value) -> bool:
-    return is_memref(value) and may_share_root(value, buffer)
+    return view.op, Partner(tuple(loops_along(view, product) or ()), has_long_body(view))
 
 
 def _covers(results: Map, loop_count: int) -> bool:
     """Whether each of that many loops has one dimension to itself."""
-    loops = {result.loop for result in results}
-    return None not in loops and len(loops) == len(results) == loop_count
+    return has_own_loops(results) and len(results) == loop_count

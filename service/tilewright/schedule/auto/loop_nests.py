@@ -26,9 +26,11 @@ LEAST_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Alternating:
+class OneStep:
+    kind: type[DoubleBuffer | SkipMasked]
+
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
-        yield DoubleBuffer(match=anchor)
+        yield self.kind(match=anchor)
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,6 @@ class Skewed:
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
         order = self.order and list(self.order)
         yield Skew(match=anchor, sizes=list(self.sizes), interchange=order, trips=TRIPS)
-
-
-@dataclass(frozen=True)
-class Skipped:
-    def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
-        yield SkipMasked(match=anchor)
 
 
 def _in_time_loops(scope: Scope) -> Iterator[Structured]:
@@ -62,7 +58,7 @@ def copies_in_time(scope: Scope) -> Iterator[Choice]:
     for view in _in_time_loops(scope):
         with contextlib.suppress(Refusal):
             plan_alternation(view.op, Bounds())
-            yield Choice(Alternating(), view.op)
+            yield Choice(OneStep(DoubleBuffer), view.op)
 
 
 def time_tiles(scope: Scope) -> Iterator[Choice]:
@@ -102,5 +98,5 @@ def masked_rows(scope: Scope) -> Iterator[Choice]:
                 plan_skipping(view, Bounds())
             except Refusal:
                 continue
-            yield Choice(Skipped(), view.op)
+            yield Choice(OneStep(SkipMasked), view.op)
             break

@@ -1,6 +1,5 @@
 """The operands that a pipeline gets from memory, or writes there, as it goes along its rows."""
 
-import math
 from collections.abc import Sequence
 
 from iree.compiler import ir
@@ -9,7 +8,7 @@ from tilewright.ir.analysis.alias import box
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.structured import Structured
-from tilewright.ir.types import element_bytes, is_memref, shape_of
+from tilewright.ir.types import element_bytes, element_count, is_memref
 from tilewright.schedule.steps.fuse.buffers import Place
 from tilewright.targets import Target
 
@@ -35,8 +34,7 @@ def far_operands(
 
 def whole_bytes(view: ir.Value) -> int:
     """Of the buffer that it is a view of. 0 if that has a dynamic size."""
-    whole = root(view).type
-    return math.prod(it or 0 for it in shape_of(whole)) * element_bytes(whole)
+    return element_count(root(view)) * element_bytes(root(view).type)
 
 
 def _leading(operands: dict[int, ir.Value]) -> tuple[int, ...]:

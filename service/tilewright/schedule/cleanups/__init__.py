@@ -4,7 +4,7 @@ from iree.compiler import ir
 
 from tilewright.errors import InternalError
 from tilewright.ir.context import run_passes
-from tilewright.ir.edit import operations, walk
+from tilewright.ir.edit import children, walk
 from tilewright.ir.tags import tag_of
 from tilewright.schedule.cleanups.accumulators import hoist_accumulators
 from tilewright.schedule.cleanups.allocations import drop_unread_buffers, hoist_allocations
@@ -42,5 +42,5 @@ def clean_up(function: ir.Operation) -> None:
 
 
 def _changed_ops(function: ir.Operation) -> list[ir.Operation]:
-    nests = (walk(op) for block in function.regions[0].blocks for op in operations(block))
+    nests = map(walk, children(function))
     return [op for nest in nests if any(tag_of(part).chain for part in nest) for op in nest]

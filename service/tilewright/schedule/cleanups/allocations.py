@@ -4,8 +4,8 @@ from iree.compiler import ir
 
 from tilewright.ir.analysis.alias import all_users, is_local
 from tilewright.ir.analysis.backing import root
-from tilewright.ir.edit import erase, is_defined_inside, users
-from tilewright.ir.traits import ALLOCATIONS, HANDING_ON, SERIAL_LOOPS, VIEWS, WRITE
+from tilewright.ir.edit import erase, holder_in, is_defined_inside, users
+from tilewright.ir.traits import ALLOCATIONS, BOOKKEEPING, HANDING_ON, SERIAL_LOOPS, VIEWS, WRITE
 from tilewright.ir.types import is_memref
 
 
@@ -42,14 +42,9 @@ def _is_released_last(
         return False
     release, loop = releases[0], allocation.parent
     return release.parent == loop and all(
-        op == release or _child_of(loop, op).is_before_in_block(release) for op in uses
+        op == release or (holder_in(release.block, op) or op).is_before_in_block(release)
+        for op in uses
     )
-
-
-def _child_of(parent: ir.Operation | None, op: ir.Operation) -> ir.Operation:
-    while op.parent is not None and op.parent != parent:
-        op = op.parent
-    return op
 
 
 def _releases(allocation: ir.Operation) -> list[ir.Operation]:
@@ -73,5 +68,4 @@ def drop_unread_buffers(ops: list[ir.Operation]) -> bool:
 
 
 def _is_only_written(buffer: ir.Value) -> bool:
-    harmless = (WRITE, "memref.dealloc", "memref.subview", "memref.cast")
-    return is_local(buffer) and all(op.name in harmless for op in all_users(buffer))
+    return is_local(buffer) and all(op.name in (WRITE, *BOOKKEEPING) for op in all_users(buffer))

@@ -64,7 +64,9 @@ def inline_single_trips(ops: list[ir.Operation]) -> bool:
         if loop.name in SERIAL_LOOPS and (start := _only_index(loop, bounds)) is not None
     ]
     for loop, start in reversed(single):
-        _inline(loop, start)
+        with before(loop):
+            index = build.index(start)
+        inline_trip(loop, index, loop)
     return bool(single)
 
 
@@ -76,14 +78,13 @@ def _only_index(loop: ir.Operation, bounds: Bounds) -> Affine | None:
     return span.start if is_last else None
 
 
-def _inline(loop: ir.Operation, start: Affine) -> None:
+def inline_trip(loop: ir.Operation, index: ir.Value, place: ir.Operation) -> None:
+    """Replaces the loop by its first trip, at this index. That goes before `place`."""
     block = body(loop)
-    with before(loop):
-        values = [build.index(start), *initial_values(loop)]
-    for argument, value in zip(block.arguments, values, strict=True):
+    for argument, value in zip(block.arguments, [index, *initial_values(loop)], strict=True):
         argument.replace_all_uses_with(value)
     for op in operations(block)[:-1]:
-        op.move_before(loop)
+        op.move_before(place)
     replace(loop, list(terminator(block).operands))
 
 

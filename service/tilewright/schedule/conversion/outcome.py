@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.context import clone_module, run_passes
-from tilewright.ir.edit import body, operations
+from tilewright.ir.edit import body, children
 from tilewright.ir.traits import LOOPS, SERIAL_LOOPS
 from tilewright.schedule.engine import Outcome, apply_strategy
 from tilewright.strategy import Strategy
@@ -61,5 +61,5 @@ def _loops_in(op: ir.Operation, depth: int, bounds: Bounds) -> list[LoopLine]:
             trips = bounds.most((span.stops[0] - span.start).ceildiv(span.step))
             if trips != 1:
                 lines.append((depth + len(lines), trips, op.name not in SERIAL_LOOPS))
-    inner = (it for region in op.regions for block in region.blocks for it in operations(block))
-    return lines + [line for it in inner for line in _loops_in(it, depth + len(lines), bounds)]
+    depth += len(lines)
+    return lines + [line for it in children(op) for line in _loops_in(it, depth, bounds)]

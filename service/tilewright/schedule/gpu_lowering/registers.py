@@ -37,7 +37,7 @@ from tilewright.ir.edit import (
     users,
 )
 from tilewright.ir.structured import make_copy, require_structured
-from tilewright.ir.traits import ALLOCATIONS, READ, TRANSFERS, WRITE
+from tilewright.ir.traits import ALLOCATIONS, BOOKKEEPING, READ, TRANSFERS, WRITE
 from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import ranges_of
 from tilewright.ir.warp_ops import Tile, warp_op
@@ -76,13 +76,9 @@ def keep_in_registers(blocks: ir.Operation) -> None:
             is_last = run[-1] is uses[-1] and is_defined_inside(buffer, blocks)
             _privatize(run, blocks, stores=not is_last)
     for buffer in by_buffer:
-        if gpu.is_shared(buffer) and not any(map(_needs_memory, all_users(buffer))):
+        if gpu.is_shared(buffer) and all(op.name in BOOKKEEPING for op in all_users(buffer)):
             for op in dict.fromkeys([*reversed(all_users(buffer)), owner_op(buffer)]):
                 erase(op)
-
-
-def _needs_memory(op: ir.Operation) -> bool:
-    return op.name not in ("memref.dealloc", "memref.subview", "memref.cast")
 
 
 def _runs(uses: list[Use]) -> list[list[Use]]:

@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, body, erase, terminator, walk
+from tilewright.ir.edit import before, body, children, erase, terminator, walk
 from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import CONDITIONALS, SERIAL_LOOPS
@@ -29,8 +29,7 @@ def unmap_misplaced(function: ir.Operation) -> None:
 
 def give_to_one_thread(holder: ir.Operation) -> None:
     """In a loop of blocks or warps, what writes memory by itself goes to the first thread."""
-    blocks = (block for region in holder.regions for block in region.blocks)
-    for op in [each.operation for block in blocks for each in block.operations]:
+    for op in children(holder):
         if op.name == "memref.dealloc":
             erase(op)
         elif gpu.level_of(op) == "threads" or is_structured(op):

@@ -13,17 +13,8 @@ from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.bufferization.boundary import TO_BUFFER, TO_TENSOR
 from tilewright.ir.constants import resource_name
 from tilewright.ir.context import clone_module
-from tilewright.ir.edit import (
-    attributes_of,
-    before,
-    body,
-    create,
-    erase,
-    operations,
-    users,
-    walk,
-)
-from tilewright.ir.entry import callee_name, function_type, functions_by_name, uncalled_functions
+from tilewright.ir.edit import attributes_of, before, body, create, erase, operations, users, walk
+from tilewright.ir.entry import calls_of, function_type, functions_by_name, uncalled_functions
 from tilewright.ir.storage import cast
 from tilewright.ir.tags import error_at, written_name
 from tilewright.ir.traits import VIEWS
@@ -116,10 +107,7 @@ def _restore_signature(module: ir.Module, name: str, signature: ir.FunctionType)
         raise InputError.at("ir", f"the function `{name}` is gone\nkeep it, and make it public")
     if (now := function_type(function)) == signature:
         return
-    calls = (op for op in walk(module.operation) if op.name == "func.call")
-    if name in map(callee_name, calls) or not _is_bufferized(
-        signature, _returning(function, signature)
-    ):
+    if calls_of(function) or not _is_bufferized(signature, _returning(function, signature)):
         hint = "keep its arguments and results, or bufferize without the function boundaries"
         raise error_at(function, f"the entry `{name}` now has the type {now}\n{hint}")
     function.attributes["function_type"] = ir.TypeAttr.get(signature)

@@ -4,6 +4,8 @@ import re
 
 from iree.compiler import ir
 
+from tilewright.ir.edit import body, operations
+from tilewright.ir.entry import has_body
 from tilewright.schedule.scripts.spellings import LAYOUT_PROPAGATION
 from tilewright.settings import limits
 
@@ -44,8 +46,8 @@ def pass_name(op: ir.Operation) -> str:
 
 def lowers_to_llvm(op: ir.Operation) -> bool:
     if op.name == "transform.apply_conversion_patterns":
-        patterns = op.regions[0].blocks[0].operations if len(op.regions[0].blocks) else ()
-        return any(it.operation.name.endswith("_to_llvm") for it in patterns)
+        patterns = operations(body(op)) if has_body(op) else ()
+        return any(it.name.endswith("_to_llvm") for it in patterns)
     return bool(TO_LLVM.fullmatch(pass_name(op)))
 
 

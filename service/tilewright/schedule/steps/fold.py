@@ -1,5 +1,6 @@
 """The `fold` step: an op reads through a transpose or broadcast instead of from its result."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass, field
 
@@ -9,15 +10,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.analysis.alias import accesses, is_local, may_overlap
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_passthrough
-from tilewright.ir.edit import (
-    before,
-    clone,
-    defining_op,
-    each_user,
-    erase,
-    ops_between,
-    replace,
-)
+from tilewright.ir.edit import before, clone, defining_op, each_user, erase, ops_between, replace
 from tilewright.ir.maps import write_map
 from tilewright.ir.structured import Structured, require_structured, structured
 from tilewright.ir.tags import set_tag, tag_of
@@ -87,16 +80,11 @@ def _plan(view: Structured, operands: list[int] | None, context: StepContext) ->
 
 def _fold_operand(folded: Folded, number: int, context: StepContext) -> Folded | None:
     """Through all the producers in a row that can be folded. None if there is no such producer."""
-    further = _fold_once(folded, number, context)
-    while further is not None:
-        folded = further
-        try:
-            further = _fold_once(folded, number, context)
-        except Refusal:
-            return folded
-        if further is None:
-            return folded
-    return None
+    result = _fold_once(folded, number, context)
+    with contextlib.suppress(Refusal):
+        while result and (further := _fold_once(result, number, context)):
+            result = further
+    return result
 
 
 def _fold_once(folded: Folded, number: int, context: StepContext) -> Folded | None:

@@ -19,13 +19,8 @@ from tilewright.ir.structured import (
 from tilewright.ir.tags import describe, source_location
 from tilewright.ir.types import element_type, is_tensor, shape_of
 from tilewright.ir.views import kept_dimensions, slice_of
-from tilewright.schedule.steps.fuse_elementwise.merging import merge
-from tilewright.schedule.steps.fuse_elementwise.on_tensors import readers_of
-from tilewright.schedule.steps.shared.producers import (
-    before_unit_reshapes,
-    erase_if_unused,
-    is_pointwise,
-)
+from tilewright.schedule.steps.fuse_elementwise.on_tensors import merge_into, readers_of, retire
+from tilewright.schedule.steps.shared.producers import is_pointwise
 from tilewright.schedule.steps.shared.recomputation import STORING_COST, cost_of, note_recomputation
 from tilewright.schedule.steps.shared.slicing import Window, cut, shift_index
 from tilewright.schedule.steps.shared.step_context import StepContext
@@ -100,18 +95,10 @@ def _inline(producer: Structured, merged: dict[int, ir.Operation]) -> None:
     for slicing in [op for op in users(result) if op.name == SLICE]:
         _inline(_in_place_of(slicing, producer), merged)
     for op, operands in list(readers_of(result).items()):
-        reader = require_structured(op)
-        elements = {
-            number: before_unit_reshapes(reader.operands[number], reader.maps[number])[1]
-            for number in operands
-        }
         merged.pop(address(op), None)
-        successor = merge(producer, reader, elements)
+        successor = merge_into(producer, op, operands)
         merged[address(successor)] = successor
-    for user in users(result):
-        if user.name == "tensor.dim":
-            user.operands[0] = producer.outputs[0]
-    erase_if_unused(producer.op)
+    retire(producer)
 
 
 def _in_place_of(slicing: ir.Operation, producer: Structured) -> Structured:

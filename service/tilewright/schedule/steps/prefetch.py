@@ -12,14 +12,7 @@ from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import box
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.bufferization.boundary import to_buffer
-from tilewright.ir.edit import (
-    ancestors,
-    before,
-    body,
-    create,
-    inside,
-    is_defined_inside,
-)
+from tilewright.ir.edit import ancestors, before, body, create, inside, is_defined_inside
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.traits import LOOPS
 from tilewright.ir.types import element_bytes, is_memref, is_tensor, shape_of
@@ -55,9 +48,8 @@ class Part:
     def is_one_run(self) -> bool:
         type_ = ir.ShapedType(self.buffer.type)
         first = next((d for d, size in enumerate(self.sizes) if size > 1), 0)
-        is_dense = is_tensor(self.buffer) or type_ == storage.dense_type(type_)
         return (
-            is_dense
+            storage.is_dense(self.buffer.type)
             and type_.has_static_shape
             and self.sizes[first + 1 :] == type_.shape[first + 1 :]
         )

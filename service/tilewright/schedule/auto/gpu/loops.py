@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tilewright.ir.structured import Structured
 from tilewright.schedule.auto.gpu import rows
-from tilewright.schedule.auto.gpu.plans import Steps, in_blocks, partner, views_in
-from tilewright.schedule.auto.neighbours import Neighbours
+from tilewright.schedule.auto.gpu.plans import Steps, in_blocks, views_in
+from tilewright.schedule.auto.neighbours import Neighbours, partner
 from tilewright.schedule.auto.scope import Choice, Scope
 from tilewright.schedule.tile_sizes.gpu import block_tile, fit, most_sizes, thread_tile
 from tilewright.strategy import Step

@@ -9,15 +9,8 @@ from tilewright.ir.body import is_product
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_bytes
 from tilewright.ir.warp_ops import suits_tensor_cores
-from tilewright.schedule.auto.gpu.plans import (
-    Marker,
-    Steps,
-    in_blocks,
-    loops_along,
-    partner,
-    views_in,
-)
-from tilewright.schedule.auto.neighbours import Neighbours
+from tilewright.schedule.auto.gpu.plans import Marker, Steps, in_blocks, views_in
+from tilewright.schedule.auto.neighbours import Neighbours, loops_along, partner
 from tilewright.schedule.auto.scope import Choice, Scope, marked
 from tilewright.schedule.tile_sizes.gpu import by_stride, fit, most_sizes
 from tilewright.strategy import Step

@@ -1,10 +1,10 @@
 """A script's text, as it is being written."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from tilewright.ir.naming import claim_name
 from tilewright.strategy.values import Node
 
 OP = "!op"
@@ -27,11 +27,7 @@ class ScriptText:
 
     def fresh(self, stem: str) -> str:
         stem = re.sub(r"\W", "_", stem, flags=re.ASCII)
-        stem = f"%{stem}" if stem[:1].isalpha() else f"%op{stem}"
-        names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
-        name = next(name for name in names if name not in self._taken)
-        self._taken.add(name)
-        return name
+        return claim_name(f"%{stem}" if stem[:1].isalpha() else f"%op{stem}", self._taken)
 
     def add(self, *lines: str) -> None:
         self.lines += [(line, self.source) for line in lines]

@@ -5,7 +5,7 @@ import re
 from iree.compiler import ir
 
 from tilewright.errors import Refusal
-from tilewright.ir.edit import body, operations
+from tilewright.ir.edit import children
 from tilewright.schedule.conversion.to_steps.handles import Handle, Scope
 from tilewright.schedule.conversion.to_steps.reader import Reader, is_set
 from tilewright.schedule.scripts.support import pass_name
@@ -61,7 +61,7 @@ def apply_registered_pass(reader: Reader, op: ir.Operation) -> list[Handle]:
 
 
 def apply_patterns(reader: Reader, op: ir.Operation) -> list[Handle]:
-    for pattern in operations(body(op)) if len(op.regions[0].blocks) else ():
+    for pattern in children(op):
         name = pattern.name.removeprefix("transform.apply_patterns.")
         if (
             name == "vector.lower_contraction"

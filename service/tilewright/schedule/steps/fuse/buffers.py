@@ -1,7 +1,7 @@
 """Who writes a buffer before an op, who reads it afterwards, and which views are the same."""
 
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -10,7 +10,7 @@ from tilewright.ir.affine import Affine, has_own_loops
 from tilewright.ir.analysis.alias import all_users, box, is_local, may_overlap, own_accesses
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import ancestors, body, defining_op, owner_op, terminator
+from tilewright.ir.edit import ancestors, body, defining_op, holder_in, owner_op, terminator
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.traits import MEMREF_RESHAPES, READERS, VIEWS, WRITERS
 from tilewright.ir.types import shape_of
@@ -81,7 +81,7 @@ program_order = functools.cmp_to_key(_compare)
 def last_writer(buffer: ir.Value, reader: ir.Operation, bounds: Bounds) -> ir.Operation | None:
     """The last op before the reader, in its block, that writes the buffer or holds a write."""
     touching = (user for user in all_users(root(buffer)) if user.name not in DESCRIBERS)
-    placed = _in_block_of(reader, touching)
+    placed = ((user, top) for user in touching if (top := holder_in(reader.block, user)))
     earlier = [
         (top, user)
         for user, top in placed
@@ -115,7 +115,7 @@ def is_unread_after(buffer: ir.Value, group: Collection[ir.Operation], last: ir.
         return False
     if not all(is_structured(op) or op.name in ACCESSORS for op in others):
         return False
-    later = [top for _, top in _in_block_of(last, others) if _compare(last, top) < 0]
+    later = [top for op in others if (top := holder_in(last.block, op)) and _compare(last, top) < 0]
     return not later or _only_overwrites(min(later, key=program_order), storage)
 
 
@@ -125,17 +125,3 @@ def _only_overwrites(op: ir.Operation, storage: ir.Value) -> bool:
         return False
     numbers = [n for n, operand in enumerate(view.operands) if root(operand) == storage]
     return all(view.operands[n] == storage and overwrites(view, n) for n in numbers)
-
-
-def _in_block_of(
-    anchor: ir.Operation, ops: Iterable[ir.Operation]
-) -> list[tuple[ir.Operation, ir.Operation]]:
-    """Each op that lies in the anchor's block, with the op of that block that is or holds it."""
-    block, found = anchor.block, []
-    for op in ops:
-        top = op
-        while (parent := top.parent) is not None and top.block != block:
-            top = parent
-        if parent is not None:
-            found.append((op, top))
-    return found

@@ -10,7 +10,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import ancestors, before, inside
+from tilewright.ir.edit import before, holder_in, inside
 from tilewright.ir.types import element_type
 
 # A buffer of constant size can leave the loops. Past this size it gets only what its tile needs,
@@ -60,7 +60,7 @@ class Temporary:
 
 def shrink(extent: Slice, uses: Sequence[Slice], bounds: Bounds) -> None:
     """`extent` holds all the uses, and is the new buffer."""
-    with before(next(op for op in (extent.op, *ancestors(extent.op)) if op.block == extent.block)):
+    with before(holder_in(extent.block, extent.op) or extent.op):
         sizes = [
             size if bounds.proves(size >= 0) else Affine.of(build.maximum(size, 0))
             for size in _capacity(extent.sizes, bounds)

@@ -43,12 +43,18 @@ def fuse_on_tensors(producer: Structured, context: StepContext) -> list[ir.Opera
         raise obstacles[0]
     if obstacles:
         context.remark(f"it also stays for another user: {obstacles[0].reason}")
-    merged = [_merge_into(producer, consumer, readers[consumer.op]) for consumer in consumers]
+    made = (merge_into(producer, consumer.op, readers[consumer.op]) for consumer in consumers)
+    merged = [drop_unused_results(require_structured(op)) or op for op in made]
+    retire(producer)
+    return merged
+
+
+def retire(producer: Structured) -> None:
+    """Erases it unless its elements are still read. Its output has the same sizes."""
     for user in users(producer.op.result):
         if user.name == "tensor.dim":
             user.operands[0] = producer.outputs[0]
     erase_if_unused(producer.op)
-    return merged
 
 
 def readers_of(value: ir.Value) -> dict[ir.Operation, list[int]]:
@@ -90,12 +96,11 @@ def _across(producer: Structured, reshape: ir.Operation, context: StepContext) -
     return require_structured(op)
 
 
-def _merge_into(producer: Structured, consumer: Structured, operands: list[int]) -> ir.Operation:
+def merge_into(producer: Structured, reader: ir.Operation, operands: list[int]) -> ir.Operation:
     # An earlier merge may have replaced one of this consumer's operands.
-    consumer = require_structured(consumer.op)
+    consumer = require_structured(reader)
     elements = {
         number: before_unit_reshapes(consumer.operands[number], consumer.maps[number])[1]
         for number in operands
     }
-    merged = merge(producer, consumer, elements)
-    return drop_unused_results(require_structured(merged)) or merged
+    return merge(producer, consumer, elements)

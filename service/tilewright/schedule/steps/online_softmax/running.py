@@ -12,8 +12,9 @@ from iree.compiler import ir
 
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, projection
-from tilewright.ir.edit import body, create, defining_op, inside, operations
+from tilewright.ir.edit import body, create, defining_op, inside, literal_of, operations
 from tilewright.ir.ops.attention import Attention, source_of
+from tilewright.ir.ops.softmax import shifted_exp
 from tilewright.ir.structured import Structured, make_fill, make_generic
 from tilewright.ir.tags import name_part, source_location
 from tilewright.ir.types import element_type
@@ -78,7 +79,7 @@ class RunningSums:
             before = (state.largest, ROW)
             start = state.largest if first == 0 else self._rowwise("old_max", _same, before)
             largest = self._reduce("max", "arith.maxnumf", scores, start)
-            powers = self._pointwise("exp", _shifted_exp, count, scores, (largest, ROW))
+            powers = self._pointwise("exp", shifted_exp, count, scores, (largest, ROW))
             earlier = state.total
             if first != 0:
                 known = [before, (largest, ROW), (state.total, ROW)]
@@ -161,8 +162,7 @@ def is_nan_guard(view: Structured) -> bool:
 
 
 def _is_zero(value: ir.Value) -> bool:
-    op = defining_op(value)
-    number = op.attributes["value"] if op and op.name == "arith.constant" else None
+    number = literal_of(value)
     if isinstance(number, ir.DenseElementsAttr) and number.is_splat:
         number = number.get_splat_value()
     return isinstance(number, ir.FloatAttr) and number.value == 0
@@ -176,12 +176,8 @@ def _product(left: ir.Value, right: ir.Value) -> ir.Value:
     return build.binary("arith.mulf", left, right)
 
 
-def _shifted_exp(score: ir.Value, largest: ir.Value) -> ir.Value:
-    return create("math.exp", [build.binary("arith.subf", score, largest)], [score.type]).result
-
-
 def _faded(before: ir.Value, largest: ir.Value, total: ir.Value) -> ir.Value:
-    return _product(total, _shifted_exp(before, largest))
+    return _product(total, shifted_exp(before, largest))
 
 
 def _reciprocal(total: ir.Value) -> ir.Value:

@@ -8,8 +8,9 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, body, erase, operations, terminator
+from tilewright.ir.edit import before, body, terminator
 from tilewright.ir.structured import Structured
+from tilewright.schedule.cleanups.loops import inline_trip
 from tilewright.strategy.steps import Distribute, Tile
 
 # The last dimension of the grid varies fastest, as x does on a GPU.
@@ -74,7 +75,7 @@ def distribute_loops(loops: Sequence[ir.Operation], distribute: Distribute) -> N
             if method == "at_most_one":
                 guard = build.if_then(build.compare("slt", first, loop.operands[1]))
                 place = terminator(body(guard))
-        _inline_trip(loop, first, place)
+        inline_trip(loop, first, place)
 
 
 def _make_grid(distribute: Distribute) -> ir.Operation:
@@ -84,10 +85,3 @@ def _make_grid(distribute: Distribute) -> ir.Operation:
         blocks = [ir.Attribute.parse(f"#gpu.block<{name}>") for name in GPU_BLOCKS[-rank:]]
         grid.attributes["mapping"] = ir.ArrayAttr.get(blocks)
     return grid
-
-
-def _inline_trip(loop: ir.Operation, index: ir.Value, place: ir.Operation) -> None:
-    body(loop).arguments[0].replace_all_uses_with(index)
-    for op in operations(body(loop))[:-1]:
-        op.move_before(place)
-    erase(loop)

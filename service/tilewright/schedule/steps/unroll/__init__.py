@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.analysis.code_size import instructions
 from tilewright.ir.context import run_passes
-from tilewright.ir.edit import ancestors, operations, walk
+from tilewright.ir.edit import ancestors, children, walk
 from tilewright.ir.tags import error_at, retag, tag_of
 from tilewright.ir.traits import LOOPS
 from tilewright.schedule.steps.shared.loops import loop_at_depth, selected_inside
@@ -69,9 +69,7 @@ def _needs(
     """The ops that unrolling the `loops` adds, and all instructions. Refuses what cannot be."""
 
     def size_after(op: ir.Operation, size_of: Callable[[ir.Operation], int]) -> int:
-        blocks = (block for region in op.regions for block in region.blocks)
-        inner = (size_after(part, size_of) for block in blocks for part in operations(block))
-        size = size_of(op) + sum(inner)
+        size = size_of(op) + sum(size_after(part, size_of) for part in children(op))
         return size * copy_count(trips_of(op), factor) if op in loops else size
 
     added = size_after(loop, lambda _: 1) - len(walk(loop))

@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, defining_op
+from tilewright.ir.edit import body, literal_of
 from tilewright.ir.traits import SERIAL_LOOPS
 
 Factor = int | Literal["full"]
@@ -62,12 +62,8 @@ def copy_count(trips: Trips, factor: Factor) -> int:
 
 def _constant_bounds(loop: ir.Operation) -> list[int] | None:
     """Start, stop and step of an `scf.for` that counts in another type than `index`."""
-    sources = [defining_op(value) for value in list(loop.operands)[:3]]
-    numbers = [
-        ir.IntegerAttr(source.attributes["value"]).value
-        for source in sources
-        if loop.name == "scf.for" and source is not None and source.name == "arith.constant"
-    ]
+    literals = map(literal_of, list(loop.operands)[:3]) if loop.name == "scf.for" else ()
+    numbers = [ir.IntegerAttr(it).value for it in literals if it is not None]
     if len(numbers) < 3 or numbers[2] <= 0:
         return None
     return None if "unsignedCmp" in loop.attributes and min(numbers) < 0 else numbers

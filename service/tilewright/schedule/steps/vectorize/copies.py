@@ -10,9 +10,8 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import defining_op, erase, operations
 from tilewright.ir.structured import Structured
 from tilewright.ir.tags import tag_of
+from tilewright.ir.traits import BOOKKEEPING
 from tilewright.ir.types import is_memref
-
-BOOKKEEPING = ("memref.subview", "memref.cast", "memref.dealloc")
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,8 @@ from tilewright.errors import Refusal
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.bufferization.boundary import TO_TENSOR
-from tilewright.ir.edit import (
-    ancestors,
-    before,
-    body,
-    create,
-    defining_op,
-    erase,
-    operations,
-    symbol_name,
-    walk,
-)
-from tilewright.ir.entry import callee_name, function_type
+from tilewright.ir.edit import ancestors, before, body, create, erase, literal_of, operations, walk
+from tilewright.ir.entry import calls_of, function_type, has_body
 from tilewright.ir.tags import describe
 from tilewright.ir.types import is_memref, shape_of
 from tilewright.schedule.scripts.extensions.call import Call
@@ -39,8 +29,7 @@ def move_offsets(op: ir.Operation, call: Call) -> ir.Operation:
     with before(next(ancestors(op)) if is_masked else op):
         offsets = []
         for number in range(place + 1, place + 1 + layout.n_dims):
-            maker = defining_op(index := op.operands[number])
-            is_constant = maker is not None and maker.name == "arith.constant"
+            is_constant = literal_of(index := op.operands[number]) is not None
             offsets.append(Affine.of(0 if is_constant else index))
             op.operands[number] = index if is_constant else build.index(0)
         # The view ends where the memref does, so that the same lanes are out of bounds.
@@ -77,15 +66,14 @@ def results_to_arguments(function: ir.Operation, call: Call) -> ir.Operation:
 
 
 def _convertible_signature(function: ir.Operation) -> ir.FunctionType:
-    if function.name != "func.func" or not len(function.regions[0].blocks):
+    if function.name != "func.func" or not has_body(function):
         raise Refusal("it is no function with a body", "match a `func.func` by its `sym_name`")
     signature = function_type(function)
     are_tensors = all(isinstance(it, ir.RankedTensorType) for it in signature.inputs)
     if not are_tensors or not all(map(_is_static_tensor, signature.results)):
         reason = "it must take only tensors, and return only tensors of static sizes"
         raise Refusal(reason, "use `bufferization.one_shot_bufferize`")
-    calls = (op for op in walk(next(ancestors(function))) if op.name == "func.call")
-    if symbol_name(function) in map(callee_name, calls):
+    if calls_of(function):
         raise Refusal("its callers would not fit it", "match only the entry, by its `sym_name`")
     return signature
 

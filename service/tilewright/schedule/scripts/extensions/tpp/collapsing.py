@@ -16,7 +16,7 @@ from tilewright.ir.structured import (
     make_generic,
     require_structured,
 )
-from tilewright.ir.types import is_memref, shape_of
+from tilewright.ir.types import shape_of
 from tilewright.schedule.scripts.extensions.call import Call, integer_list
 from tilewright.schedule.steps.shared.slicing import loop_value
 
@@ -88,7 +88,7 @@ def _layout(view: Structured, operand: int, groups: Groups) -> list[tuple[Affine
             loops = groups[number]
             reason = f"the loops {loops} do not go through operand {operand} element by element"
             raise Refusal(reason, FEWER)
-    if is_memref(value) and len(layout) < len(results) and not _is_dense(value.type):
+    if len(layout) < len(results) and not storage.is_dense(value.type):
         raise Refusal(f"operand {operand} has a layout", "collapse before tiling or bufferizing")
     return layout
 
@@ -102,10 +102,6 @@ def _spans(indices: Map, group: list[int], sizes: list[int | None]) -> bool:
     """Whether these dimensions are the group's loops in their order, but for those of one trip."""
     loops = [index.loop for index in indices]
     return loops == [loop for loop in group if sizes[loop] != 1 or loop in loops]
-
-
-def _is_dense(type_: ir.Type) -> bool:
-    return type_ == storage.dense_type(type_)
 
 
 def _recover_indices(collapsed: Structured, groups: Groups, sizes: list[int | None]) -> None:
