@@ -28,3 +28,12 @@ def test_no_zeros_are_inserted():
     text = net.text(*results)
     assert not any("insert_slice" in it.name for it in plan_of(text, net.weights).kernels)
     assert tilewright.compile(text, weights=net.weights).verification.status == "passed"
+
+
+def test_a_batch_loop_may_be_called_a_reduction():
+    net, results = network(4, 2, 2, 2)
+    steps = "steps: [{generalize: {match: linalg.conv_2d_nchw_fchw}}]"
+    generic = tilewright.compile(net.text(*results), steps, weights=net.weights).ir
+    text = generic.replace('["parallel"', '["reduction"', 1)
+    assert not any("insert_slice" in it.name for it in plan_of(text, net.weights).kernels)
+    assert tilewright.compile(text, weights=net.weights).verification.status == "passed"

@@ -89,7 +89,7 @@ def _is_zero(tensor: ir.Value) -> bool:
 
 def _by_phases(view: Structured, found: Convolution, axes: list[Axis]) -> ir.Value:
     own = [*(axis.slide.position_loop for axis in axes), found.filter_loop]
-    batch = [loop for loop in view.parallel_loops if loop not in own]
+    batch = found.batch_loops
     sums = _convolve(view, found, axes, batch)
     ones = [1] * len(batch)
     interleaved = storage.collapse(sums, [*ones, *[2] * len(axes), 1])

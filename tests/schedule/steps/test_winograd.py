@@ -97,3 +97,9 @@ def test_auto_takes_it_for_constant_filters_and_transforms_those_once():
     run, prepare = (model.parts[f"{kernel.name}{it}"].llvm for it in ("", ".prepare"))
     assert ("fdiv" in run, "fdiv" in prepare) == (False, True)
     assert "winograd" not in tilewright.transform(conv(1, 32, 24, 32, 32)).strategy
+
+
+def test_a_batch_loop_may_be_called_a_reduction():
+    generic = check(conv(n=2), ["generalize"]).ir
+    result = check(generic.replace('["parallel"', '["reduction"', 1), ["winograd"])
+    assert "linalg.batch_matmul" in result.ir

@@ -29,6 +29,8 @@ class Convolution:
     slides: list[Slide]
     # For each slide. 0 if it is not known.
     window: list[int]
+    # The output's other loops, even if the op calls them reductions.
+    batch_loops: list[int]
 
 
 def convolution(view: Structured) -> Convolution | None:
@@ -55,4 +57,5 @@ def convolution(view: Structured) -> Convolution | None:
     if not (slides and is_simple and len(channels) == 1 and channels[0] in view.carried_loops):
         return None
     window = [view.static_sizes()[slide.tap_loop] or 0 for slide in slides]
-    return Convolution(channels[0], plain[channels[0]], own.pop(), slides, window)
+    batch = sorted(view.loops_of(2) - own - {slide.position_loop for slide in slides})
+    return Convolution(channels[0], plain[channels[0]], own.pop(), slides, window, batch)

@@ -93,8 +93,7 @@ def plan_tiles(view: Structured) -> Tiles:
             "`tile` and `vectorize` it",
         )
     require_independent(view, bounds)
-    own = [*(slide.position_loop for slide in found.slides), found.filter_loop]
-    loops = [*(loop for loop in view.parallel_loops if loop not in own), *own]
+    loops = [*found.batch_loops, *(it.position_loop for it in found.slides), found.filter_loop]
     sizes = [view.sizes(bounds)[loop] for loop in loops]
     widths = [bounds.most(size) or 0 for size in sizes]
     if not all(widths) or None in shape_of(view.inputs[1].type):
