@@ -1,5 +1,7 @@
 """`tilewright_gemm_f32` and `_f64`: c += a @ b for any strides, through CBLAS."""
 
+from functools import partial
+
 from iree.compiler import ir
 
 from tilewright.backends.llvm import elements
@@ -32,20 +34,17 @@ def multiply(emitter: Emitter, name: str, *operands: ir.Value) -> None:
             math.within(sizes[0], MAX_COUNT), f"has {{}} for {loop}, too much for BLAS", sizes[0]
         )
 
-    def in_place() -> control.Values:
-        _gemm(emitter, ROUTINES[name], a, b, c)
-        return []
-
-    def on_copies() -> control.Values:
+    def on_copies() -> None:
         copies = [heap.duplicate(emitter, matrix) for matrix in (a, b, c)]
         _gemm(emitter, ROUTINES[name], *copies)
         heap.copy(emitter, copies[2], c)
         for copy in copies:
             heap.release(emitter, copy)
-        return []
 
     usable = (math.any(_lies_along(math, m, 1), _lies_along(math, m, 0)) for m in (a, b, c))
-    control.choose(emitter, math.all(*usable), in_place, on_copies)
+    control.choose(
+        emitter, math.all(*usable), partial(_gemm, emitter, ROUTINES[name], a, b, c), on_copies
+    )
 
 
 def _lies_along(math: IndexMath, matrix: Buffer, dimension: int) -> Condition:

@@ -17,7 +17,6 @@ from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.blocks import blaming
 from tilewright.backends.llvm.indices import emitted
 from tilewright.backends.llvm.instructions import (
-    F64,
     I8,
     I32,
     I64,
@@ -28,8 +27,8 @@ from tilewright.backends.llvm.instructions import (
     address_of,
     call,
     load_word,
-    resize,
     store_word,
+    word_wide,
 )
 from tilewright.backends.llvm.memory import access, heap, layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
@@ -81,10 +80,8 @@ def _return(emitter: Emitter, values: list[Emitted], words: LLValue) -> None:
             if isinstance(value, Buffer):
                 heap.hand_over(emitter, value)
                 results += [value.pointer, *map(emitted, value.sizes)]
-            elif isinstance(value.type, ll.IntType):
-                results.append(resize(builder, value, I64, signed=value.type.width > 1))
             else:
-                results.append(builder.fpext(value, F64))
+                results.append(word_wide(builder, value))
         for position, word in enumerate(results):
             store_word(builder, word, words, position)
 

@@ -7,7 +7,6 @@ from llvmlite import ir as ll
 
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.instructions import (
-    F64,
     I8,
     I32,
     I64,
@@ -18,8 +17,8 @@ from tilewright.backends.llvm.instructions import (
     address_of,
     call,
     load_word,
-    resize,
     store_word,
+    word_wide,
 )
 from tilewright.ir.entry import CALL_NUMBER, LINKED, callee_name
 from tilewright.ir.types import element_bytes
@@ -53,9 +52,7 @@ def emit_call(emitter: Emitter, op: ir.Operation) -> None:
 def _word(builder: Builder, value: LLValue, type_: ir.Type) -> LLValue:
     if isinstance(type_, ir.MemRefType):
         return builder.ptrtoint(value.pointer, I64)
-    if isinstance(type_, ir.FloatType):
-        return builder.bitcast(builder.fpext(value, F64), I64)
-    return resize(builder, value, I64, signed=value.type.width > 1)
+    return builder.bitcast(word_wide(builder, value), I64)
 
 
 def _define(caller: ll.Function, number: int, types: list[ir.Type]) -> None:
@@ -82,12 +79,8 @@ def _define(caller: ll.Function, number: int, types: list[ir.Type]) -> None:
             builder.call(clock, [I32(time.CLOCK_MONOTONIC), moment])
             seconds, nanoseconds = (load_word(builder, moment, n) for n in (0, 1))
             now = builder.mul(builder.add(builder.mul(seconds, I64(10**9)), nanoseconds), I64(sign))
-            store_word(
-                builder,
-                builder.add(load_word(builder, stopwatch, 1 + number), now),
-                stopwatch,
-                1 + number,
-            )
+            total = builder.add(load_word(builder, stopwatch, 1 + number), now)
+            store_word(builder, total, stopwatch, 1 + number)
 
     add_the_time(-1)
     # The state starts with the words for a fault's details.

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from iree.compiler import ir
 
-from tilewright.backends.llvm import vector
 from tilewright.backends.llvm.emitter import Emitter, emits
 from tilewright.backends.llvm.flattening import Unranked
 from tilewright.backends.llvm.indices import Index
-from tilewright.backends.llvm.instructions import F64, I32, I64, LLValue, call, resize
+from tilewright.backends.llvm.instructions import I32, I64, LLValue, call, word_wide
 from tilewright.backends.llvm.side_tables import Printout
 from tilewright.ir.tags import position
 from tilewright.ir.types import element_type, is_float
@@ -40,11 +39,8 @@ def numbers(emitter: Emitter, printed: ir.Value, ending: str = "") -> None:
     builder, type_, element = emitter.builder, printed.type, element_type(printed.type)
     values, shape = [emitter.value(printed)], []
     if isinstance(type_, ir.VectorType):
-        values, shape = vector.scalars(emitter, values[0], type_), list(type_.shape) or [1]
-    if is_float(element):
-        words = [builder.fpext(value, F64) for value in values]
-    else:
-        words = [resize(builder, value, I64, signed=str(element) != "i1") for value in values]
+        values, shape = values[0].scalars(), list(type_.shape) or [1]
+    words = [word_wide(builder, value) for value in values]
     name = "f64" if is_float(element) else str(element)
     send(emitter, Printout("numbers", name, tuple(shape), ending), words)
 

@@ -113,10 +113,9 @@ def _outline(
 def _launch(emitter: Emitter, lanes: LLValue, lane_bytes: int, count: Index) -> None:
     builder, math = emitter.builder, emitter.math
 
-    def on_threads() -> Values:
+    def on_threads() -> None:
         worker = _worker(builder.module)
         call(builder, PARALLEL, VOID, worker, lanes, I64(lane_bytes), emitted(count))
-        return []
 
     def here(number: Index, _: Values) -> Values:
         offset = emitted(math.mul(number, lane_bytes))

@@ -5,9 +5,10 @@ from functools import partial
 
 from llvmlite import ir as ll
 
-from tilewright.backends.cuda.dealing import deal, when
+from tilewright.backends.cuda.dealing import deal
 from tilewright.backends.cuda.emitter import GLOBAL, SHARED, GpuEmitter, Point
 from tilewright.backends.llvm import elements
+from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.indices import Condition, Index
 from tilewright.backends.llvm.instructions import I32, VOID, LLValue, call
 from tilewright.ir import gpu
@@ -53,7 +54,7 @@ def start(emitter: GpuEmitter, view: Structured) -> None:
             for n in view.loops
             if sizes[n].constant is None
         )
-        when(emitter, math_.all(is_inside, *edges), partial(move, point))
+        control.choose(emitter, math_.all(is_inside, *edges), partial(move, point))
 
     pieces = [(bounds.most(sizes[loop]) or 0) // widths[loop] for loop in order]
     deal(emitter, pieces, emitter.thread, emitter.block_threads, visit)

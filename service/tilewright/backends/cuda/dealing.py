@@ -61,11 +61,3 @@ def _digits(emitter: GpuEmitter, number: LLValue, sizes: Sequence[int]) -> list[
 
 def _constant_digits(number: int, sizes: Sequence[int]) -> list[int]:
     return [number // math.prod(sizes[d + 1 :]) % size for d, size in enumerate(sizes)]
-
-
-def when(emitter: GpuEmitter, condition: Condition, emit: Callable[[], object]) -> None:
-    def branch() -> control.Values:
-        emit()
-        return []
-
-    control.choose(emitter, condition, branch, list)

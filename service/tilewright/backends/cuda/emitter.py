@@ -80,9 +80,6 @@ class GpuEmitter(Emitter):
     def wide(self, number: LLValue) -> LLValue:
         return self.builder.zext(number, I64)
 
-    def index_at(self, point: Point, loop: int) -> Index:
-        return self.math.add(point.own[loop], point.shift[loop])
-
     def address(self, buffer: Buffer, results: Map, point: Point) -> LLValue:
         """Of the element that a linear map picks."""
         math, loops = self.math, range(len(point.own))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.backends.llvm.dialects.constants import datum_of
+from tilewright.backends.llvm.flow.captures import free_values
 from tilewright.backends.llvm.memory.layouts import declared_layout, is_row_major
 from tilewright.backends.llvm.side_tables import Datum
 from tilewright.cuda.plan import Array, Operand, row_major
@@ -16,7 +17,7 @@ from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.backing import backings
 from tilewright.ir.bufferization.boundary import TO_TENSOR, owner_of
-from tilewright.ir.edit import body, defining_op, is_defined_inside, owner_op, terminator, walk
+from tilewright.ir.edit import body, defining_op, owner_op, terminator
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import ALLOCATIONS
 from tilewright.ir.types import dtype_of, element_bytes, is_memref, is_tensor, shape_of
@@ -58,7 +59,7 @@ class Layout:
         self.stages += [last] * bool(last.left)
         for stage in self.stages:
             used = [value for value, _ in stage.left]
-            self._gather(stage, used + [it for op in stage.work for it in _outer_values(op)])
+            self._gather(stage, used + [it for op in stage.work for it in free_values(op)])
 
     def arguments(self) -> list[Array]:
         written = written_buffers(self._function)
@@ -81,7 +82,7 @@ class Layout:
                 stage.taken[value] = self._place_of(value)
             else:
                 stage.repeated.add(maker)
-                pending += _outer_values(maker)
+                pending += free_values(maker)
 
     def _place_of(self, value: ir.Value) -> Operand:
         op = owner_op(value)
@@ -126,11 +127,6 @@ def _does_work(op: ir.Operation) -> bool:
     if op.name in ("memref.dealloc", TO_TENSOR) or _is_memory(op):
         return False
     return not op.results or len(op.regions) > 0 or bool(accesses(op))
-
-
-def _outer_values(op: ir.Operation) -> list[ir.Value]:
-    used = (value for nested in walk(op) for value in nested.operands)
-    return [value for value in dict.fromkeys(used) if not is_defined_inside(value, op)]
 
 
 def written_buffers(*ops: ir.Operation) -> set[ir.Value] | None:

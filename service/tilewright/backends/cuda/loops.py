@@ -7,7 +7,7 @@ from functools import partial
 from iree.compiler import ir
 
 from tilewright.backends.cuda import copies
-from tilewright.backends.cuda.dealing import deal, when
+from tilewright.backends.cuda.dealing import deal
 from tilewright.backends.cuda.emitter import EVERY_LANE, GpuEmitter, Point, emits_on_gpu
 from tilewright.backends.llvm.emitter import HANDLERS, Emitted
 from tilewright.backends.llvm.flow import control
@@ -65,7 +65,7 @@ def _trip(emitter: GpuEmitter, loop: ir.Operation, point: Point, is_inside: Cond
     if gpu.level_of(loop) == "threads":
         allow_all_sizes(emitter, loop)
     with control.within(emitter, None):
-        when(emitter, math.all(*conditions), partial(emit_block, emitter, body(loop)))
+        control.choose(emitter, math.all(*conditions), partial(emit_block, emitter, body(loop)))
 
 
 @emits_on_gpu("scf.for")
@@ -133,7 +133,7 @@ class _Pipeline:
                 else:
                     emit_op(emitter, op)
 
-        when(emitter, emitter.math.compare(index, "<", self._stop), start_copies)
+        control.choose(emitter, emitter.math.compare(index, "<", self._stop), start_copies)
         copies.commit(emitter)
 
     def _enter(self, index: Index, stage: Index) -> None:

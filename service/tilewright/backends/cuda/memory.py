@@ -27,8 +27,7 @@ def _allocate(emitter: GpuEmitter, op: ir.Operation) -> Buffer:
             "a GPU's kernel has no heap\n"
             "give it sizes with constant bounds and no layout, and do not pass it out of its region"
         )
-    dynamic = iter(emitter.indices(op.operands))
-    sizes = [next(dynamic) if size is None else size for size in shape_of(type_)]
+    sizes = emitter.sizes(type_, op.operands)
     byte_count = math.prod(size or 0 for size in most) * elements.storage_bytes(element_type(type_))
     rounded = -(-byte_count // gpu.ACCESS_BYTES) * gpu.ACCESS_BYTES
     return dense_buffer(emitter.math, element_type(type_), _memory(emitter, op, rounded), sizes)

@@ -5,7 +5,7 @@ from functools import partial
 from llvmlite import ir as ll
 
 from tilewright.backends.cuda import warp_tiles
-from tilewright.backends.cuda.dealing import MOST_UNROLLED_ROUNDS, when
+from tilewright.backends.cuda.dealing import MOST_UNROLLED_ROUNDS
 from tilewright.backends.cuda.emitter import EVERY_LANE, GpuEmitter, Point
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.indices import Index
@@ -32,7 +32,9 @@ def emit_reduction(emitter: GpuEmitter, view: Structured, loop: int) -> None:
         for distance in (16, 8, 4, 2, 1):
             total = combine(total, _exchanged(emitter, total, distance))
         is_first = emitter.builder.icmp_unsigned("==", emitter.lane, I32(0))
-        when(emitter, is_first, partial(finish, Point(indices, [0] * len(indices)), total))
+        control.choose(
+            emitter, is_first, partial(finish, Point(indices, [0] * len(indices)), total)
+        )
 
     control.each_index(emitter, sizes, reduce)
 

@@ -38,4 +38,5 @@ def _structured(emitter: GpuEmitter, op: ir.Operation) -> None:
 
 @emits_on_gpu("linalg.index")
 def _index(emitter: GpuEmitter, op: ir.Operation) -> Index:
-    return emitter.index_at(emitter.point, index_dimension(op))
+    loop = index_dimension(op)
+    return emitter.math.add(emitter.point.own[loop], emitter.point.shift[loop])

@@ -7,7 +7,6 @@ import itertools
 from collections.abc import Iterator
 from functools import partial
 
-from tilewright.backends.cuda.dealing import when
 from tilewright.backends.cuda.emitter import GpuEmitter, Point
 from tilewright.backends.llvm import elements
 from tilewright.backends.llvm.flow import control
@@ -33,12 +32,8 @@ def load(emitter: GpuEmitter, view: Structured, number: int, point: Point) -> LL
     operand = view.operands[number]
     if not is_memref(operand):
         return emitter.value(operand)
-    buffer, builder = emitter.buffer(operand), emitter.builder
-    address = emitter.address(buffer, view.maps[number], point)
-    stored = builder.load(
-        address, typ=elements.storage_type(buffer.element), align=buffer.alignment
-    )
-    return elements.from_storage(builder, stored, buffer.element)
+    buffer = emitter.buffer(operand)
+    return buffer.load_at(emitter.builder, emitter.address(buffer, view.maps[number], point))
 
 
 def store(emitter: GpuEmitter, view: Structured, point: Point, value: LLValue) -> None:
@@ -116,7 +111,7 @@ class WarpTile:
 
     def write_sum(self, place: Place, value: LLValue) -> None:
         is_safe = self.register(-1, place) is not None or self.holds(place)
-        when(self.emitter, is_safe, partial(self.write, place, value))
+        control.choose(self.emitter, is_safe, partial(self.write, place, value))
 
     def emit_elementwise(self) -> None:
         emitter, view = self.emitter, self.view
@@ -126,7 +121,7 @@ class WarpTile:
             self.write(place, compute(emitter, view, self.point(place), read))
 
         for place in self.places():
-            when(emitter, self.holds(place), partial(element, place))
+            control.choose(emitter, self.holds(place), partial(element, place))
 
     def _exact(self, number: int, place: Place) -> LLValue:
         """The tensor cores leave a sum of f16 or bf16 in its register as an f32."""

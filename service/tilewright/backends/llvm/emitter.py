@@ -11,8 +11,7 @@ from tilewright.backends.llvm.indices import Condition, Index, IndexMath, emitte
 from tilewright.backends.llvm.instructions import I8, I32, PTR, LLValue, slot, zero
 from tilewright.backends.llvm.memory import access
 from tilewright.backends.llvm.memory.buffers import Buffer
-from tilewright.ir.affine import Inequality
-from tilewright.ir.types import element_type
+from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import Mixed
 
 if TYPE_CHECKING:
@@ -86,6 +85,11 @@ class Emitter:
     def indices(self, values: Iterable[Mixed]) -> list[Index]:
         return [self.index(value) for value in values]
 
+    def sizes(self, type_: ir.Type, dynamic: Iterable[ir.Value]) -> list[Index]:
+        """Those of the type, with these values in its dynamic places."""
+        remaining = iter(self.indices(dynamic))
+        return [next(remaining) if size is None else size for size in shape_of(type_)]
+
     def buffer(self, value: ir.Value) -> Buffer:
         buffer: Buffer = self.values[value]
         return buffer
@@ -93,9 +97,6 @@ class Emitter:
     def accessed(self, value: ir.Value, *, writes: bool = False) -> Buffer:
         """The buffer, for an op that touches its memory. Faults if that was freed."""
         return access.usable(self, value, writes)
-
-    def proves(self, claim: Inequality) -> bool:
-        return self.bounds.proves(claim)
 
     def check_range(
         self,

@@ -17,11 +17,11 @@ def evaluate_map(
     return [_evaluate(emitter, result, dimensions, symbols) for result in affine_map.results]
 
 
-def positive(emitter: Emitter, divisor: Index) -> Index:
-    """The divisor, or 1 in the code after a fault that is certain."""
-    holds = emitter.math.compare(divisor, ">", 0)
-    emitter.check(holds, "divides by {}, which is not positive", divisor)
-    return 1 if holds is False else divisor
+def positive(emitter: Emitter, number: Index, role: str = "divides by") -> Index:
+    """The number, or 1 in the code after a fault that is certain."""
+    holds = emitter.math.compare(number, ">", 0)
+    emitter.check(holds, f"{role} {{}}, which is not positive", number)
+    return 1 if holds is False else number
 
 
 def _evaluate(

@@ -13,6 +13,17 @@ from tilewright.backends.llvm.instructions import (
     target_of,
 )
 
+# By the names that MLIR's ops and combining kinds share.
+INTRINSICS = {
+    "maxsi": "smax",
+    "minsi": "smin",
+    "maxui": "umax",
+    "minui": "umin",
+    "maximumf": "maximum",
+    "minimumf": "minimum",
+    "maxnumf": "maxnum",
+    "minnumf": "minnum",
+}
 RELATIONS = {"maximum": ">", "minimum": "<"}
 RELATIONS_OF_NUMBERS = {"maxnum": ">", "minnum": "<"}
 

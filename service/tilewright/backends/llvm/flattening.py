@@ -73,7 +73,7 @@ def free_strides(type_: ir.Type) -> list[int]:
 
 def parts_of(emitter: Emitter, value: Emitted, type_: ir.Type) -> list[LLValue]:
     if isinstance(type_, ir.VectorType):
-        return list(vector.parts(emitter, value, type_))
+        return list(value.parts())
     if isinstance(value, Unranked):
         buffer = value.buffer
         return list(map(emitted, [value.rank, *_head(buffer), *buffer.sizes, *buffer.strides]))

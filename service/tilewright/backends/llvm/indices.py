@@ -1,5 +1,6 @@
 """Arithmetic on 64-bit indices and on conditions that folds whatever is known while emitting."""
 
+import functools
 import operator
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -71,18 +72,12 @@ class IndexMath:
         return self.builder.mul(emitted(left), emitted(right))
 
     def product(self, factors: Iterable[Index]) -> Index:
-        total: Index = 1
-        for factor in factors:
-            total = self.mul(total, factor)
-        return total
+        return functools.reduce(self.mul, factors, 1)
 
     def dot(self, lefts: Iterable[Index], rights: Iterable[Index]) -> Index:
         """The known part is added last, where it becomes a displacement in an address."""
         terms = [self.mul(left, right) for left, right in zip(lefts, rights, strict=True)]
-        total: Index = 0
-        for term in sorted(terms, key=lambda term: isinstance(term, int)):
-            total = self.add(total, term)
-        return total
+        return functools.reduce(self.add, sorted(terms, key=lambda term: isinstance(term, int)), 0)
 
     def floordiv(self, left: Index, right: Index) -> Index:
         if isinstance(left, int) and isinstance(right, int):

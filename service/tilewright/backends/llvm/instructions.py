@@ -1,6 +1,5 @@
 """LLVM types and small instruction helpers. All work on a scalar or a 1-D vector alike."""
 
-from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir as ll
@@ -56,18 +55,12 @@ def constant(type_: LLType, number: float) -> LLValue:
     return ll.Constant(type_, number)
 
 
-def declare(
-    module: Any, name: str, result: LLType, parameters: Sequence[LLType], variadic: bool = False
-) -> LLValue:
-    if name not in module.globals:
-        ll.Function(module, ll.FunctionType(result, parameters, var_arg=variadic), name)
-    return module.globals[name]
-
-
 def call(builder: Builder, name: str, result: LLType, *arguments: LLValue) -> LLValue:
     """Calls an external function, or an intrinsic by its full name."""
-    function = declare(builder.module, name, result, [argument.type for argument in arguments])
-    return builder.call(function, arguments)
+    module = builder.module
+    if name not in module.globals:
+        ll.Function(module, ll.FunctionType(result, [it.type for it in arguments]), name)
+    return builder.call(module.globals[name], arguments)
 
 
 def intrinsic(builder: Builder, name: str, *arguments: LLValue, result: LLType = None) -> LLValue:
@@ -105,6 +98,13 @@ def resize(builder: Builder, value: LLValue, lane: LLType, *, signed: bool) -> L
     if width > lane.width:
         return builder.trunc(value, target)
     return builder.sext(value, target) if signed else builder.zext(value, target)
+
+
+def word_wide(builder: Builder, scalar: LLValue) -> LLValue:
+    """As an i64 or an f64. Only an i1 has no sign."""
+    if isinstance(scalar.type, ll.IntType):
+        return resize(builder, scalar, I64, signed=scalar.type.width > 1)
+    return builder.fpext(scalar, F64)
 
 
 def slot(builder: Builder, words: LLValue, position: int) -> LLValue:

@@ -24,8 +24,8 @@ from tilewright.backends.llvm.instructions import (
     address_of,
     call,
     load_word,
-    resize,
     store_word,
+    word_wide,
 )
 from tilewright.backends.llvm.memory.buffers import row_major_strides
 from tilewright.backends.llvm.side_tables import Fault
@@ -121,10 +121,8 @@ def _kernel(
 
 def _words(builder: Builder, item: Item, parameters: Iterator[LLValue]) -> list[Index]:
     math, value = IndexMath(builder), next(parameters)
-    if item.slot.rank is None and item.slot.is_float:
-        return [builder.fpext(value, F64)]
     if item.slot.rank is None:
-        return [resize(builder, value, I64, signed=value.type != I1)]
+        return [word_wide(builder, value)]
     sizes = [next(parameters) if size is None else size for size in item.sizes]
     declared = row_major_strides(math, sizes) if item.strides is None else item.strides
     strides = [next(parameters) if stride is None else stride for stride in declared]

@@ -7,7 +7,7 @@ from iree.compiler import ir
 from llvmlite import ir as ll
 
 from tilewright.backends.llvm.emitter import Emitter, elementwise
-from tilewright.backends.llvm.extrema import extremum
+from tilewright.backends.llvm.extrema import INTRINSICS, extremum
 from tilewright.backends.llvm.instructions import LLValue, constant, intrinsic, lane_type, resize
 from tilewright.backends.llvm.math.libm import call_per_lane
 from tilewright.backends.llvm.math.number import Number
@@ -30,16 +30,7 @@ FLOAT_INSTRUCTIONS = {
     "arith.remf": "frem",
     "arith.negf": "fneg",
 }
-INTRINSICS = {
-    "arith.maxsi": "smax",
-    "arith.minsi": "smin",
-    "arith.maxui": "umax",
-    "arith.minui": "umin",
-    "arith.maximumf": "maximum",
-    "arith.minimumf": "minimum",
-    "arith.maxnumf": "maxnum",
-    "arith.minnumf": "minnum",
-}
+EXTREMA = {f"arith.{kind}": name for kind, name in INTRINSICS.items()}
 # In the order of MLIR's enumeration.
 INTEGER_RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">=")
 FIRST_UNSIGNED_RELATION = 6
@@ -61,12 +52,12 @@ def _float(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
     return getattr(emitter.builder, FLOAT_INSTRUCTIONS[op.name])(*operands, flags=["contract"])
 
 
-@elementwise(*INTRINSICS)
+@elementwise(*EXTREMA)
 def _extremum(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue) -> LLValue:
     maker = defining_op(op.operands[1])
     if maker is None or maker.name == op.name:  # Likely the result so far of a reduction.
         left, right = right, left
-    return extremum(emitter.builder, INTRINSICS[op.name], left, right)
+    return extremum(emitter.builder, EXTREMA[op.name], left, right)
 
 
 @elementwise("arith.shli", "arith.shrui", "arith.shrsi")

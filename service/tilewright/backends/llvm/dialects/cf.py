@@ -106,7 +106,8 @@ def _branch(emitter: Emitter, op: ir.Operation, jump: Jump) -> None:
         builder.cbranch(emitter.value(op.operands[0]), *edges)
     elif op.name == "cf.switch":
         switch = builder.switch(emitter.value(op.operands[0]), edges[0])
-        cases = dict(reversed(list(zip(_case_values(op), edges[1:], strict=True))))
+        numbers = integers(op, "case_values") if "case_values" in op.attributes else []
+        cases = dict(reversed(list(zip(numbers, edges[1:], strict=True))))
         for value, edge in cases.items():
             switch.add_case(value, edge)
     else:
@@ -114,7 +115,3 @@ def _branch(emitter: Emitter, op: ir.Operation, jump: Jump) -> None:
     for edge, (target, operands) in zip(edges, targets, strict=True):
         builder.position_at_end(edge)
         jump(target, operands)
-
-
-def _case_values(op: ir.Operation) -> list[int]:
-    return integers(op, "case_values") if "case_values" in op.attributes else []

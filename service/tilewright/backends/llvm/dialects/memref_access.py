@@ -42,7 +42,7 @@ def _store(emitter: Emitter, op: ir.Operation) -> None:
     buffer, at = _element(emitter, memref, indices, writes=True), emitter.indices(indices)
     value = emitter.value(stored)
     if isinstance(buffer.element, ir.VectorType):
-        vector.store(emitter, value, buffer.element, buffer.address(emitter.builder, at))
+        vector.store(emitter, value, buffer.address(emitter.builder, at))
     else:
         buffer.store(emitter.builder, value, at)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 
 from iree.compiler import ir
 
@@ -15,22 +14,17 @@ from tilewright.backends.llvm.memory import heap, layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer, row_major_strides
 from tilewright.backends.llvm.memory.lifetimes import escapes
 from tilewright.ir.edit import operand_groups
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.types import element_type
 from tilewright.targets import CACHE_LINE_BYTES
 
 # For each function. Beyond it, `memref.alloca` takes memory from the pool.
 MAX_STACK_BYTES = 256 << 10
 
 
-def _sizes(emitter: Emitter, type_: ir.Type, dynamic: Sequence[ir.Value]) -> list[Index]:
-    remaining = iter(dynamic)
-    return [emitter.index(next(remaining)) if size is None else size for size in shape_of(type_)]
-
-
 @emits("memref.alloc", "memref.alloca")
 def _allocate(emitter: Emitter, op: ir.Operation) -> Buffer:
     type_ = ir.MemRefType(op.result.type)
-    sizes = _sizes(emitter, type_, operand_groups(op)[0])
+    sizes = emitter.sizes(type_, operand_groups(op)[0])
     if layouts.is_row_major(type_):
         return _memory(emitter, op, sizes)
     strides, offset = layouts.declared_layout(type_)
@@ -98,9 +92,7 @@ def _free(emitter: Emitter, op: ir.Operation) -> None:
 @emits("memref.realloc")
 def _reallocate(emitter: Emitter, op: ir.Operation) -> Buffer:
     old = emitter.accessed(op.operands[0])
-    new = heap.allocate(
-        emitter, old.element, _sizes(emitter, op.result.type, list(op.operands)[1:])
-    )
+    new = heap.allocate(emitter, old.element, emitter.sizes(op.result.type, list(op.operands)[1:]))
     kept = (emitter.math.min(old.sizes[0], new.sizes[0]),)
     heap.copy(emitter, dataclasses.replace(old, sizes=kept), dataclasses.replace(new, sizes=kept))
     _free(emitter, op)

@@ -15,7 +15,7 @@ from tilewright.backends.llvm.memory import heap, layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, row_major_strides
 from tilewright.ir.analysis.bounds import MAX_EXTENT
 from tilewright.ir.edit import users
-from tilewright.ir.types import element_type, shape_of
+from tilewright.ir.types import element_type
 from tilewright.ir.views import Slice, kept_dimensions, slice_of
 
 
@@ -48,7 +48,7 @@ def _check_slice(emitter: Emitter, view: Slice, dimension: int) -> None:
     offset, size = view.offsets[dimension], view.sizes[dimension]
     start, count, step = emitter.indices([offset, size, view.strides[dimension]])
     is_unit_step = isinstance(step, int) and step == 1
-    if not (is_unit_step and emitter.proves(emitter.bounds.of(size) >= 0)):
+    if not (is_unit_step and emitter.bounds.proves(emitter.bounds.of(size) >= 0)):
         message = f"cannot give dimension {dimension} the size {{}}"
         emitter.check(math.within(count, MAX_EXTENT), message, count)
     if is_unit_step:
@@ -143,12 +143,8 @@ def check_inside_allocation(emitter: Emitter, buffer: Buffer) -> None:
 @emits("memref.view")
 def _view(emitter: Emitter, op: ir.Operation) -> Buffer:
     math, element = emitter.math, element_type(op.result.type)
-    source, (shift, *dynamic) = (
-        emitter.buffer(op.operands[0]),
-        emitter.indices(list(op.operands)[1:]),
-    )
-    remaining = iter(dynamic)
-    sizes = [next(remaining) if size is None else size for size in shape_of(op.result.type)]
+    source, shift = emitter.buffer(op.operands[0]), emitter.index(op.operands[1])
+    sizes = emitter.sizes(op.result.type, list(op.operands)[2:])
     layouts.check_sizes(emitter, sizes)
     byte_size, fits = math.exact_product([elements.storage_bytes(element), *sizes])
     available = math.mul(source.sizes[0], source.element_bytes)

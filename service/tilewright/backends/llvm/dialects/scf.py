@@ -8,6 +8,7 @@ from llvmlite import ir as ll
 from tilewright.backends.llvm.dialects.cf import emit_region
 from tilewright.backends.llvm.elements import Unsupported, register_type
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
+from tilewright.backends.llvm.expressions import positive
 from tilewright.backends.llvm.flattening import assemble, flatten
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.blocks import bind_flat, emit_block
@@ -26,11 +27,7 @@ def results_of(emitter: Emitter, op: ir.Operation, parts: Values) -> list[Emitte
 
 
 def check_step(emitter: Emitter, step: Index) -> Index:
-    """The step, or 1 in the code after a fault that is certain."""
-    emitter.check(
-        emitter.math.compare(step, ">", 0), "has the step {}, which is not positive", step
-    )
-    return max(step, 1) if isinstance(step, int) else step
+    return positive(emitter, step, "has the step")
 
 
 @emits("scf.for")
@@ -115,5 +112,4 @@ def _while(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
 
 @emits("scf.execute_region", "memref.alloca_scope")
 def _execute_region(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
-    types = [result.type for result in op.results]
-    return results_of(emitter, op, emit_region(emitter, op.regions[0], types))
+    return results_of(emitter, op, emit_region(emitter, op.regions[0], op.results.types))

@@ -125,7 +125,7 @@ def _emit_apart(outer: Emitter, op: ir.Operation) -> None:
 
 
 def _for_each_size(
-    emitter: Emitter, size: ir.Value, choices: Sequence[int | None], rest: control.Branch
+    emitter: Emitter, size: ir.Value, choices: Sequence[int | None], rest: Callable[[], Values]
 ) -> Values:
     """Emits the rest once for each value of a tile's size. None stands for all other values."""
     actual = emitter.value(size)

@@ -33,7 +33,7 @@ class Closure:
         self._numbers = list(numbers)
         self._repeated: dict[ir.Operation, None] = {}
         self._values: dict[ir.Value, Any] = {}
-        for value in _free_values(op):
+        for value in free_values(op):
             self._capture(value)
         self._passed: dict[int, LLValue] = {}
         for item in (self._numbers, *self._values.values()):
@@ -47,7 +47,7 @@ class Closure:
                 self._capture(operand)
             self._repeated[source] = None
         elif isinstance(value.type, ir.VectorType):
-            self._values[value] = vector.parts(self._outer, self._outer.value(value), value.type)
+            self._values[value] = self._outer.value(value).parts()
         else:
             self._values[value] = self._outer.value(value)
 
@@ -75,7 +75,7 @@ class Closure:
         return list(_mapped(self._numbers, lambda part: loaded[id(part)]))
 
 
-def _free_values(op: ir.Operation) -> list[ir.Value]:
+def free_values(op: ir.Operation) -> list[ir.Value]:
     ops = walk(op)
     defined: set[ir.Value] = {result for nested in ops for result in nested.results}
     blocks = (block for nested in ops for region in nested.regions for block in region.blocks)

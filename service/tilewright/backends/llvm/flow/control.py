@@ -13,7 +13,8 @@ from tilewright.backends.llvm.memory.access import Preheader
 
 Values: TypeAlias = list[LLValue]
 Body: TypeAlias = Callable[[Index, Values], Values]
-Branch: TypeAlias = Callable[[], Values]
+# None stands for no values.
+Branch: TypeAlias = Callable[[], Values | None]
 
 
 @contextmanager
@@ -24,15 +25,17 @@ def within(emitter: Emitter, loop: Preheader | None) -> Iterator[None]:
     emitter.loop = outer
 
 
-def choose(emitter: Emitter, condition: Condition, if_true: Branch, if_false: Branch) -> Values:
+def choose(
+    emitter: Emitter, condition: Condition, if_true: Branch, if_false: Branch = list
+) -> Values:
     if isinstance(condition, bool):
-        return if_true() if condition else if_false()
+        return (if_true if condition else if_false)() or []
     builder = emitter.builder
     arms = []
     with within(emitter, None), builder.if_else(condition) as contexts:
         for context, branch in zip(contexts, (if_true, if_false), strict=True):
             with context:
-                arms.append((branch(), builder.block))
+                arms.append((branch() or [], builder.block))
     return merge(emitter, arms)
 
 

@@ -55,7 +55,9 @@ class Buffer:
         return builder.gep(pointer, [emitted(count)], source_etype=stored)
 
     def load(self, builder: Builder, indices: Sequence[Index]) -> LLValue:
-        address = self.address(builder, indices)
+        return self.load_at(builder, self.address(builder, indices))
+
+    def load_at(self, builder: Builder, address: LLValue) -> LLValue:
         stored = builder.load(
             address, typ=elements.storage_type(self.element), align=self.alignment
         )

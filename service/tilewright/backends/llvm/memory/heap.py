@@ -78,20 +78,15 @@ def copy(emitter: Emitter, source: Buffer, target: Buffer) -> None:
     """For buffers of equal sizes."""
     builder, math = emitter.builder, emitter.math
 
-    def at_once() -> control.Values:
+    def at_once() -> None:
         byte_size = emitted(math.product([source.element_bytes, *source.sizes]))
         pointers = target.pointer, source.pointer
         call(builder, "llvm.memmove.p0.p0.i64", VOID, *pointers, byte_size, I1(0))
-        return []
 
     def move(indices: list[Index]) -> None:
         stored, align = elements.storage_type(source.element), source.alignment
         value = builder.load(source.address(builder, indices), typ=stored, align=align)
         builder.store(value, target.address(builder, indices), align=align)
 
-    def one_by_one() -> control.Values:
-        control.each_index(emitter, source.sizes, move)
-        return []
-
     dense = math.all(layouts.is_dense(math, source), layouts.is_dense(math, target))
-    control.choose(emitter, dense, at_once, one_by_one)
+    control.choose(emitter, dense, at_once, lambda: control.each_index(emitter, source.sizes, move))

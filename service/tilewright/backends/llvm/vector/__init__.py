@@ -32,19 +32,9 @@ def part_types(type_: ir.Type, target: Target) -> list[LLType]:
     return [registers.type_of(elements.register_type(element), len(group)) for group in groups]
 
 
-def parts(emitter: Emitter, value: Vector, type_: ir.Type) -> list[LLValue]:
-    return value.parts()
-
-
 def from_parts(emitter: Emitter, type_: ir.Type, parts: Sequence[LLValue]) -> Vector:
     element = element_type(type_)
     return values.from_parts(emitter.builder, element, layout.shape_of(type_), parts)
-
-
-def scalars(emitter: Emitter, value: Vector, type_: ir.Type) -> list[LLValue]:
-    """Row by row."""
-    groups = [(position,) for position in range(value.ids.size)]
-    return [register.get() for register in value.at(groups)]
 
 
 def constant(emitter: Emitter, type_: ir.Type, array: NDArray[Any]) -> Vector:
@@ -59,5 +49,5 @@ def load(emitter: Emitter, type_: ir.Type, pointer: LLValue) -> Vector:
     return Read(window, None, None).vector().settled()
 
 
-def store(emitter: Emitter, value: Vector, type_: ir.Type, pointer: LLValue) -> None:
+def store(emitter: Emitter, value: Vector, pointer: LLValue) -> None:
     write(dense_window(emitter, value.element, value.shape, pointer), value, overlaps=True)

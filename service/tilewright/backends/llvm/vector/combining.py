@@ -1,36 +1,17 @@
 """MLIR's combining kinds, and trees that reduce registers with them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
 
 from tilewright.backends.llvm import elements, registers
-from tilewright.backends.llvm.extrema import extremum
+from tilewright.backends.llvm.extrema import INTRINSICS, extremum
 from tilewright.backends.llvm.instructions import Builder, LLValue
-from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.layout import Group
+from tilewright.ir import body
 
 INTEGER_INSTRUCTIONS = {"add": "add", "mul": "mul", "and": "and_", "or": "or_", "xor": "xor"}
-INTRINSICS = {
-    "maxsi": "smax",
-    "minsi": "smin",
-    "maxui": "umax",
-    "minui": "umin",
-    "maximumf": "maximum",
-    "minimumf": "minimum",
-    "maxnumf": "maxnum",
-    "minnumf": "minnum",
-}
-FLOAT_IDENTITIES = {
-    "add": -0.0,
-    "mul": 1.0,
-    "maximumf": -math.inf,
-    "minimumf": math.inf,
-    "maxnumf": math.nan,
-    "minnumf": math.nan,
-}
 
 
 @dataclass(frozen=True)
@@ -62,12 +43,7 @@ class Combiner:
         return elements.rounded(self.builder, value, self.element)
 
     def identity(self, lanes: int) -> LLValue:
-        if self.is_float:
-            number = FLOAT_IDENTITIES[self.kind]
-        else:
-            sign = 1 << (layout.bits_of(self.element) - 1)
-            special = {"mul": 1, "and": -1, "minui": -1, "maxsi": -sign, "minsi": sign - 1}
-            number = special.get(self.kind, 0)
+        number = body.identity(self.kind, self.element)
         return registers.constant(elements.register_type(self.element), [number] * lanes)
 
     def padded(self, value: LLValue, lanes: int) -> LLValue:

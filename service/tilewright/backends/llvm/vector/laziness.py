@@ -45,7 +45,7 @@ def _handle(handler: Handler, emitter: Emitter, op: ir.Operation) -> list[Emitte
 
 def finished(emitter: Emitter, op: ir.Operation, result: ir.Value, vector: Vector) -> Emitted:
     if not isinstance(result.type, ir.VectorType):
-        return vector.scalar()
+        return vector.scalars()[0]
     if vector.depth > MAX_DEPTH or (vector.depth and is_used_late(emitter, op, result)):
         return vector.settled()
     return vector

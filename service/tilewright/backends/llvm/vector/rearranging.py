@@ -16,7 +16,8 @@ from tilewright.backends.llvm.vector.accesses.writing import write
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Constants, Vector
 from tilewright.ir.edit import integers
-from tilewright.ir.types import DYNAMIC, element_type
+from tilewright.ir.types import element_type
+from tilewright.ir.views import mixed
 
 
 def _operands(emitter: Emitter, op: ir.Operation) -> list[Vector]:
@@ -132,8 +133,7 @@ def _position(
     emitter: Emitter, op: ir.Operation, dynamic: list[ir.Value], shape: tuple[int, ...]
 ) -> list[Index]:
     """An index out of range gives poison, so the nearest one in range will do."""
-    values = iter(emitter.indices(dynamic))
-    indices = [next(values) if n == DYNAMIC else n for n in integers(op, "static_position")]
+    indices = emitter.indices(mixed(op, "static_position", dynamic))
     return [
         emitter.math.min(emitter.math.max(index, 0), size - 1)
         for index, size in zip(indices, shape, strict=False)

@@ -219,9 +219,9 @@ class Vector:
         groups = layout.natural_groups(self.ids, self.element, self.target)
         return [register.get() for register in self.take(groups)]
 
-    def scalar(self) -> LLValue:
-        """The only element."""
-        return self.at([(0,)])[0].get()
+    def scalars(self) -> list[LLValue]:
+        """Row by row."""
+        return [it.get() for it in self.at([(position,) for position in range(self.ids.size)])]
 
     def settled(self) -> Vector:
         """The same elements, with all that they depend on emitted now."""

@@ -101,7 +101,7 @@ def _unproved(emitter: Emitter, access: Access, box: Box) -> list[int]:
     for dimension, value in enumerate(access.starts):
         start, size = bounds.of(value), bounds.size(access.memref, dimension)
         ends = (start + bounds.of(count) for count in _count(access, dimension, box))
-        if not (emitter.proves(start >= 0) and any(emitter.proves(end <= size) for end in ends)):
+        if not (bounds.proves(start >= 0) and any(bounds.proves(end <= size) for end in ends)):
             unproved.append(dimension)
     return unproved
 

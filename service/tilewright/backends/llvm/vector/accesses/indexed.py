@@ -133,7 +133,10 @@ def _checked_offsets(
 ) -> LLValue:
     """An index counts along the last dimension, and may run on into the following rows."""
     builder, math = emitter.builder, emitter.math
-    splat = partial(_splat, emitter, registers.width(indices))
+
+    def splat(index: Index) -> LLValue:
+        return registers.splat(builder, emitted(index), registers.width(indices))
+
     first = math.dot(emitter.indices(starts), buffer.strides)
     steps = resize(builder, indices, I64, signed=True)
     stride = buffer.strides[-1] if buffer.strides else 1
@@ -153,10 +156,6 @@ def _checked_offsets(
     message = "is out of bounds: a lane that is on lies outside the memref's {} elements"
     emitter.check(math.negate(stray), message, math.product(buffer.sizes))
     return offsets
-
-
-def _splat(emitter: Emitter, lanes: int, index: Index) -> LLValue:
-    return registers.splat(emitter.builder, emitted(index), lanes)
 
 
 class _Cursor:
