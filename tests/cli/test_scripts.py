@@ -8,6 +8,7 @@ from tests.support import scripts
 from tests.support.commands import MATMUL, ROOT, tilewright
 from tests.support.manual import code_blocks
 from tests.support.transforming import matmul
+from tests.support.weights import PROGRAM
 
 PAGE = "transform-dialect.md"
 SCRIPT = ROOT / "examples/scripts/register_tile.mlir"
@@ -63,3 +64,13 @@ def test_import_says_that_it_leaves_a_script_out():
     Path("both.mlir").write_text(matmul(8, 4, 16) + SCRIPT.read_text())
     assert "script is left out" in tilewright("import", "both.mlir", "-o", "plain.mlir").stderr
     assert "vector.contract" in tilewright("transform", "plain.mlir", "-s", "both.mlir").stdout
+
+
+def test_convert_does_without_the_weights_that_a_program_names():
+    Path("scale.mlir").write_text(PROGRAM)
+    arguments = ["auto", "--to", "transform", "--program", "scale.mlir"]
+    result = tilewright("strategies", "convert", *arguments)
+    assert result.exit_code == 0
+    assert "tile_using_for" in result.stdout
+    assert "not verified, which `compile` can do: the weight `layer.weight`" in result.stderr
+    assert "--weights" not in result.stderr

@@ -38,8 +38,12 @@ def load(
     ops_line: int = 1,
     target: Target | None = None,
     entry: str | None = None,
+    needs_data: bool = True,
 ) -> Program:
-    """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
+    """`ops` holds the strategy's op definitions, which start on its line `ops_line`.
+
+    Without `needs_data`, weights may be missing, and the program is then not fit to run.
+    """
     params, given = params or {}, load_weights(weights)
     found = _imported(source, params)
     if found.source_check and given:
@@ -55,6 +59,7 @@ def load(
             ops_line=ops_line,
             target=target,
             entry=entry,
+            needs_data=needs_data,
         )
     except InputError as error:
         raise with_sources(error, {}, has_lines=found.source_check is None) from None

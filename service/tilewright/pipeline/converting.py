@@ -19,7 +19,9 @@ def convert(request: ConvertRequest) -> ConvertResult:
     used, setting = given.used_params, None
     if request.program is not None:
         ops = given.ops_as_written
-        program = frontends.load(request.program, None, given.params, ops=ops, target=target)
+        program = frontends.load(
+            request.program, None, given.params, ops=ops, target=target, needs_data=False
+        )
         used |= program.used_params
         verify = functools.partial(_verify, request, program, given.params)
         setting = Setting(program.module, target, threads, verify)

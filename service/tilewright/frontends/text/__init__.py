@@ -45,6 +45,7 @@ def read(
     ops_line: int = 1,
     target: Target | None = None,
     entry: str | None = None,
+    needs_data: bool = True,
 ) -> Program:
     """`ops` holds the strategy's op definitions, which start on its line `ops_line`."""
     check_is_no_path(text)
@@ -78,9 +79,9 @@ def read(
             rename_old_externals(module)
             extras.drop_tensor_deallocations(module)
             are_weights_idle = bool(weights) and resources.names_in(module) <= embedded.keys()
-            named = resources.bind(module, embedded, weights)
+            named = resources.bind(module, embedded, weights, needs_data=needs_data)
     with naming_sources(sources):
-        module, named, unexpanded = _in_plain_terms(module, named, sources)
+        module, named, unexpanded = _in_plain_terms(module, named, sources, needs_data)
         with module.context, ir.Location.unknown():
             name_ops(module, as_typed, sources)
             plain = encodings.without_encodings(module)
@@ -114,7 +115,7 @@ def _upgrade(source: Source, literals: Literals, defined_ops: set[str]) -> dict[
 
 
 def _in_plain_terms(
-    module: ir.Module, weights: Weights, sources: Mapping[int, str]
+    module: ir.Module, weights: Weights, sources: Mapping[int, str], needs_data: bool
 ) -> tuple[ir.Module, Weights, Unexpanded | None]:
     is_foreign = dialects.is_needed(module)
     if not is_foreign and not expansion.is_needed(module):
@@ -125,7 +126,7 @@ def _in_plain_terms(
     module = expansion.expanded(module) if expansion.is_needed(module) else module
     with module.context, ir.Location.unknown():
         carried = {name: as_carried(array) for name, array in weights.items()}
-        return module, resources.bind(module, {}, carried), unexpanded
+        return module, resources.bind(module, {}, carried, needs_data=needs_data), unexpanded
 
 
 def _check_code(source: Source, literals: Literals) -> None:

@@ -69,7 +69,13 @@ def _from_hex(literal: str) -> NDArray[np.uint8] | None:
         return None
 
 
-def bind(module: ir.Module, embedded: Mapping[str, NDArray[np.uint8]], given: Weights) -> Weights:
+def bind(
+    module: ir.Module,
+    embedded: Mapping[str, NDArray[np.uint8]],
+    given: Weights,
+    *,
+    needs_data: bool,
+) -> Weights:
     """Returns the weights that the module names, once each large constant is one."""
     weights: dict[str, NDArray[Any]] = {}
     moved: dict[ir.Attribute, ir.Attribute] = {}
@@ -82,6 +88,8 @@ def bind(module: ir.Module, embedded: Mapping[str, NDArray[np.uint8]], given: We
         type_ = ir.ShapedType(value.type)
         if (name := resource_name(value)) is not None:
             is_embedded = name in embedded
+            if not (needs_data or is_embedded or name in given):
+                continue
             array = (
                 _embedded(op, name, embedded[name], type_)
                 if is_embedded
