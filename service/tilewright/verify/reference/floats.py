@@ -19,6 +19,7 @@ from tilewright.verify.reference.reading import (
 )
 from tilewright.verify.reference.rounding import (
     is_float,
+    is_this_zero,
     limits_of,
     widen,
 )
@@ -46,8 +47,6 @@ EXACT: dict[str, Formula] = {
     "arith.remf": np.fmod,
     "arith.maximumf": _maximum,
     "arith.minimumf": _minimum,
-    "arith.maxnumf": np.fmax,
-    "arith.minnumf": np.fmin,
     "math.absf": np.abs,
     "math.ceil": np.ceil,
     "math.floor": np.floor,
@@ -87,6 +86,16 @@ def exact(interpreter: Interpreter, op: Instruction, *operands: Array) -> Array:
     interpreter.work.quantizes |= op.name in ("math.round", "math.roundeven")
     arrays = operands if operands[0].itemsize > 2 else map(widen, operands)
     return np.asarray(EXACT[op.name](*arrays), op.dtype)
+
+
+@evaluates("arith.maxnumf", "arith.minnumf", operations=1)
+def extreme_number(interpreter: Interpreter, op: Instruction, *operands: Array) -> Array:
+    left, right = operands if operands[0].itemsize > 2 else map(widen, operands)
+    result = (np.fmax if op.name == "arith.maxnumf" else np.fmin)(left, right)
+    if (zero := interpreter.rounding.winning_zero(op.name)) is not None:
+        is_met = is_this_zero(left, zero) | is_this_zero(right, zero)
+        result = np.where(is_met & (result == 0), zero, result)
+    return np.asarray(result, op.dtype)
 
 
 @evaluates(*ROUNDED, operations=1)

@@ -17,6 +17,7 @@ from tilewright.verify.reference.reading import (
 from tilewright.verify.reference.rounding import (
     Rounding,
     is_float,
+    is_this_zero,
     is_whole,
     limits_of,
     unit_roundoff,
@@ -78,7 +79,12 @@ class Total:
     def add(self, place: Any, factors: Sequence[Array], sizes: dict[int, int]) -> None:
         """Reduces the factors' product along the axes in `sizes` into the elements at `place`."""
         factors = [_spanning(self._widen(factor), self._value.ndim, sizes) for factor in factors]
-        self._value[place] = self._combine(self._value[place], self._reduce(factors, sizes))
+        before = self._value[place]
+        after = self._combine(before, self._reduce(factors, sizes))
+        if (zero := self._rounding.winning_zero(self._combiner)) is not None and not after.all():
+            is_term = is_this_zero(factors[0], zero).any(tuple(sizes), keepdims=True)
+            after = np.where((is_term | is_this_zero(before, zero)) & (after == 0), zero, after)
+        self._value[place] = after
         if not self._is_noisy_sum:
             return
         self._squares[place] += self._reduce([np.square(factor) for factor in factors], sizes)

@@ -43,6 +43,10 @@ def widen(values: Array) -> Array:
     return np.asarray(values, np.float64)
 
 
+def is_this_zero(values: Array, zero: float) -> Array:
+    return np.asarray((values == 0) & (np.signbit(values) == np.signbit(zero)))
+
+
 def is_whole(values: Array) -> bool:
     return _begins_whole(values) and bool(np.all(np.rint(values) == values))
 
@@ -111,6 +115,12 @@ class Rounding:
         draws = self._by_value(wide) if self.leans else self._cut(_table(), np.shape(error))
         moved = wide + error * draws
         return np.where((magnitude > 0) & np.isfinite(wide), moved, wide).astype(dtype)
+
+    def winning_zero(self, op_name: str) -> float | None:
+        """What the op gives for 0.0 and -0.0, if that is settled. MLIR lets two ops give either."""
+        if self.is_noisy and op_name in ("arith.maxnumf", "arith.minnumf"):
+            return -0.0 if self.leans else 0.0
+        return {"arith.maximumf": 0.0, "arith.minimumf": -0.0}.get(op_name)
 
     def draw(self) -> float:
         """A half to one, of either sign."""

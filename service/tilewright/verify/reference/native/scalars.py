@@ -62,6 +62,8 @@ def binary(writer: Writer, name: str, element: str, *operands: Value) -> Value:
         )
     if name in PLAIN:
         return getattr(builder, PLAIN[name])(*operands)
+    if name in ("maxnumf", "minnumf"):
+        return _extreme_number(writer, INTRINSICS[name], *operands)
     if name in INTRINSICS:
         return intrinsic(
             builder, f"llvm.{INTRINSICS[name]}.{type_.intrinsic_name}", type_, *operands
@@ -97,6 +99,18 @@ def floor_divide(builder: Any, left: Value, right: Value) -> Value:
         builder.icmp_signed("<", builder.xor(rest, right), zero),
     )
     return builder.sub(builder.sdiv(left, right), numbers.resized(builder, is_below, left.type))
+
+
+def _extreme_number(writer: Writer, name: str, left: Value, right: Value) -> Value:
+    """MLIR lets it be either of 0.0 and -0.0, so the variants take turns."""
+    builder, seed = writer.builder, writer.seed
+    either, low, high = (
+        intrinsic(builder, f"llvm.{it}.f64", F64, left, right)
+        for it in (name, "minimum", "maximum")
+    )
+    is_tie = builder.fcmp_ordered("==", left, right)
+    varied = builder.select(is_tie, builder.select(builder.trunc(seed, I1), low, high), either)
+    return builder.select(builder.icmp_signed("==", seed, I64(0)), either, varied)
 
 
 def _approximate(writer: Writer, wide: Value, element: str) -> Value:
