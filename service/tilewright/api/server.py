@@ -46,6 +46,7 @@ class _DrainingServer(uvicorn.Server):
 
 
 def run_until_stopped(host: str, port: int) -> None:
+    """Answers requests until SIGTERM or SIGINT. Port 0 picks a free one."""
     settings = startup.start_process()
     stopped = startup.stop_signal()
     with ExitStack() as stack:

@@ -339,16 +339,16 @@ def _serve(
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
 ) -> Status:
     """Serve the HTTP API and the playground."""
-    from tilewright import api
+    from tilewright.api import server
 
-    api.serve(host, port)
+    server.run_until_stopped(host, port)
     return Status.OK
 
 
 @command("worker", "Service")
 def _worker() -> Status:
     """Take jobs from the queue at TILEWRIGHT_DATABASE_URL."""
-    from tilewright import jobs
+    from tilewright.jobs import worker
 
-    jobs.run_worker()
+    worker.run_until_stopped()
     return Status.OK

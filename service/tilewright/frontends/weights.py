@@ -78,16 +78,31 @@ def view(
     return copy
 
 
-class Snapshots(Mapping[str, NDArray[Any]]):
+class _OnDemand(Mapping[str, NDArray[Any]]):
+    """Makes an array of an entry only when that one is asked for."""
+
+    _entries: Mapping[str, Any]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+class Snapshots(_OnDemand):
     """Copies of a caller's arrays: what is verified must not change when theirs do."""
 
     def __init__(self, arrays: Mapping[str, Any]) -> None:
-        self._arrays = arrays
+        self._entries = arrays
         self._copies: dict[str, NDArray[Any]] = {}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._copies:
-            value = self._arrays[name]
+            value = self._entries[name]
             try:
                 array = np.asarray(value)
             except (TypeError, ValueError, RuntimeError) as error:
@@ -96,17 +111,8 @@ class Snapshots(Mapping[str, NDArray[Any]]):
             self._copies[name] = array.astype(array.dtype.newbyteorder("="), order="C")
         return self._copies[name]
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._arrays
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._arrays)
-
-    def __len__(self) -> int:
-        return len(self._arrays)
-
-
-class _File(Mapping[str, NDArray[Any]]):
+class _File(_OnDemand):
     def __init__(self, path: Path) -> None:
         self._data = files.mapped(path, "the weights file")
         length = int.from_bytes(self._data[:LENGTH_BYTES], "little")
@@ -142,15 +148,6 @@ class _File(Mapping[str, NDArray[Any]]):
             return view(self._data, start, DTYPES[kind], shape)
         except ValueError:
             raise _error(f"gives `{name}` a shape that no array has", files.GET_AGAIN) from None
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
 
 
 def _error(cause: str, hint: str) -> InputError:

@@ -54,6 +54,7 @@ class Worker:
 
 
 def run_until_stopped() -> None:
+    """Takes jobs from the queue until SIGTERM or SIGINT."""
     settings = startup.start_process()
     stopped = startup.stop_signal()
     with running(settings, open_database(settings)):

@@ -9,6 +9,7 @@ from iree.compiler import ir
 from tilewright.errors import InputError
 from tilewright.ir.declared import SMALL_INTEGERS, DType, Interface, as_declared
 from tilewright.ir.edit import body
+from tilewright.ir.entry import function_type
 from tilewright.ir.types import dtype_of, is_memref
 from tilewright.pipeline.transformation import Transformation
 from tilewright.pipeline.verdicts import Judges
@@ -54,7 +55,7 @@ def _require_all(missing: list[int], names: tuple[str, ...]) -> None:
 
 
 def _results(returned: object, function: ir.Operation, names: tuple[str, ...]) -> dict[str, Array]:
-    types = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value).results
+    types = function_type(function).results
     values = returned if isinstance(returned, tuple) else [returned][: len(types)]
     keys = names if len(set(names)) == len(types) else map(str, range(len(types)))
     return {

@@ -42,7 +42,7 @@ class Transformation:
                 target=target,
             )
             self.program = program = frontends.load(
-                request.program_source(),
+                request.ir,
                 request.weights_source(),
                 given.params,
                 ops=given.ops_as_written,

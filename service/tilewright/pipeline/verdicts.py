@@ -1,15 +1,15 @@
 """Verifies the kernels of one program, and remembers which machine code has passed."""
 
 import functools
-import hashlib
 import json
 
-from iree.compiler import ir
 from pydantic import BaseModel
 
 from tilewright import targets, workshop
 from tilewright.bench.benchmark import Bench
+from tilewright.cache.keys import digest
 from tilewright.errors import VerificationError
+from tilewright.ir.entry import function_type
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.emulation import require_emulable
 from tilewright.pipeline.transformation import Transformation
@@ -46,7 +46,7 @@ class Judge:
         self.verifier = Verifier(original, self._inputs)
         self.is_on = request.verify
         self.is_emulated = not targets.runs_here(transformation.target)
-        type_ = ir.FunctionType(ir.TypeAttr(original.function.attributes["function_type"]).value)
+        type_ = function_type(original.function)
         # A `main` runs once, for what it prints.
         self.is_main = not type_.inputs and not type_.results
 
@@ -109,9 +109,7 @@ class Judge:
         parts = [self._program.digest, self.verifier.original.entry, request, kernel.digest]
         # A model and its converted text have one digest, but only one is checked as an import.
         parts.append("text" if self._program.source_check is None else "model")
-        return (
-            f"verdict {hashlib.sha256(json.dumps([*parts, self.is_emulated]).encode()).hexdigest()}"
-        )
+        return f"verdict {digest(json.dumps([*parts, self.is_emulated]))}"
 
 
 class Judges:

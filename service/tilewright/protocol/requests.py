@@ -171,10 +171,6 @@ class ProgramRequest(Closed):
         files = [value for name, value in self if name in FILE_FIELDS]
         return set(filter(None, map(blob_digest, [*files, *self.external_data.values()])))
 
-    def program_source(self) -> Any:
-        """MLIR text, a file or an `ExportedProgram`. A worker has made each blob a file by now."""
-        return self.ir
-
     def weights_source(self) -> Path | Mapping[str, Any] | None:
         if isinstance(self.weights, str):
             raise InputError.at("request", "only a server has blobs\ngive `weights` as a `Path`")

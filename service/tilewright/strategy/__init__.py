@@ -10,13 +10,12 @@ from tilewright.strategy.kernels import (
 )
 from tilewright.strategy.loading import expand, load
 from tilewright.strategy.match import Match
-from tilewright.strategy.model import KernelStrategy, Lowering, Strategy
+from tilewright.strategy.model import Lowering, Strategy
 from tilewright.strategy.parameters import check_params_used
 from tilewright.strategy.schema import json_schema
 from tilewright.strategy.steps import Step
 
 __all__ = [
-    "KernelStrategy",
     "Lowering",
     "Match",
     "Step",

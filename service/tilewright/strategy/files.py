@@ -1,7 +1,6 @@
 """Reads a user's text file: a strategy, a program or a suite."""
 
 from pathlib import Path
-from typing import BinaryIO
 
 from tilewright.errors import InputError, LimitError
 from tilewright.settings import limits
@@ -10,19 +9,15 @@ from tilewright.settings import limits
 def read_file(path: Path) -> str:
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, str(path))
+            data = stream.read(limits().max_body_bytes + 1)
     except OSError as error:
         raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
-
-
-def read_stream(stream: BinaryIO, name: str) -> str:
-    data = stream.read(limits().max_body_bytes + 1)
     if len(data) > limits().max_body_bytes:
         limit = limits().describe("max_body_bytes")
-        raise LimitError.at("request", f"{name} has more bytes than {limit}")
+        raise LimitError.at("request", f"{path} has more bytes than {limit}")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        message = f"line {line} of {name} is not UTF-8 text\nsave the file as UTF-8"
+        message = f"line {line} of {path} is not UTF-8 text\nsave the file as UTF-8"
         raise InputError.at("request", message) from None

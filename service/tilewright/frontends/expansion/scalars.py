@@ -27,15 +27,12 @@ def apply(name: str, *operands: Number) -> ir.Value:
 
 def compare(predicate: str, left: Number, right: Number) -> ir.Value:
     values = _alike([left, right])
-    on_floats = is_float(values[0].type)
-    name, codes = ("cmpf", build.FLOAT_COMPARISONS) if on_floats else ("cmpi", build.COMPARISONS)
-    code = build.integer_attribute(codes.index(predicate))
-    return create(f"arith.{name}", values, [integer(1)], predicate=code).result
+    comparison = build.compare_floats if is_float(values[0].type) else build.compare_integers
+    return comparison(predicate, *values)
 
 
 def select(condition: ir.Value, chosen: Number, other: Number) -> ir.Value:
-    values = _alike([chosen, other])
-    return create("arith.select", [condition, *values], [values[0].type]).result
+    return build.select(condition, *_alike([chosen, other]))
 
 
 def convert(name: str, value: ir.Value, type_: ir.Type) -> ir.Value:

@@ -1,6 +1,5 @@
 """What the importers of models share: from the `torch` dialect to the text of plain linalg."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright import workshop
+from tilewright.cache.keys import digest
 from tilewright.errors import InputError
 from tilewright.frontends.program import SourceCheck
 from tilewright.ir.constants import Weights
@@ -52,10 +52,10 @@ def size_parameter(name: str, value: object) -> int:
 
 def memoized(causes: Iterable[bytes], make: Callable[[], str]) -> str:
     """The text that `make` gives, which must follow from `causes` alone."""
-    key = hashlib.sha256(b"".join(hashlib.sha256(cause).digest() for cause in causes))
-    if (known := workshop.current().recall(f"import {key.hexdigest()}")) is not None:
+    key = f"import {digest(*causes)}"
+    if (known := workshop.current().recall(key)) is not None:
         return known.decode()
     workshop.current().progress(0, "importing the model")
     text = make()
-    workshop.current().remember(f"import {key.hexdigest()}", text.encode())
+    workshop.current().remember(key, text.encode())
     return text

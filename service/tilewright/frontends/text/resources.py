@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -79,10 +79,7 @@ def bind(
     """Returns the weights that the module names, once each large constant is one."""
     weights: dict[str, NDArray[Any]] = {}
     moved: dict[ir.Attribute, ir.Attribute] = {}
-    for op in walk(module.operation):
-        key = VALUE_ATTRIBUTES.get(op.name)
-        if key is None or key not in op.attributes or complex_literal(op):
-            continue
+    for op, key in _constants(module):
         if not _is_array(value := op.attributes[key]):
             continue
         type_ = ir.ShapedType(value.type)
@@ -111,13 +108,16 @@ def bind(
 
 def names_in(module: ir.Module) -> set[str]:
     """Of its resources, wherever their data is."""
-    keys = ((op, VALUE_ATTRIBUTES.get(op.name)) for op in walk(module.operation))
-    values = (
-        op.attributes[key]
-        for op, key in keys
-        if key and key in op.attributes and not complex_literal(op)
-    )
-    return {name for value in values if (name := resource_name(value)) is not None}
+    names = (resource_name(op.attributes[key]) for op, key in _constants(module))
+    return {name for name in names if name is not None}
+
+
+def _constants(module: ir.Module) -> Iterator[tuple[ir.Operation, str]]:
+    """Each with the name of the attribute that holds its value."""
+    for op in walk(module.operation):
+        key = VALUE_ATTRIBUTES.get(op.name)
+        if key and key in op.attributes and not complex_literal(op):
+            yield op, key
 
 
 def _is_array(value: ir.Attribute) -> bool:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, WorkflowStatus
@@ -98,16 +99,10 @@ class Upkeep:
 
     def _clear_up_after_searches(self) -> None:
         """However a search has ended, its parts end too."""
-        parts = self._client.list_workflows(
-            workflow_id_prefix=OF_A_SEARCH, load_input=False, load_output=False
-        )
+        parts = self._list(workflow_id_prefix=OF_A_SEARCH)
         if not parts:
             return
-        searches = self._client.list_workflows(
-            workflow_ids=list({search_of(part.workflow_id) for part in parts}),
-            load_input=False,
-            load_output=False,
-        )
+        searches = self._list(workflow_ids=list({search_of(part.workflow_id) for part in parts}))
         going_on = {search.workflow_id for search in searches if search.status not in _FINISHED}
         for part in (it for it in parts if search_of(it.workflow_id) not in going_on):
             if part.status not in _FINISHED:
@@ -117,12 +112,7 @@ class Upkeep:
 
     def _delete_unwanted_jobs(self, running_here: Container[str]) -> None:
         """A job's row is what tells its worker to stop it, so the row stays until it has."""
-        cancelled = self._client.list_workflows(
-            status="CANCELLED",
-            workflow_id_prefix=[TRANSIENT, OF_A_SEARCH],
-            load_input=False,
-            load_output=False,
-        )
+        cancelled = self._list(status="CANCELLED", workflow_id_prefix=[TRANSIENT, OF_A_SEARCH])
         others = self._roster.living().keys() - {self._worker_id} if cancelled else set()
         for job in cancelled:
             if job.executor_id not in others and job.workflow_id not in running_here:
@@ -136,21 +126,20 @@ class Upkeep:
         with self._engine.connect() as connection:
             now = connection.execute(sa.select(clock(self._engine))).scalar_one()
         cutoff = datetime.fromtimestamp(max(0, float(now) - age_s), UTC)
-        old = self._client.list_workflows(
+        old = self._list(
             workflow_id_prefix=prefix,
             status=_FINISHED,
             completed_before=cutoff.isoformat(),
             limit=_DELETED_PER_BEAT,
-            load_input=False,
-            load_output=False,
         )
         if old:
             self._client.delete_workflows([job.workflow_id for job in old])
 
+    def _list(self, **filters: Any) -> list[WorkflowStatus]:
+        return self._client.list_workflows(load_input=False, load_output=False, **filters)
+
     def _claimed_jobs(self, worker_id: str | None = None) -> list[WorkflowStatus]:
-        return self._client.list_workflows(
-            status="PENDING", executor_id=worker_id, load_input=False, load_output=False
-        )
+        return self._list(status="PENDING", executor_id=worker_id)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from tilewright.verify.reference.reading import DTYPES, Array
 from tilewright.verify.reference.rounding import ARITHMETIC_ERROR, limits_of, unit_roundoff
 
 Value = Any
-I1, I8, I16, I32, I64 = (ll.IntType(bits) for bits in (1, 8, 16, 32, 64))
+I1, I16, I32, I64 = (ll.IntType(bits) for bits in (1, 16, 32, 64))
 F32, F64, POINTER = ll.FloatType(), ll.DoubleType(), ll.PointerType()
 EXPONENT_BITS = 0x7FF << 52
 SCATTER = 0x5851_F42D_4C95_7F2D

@@ -1,6 +1,7 @@
 """Writes one LLVM function for a program. Calls are written out in place."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -140,10 +141,7 @@ class Writer:
         return [self.values[value] for value in last.operands]
 
     def add(self, *terms: Value) -> Value:
-        total = terms[0]
-        for term in terms[1:]:
-            total = self.builder.add(total, term)
-        return total
+        return functools.reduce(self.builder.add, terms)
 
     def variable(self, initial: Value) -> Value:
         slot = self._start.alloca(initial.type)
@@ -205,10 +203,7 @@ class Writer:
             yield [loops.enter_context(self.loop(I64(0), size, I64(1))) for size in sizes]
 
     def product(self, factors: Sequence[Value]) -> Value:
-        result = I64(1)
-        for factor in factors:
-            result = self.builder.mul(result, factor)
-        return result
+        return functools.reduce(self.builder.mul, factors, I64(1))
 
     def place(self, grid: Grid, indices: Sequence[Value]) -> Value:
         pairs = zip(indices, grid.strides, strict=True)
