@@ -42,10 +42,8 @@ class Array:
 
     def blank(self) -> tuple[np.ndarray, np.ndarray]:
         """New bytes, and their view as this array."""
-        memory, strides = (
-            np.empty(self.byte_count, np.uint8),
-            np.multiply(self.steps, self.dtype.itemsize),
-        )
+        memory = np.empty(self.byte_count, np.uint8)
+        strides = np.multiply(self.steps, self.dtype.itemsize)
         return memory, np.ndarray(
             self.shape or (), self.dtype, memory, 0, strides.astype(int).tolist()
         )

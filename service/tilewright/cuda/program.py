@@ -23,10 +23,8 @@ class Program:
         self._launches = [*plan.init, *plan.run]
         self._starters = [machine.launcher(it, plan.modules[it.module]) for it in self._launches]
         self._runs = range(len(plan.init), len(self._launches))
-        self._status, self._arena = (
-            machine.allocate(8 * STATUS_WORDS),
-            machine.allocate(plan.arena_bytes),
-        )
+        self._status = machine.allocate(8 * STATUS_WORDS)
+        self._arena = machine.allocate(plan.arena_bytes)
         machine.upload(self._status.address, np.zeros(STATUS_WORDS, np.int64))
         # For values that come from the host, or go there.
         self._staging: dict[tuple[Space, int], Memory] = {}

@@ -237,10 +237,8 @@ class Transformation:
         self._may_be_cut = bool(calls) and not calls[name].is_fixed
         if calls:
             self._module, self._entry = graph.isolate(calls[name]), None
-            self.original, self.entry = (
-                clone_module(self._module),
-                symbol_name(find_entry(self._module, None)),
-            )
+            self.original = clone_module(self._module)
+            self.entry = symbol_name(find_entry(self._module, None))
 
     def _strategies(self, plan: graph.Plan) -> dict[str, Strategy]:
         names = [kernel.name for kernel in plan.kernels]

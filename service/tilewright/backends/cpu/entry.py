@@ -111,10 +111,8 @@ def _emit_frame(module_builder: ModuleBuilder, main: LLValue, signature: Signatu
     entry = ll.Function(module_builder.module, ll.FunctionType(I32, [PTR] * 3), ENTRY)
     arguments, results, details = entry.args
     builder = ll.IRBuilder(entry.append_basic_block())
-    words, ring = (
-        builder.alloca(I64, state.WORDS),
-        builder.alloca(I64, access.BLOCK_HEADER_BYTES // 8),
-    )
+    words = builder.alloca(I64, state.WORDS)
+    ring = builder.alloca(I64, access.BLOCK_HEADER_BYTES // 8)
     words.type = ring.type = PTR
     state.start(builder, words, ring)
     allocates = any(name in module_builder.module.globals for name in heap.NEEDING_A_HEAP)

@@ -46,10 +46,8 @@ def _own_total(
 
     def add(index: Index, totals: control.Values, shift: int = 0) -> control.Values:
         own = [index if n == loop else indices[n] for n in view.loops]
-        point, inputs = (
-            Point(own, [shift * (n == loop) for n in view.loops]),
-            range(len(view.inputs)),
-        )
+        point = Point(own, [shift * (n == loop) for n in view.loops])
+        inputs = range(len(view.inputs))
         read = {n: warp_tiles.load(emitter, view, n, point) for n in inputs if view.is_read(n)}
         return [warp_tiles.compute(emitter, view, point, read | {len(inputs): totals[0]})]
 

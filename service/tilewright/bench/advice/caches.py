@@ -27,10 +27,8 @@ def tiles_past_the_cache(
     cache = target.l2_bytes
     for op in ops:
         if op.name == "vector.transfer_read":
-            size, what = (
-                _reread_bytes(op, bounds, target),
-                "an operand's block that is read again and again",
-            )
+            size = _reread_bytes(op, bounds, target)
+            what = "an operand's block that is read again and again"
         else:
             size, what = _tile_bytes(op, bounds), "one tile of the operands"
         if cache < size < math.inf:

@@ -178,10 +178,8 @@ class Interpreter:
                 self.require_known(last, flag := arguments[0])
                 taken, arguments = _successor(last, flag), arguments[1:]
             counts = [len(successor.arguments) for successor in last.op.successors]
-            block, arguments = (
-                last.op.successors[taken],
-                arguments[sum(counts[:taken]) :][: counts[taken]],
-            )
+            block = last.op.successors[taken]
+            arguments = arguments[sum(counts[:taken]) :][: counts[taken]]
         return list(arguments)
 
     def _run_block(

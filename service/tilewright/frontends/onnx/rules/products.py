@@ -53,11 +53,9 @@ def _convolution(node: Node) -> list[str] | None:
     channels = [groups, filters[0] // groups] if groups > 1 else filters[:1]
     rank = 1 + len(channels) + count
     batch, *loops = projection(range(rank + 1 + count))
-    group, own, places = (
-        loops[: len(channels) - 1],
-        loops[len(channels) - 1],
-        loops[len(channels) :],
-    )
+    group = loops[: len(channels) - 1]
+    own = loops[len(channels) - 1]
+    places = loops[len(channels) :]
     channel, window = places[count], places[count + 1 :]
     steps = zip(
         places, per_axis(node, "strides"), window, per_axis(node, "dilations"), strict=False

@@ -33,11 +33,9 @@ ROUNDINGS = {
 @rewrites("Resize")
 def _resize(node: Node) -> list[str] | None:
     x, region = node.input(0), node.input(1)
-    sizes, shape, mode = (
-        node.static_shape(x),
-        node.static_shape(node.result),
-        node.text("mode", "nearest"),
-    )
+    sizes = node.static_shape(x)
+    shape = node.static_shape(node.result)
+    mode = node.text("mode", "nearest")
     if not sizes or not shape or not all(shape) or _is_plain(node, sizes, shape):
         return None
     if node.dtype(x).kind != "f" and mode != "nearest":
@@ -163,10 +161,8 @@ def _on_a_grid(node: Node) -> list[str] | None:
     x, grid = node.proto.input
     if node.dtype(x).kind != "f":
         return None
-    mode, padding = (
-        node.text("mode", "linear").removeprefix("bi"),
-        node.text("padding_mode", "zeros"),
-    )
+    mode = node.text("mode", "linear").removeprefix("bi")
+    padding = node.text("padding_mode", "zeros")
     aligns = bool(node.attributes.get("align_corners"))
 
     def build_op(image: ir.Value, points: ir.Value) -> Values:

@@ -47,11 +47,9 @@ def _largest(node: Node) -> list[str]:
 @rewrites("ScatterElements", "ScatterND")
 def _scatter(node: Node) -> list[str] | None:
     data, indices, updates = node.proto.input
-    reduction, kind, op_type = (
-        node.text("reduction", "none"),
-        node.dtype(data).kind,
-        node.proto.op_type,
-    )
+    reduction = node.text("reduction", "none")
+    kind = node.dtype(data).kind
+    op_type = node.proto.op_type
     if reduction == "mean":
         return [_mean(node)]
     depth = node.shape(indices)[-1]

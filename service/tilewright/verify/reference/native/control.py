@@ -94,10 +94,8 @@ def _for(writer: Writer, op: ir.Operation, *operands: Any) -> list[Any]:
         stop = extreme(
             writer, "min", apply_map(writer, op.attributes["upperBoundMap"], operands[lower:])
         )
-        bounds, initial = (
-            (start, stop, I64(ir.IntegerAttr(op.attributes["step"]).value)),
-            operands[lower + upper :],
-        )
+        bounds = (start, stop, I64(ir.IntegerAttr(op.attributes["step"]).value))
+        initial = operands[lower + upper :]
     start, stop, step = bounds
     return _loops(
         writer,
@@ -231,10 +229,8 @@ def _blocks(writer: Writer, region: ir.Region, arguments: Sequence[Any]) -> list
     for block in reached:  # So each comes after those that define its values.
         builder.position_at_end(starts[block])
         writer.burn_fuel()
-        values, last = (
-            writer.block(block, passed[block].get()),
-            block.operations[len(block.operations) - 1],
-        )
+        values = writer.block(block, passed[block].get())
+        last = block.operations[len(block.operations) - 1]
         if last.name == "cf.cond_br":
             split = 1 + len(last.successors[0].arguments)
             with builder.if_then(values[0]):

@@ -24,10 +24,8 @@ def apply_map(writer: Writer, attribute: ir.Attribute, operands: Sequence[Value]
             return operands[affine_map.n_dims + ir.AffineSymbolExpr(expression).position]
         if ir.AffineConstantExpr.isinstance(expression):
             return I64(ir.AffineConstantExpr(expression).value)
-        left, right = (
-            value(ir.AffineBinaryExpr(expression).lhs),
-            value(ir.AffineBinaryExpr(expression).rhs),
-        )
+        left = value(ir.AffineBinaryExpr(expression).lhs)
+        right = value(ir.AffineBinaryExpr(expression).rhs)
         if ir.AffineAddExpr.isinstance(expression):
             return builder.add(left, right)
         if ir.AffineMulExpr.isinstance(expression):

@@ -204,10 +204,8 @@ def _count_bits(writer: Writer, op: ir.Operation, _: str, __: str, value: Value)
 
 
 def _elementwise(scalar: Scalar, writer: Writer, op: ir.Operation, *operands: Any) -> Any:
-    source, target = (
-        element_name(op.operands[len(operands) - 1].type),
-        element_name(op.results[0].type),
-    )
+    source = element_name(op.operands[len(operands) - 1].type)
+    target = element_name(op.results[0].type)
     if isinstance(op.results[0].type, ir.RankedTensorType) or not {source, target} <= DTYPES.keys():
         raise UnsupportedError(f"it uses {op.name} on {op.results[0].type}")
 

@@ -104,10 +104,8 @@ def _indexed(writer: Writer, op: ir.Operation, memref: Grid, *operands: Any) -> 
     reads = op.name in ("vector.gather", "vector.expandload")
     if not reads and op.results:
         raise UnsupportedError("it writes vectors to a tensor")
-    result, taken = (
-        writer.copy(vector, writer.vector(vector.element, vector.shape)),
-        writer.variable(I64(0)),
-    )
+    result = writer.copy(vector, writer.vector(vector.element, vector.shape))
+    taken = writer.variable(I64(0))
     with writer.points(vector.sizes) as lane, builder.if_then(writer.get(mask, lane)):
         distance = writer.get(distances[0], lane) if distances else builder.load(taken)
         builder.store(builder.add(builder.load(taken), I64(1)), taken)

@@ -220,10 +220,8 @@ def _matrix_multiply(writer: Writer, op: ir.Operation, left: Grid, right: Grid) 
         I64(ir.IntegerAttr(op.attributes[it]).value)
         for it in ("lhs_rows", "lhs_columns", "rhs_columns")
     )
-    a, b = (
-        writer.dense(left.element, left.address, [k, m]),
-        writer.dense(right.element, right.address, [n, k]),
-    )
+    a = writer.dense(left.element, left.address, [k, m])
+    b = writer.dense(right.element, right.address, [n, k])
     zeros = writer.table(np.zeros((n.constant, m.constant), DTYPES[left.element]), left.element)
 
     def term(at: list[Value]) -> tuple[list[Value], Value]:

@@ -180,10 +180,8 @@ class Writer:
         head, inside, end = (builder.append_basic_block() for _ in range(3))
         builder.branch(head)
         builder.position_at_end(head)
-        index, compare = (
-            builder.load(counter),
-            builder.icmp_signed if signed else builder.icmp_unsigned,
-        )
+        index = builder.load(counter)
+        compare = builder.icmp_signed if signed else builder.icmp_unsigned
         builder.cbranch(compare("<", index, stop), inside, end)
         builder.position_at_end(inside)
         yield index

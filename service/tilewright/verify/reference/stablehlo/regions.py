@@ -74,11 +74,9 @@ def reduce_windows(interpreter: Interpreter, op: Instruction, *operands: Array) 
 @evaluates("stablehlo.scatter")
 def scatter(interpreter: Interpreter, op: Instruction, *operands: Array) -> list[Array]:
     count, attribute = len(op.results), "scatter_dimension_numbers"
-    results, indices, updates = (
-        [it.copy() for it in operands[:count]],
-        operands[count],
-        operands[count + 1 :],
-    )
+    results = [it.copy() for it in operands[:count]]
+    indices = operands[count]
+    updates = operands[count + 1 :]
     names = (
         "update_window_dims",
         "inserted_window_dims",

@@ -27,10 +27,8 @@ def product(_: Interpreter, op: Instruction, left: Array, right: Array) -> Array
 
     batch, summed = axes("lhs_batching"), axes("lhs_contracting")
     shared = dict(zip(axes("rhs_batching") + axes("rhs_contracting"), batch + summed, strict=True))
-    lefts, rights = (
-        list(range(left.ndim)),
-        [shared.get(n, left.ndim + n) for n in range(right.ndim)],
-    )
+    lefts = list(range(left.ndim))
+    rights = [shared.get(n, left.ndim + n) for n in range(right.ndim)]
     kept = batch + [label for label in lefts + rights if label not in batch + summed]
     return np.asarray(
         np.einsum(_wide(left), lefts, _wide(right), rights, kept, optimize=True)
@@ -85,8 +83,6 @@ def convolution(_: Interpreter, op: Instruction, x: Array, filters: Array) -> Ar
 
 @evaluates("stablehlo.fft")
 def fourier(_: Interpreter, op: Instruction, x: Array) -> Array:
-    lengths, transform = (
-        integers(op.op, "fft_length"),
-        getattr(np.fft, f"{word(op, 'fft_type').lower()}n"),
-    )
+    lengths = integers(op.op, "fft_length")
+    transform = getattr(np.fft, f"{word(op, 'fft_type').lower()}n")
     return np.asarray(transform(widened(x), lengths, range(-len(lengths), 0)), op.dtype)

@@ -145,10 +145,8 @@ def _checked_offsets(
     highest: Index = 0
     for size, stride in zip(buffer.sizes, buffer.strides, strict=True):
         reach = math.mul(math.sub(size, 1), stride)
-        lowest, highest = (
-            math.add(lowest, math.min(reach, 0)),
-            math.add(highest, math.max(reach, 0)),
-        )
+        lowest = math.add(lowest, math.min(reach, 0))
+        highest = math.add(highest, math.max(reach, 0))
     has_elements = math.all(*(math.compare(size, ">", 0) for size in buffer.sizes))
     span = math.select(has_elements, math.add(math.sub(highest, lowest), 1), 0)
     outside = builder.icmp_unsigned(">=", builder.sub(offsets, splat(lowest)), splat(span))
