@@ -31,7 +31,7 @@ PROGRAMS = {
     "softmax": example("kernels/softmax", M=5, N=131),
     "transpose": example("kernels/transpose", M=70, N=33),
 }
-FOR_CPUS = [name for name in library.names() if not name.startswith("gpu-")]
+FOR_CPUS = [name for name in library.names() if not name.startswith(("gpu-", "amx-"))]
 CLASSIC = sorted((EXAMPLES / "strategies" / "classic").glob("*.yaml"))
 
 

@@ -58,7 +58,14 @@ def use_a_thread(*_):
     return results
 
 
+def arch_prctl(_, code):
+    """The error's number, or 0."""
+    failed = ctypes.CDLL(None, use_errno=True).arch_prctl(int(code), 18)
+    return ctypes.get_errno() if failed else 0
+
+
 ACTIONS = {
+    "arch_prctl": arch_prctl,
     "echo": lambda _, text: text,
     "spin": spin,
     "parse": parse_unchecked,

@@ -30,6 +30,7 @@ def built_ins(target: Target, threads: int) -> Parameters:
         "host_i8_mr": target.byte_tile_rows,
         "host_vnni": target.has_vnni,
         "host_bf16_dot": target.has_bf16_dot,
+        "host_amx": target.has_amx,
     }
 
 

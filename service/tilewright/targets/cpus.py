@@ -9,7 +9,7 @@ V2 = "sse4.2 popcnt"
 V3 = f"{V2} avx2 fma f16c bmi bmi2 lzcnt movbe"
 V4 = f"{V3} avx512cd avx512dq avx512bw avx512vl"
 ICE_LAKE = f"{V4} avx512vnni avx512vbmi avx512vbmi2 avx512vpopcntdq"
-SAPPHIRE_RAPIDS = f"{ICE_LAKE} avxvnni avx512bf16 avx512fp16"
+SAPPHIRE_RAPIDS = f"{ICE_LAKE} avxvnni avx512bf16 avx512fp16 amx-int8 amx-bf16"
 ARM_8_2 = "lse fullfp16 dotprod"
 
 

@@ -31,6 +31,9 @@ X86 = {
     "avx512vbmi2": "avx512bw",
     "avx512bf16": "avx512bw",
     "avx512fp16": "avx512bw",
+    "amx-tile": "",
+    "amx-int8": "amx-tile",
+    "amx-bf16": "amx-tile",
 }
 ARM = {"neon": "", "lse": "", "fullfp16": "neon", "dotprod": "neon", "i8mm": "neon"}
 

@@ -91,6 +91,11 @@ class Target:
         return self.has("avx512bf16")
 
     @property
+    def has_amx(self) -> bool:
+        """Whether it has Intel's tile registers, with their products of bytes and of bf16."""
+        return self.has("amx-int8") and self.has("amx-bf16")
+
+    @property
     def has_byte_matrix(self) -> bool:
         """Whether it has Arm's products of byte matrices, and with them those of mixed signs."""
         return self.has("i8mm")

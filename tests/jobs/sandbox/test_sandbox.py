@@ -1,9 +1,11 @@
 """Real children of a real fork server, running tests/support/sandbox_probe.py."""
 
 import asyncio
+import errno
 import itertools
 import json
 import os
+import platform
 import signal
 from contextlib import closing
 from pathlib import Path
@@ -161,6 +163,14 @@ def test_the_child_cannot_reach_out(run, action):
 @on_linux
 def test_the_child_cannot_raise_its_limits(run):
     assert run("unlimit") == "ValueError"
+
+
+@on_linux
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has this call")
+def test_the_child_may_ask_for_the_registers_of_amx_and_for_nothing_else(run):
+    request_registers, set_gs = 0x1023, 0x1001
+    assert run("arch_prctl", request_registers) != errno.EPERM
+    assert run("arch_prctl", set_gs) == errno.EPERM
 
 
 @on_linux

@@ -82,7 +82,9 @@ def same_under_mlir(program, strategy, text, folder):
 
 
 def test_each_library_strategy_for_cpus_is_tried():
-    assert LIBRARY.keys() == {name for name in library.names() if not name.startswith("gpu-")}
+    assert LIBRARY.keys() == {
+        name for name in library.names() if not name.startswith(("gpu-", "amx-"))
+    }
 
 
 @pytest.mark.parametrize("name", LIBRARY)

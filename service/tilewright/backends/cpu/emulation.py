@@ -6,6 +6,7 @@ other CPU has no registers for. Only the instructions that it names are spelt ou
 
 import re
 
+from tilewright.backends.cpu.amx_emulation import without_tiles
 from tilewright.backends.cpu.object_code import ObjectCode
 from tilewright.backends.llvm import codegen
 from tilewright.targets import Target
@@ -24,6 +25,7 @@ DOT_PRODUCTS = {
     "pmaddw": ("sext", "sext"),
     "udot": ("zext", "zext"),
     "usdot": ("zext", "sext"),
+    "sudot": ("sext", "zext"),
     "sdot": ("sext", "sext"),
 }
 
@@ -37,9 +39,9 @@ def emulated(code: ObjectCode, runner: Target) -> ObjectCode:
 def retargeted(source: str, target: Target, runner: Target) -> str:
     for old, new in zip(codegen.attributes(target), codegen.attributes(runner), strict=True):
         source = source.replace(old, new)
-    source = HIDING_ASSEMBLY.sub(r"bitcast \2 to \1", source)
-    source = OWN_INTRINSIC.sub('@"emulated.', EMPTY_ASSEMBLY.sub("", source))
     attributes = " ".join(codegen.attributes(runner))
+    source = HIDING_ASSEMBLY.sub(r"bitcast \2 to \1", without_tiles(source, attributes))
+    source = OWN_INTRINSIC.sub('@"emulated.', EMPTY_ASSEMBLY.sub("", source))
 
     def definition(found: re.Match[str]) -> str:
         result, name, parameters = found.groups()

@@ -4,7 +4,7 @@ import time
 
 from iree.compiler import ir
 
-from tilewright.backends.cpu import blas, linked_calls, printing
+from tilewright.backends.cpu import amx, blas, linked_calls, printing
 from tilewright.backends.llvm.dialects.func import EXTERNAL_CALL
 from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
@@ -12,6 +12,7 @@ from tilewright.backends.llvm.instructions import F64, I32, LLValue, call, load_
 from tilewright.backends.llvm.side_tables import Printout
 from tilewright.errors import suggestion
 from tilewright.ir.entry import LINKED, callee_name
+from tilewright.ir.ops.amx import ROUTINES as AMX_ROUTINES
 from tilewright.ir.ops.externals import EXTERNALS, MEMREF_PRINTERS
 
 PUNCTUATION = {"printNewline": "\n", "printComma": ", ", "printOpen": "( ", "printClose": " )"}
@@ -33,6 +34,8 @@ def _call(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
         return [_clock(emitter)]
     if name in blas.ROUTINES:
         blas.multiply(emitter, name, *op.operands)
+    elif name in AMX_ROUTINES:
+        amx.multiply(emitter, name, *op.operands)
     elif name in PUNCTUATION:
         printing.text(emitter, PUNCTUATION[name])
     elif name in MEMREF_PRINTERS:

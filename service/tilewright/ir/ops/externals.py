@@ -1,5 +1,7 @@
 """The functions that a program may declare and call without defining them."""
 
+from tilewright.ir.ops import amx
+
 MEMREF_PRINTERS = {
     "printMemrefF16": "f16",
     "printMemrefBF16": "bf16",
@@ -26,6 +28,7 @@ EXTERNALS: dict[str, list[str]] = {
         f"tilewright_gemm_{element}": [f"({', '.join([_MATRIX.format(element)] * 3)}) -> ()"]
         for element in ("f32", "f64")
     },
+    **{name: [f"({', '.join(it.parameters)}) -> ()"] for name, it in amx.ROUTINES.items()},
     **{name: ["() -> ()"] for name in ("printNewline", "printComma", "printOpen", "printClose")},
     **{
         name: [f"({kind}<*x{element}>) -> ()" for kind in ("memref", "tensor")]

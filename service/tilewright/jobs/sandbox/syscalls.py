@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import platform
 
 import pyseccomp
 from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, Arg
@@ -19,6 +20,8 @@ _HARMLESS = """
 _CREATING = os.O_CREAT | os.O_TRUNC | (os.O_TMPFILE & ~os.O_DIRECTORY)
 _WRITING = os.O_WRONLY | os.O_RDWR | _CREATING
 _CLONE_THREAD = 0x10000
+# ARCH_REQ_XCOMP_PERM, with which a kernel asks for the registers of AMX.
+_REQUEST_REGISTERS = 0x1023
 # The requests of /dev/nvidiactl and /dev/nvidiaN, and those of /dev/nvidia-uvm.
 _DRIVER_IOCTLS = (ord("F"), 0)
 # Not F_SETOWN, which would let the child signal another process.
@@ -41,6 +44,8 @@ def restrict(*, with_gpu: bool = False, may_open_devices: bool = False) -> None:
     rules.add_rule(ALLOW, "prlimit64", Arg(0, EQ, 0), Arg(2, EQ, 0))  # Reads a limit, sets none.
     rules.add_rule(ALLOW, "sched_setaffinity", Arg(0, EQ, 0))
     rules.add_rule(ALLOW, "flock", Arg(1, EQ, fcntl.LOCK_UN))  # Gives a lock up, takes none.
+    if platform.machine() == "x86_64":
+        rules.add_rule(ALLOW, "arch_prctl", Arg(0, EQ, _REQUEST_REGISTERS))
     for command in _FILE_CONTROLS:
         rules.add_rule(ALLOW, "fcntl", Arg(1, EQ, command))
     # A filter cannot read clone3's flags. With these errors, libc and Python try the older call.

@@ -236,10 +236,10 @@ class Prefetch(Step):
 
 
 class Lower(Step):
-    """Turns the op into scalar loops or a call into BLAS, or has a GPU's warp share it."""
+    """Turns the op into scalar loops or a call of BLAS or AMX, or has a GPU's warp share it."""
 
     kind = "lower"
-    to: Literal["loops", "affine", "parallel", "library_call", "warp"] = "loops"
+    to: Literal["loops", "affine", "parallel", "library_call", "amx", "warp"] = "loops"
     interchange: Permutation | None = Field(
         None, description="All the op's loops, outermost first."
     )

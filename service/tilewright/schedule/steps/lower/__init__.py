@@ -1,4 +1,4 @@
-"""The `lower` step: scalar loops, or a call into BLAS."""
+"""The `lower` step: scalar loops, or a call into BLAS or of AMX."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ from tilewright.ir.structured import Structured, index_dimension, require_struct
 from tilewright.ir.tags import record_loops, retag, tag_of
 from tilewright.ir.types import element_type, is_memref
 from tilewright.schedule.steps.interchange import require_loop_order
+from tilewright.schedule.steps.lower.amx import lower_to_amx
 from tilewright.schedule.steps.lower.library import lower_to_library
 from tilewright.schedule.steps.shared.dependence import require_independent
 from tilewright.schedule.steps.shared.gpu_loops import share_in_warp
@@ -26,10 +27,12 @@ def lower(op: ir.Operation, step: Lower, context: StepContext) -> list[ir.Operat
     view = require_structured(op)
     if step.to == "library_call" and context.target.gpu:
         raise Refusal("a GPU's kernel cannot call the CPU's BLAS", "use `gpu-gemm`, or `auto`")
-    if step.to in ("library_call", "warp"):
+    if step.to in ("library_call", "amx", "warp"):
         if step.interchange is not None:
             made = "a warp's op" if step.to == "warp" else "a library call"
             raise Refusal(f"{made} has no loops to interchange", "leave out `interchange`")
+        if step.to == "amx":
+            return [lower_to_amx(view, context.target)]
         return [share_in_warp(view) if step.to == "warp" else lower_to_library(view)]
     order = list(view.loops) if step.interchange is None else step.interchange
     require_loop_order(view, order, "interchange")

@@ -26,7 +26,9 @@ def lower_to_library(view: Structured) -> ir.Operation:
     scalar = _require_float_product(view)
     m, n, k = _matrix_loops(view)
     require_independent(view, bounds)
-    callee = _declare_gemm(enclosing_function(view.op), scalar)
+    callee = declare(
+        enclosing_function(view.op), f"tilewright_gemm_{scalar}", [_any_matrix(scalar)] * 3
+    )
 
     assert_sizes_agree(view.op)
     sizes = view.sizes(bounds)
@@ -84,9 +86,8 @@ def _any_matrix(scalar: ir.Type) -> ir.Type:
     return ir.MemRefType.get([DYNAMIC] * 2, scalar, layout)
 
 
-def _declare_gemm(caller: ir.Operation, scalar: ir.Type) -> ir.Attribute:
-    name = f"tilewright_gemm_{scalar}"
-    signature = ir.FunctionType.get([_any_matrix(scalar)] * 3, [])
+def declare(caller: ir.Operation, name: str, parameters: list[ir.Type]) -> ir.Attribute:
+    signature = ir.FunctionType.get(parameters, [])
     assert caller.parent is not None
     if name not in ir.SymbolTable(caller.parent):
         with before(caller):
@@ -108,11 +109,15 @@ def _matrix(
         matrix = build.subview(matrix, [fixed.get(n, 0) for n in loops], extents, dropped=dropped)
     if [loop for loop in loops if loop not in fixed] != wanted:
         matrix = _transposed(matrix)
+    return as_argument(matrix, _any_matrix(element_type(matrix.type)))
+
+
+def as_argument(matrix: ir.Value, parameter: ir.Type) -> ir.Value:
     type_ = ir.MemRefType(matrix.type)
     if type_.memory_space is not None:
         plain = ir.MemRefType.get(type_.shape, type_.element_type, type_.layout)
         matrix = create("memref.memory_space_cast", [matrix], [plain]).result
-    return create("memref.cast", [matrix], [_any_matrix(type_.element_type)]).result
+    return create("memref.cast", [matrix], [parameter]).result
 
 
 def _transposed(matrix: ir.Value) -> ir.Value:

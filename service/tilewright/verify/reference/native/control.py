@@ -327,9 +327,27 @@ def _call(writer: Writer, op: ir.Operation, *arguments: Any) -> list[Any]:
         with writer.points([c.sizes[0], a.sizes[1], c.sizes[1]]) as (i, k, j):
             term = combine(writer, "mul", c.element, writer.get(a, [i, k]), writer.get(b, [k, j]))
             writer.put(c, [i, j], combine(writer, "add", c.element, writer.get(c, [i, j]), term))
+    elif name.startswith("tilewright_amx"):
+        _multiply_panels(writer, name, *arguments)
     else:
         _print(writer, op, *arguments, is_bare=name in ("printF32", "printF64", "printI64"))
     return []
+
+
+def _multiply_panels(writer: Writer, name: str, a: Grid, b: Grid, c: Grid) -> None:
+    """The name ends in the signs of the bytes, as in `u8s8`."""
+    builder, (width, group) = writer.builder, b.sizes[2:]
+    with writer.points([c.sizes[0], a.sizes[1], c.sizes[1]]) as (i, k, j):
+        panel = [builder.udiv(j, width), builder.udiv(k, group)]
+        place = [*panel, builder.urem(j, width), builder.urem(k, group)]
+        factors = [writer.get(a, [i, k]), writer.get(b, place)]
+        if not numbers.is_float(c.element):
+            factors = [
+                numbers.resized(builder, it, numbers.register_type(c.element), signed=sign == "s")
+                for it, sign in zip(factors, name[-4::2], strict=True)
+            ]
+        term = combine(writer, "mul", c.element, *factors)
+        writer.put(c, [i, j], combine(writer, "add", c.element, writer.get(c, [i, j]), term))
 
 
 @writes("vector.print")
