@@ -56,11 +56,12 @@ class Inequality:
 class Affine:
     """`offset + sum(factor * atom)`. Immutable; `//` and `%` round down, as in MLIR."""
 
-    __slots__ = ("offset", "terms")
+    __slots__ = ("_hash", "offset", "terms")
 
     def __init__(self, terms: Mapping[Atom, int] | None = None, offset: int = 0) -> None:
         self.terms = {atom: factor for atom, factor in terms.items() if factor} if terms else {}
         self.offset = offset
+        self._hash: int | None = None
 
     @staticmethod
     def of(item: Affine | Atom | int) -> Affine:
@@ -123,17 +124,20 @@ class Affine:
     def ceildiv(self, divisor: int) -> Affine:
         return (self + (divisor - 1)) // divisor
 
-    def __add__(self, other: Affine | int) -> Affine:
+    def plus(self, other: Affine | int, scale: int = 1) -> Affine:
+        """`self + other * scale`, in one step."""
         if isinstance(other, int):
-            return Affine(self.terms, self.offset + other)
+            return Affine(self.terms, self.offset + other * scale) if other else self
         terms = dict(self.terms)
         for atom, factor in other.terms.items():
-            terms[atom] = terms.get(atom, 0) + factor
-        return Affine(terms, self.offset + other.offset)
+            terms[atom] = terms.get(atom, 0) + factor * scale
+        return Affine(terms, self.offset + other.offset * scale)
 
-    __radd__ = __add__
+    __add__ = __radd__ = plus
 
     def __mul__(self, scale: int) -> Affine:
+        if scale == 1:
+            return self
         terms = {atom: factor * scale for atom, factor in self.terms.items()}
         return Affine(terms, self.offset * scale)
 
@@ -143,7 +147,7 @@ class Affine:
         return self * -1
 
     def __sub__(self, other: Affine | int) -> Affine:
-        return self + other * -1
+        return self.plus(other, -1)
 
     def __rsub__(self, other: int) -> Affine:
         return -self + other
@@ -163,7 +167,7 @@ class Affine:
         """`whole` and `rest` such that self = whole * divisor + rest."""
         terms = {atom: n // divisor for atom, n in self.terms.items() if n % divisor == 0}
         whole = Affine(terms, self.offset // divisor)
-        return whole, self - whole * divisor
+        return whole, self.plus(whole, -divisor)
 
     def __ge__(self, other: Affine | int) -> Inequality:
         return Inequality(self - other)
@@ -186,7 +190,10 @@ class Affine:
         )
 
     def __hash__(self) -> int:
-        return hash((frozenset(self.terms.items()), self.offset) if self.terms else self.offset)
+        if self._hash is None:
+            terms = frozenset(self.terms.items())
+            self._hash = hash((terms, self.offset) if terms else self.offset)
+        return self._hash
 
     def __repr__(self) -> str:
         return f"Affine({self.terms}, {self.offset})"

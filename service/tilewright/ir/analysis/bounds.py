@@ -215,7 +215,7 @@ class Bounds:
         )
 
     def _facts_of(self, atom: Atom) -> Facts:
-        if atom not in self._facts:
+        if (facts := self._facts.get(atom)) is None:
             self._depth += 1
             facts = self._find_facts(atom) if self._depth < 2 * MAX_DEFINITION_DEPTH else Facts()
             mentioned = [*facts.lower, *facts.upper, *facts.cases]
@@ -225,7 +225,7 @@ class Bounds:
             facts.rank = 1 + max(ranks, default=0)
             self._depth -= 1
             self._facts[atom] = facts
-        return self._facts[atom]
+        return facts
 
     def _find_facts(self, atom: Atom) -> Facts:
         if isinstance(atom, Extent):
@@ -280,7 +280,7 @@ class Bounds:
     def _eliminate(self, expression: Affine) -> int | None:
         atom = max(expression.terms, key=lambda atom: self._facts_of(atom).rank)
         factor = expression.factor(atom)
-        rest = expression - Affine.of(atom) * factor
+        rest = Affine({**expression.terms, atom: 0}, expression.offset)
         if isinstance(atom, Quotient):
             dropped = atom.divisor - math.gcd(self.multiple_of(atom.dividend), atom.divisor)
             scaled = atom.dividend - (dropped if factor > 0 else 0)
@@ -288,9 +288,9 @@ class Bounds:
             return None if least is None else -(-least // atom.divisor)
         facts = self._facts_of(atom)
         if bounds := facts.lower if factor > 0 else facts.upper:
-            found = [self._lower_bound(rest + bound * factor) for bound in bounds]
+            found = [self._lower_bound(rest.plus(bound, factor)) for bound in bounds]
             return max((least for least in found if least is not None), default=None)
-        found = [self._lower_bound(rest + case * factor) for case in facts.cases]
+        found = [self._lower_bound(rest.plus(case, factor)) for case in facts.cases]
         known = [least for least in found if least is not None]
         return min(known) if known and len(known) == len(found) else None
 
