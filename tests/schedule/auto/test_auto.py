@@ -44,6 +44,21 @@ def test_dynamic_sizes():
     check(matmul("?", "?", "?"), "auto", inputs=inputs)
 
 
+@pytest.mark.parametrize(
+    ("program", "threads"),
+    [
+        (matmul(1, 517, 301), 1),
+        (matmul(13, 517, 301), 2),
+        (example("kernels/batch_matmul", B=3, M=2, K=517, N=301), 2),
+        (example("kernels/dense_relu", M=5, K=517, N=301), 1),
+    ],
+    ids=["vector", "threads", "batch", "epilogue"],
+)
+def test_few_rows_read_a_matrix_beyond_l2_in_passes(program, threads):
+    result = check(program, "auto", threads=threads, target="x86-64-v3")
+    assert len(re.findall(r"sizes: \[[\d, ]+, 8\]", result.strategy)) == 2
+
+
 def test_rows_are_balanced():
     assert (
         "sizes: [5, 64, 1]" in transformed(matmul(25, 64, 64), "auto", target="x86-64-v4").strategy

@@ -10,7 +10,7 @@ from tilewright.schedule.auto.product.packing import Packing, narrow_packing, wi
 from tilewright.schedule.auto.product.roles import Roles, best_roles
 from tilewright.schedule.auto.product.shape import Shape
 from tilewright.schedule.steps.vectorize.contract import BYTES_PER_DOT
-from tilewright.targets import Target
+from tilewright.targets import CACHE_LINE_BYTES, Target
 
 # Starting threads takes a few microseconds, or about this many multiply-adds.
 MIN_PARALLEL_WORK = 1 << 20
@@ -19,6 +19,10 @@ CORRECTED_K_TILE = 32
 # Two blocks of a prefetched weight are in L2 at once, beside the rows that pass by.
 STREAMED_BLOCKS_IN_L2 = 8
 MOST_STREAMED_USES = 64
+# A large matrix that is not packed is read so many rows at a time, and so many vectors of each.
+ROWS_IN_PASS, VECTORS_IN_PASS = 8, 4
+# Vectors of a whole cache line make strips so wide that passes pay only from this many times L2.
+L2S_FOR_WIDE_STRIPS = 8
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,14 @@ class Blocking:
     register_tile: tuple[int, ...]
     register_order: tuple[int, ...]
     # The narrow operand is packed once, the wide one for each cache tile unless it is constant.
-    narrow_packing: Packing | None
-    wide_packing: Packing | None
+    narrow_packing: Packing | None = None
+    wide_packing: Packing | None = None
     # The operand whose next cache tile is fetched while this one is worked on.
-    prefetched: int | None
+    prefetched: int | None = None
     # The output, if the sums that the next register tile starts from are far away.
-    prefetched_sums: int | None
+    prefetched_sums: int | None = None
     # The narrow operand, if the rows of the next register tile are far away.
-    prefetched_rows: int | None
+    prefetched_rows: int | None = None
 
     @property
     def packings_before_tiles(self) -> list[Packing]:
@@ -60,6 +64,8 @@ def plan_product(view: Structured, target: Target, threads: int) -> Blocking | N
         return None
     threads = threads if math.prod(shape.sizes) >= MIN_PARALLEL_WORK else 1
     packing = wide_packing(shape, roles)
+    if packing is None and _needs_passes(shape, roles):
+        return _in_passes(shape, roles, threads)
     is_streamed = _is_streamed(shape, roles, packing)
     room = target.l2_bytes // (STREAMED_BLOCKS_IN_L2 if is_streamed else 2)
     cache = _cache_tile(shape, roles, threads, room, is_packed=packing is not None)
@@ -80,6 +86,51 @@ def plan_product(view: Structured, target: Target, threads: int) -> Blocking | N
         prefetched=roles.wide if is_streamed and any(cache[n] for n in moving) else None,
         prefetched_sums=len(view.inputs) if _are_sums_far(shape, roles, cache) else None,
         prefetched_rows=None if keeps_panel else _far_rows(shape, roles, cache),
+    )
+
+
+def _needs_passes(shape: Shape, roles: Roles) -> bool:
+    """In strips, a matrix beyond L2 gives a few lines of each row, which no CPU foresees."""
+    output = len(shape.view.inputs)
+    matrix_bytes = shape.depth * shape.sizes[roles.lane] * shape.width(roles.wide)
+    is_wide = shape.target.vector_bytes >= CACHE_LINE_BYTES
+    return (
+        shape.is_matmul
+        and len(shape.view.carried_loops) == 1
+        and None not in shape.bound
+        and shape.dot_loop is None
+        and all(shape.is_contiguous(number, roles.lane) for number in (roles.wide, output))
+        # Narrower sums would be rounded after each pass.
+        and shape.width(output) >= 4
+        and shape.sizes[roles.lane] > roles.kernel.columns
+        and shape.depth > ROWS_IN_PASS
+        and matrix_bytes > shape.target.l2_bytes * (L2S_FOR_WIDE_STRIPS if is_wide else 1)
+    )
+
+
+def _in_passes(shape: Shape, roles: Roles, threads: int) -> Blocking:
+    """The sums stay in L2, and each pass over them reads a few rows of the matrix at length."""
+    view, target, length = shape.view, shape.target, shape.sizes[roles.lane]
+    (reduction,) = view.carried_loops
+    height = 1 if roles.row is None else shape.sizes[roles.row]
+    rows = share(height, math.ceil(height / target.register_tile[0]), 1)
+    columns = shape.lanes * min(VECTORS_IN_PASS, (target.vector_registers - 1) // (rows + 1))
+    register = {roles.row: rows, roles.lane: columns, reduction: ROWS_IN_PASS}
+    row_bytes = length * shape.width(len(view.inputs))
+    pass_bytes = (shape.count(roles.sharing) + ROWS_IN_PASS) * row_bytes
+    blocks = math.ceil(pass_bytes / (target.l2_bytes // 2))
+    if shape.count(roles.batches) < threads:
+        blocks = math.ceil(blocks / threads) * threads
+    cache = {loop: int(shape.sizes[loop] > 1) for loop in roles.batches}
+    cache |= {reduction: ROWS_IN_PASS, roles.lane: share(length, blocks, columns) * (blocks > 1)}
+    return Blocking(
+        lane=roles.lane,
+        lanes=target.lanes,
+        cache_tile=tuple(cache.get(loop, 0) for loop in view.loops),
+        cache_order=(*roles.batches, roles.lane, *roles.sharing, reduction),
+        is_parallel=threads > 1,
+        register_tile=tuple(register.get(loop, 1) for loop in view.loops),
+        register_order=(*roles.batches, *roles.sharing, roles.lane, reduction),
     )
 
 

@@ -52,6 +52,7 @@ def best_microkernel(
     scratch: Scratch,
     most_rows: int = MAX_ROWS,
     store_cycles: int = 0,
+    most_vectors: int | None = None,
 ) -> Microkernel:
     """Edge tiles are costed too, so that 25 rows become 5 x 5 and not 4 x 6 + 1.
 
@@ -65,7 +66,7 @@ def best_microkernel(
             _plane(m, rows, all_vectors, vectors, k)
             + math.ceil(m / rows) * all_vectors * store_cycles / k,
         )
-        for vectors in range(1, min(all_vectors, registers) + 1)
+        for vectors in range(1, min(all_vectors, most_vectors or registers) + 1)
         for rows in range(1, min(m, most_rows) + 1)
         if rows * vectors + scratch.needed(rows, vectors) <= registers
     ]

@@ -21,6 +21,8 @@ from tilewright.schedule.auto.product.shape import SHORTS_PER_DOT, Shape
 SHUFFLE_CYCLES = 6
 # A gather's share of a vector's time for each lane, against a contiguous load.
 GATHER_SHARE = 0.25
+# Where the width is known only at run time, the last panel costs as much as a whole one.
+MOST_VECTORS_OF_OPEN_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,13 @@ def _options(shape: Shape, lane: int) -> Iterator[Roles]:
     most_rows = MAX_ROWS if shape.is_matmul else MAX_WINDOW_ROWS
     is_transposed = not shape.is_contiguous(len(view.inputs), lane)
     store_cycles = SHUFFLE_CYCLES * shape.lanes * is_transposed
+    is_open = shape.bound[lane] is None and shape.count(sharing) > MAX_ROWS
+    most_vectors = MOST_VECTORS_OF_OPEN_SIZE if is_open else None
     choices: list[int | None] = [*sharing] or [None]
     for row in choices:
         rows = 1 if row is None else shape.sizes[row]
         kernel = best_microkernel(
-            rows, shape.sizes[lane], shape.depth, *room, most_rows, store_cycles
+            rows, shape.sizes[lane], shape.depth, *room, most_rows, store_cycles, most_vectors
         )
         cycles = kernel.cycles * math.prod(shape.sizes) / (rows * shape.sizes[lane])
         cycles += _rearranging_cycles(shape, lane, wide)
