@@ -1,10 +1,17 @@
 import gc
+import os
 import shutil
 import uuid
 
 import pytest
 
 from tilewright.targets.cores import usable_cores
+
+
+def pytest_configure():
+    """For the processes that run the tests: a library's idle threads would spin on busy cores."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 def pytest_xdist_auto_num_workers():
