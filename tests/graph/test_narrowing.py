@@ -8,7 +8,7 @@ from tests.support.networks import layers, run_layers
 from tilewright import graph, pipeline, tuning
 from tilewright.graph import narrowing
 from tilewright.pipeline.transformation import Transformation
-from tilewright.protocol import CompileRequest, TuneRequest
+from tilewright.protocol import CompileRequest, TransformRequest, TuneRequest
 from tilewright.targets import host
 
 WIDTHS = [256, 320, 256]
@@ -78,6 +78,14 @@ def test_returned_ir_refuses_weights_that_it_would_round():
     kernel = tilewright.compile(returned, "steps: []", weights=finer, verify=False)
     with pytest.raises(tilewright.InputError, match="values that bf16 cannot hold"):
         kernel(np.ones((1, 256), "f4"))
+
+
+def test_a_returned_strategy_names_the_weights_that_it_is_for():
+    text, weights = network()
+    returned = pipeline.transform(TransformRequest(ir=text, weights=weights)).strategy
+    _, finer = layers(WIDTHS, rows=1)
+    with pytest.raises(tilewright.InputError, match="for weights that 16 bits hold exactly"):
+        tilewright.compile(text, returned, weights=finer)
 
 
 def test_the_rate_counts_the_bytes_that_are_read():

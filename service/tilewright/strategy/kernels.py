@@ -9,6 +9,8 @@ from tilewright.strategy.model import KernelStrategy, Strategy
 from tilewright.strategy.steps import Auto
 from tilewright.strategy.values import quote
 
+NARROWING = "truncf_"
+
 
 def by_kernel(strategy: Strategy, names: Collection[str]) -> dict[str, Strategy]:
     """A kernel's own name comes first, then the first wildcard that fits, and last `auto`."""
@@ -17,12 +19,21 @@ def by_kernel(strategy: Strategy, names: Collection[str]) -> dict[str, Strategy]
         keys = (key for key in strategy.kernels if fnmatchcase(name, key))
         chosen[name] = name if name in strategy.kernels else next(keys, None)
     for key in (key for key in strategy.kernels if key not in chosen.values()):
-        cause = f"names no kernel of this program\n{suggestion(key, names)}"
+        cause = f"names no kernel of this program\n{_hint(key, names)}"
         if any(fnmatchcase(name, key) for name in names):
             cause = "fits only kernels that other entries take\nremove it, or put it first"
         place = strategy.kernels[key].position()
         raise InputError.at("strategy", f"{quote(key)} under `kernels` {cause}", *place)
     return {name: _entry(strategy, key) for name, key in chosen.items()}
+
+
+def _hint(key: str, names: Collection[str]) -> str:
+    if key.startswith(NARROWING) and not any(name.startswith(NARROWING) for name in names):
+        return (
+            "such kernels are for weights that 16 bits hold exactly, on a target that widens them: "
+            "let `auto` write a strategy for these weights and this target"
+        )
+    return suggestion(key, names)
 
 
 def _entry(strategy: Strategy, key: str | None) -> Strategy:
