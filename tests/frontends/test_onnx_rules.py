@@ -1,9 +1,11 @@
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 import tilewright
-from tests.support.importing import assert_matches_source, compiled, onnx_file, random
+from tests.support.importing import assert_matches_source, compiled, onnx_file, random, refusal
 from tilewright import frontends
 
 
@@ -103,6 +105,91 @@ def test_a_rule_computes_what_the_standard_says(tmp_path, name):
     graph, inputs = CASES[name]
     used = {key: it for key, it in CONSTANTS.items() if key in graph}
     assert_matches_source(frontends.load(onnx_file(tmp_path, graph, used)), *inputs)
+
+
+def ints(*numbers):
+    return np.array(numbers)
+
+
+POOL = "kernel_shape = [3, 2], ceil_mode = 1"
+# The inputs' types and values, and for each result its type and its node. Other operands are below.
+MODELS = {
+    "windows": (
+        {"float[2,2,7,8] x": random(2, 2, 7, 8).round(), "float[2,1,2,2] w": random(2, 1, 2, 2)},
+        "float[?,?,?,?] a, int64[?,?,?,?] b = MaxPool<kernel_shape = [3, 2], strides = [2, 2],"
+        ' auto_pad = "SAME_LOWER", storage_order = 1>(x)',
+        f"float[?,?,?,?] c = AveragePool<{POOL}, strides = [3, 3], pads = [1, 1, 1, 1],"
+        " dilations = [2, 2]>(x)",
+        f"float[?,?,?,?] d = AveragePool<{POOL}, strides = [2, 3], pads = [0, 0, 2, 1],"
+        " count_include_pad = 1>(x)",
+        "float[?,?,?,?] e = ConvTranspose<strides = [2, 3], output_shape = [13, 22]>(x, w)",
+        "float[?,?,?,?] f = ConvTranspose<strides = [2, 3], pads = [3, 0, 0, 1]>(x, w)",
+    ),
+    "dynamic sizes": (
+        {"float[n,2,h,5] x": random(3, 2, 6, 5).round(), "float[2] v": random(2)},
+        "float[?,?,?,?] a = InstanceNormalization(x, v, v)",
+        "float[?,?,?,?] b = LRN<size = 3, alpha = 2.0>(x)",
+        "int64[?,?,?,?] c = ArgMax<axis = 2, select_last_index = 1>(x)",
+        "float[?,?,?,?] d = ReverseSequence<batch_axis = 0, time_axis = 1>(x, lengths)",
+        "float[?,?,?,?] e = MaxPool<kernel_shape = [3, 2], pads = [2, 0, 0, 1]>(x)",
+        'float[?,?,?,?] f = Resize<mode = "cubic",'
+        ' coordinate_transformation_mode = "half_pixel_symmetric">(x, , widths)',
+        "float[?,?,?,?] g = Slice(x, starts, ends, axes, steps)",
+    ),
+    "moves and spectra": (
+        {"float[2,2,6,2] x": random(2, 2, 6, 2), "float[2,2,3] t": random(2, 2, 3)},
+        "float[?,?,?,?] a = Slice(x, starts, ends, axes, steps)",
+        'float[?,?,?,?] b = Pad<mode = "reflect">(x, crop_and_pad, , axes)',
+        "float[?,?,?,?] c = DFT<inverse = 1>(x)",
+        "float[?,?,?,?] d = AffineGrid(t, image)",
+        "float[?,?] e = ReduceProd<keepdims = 0>(x, axes)",
+    ),
+    "integers": (
+        {"uint8[2,4] x": whole(np.uint8, 2, 4), "bool[3,4] m": random(3, 4) > 0},
+        "uint8[?,?] a = QLinearMatMul(x, step, zero, bytes, by_column, zeros, wide_step, zero)",
+        'uint8[?,?] b = BitShift<direction = "LEFT">(x, amounts)',
+        'bool[?,?] c = ScatterND<reduction = "add">(m, twice, m)',
+        "int64[?] d = Pow(image, root)",
+    ),
+}
+OPERANDS = {
+    "lengths": ints(2, 1, 2),
+    "widths": np.float32([1, 1, 1, 1.7]),
+    "starts": ints(4, 0),
+    "ends": ints(0, 9),
+    "axes": ints(2, 1),
+    "steps": ints(-2, 1),
+    "crop_and_pad": ints(-1, 1, 2, 0),
+    "image": ints(2, 3, 3, 4),
+    "step": np.float32(0.02),
+    "wide_step": np.float32(0.3),
+    "by_column": np.float32([0.01, 0.02, 0.03]),
+    "zero": np.uint8(120),
+    "zeros": np.uint8([100, 128, 140]),
+    "bytes": whole(np.uint8, 4, 3),
+    "amounts": np.uint8([0, 1, 7, 9]),
+    "twice": ints([0], [0], [2]),
+    "root": np.float32(0.5),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_forms_that_the_passes_get_wrong(tmp_path, name):
+    inputs, *nodes = MODELS[name]
+    results = ", ".join(node.partition(" = ")[0] for node in nodes)
+    body = " ".join(re.sub(r"\w+\[[?,]+\] ", "", node) for node in nodes)
+    used = {key: it for key, it in OPERANDS.items() if key in re.findall(r"\w+", body)}
+    path = onnx_file(tmp_path, f"({', '.join(inputs)}) => ({results}) {{{body}}}", used)
+    assert_matches_source(frontends.load(path), *inputs.values())
+
+
+def test_what_the_passes_get_wrong_and_no_rule_mends_is_refused(tmp_path):
+    graph = """(float[1,1,h,4] x, uint8[1,1,2,2] u) => (float[1,1,?,2] a, uint8[1,1,2,3] b) {
+        a = AveragePool<kernel_shape = [3, 2], strides = [2, 2], auto_pad = "SAME_LOWER">(x)
+        b = Resize<mode = "linear">(u, , widths)}"""
+    message = refusal(onnx_file(tmp_path, graph, {"widths": OPERANDS["widths"]}))
+    assert "AveragePool at `a`: this padding, with dilations or dynamic sizes," in message
+    assert "not supported as Resize(uint8[1,1,2,2], constant) with mode = 'linear'" in message
 
 
 def test_a_product_of_bytes_is_one_with_sums_beside_it(tmp_path):

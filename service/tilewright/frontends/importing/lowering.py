@@ -57,7 +57,11 @@ def _lowered(module: ir.Module, to_torch: str) -> ir.Module:
 
 def after(pipeline: str, module: ir.Module) -> ir.Module:
     text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
-    return ir.Module.parse(passes.run(pipeline, text=str(text)), new_context(for_any_dialect=True))
+    lowered = passes.run(pipeline, text=str(text))
+    try:
+        return ir.Module.parse(lowered, new_context(for_any_dialect=True))
+    except ir.MLIRError:  # They may make a type that cannot be, such as one of a negative size.
+        raise passes.PassError(NO_RULE) from None
 
 
 def _foreign(module: ir.Module) -> Iterator[tuple[str, str]]:

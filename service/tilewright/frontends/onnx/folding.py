@@ -18,6 +18,9 @@ from tilewright.frontends.onnx.reading import replace, subgraphs
 MOST_FOLDED_ELEMENTS = 1024
 SHAPE_KEEPING = ("Abs", "Cast", "CastLike", "Exp", "Identity", "Log", "Neg", "Relu", "Sqrt")
 RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+POOLS = ("AveragePool", "LpPool", "MaxPool")
+# Before it, inference counts a last window of a pool that starts in the padding. Nothing makes one.
+OPSET_OF_POOLS = 22
 
 
 def fold(model: onnx.ModelProto, builders: list[Builder]) -> None:
@@ -121,6 +124,8 @@ class _Folder:
     def infer(self, node: onnx.NodeProto) -> None:
         inferred = {}
         version = self._opsets.get(node.domain, 0)
+        if node.op_type in POOLS:
+            version = max(version, OPSET_OF_POOLS)
         if onnx.defs.has(node.op_type, version, node.domain) and all(
             name in self.types for name in node.input if name
         ):

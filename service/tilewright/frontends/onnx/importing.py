@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -34,6 +35,8 @@ from tilewright.ir.edit import before, create, replace, walk
 OLDEST_OPSET = 18
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
 BUILDER = "torch.onnx.builder"
+# The passes' words where they make invalid ops or crash. They tell a user of ONNX nothing.
+MLIRS_OWN_WORDS = re.compile(r"'[\w.]+' op |MLIR crashed")
 
 
 def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
@@ -62,8 +65,40 @@ def to_linalg(original: onnx.ModelProto, weights: Collection[str]) -> str:
                 raise
             break
     if obstacles:
-        raise refusal(it._replace(op=ops_by_node.get(it.node, it.op)) for it in obstacles)
+        named = [it._replace(op=ops_by_node.get(it.node, it.op)) for it in obstacles]
+        raise refusal(_with_causes(named, original))
     return finish(lowered, inputs, list(weights), outputs)
+
+
+def _with_causes(obstacles: list[Obstacle], original: onnx.ModelProto) -> Iterator[Obstacle]:
+    """Where the passes give no cause, the form of the op's first node stands for one."""
+    model = _modernized(original)
+    with contextlib.suppress(shape_inference.InferenceError, onnx.checker.ValidationError):
+        model = shape_inference.infer_shapes(model)
+    graph = model.graph
+    nodes = {node.name: node for node in _nodes(graph)}
+    forms: dict[str, str] = {}
+    for op, node, cause in obstacles:
+        if node in nodes and (not cause or MLIRS_OWN_WORDS.match(cause)):
+            form = forms.setdefault(op, _form(nodes[node], graph))
+            cause = f"it is not supported as {form}"
+        yield Obstacle(op, node, cause)
+
+
+def _form(node: onnx.NodeProto, graph: onnx.GraphProto) -> str:
+    """As in `Resize(uint8[n,3,4,6], constant) with mode = 'linear'`."""
+    values = (*graph.input, *graph.value_info, *graph.output)
+    types = {it.name: _spelled(it.type.tensor_type) for it in values}
+    constants = [it.output[0] for it in graph.node if it.op_type == "Constant"]
+    types |= dict.fromkeys([*constants, *(it.name for it in graph.initializer)], "constant")
+    inputs = ", ".join(types.get(name, "?") for name in node.input if name)
+    attributes = ", ".join(map(helper.printable_attribute, node.attribute))
+    return f"{node.op_type}({inputs})" + (f" with {attributes}" if attributes else "")
+
+
+def _spelled(tensor: onnx.TypeProto.Tensor) -> str:
+    sizes = ",".join(map(helper.printable_dim, tensor.shape.dim))
+    return f"{onnx.TensorProto.DataType.Name(tensor.elem_type).lower()}[{sizes}]"
 
 
 def _cut_out(graph: onnx.GraphProto, names: set[str]) -> bool:

@@ -13,6 +13,7 @@ from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.onnx.elements import mlir_type
 from tilewright.frontends.onnx.folding import names_read
 from tilewright.frontends.onnx.nodes import NEWEST_OPSET, OWN_DOMAIN, Known, Node
+from tilewright.frontends.onnx.rules.windows import is_lopsided, miscounts_padding
 
 # Newer than the passes, which know the same op of PyTorch.
 IN_TORCH = {"Expm1": "torch.aten.expm1", "Log1p": "torch.aten.log1p"}
@@ -29,26 +30,59 @@ def _always(_: Node) -> bool:
     return True
 
 
-def _is_dilated_and_padded(node: Node) -> bool:
-    is_padded = node.attributes.get("ceil_mode") or any(node.attributes.get("pads", []))
-    return bool(is_padded) and max(node.attributes.get("dilations", [1])) > 1
+def _has_dynamic_padding(node: Node) -> bool:
+    """A rule has made it explicit wherever it is static."""
+    return node.text("auto_pad", "").startswith("SAME")
+
+
+def _is_lopsided_and_dynamic(node: Node) -> bool:
+    return is_lopsided(node) and None in node.shape(node.input(0))[2:]
 
 
 def _has_another_size(node: Node) -> bool:
     return "output_shape" in node.attributes and not any(node.attributes.get("output_padding", []))
 
 
+def _crops_and_mirrors(node: Node) -> bool:
+    amounts = node.array(node.input(1))
+    crops = amounts is not None and amounts.min(initial=0) < 0
+    return bool(crops) and node.text("mode", "constant") != "constant"
+
+
+def _is_misplaced(node: Node) -> bool:
+    coordinates = node.text("coordinate_transformation_mode", "half_pixel")
+    rounding = node.text("mode", "nearest"), node.text("nearest_mode", "")
+    may_precede_the_first = rounding == ("nearest", "floor") and "half_pixel" in coordinates
+    keeps_ratio = node.text("keep_aspect_ratio_policy", "stretch") != "stretch"
+    return may_precede_the_first or keeps_ratio or coordinates == "half_pixel_symmetric"
+
+
 # By op: what is not supported, and how to tell.
 PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
-    "AveragePool": ("this padding with dilations", _is_dilated_and_padded),
+    "AveragePool": (
+        "this padding, with dilations or dynamic sizes,",
+        lambda node: _has_dynamic_padding(node) or miscounts_padding(node),
+    ),
+    "CenterCropPad": ("a dynamic size", lambda node: None in node.shape(node.input(0))),
+    "ConvInteger": ("a dynamic size of the filters or of the padding", _always),
     "ConvTranspose": ("`output_shape` with dynamic sizes", _has_another_size),
     "Det": ("a determinant", _always),
     "Gelu": ("`tanh`", lambda node: node.attributes.get("approximate") == b"tanh"),
     "GridSample": ("sampling integers", _always),
     "HammingWindow": ("this form", _always),
     "LSTM": ("a peephole", lambda node: bool(node.input(7))),
+    "MaxPool": (
+        "this padding of dynamic sizes",
+        lambda node: _has_dynamic_padding(node) or _is_lopsided_and_dynamic(node),
+    ),
     "MeanVarianceNormalization": ("this form", _always),
     "NonMaxSuppression": ("suppressing boxes", _always),
+    "Pad": ("a negative amount in this `mode`, with dynamic sizes,", _crops_and_mirrors),
+    "QLinearMatMul": ("more than one scale for the result", _always),
+    "Resize": (
+        "this way to place the samples, on integers or along a dynamic size,",
+        _is_misplaced,
+    ),
     "Scan": ("a scan that is so long, or of a dynamic length,", _always),
     "SoftmaxCrossEntropyLoss": ("this form", _always),
 }
@@ -72,6 +106,7 @@ def check_nodes(graph: onnx.GraphProto) -> None:
     types |= {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
     local = {name for node in graph.node for name in node.output} | types.keys()
     faulty = {name: fault for name in local if name and (fault := _fault(types.get(name)))}
+    known = Known(types, {tensor.name: tensor for tensor in graph.initializer})
     obstacles = []
     blamed: set[str] = set()
     for node in graph.node:
@@ -79,7 +114,7 @@ def check_nodes(graph: onnx.GraphProto) -> None:
         written = [name for name in node.output if name in faulty]
         if node.domain != OWN_DOMAIN and (node.domain or not onnx.defs.has(node.op_type)):
             obstacles.append(Obstacle(node.op_type, node.name, "it is not in ONNX's main domain"))
-        elif cause := _pitfall(Node(node, Known(types))):
+        elif not read and (cause := _pitfall(Node(node, known))):
             obstacles.append(Obstacle(node.op_type, node.name, cause))
         elif (read or written) and not blamed.intersection(read):
             obstacles.append(Obstacle(node.op_type, node.name, faulty[(read + written)[0]]))

@@ -14,6 +14,9 @@ from tilewright.ir.edit import create
 # Each is computed, and then one is chosen.
 MOST_CASES = 32
 REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
+LAST = np.iinfo(np.int64).max
+# The start, the end and the step of a slice that reverses an axis.
+REVERSAL = (-1, -LAST - 1, -1)
 
 
 def requiring(node: Node, value: str, holds: str) -> str:
@@ -106,12 +109,56 @@ def _slice(node: Node) -> list[str] | None:
     return [requiring(node, x, op("Equal", length, number(shape)))]
 
 
+@rewrites("Slice")
+def _backward_slice(node: Node) -> list[str] | None:
+    """The passes only reverse a whole axis rightly. A part of one is a forward slice of that."""
+    x, starts, ends, given_axes, given_steps = map(node.input, range(5))
+    if (steps := node.array(given_steps)) is None or _is_variable(node, 3):
+        return None
+    axes = np.asarray(node.array(given_axes) if given_axes else range(len(steps)))
+    is_backward = steps < 0
+    numbers = node.array(starts), node.array(ends), steps
+    pairs = zip(numbers, REVERSAL, strict=True)
+    if not is_backward.any() or all(it is not None and (it == n).all() for it, n in pairs):
+        return None
+    op, number = node.op, node.constant
+    start, end, step = (number([it] * is_backward.sum()) for it in REVERSAL)
+    reversed_ = op("Slice", x, start, end, number(axes[is_backward]), step)
+    # In a reversed axis, -1 - i is the element that was i.
+    signs, shifts = number(np.where(is_backward, -1, 1)), number(np.where(is_backward, -1, 0))
+    start, end = (
+        op("Add", op("Mul", node.cast(it, TensorProto.INT64), signs), shifts)
+        for it in (starts, ends)
+    )
+    # Backwards, a start before the first element stands for the first.
+    sizes = [node.shape(x)[axis] for axis in axes]
+    lasts = [size - 1 if size and it else LAST for size, it in zip(sizes, is_backward, strict=True)]
+    start = op("Min", start, number(lasts))
+    return [op("Slice", reversed_, start, end, number(axes), number(np.abs(steps)))]
+
+
+@rewrites("ArgMax", "ArgMin")
+def _last_of_a_dynamic_axis(node: Node) -> list[str] | None:
+    """The passes count back from the size as the type spells it."""
+    x, axis = node.input(0), node.attributes.get("axis", 0)
+    if not node.attributes.get("select_last_index") or node.shape(x)[axis] is not None:
+        return None
+    op, number = node.op, node.constant
+    start, end, step = (number([it]) for it in REVERSAL)
+    reversed_ = op("Slice", x, start, end, number([axis]), step)
+    first = op(node.proto.op_type, reversed_, **node.attributes | {"select_last_index": 0})
+    last = op("Sub", op("Gather", op("Shape", x), number(axis)), number(1))
+    return [op("Sub", last, first)]
+
+
 @rewrites("Pad")
 def _pad(node: Node) -> list[str] | None:
     x, pads, fill, axes = map(node.input, range(4))
     sizes, shape, mode = node.static_shape(x), node.static_shape(node.result), node.text("mode", "")
-    # The passes need to know the amounts for all but a constant, and wrap only once.
-    is_usual = mode in ("", "constant") or (mode != "wrap" and not _is_variable(node, 1))
+    # For all but a constant, the passes need known amounts, none negative, and go round only once.
+    amounts = node.array(pads)
+    is_known = amounts is not None and amounts.min(initial=0) >= 0
+    is_usual = mode in ("", "constant") or (mode != "wrap" and is_known)
     is_usual = is_usual and not _is_variable(node, 3)
     if is_usual or not (sizes and shape and all(sizes)):
         return None

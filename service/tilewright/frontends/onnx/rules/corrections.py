@@ -50,6 +50,56 @@ def _normalization(node: Node) -> list[str]:
     return [over(scaled, node.op(f"ReduceL{node.attributes.get('p', 2)}", scaled, axes))]
 
 
+@rewrites("InstanceNormalization")
+def _of_dynamic_instances(node: Node) -> list[str] | None:
+    """The passes divide by the number of elements as the type spells it, even a dynamic one."""
+    x, scale, bias = node.proto.input
+    if None not in node.shape(x)[2:]:
+        return None
+    op, rank = node.op, node.rank(x)
+    wide = TensorProto.FLOAT if node.element(x) in HALVES else node.element(x)
+    axes, values = node.constant(range(2, rank)), node.cast(x, wide)
+    centered = op("Sub", values, op("ReduceMean", values, axes))
+    variance = op("ReduceMean", op("Mul", centered, centered), axes)
+    epsilon = node.cast(node.constant(node.attributes.get("epsilon", 1e-5), float), wide)
+    normal = op("Div", centered, op("Sqrt", op("Add", variance, epsilon)))
+    scale, bias = (
+        node.reshape(node.cast(it, wide), [-1] + [1] * (rank - 2)) for it in (scale, bias)
+    )
+    return [node.cast(op("Add", op("Mul", normal, scale), bias), node.element(x))]
+
+
+@rewrites("LRN")
+def _local_normalization(node: Node) -> list[str] | None:
+    """The passes need static sizes, and put an even window's longer half first, as PyTorch does."""
+    x, size = node.input(0), node.attributes["size"]
+    if size % 2 and node.static_shape(x):
+        return None
+    op, number = node.op, functools.partial(node.constant, dtype=node.dtype(x))
+    channels = node.constant([1])
+    squares = op("Pad", op("Mul", x, x), node.constant([(size - 1) // 2, size // 2]), "", channels)
+    ends = [*range(1 - size, 0), np.iinfo(np.int64).max]
+    terms = [
+        op("Slice", squares, node.constant([start]), node.constant([end]), channels)
+        for start, end in enumerate(ends)
+    ]
+    given = {"alpha": 1e-4, "beta": 0.75, "bias": 1.0} | node.attributes
+    scaled = op("Mul", op("Sum", *terms), number(given["alpha"] / size))
+    return [
+        op("Div", x, op("Pow", op("Add", scaled, number(given["bias"])), number(given["beta"])))
+    ]
+
+
+@rewrites("Pow")
+def _of_an_integer(node: Node) -> list[str] | None:
+    """With an exponent that is no integer, the passes round where others cut."""
+    base, exponent = node.proto.input
+    if node.dtype(base).kind != "i" or node.dtype(exponent).kind in "iu":
+        return None
+    power = node.op("Pow", *(node.cast(it, TensorProto.DOUBLE) for it in (base, exponent)))
+    return [node.cast(power, node.element(base))]
+
+
 @rewrites("Reshape")
 def _of_nothing(node: Node) -> list[str] | None:
     """The passes crash on a tensor without elements."""

@@ -20,13 +20,12 @@ def _transform(node: Node) -> list[str] | None:
     if (terms := sizes[axis]) is None or (count := shape[axis]) is None:
         return None
     is_inverse = node.attributes.get("inverse", 0)
-    if is_inverse and not node.attributes.get("onesided"):
-        return None
+    gives_reals = bool(is_inverse and node.attributes.get("onesided"))
     period = (
         count if is_inverse else int(np.asarray(node.array(length)).item()) if length else terms
     )
-    weights = (np.arange(terms) < (period // 2 + 1 if is_inverse else period)) / period**is_inverse
-    if is_inverse:  # Each term but the first and the middle one also stands for its mirror image.
+    weights = (np.arange(terms) < (period // 2 + 1 if gives_reals else period)) / period**is_inverse
+    if gives_reals:  # Each term but the first and the middle one also stands for its mirror image.
         weights[1 : (period + 1) // 2] *= 2
     cosine, sine = _matrices(node, weights, count, period, 1 if is_inverse else -1)
     order = [len(sizes) - 1, *(n for n in range(len(sizes) - 1) if n != axis), axis]
@@ -36,7 +35,7 @@ def _transform(node: Node) -> list[str] | None:
     if len(parts) == 2:
         real = node.op("Sub", real, node.op("MatMul", parts[1], sine))
         imaginary = node.op("Add", imaginary, node.op("MatMul", parts[1], cosine))
-    both = real if is_inverse else node.op("Concat", real, imaginary, axis=0)
+    both = real if gives_reals else node.op("Concat", real, imaginary, axis=0)
     return [node.op("Transpose", node.cast(both, node.element(x)), perm=np.argsort(order).tolist())]
 
 
@@ -58,7 +57,9 @@ def _in_frames(node: Node) -> list[str] | None:
     signal, step, window, length = map(node.input, range(4))
     _, frames, bins, _ = node.shape(node.result)
     is_onesided = node.attributes.get("onesided", 1)
-    size = node.shape(window)[0] if window else node.array(length) if length else None
+    # Without a window or a length, the whole signal is one frame.
+    size: int | np.ndarray | None = node.array(length) if length else node.shape(signal)[1]
+    size = node.shape(window)[0] if window else size
     if frames is None or bins is None or size is None:
         return None
     op, number = node.op, node.constant

@@ -55,10 +55,18 @@ def _dequantization(node: Node) -> list[str]:
 @rewrites("QLinearMatMul")
 def _quantized_product(node: Node) -> list[str] | None:
     a, a_scale, a_point, b, b_scale, b_point, scale, point = node.proto.input
-    if any(node.shape(it) not in ([], [1]) for it in (a_scale, b_scale, scale)):
+    if node.shape(scale) not in ([], [1]):
         return None
+
+    def spread(given: str, vector_shape: list[int]) -> str:
+        if node.shape(given) == [1]:
+            return node.reshape(given, [])
+        return node.reshape(given, vector_shape) if node.rank(given) == 1 else given
+
     sums = node.cast(node.op("MatMulInteger", a, b, a_point, b_point), TensorProto.FLOAT)
-    factor = node.op("Div", node.op("Mul", a_scale, b_scale), scale)
+    # A vector has a scale for each row of `a`, or for each column of `b`.
+    both = node.op("Mul", spread(a_scale, [-1, 1]), spread(b_scale, [-1]))
+    factor = node.op("Div", both, spread(scale, []))
     levels = node.op("Mul", sums, node.cast(factor, TensorProto.FLOAT))
     return [node.op("QuantizeLinear", levels, node.constant(1, np.float32), point)]
 

@@ -33,18 +33,20 @@ ROUNDINGS = {
 @rewrites("Resize")
 def _resize(node: Node) -> list[str] | None:
     x, region = node.input(0), node.input(1)
-    sizes = node.static_shape(x)
-    shape = node.static_shape(node.result)
-    mode = node.text("mode", "nearest")
-    if not sizes or not shape or not all(shape) or _is_plain(node, sizes, shape):
-        return None
-    if node.dtype(x).kind != "f" and mode != "nearest":
-        return None
-    axes = [axis % len(sizes) for axis in node.attributes.get("axes", range(len(sizes)))]
-    scales = _scales(node, [sizes[axis] for axis in axes])
+    axes = [axis % node.rank(x) for axis in node.attributes.get("axes", range(node.rank(x)))]
     crops = node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize"
+    sizes, shape = ([size or 0 for size in node.shape(it)] for it in (x, node.result))
+    # An axis with a constant scale of 1 stays as it is, so its size may be dynamic.
+    given = None if crops or node.input(3) else node.array(node.input(2))
+    changed = [axis for n, axis in enumerate(axes) if given is None or given[n] != 1]
+    if not all(sizes[axis] and shape[axis] for axis in changed) or _is_plain(node, sizes, shape):
+        return None
+    if node.dtype(x).kind != "f" and node.text("mode", "nearest") != "nearest":
+        return None
+    scales = _scales(node, [sizes[axis] for axis in axes])
     outside = []
-    for number, axis in enumerate(axes):
+    for axis in changed:
+        number = axes.index(axis)
         scale = node.op("Gather", scales, node.constant(number))
         numbers = (number, number + len(axes)) if crops else ()
         ends = [_double(node, node.op("Gather", region, node.constant(it))) for it in numbers]

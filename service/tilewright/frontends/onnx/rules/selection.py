@@ -19,12 +19,13 @@ from tilewright.ir import build
 from tilewright.ir.storage import sizes_of
 from tilewright.ir.types import element_type
 
-# For floats, and for integers with and without a sign.
+# For floats, for integers with and without a sign, and for booleans.
+KINDS = "fiub"
 COMBINERS = {
-    "add": ("addf", "addi", "addi"),
-    "mul": ("mulf", "muli", "muli"),
-    "max": ("maximumf", "maxsi", "maxui"),
-    "min": ("minimumf", "minsi", "minui"),
+    "add": ("addf", "addi", "addi", "ori"),
+    "mul": ("mulf", "muli", "muli", "andi"),
+    "max": ("maximumf", "maxsi", "maxui", "ori"),
+    "min": ("minimumf", "minsi", "minui", "andi"),
 }
 
 
@@ -48,20 +49,20 @@ def _largest(node: Node) -> list[str]:
 def _scatter(node: Node) -> list[str] | None:
     data, indices, updates = node.proto.input
     reduction = node.text("reduction", "none")
-    kind = node.dtype(data).kind
+    kind = "f" if node.element(data) == TensorProto.BFLOAT16 else node.dtype(data).kind
     op_type = node.proto.op_type
     if reduction == "mean":
         return [_mean(node)]
     depth = node.shape(indices)[-1]
     if depth is None and op_type == "ScatterND":
         return None
-    if reduction != "none" and kind not in "fiu":
+    if reduction != "none" and kind not in KINDS:
         return None
     axis, rank = node.attributes.get("axis", 0) % node.rank(data), node.rank(data)
 
     def combine(new: ir.Value, old: ir.Value) -> ir.Value:
         return (
-            new if reduction == "none" else apply(COMBINERS[reduction]["fiu".index(kind)], new, old)
+            new if reduction == "none" else apply(COMBINERS[reduction][KINDS.index(kind)], new, old)
         )
 
     def build_op(whole: ir.Value, places: ir.Value, parts: ir.Value) -> list[ir.Value]:
@@ -97,10 +98,30 @@ def _mean(node: Node) -> str:
     return node.cast(node.op("Div", total, count), node.element(data))
 
 
+@rewrites("ReverseSequence")
+def _reversed_beginnings(node: Node) -> list[str]:
+    """The passes write out the batch, and so do nothing if its size is dynamic."""
+    x = node.input(0)
+    batch, time = node.attributes.get("batch_axis", 1), node.attributes.get("time_axis", 0)
+
+    def build_op(sequences: ir.Value, lengths: ir.Value) -> list[ir.Value]:
+        def element(at: Values) -> Values:
+            length = resize(extract(lengths, [at[batch]]), ir.IndexType.get())
+            mirrored = apply("subi", apply("subi", length, 1), at[time])
+            place = select(compare("slt", at[time], length), mirrored, at[time])
+            return [extract(sequences, [place if n == time else it for n, it in enumerate(at)])]
+
+        return generated(sizes_of(sequences), [element_type(sequences.type)], element)
+
+    return node.linalg(build_op, list(node.proto.input), (node.element(x), node.shape(x)))
+
+
 @rewrites("TensorScatter")
 def _cache_update(node: Node) -> list[str]:
     past = node.input(0)
     axis = node.attributes.get("axis", -2) % node.rank(past)
+    if node.shape(node.input(1))[axis] == 0:
+        return [past]
     is_circular = node.text("mode", "linear") == "circular"
 
     def build_op(cache: ir.Value, update: ir.Value, *starts: ir.Value) -> list[ir.Value]:
