@@ -68,6 +68,11 @@ FUNCTIONS = {
     "write": lambda x: x.clone().index_put_((torch.tensor([0]),), torch.tensor(2.0)).add_(1),
     "one over zero": lambda x: x.relu().reciprocal(),
     "a rule of PyTorch's": lambda x: torch.sinc(x),
+    "places that count back, or go round": lambda x: (
+        x.roll((-7, 2), (2, 3)),
+        functional.pad(x, (1, -1, -1, 1), mode="reflect"),
+        x.index_fill(2, torch.tensor([-1]), 3.0),
+    ),
     "any": lambda x: (x > 1).any(-1),
     "bf16": lambda x: x.bfloat16() * torch.arange(24).bfloat16().view(2, 3, 4),
 }

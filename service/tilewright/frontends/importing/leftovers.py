@@ -77,7 +77,8 @@ def _scatter(op: ir.Operation) -> None:
     updates, indices, original = op.operands
     rank, dimensions = len(shape_of(original.type)), integers(op, "dimension_map")
     sizes = shape_of(indices.type)
-    has_columns = op.name.startswith("tm_tensor") or len(dimensions) > 1
+    is_pytorchs = op.name.startswith("tm_tensor")
+    has_columns = is_pytorchs or len(dimensions) > 1
     # The column of a single index is optional: the slices then lack one more dimension.
     has_columns = has_columns or (len(sizes) > 1 and sizes[-1] == 1)
     depth = len(sizes) - has_columns
@@ -86,11 +87,14 @@ def _scatter(op: ir.Operation) -> None:
         start = [build.index(0)] * rank
         for column, dimension in enumerate(dimensions):
             number = extract(indices, [*point, *[build.index(column)] * has_columns])
-            start[dimension] = resize(number, ir.IndexType.get())
+            start[dimension] = place = resize(number, ir.IndexType.get())
+            if is_pytorchs:  # There, a negative index counts from the end.
+                counted = apply("addi", place, build.index(sizes_of(original)[dimension]))
+                start[dimension] = select(compare("slt", place, 0), counted, place)
         return start
 
     window = range(rank - (len(shape_of(updates.type)) - depth), rank)
-    combine, drops = functools.partial(_apply, op), op.name.startswith("iree")
+    combine, drops = functools.partial(_apply, op), not is_pytorchs
     _replace(
         op, [moving.scatter(updates, original, window, start_of, combine, drops_outside=drops)]
     )
