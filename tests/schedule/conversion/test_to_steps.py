@@ -100,6 +100,37 @@ CASES = {
         ],
         [TILE_STEP, "pad: {multiples: [0, 1]}", "peel: {depth: 2}"],
     ),
+    "the first trip, peeled": (
+        [
+            *TILED,
+            '%k = transform.cast %t_loops#2 : !op to !transform.op<"scf.for">',
+            "%main, %first = transform.loop.peel %k {peel_front = true} "
+            ': (!transform.op<"scf.for">) -> (!op, !op)',
+            match("%m", "linalg.matmul").replace("%root", "%first"),
+            tile("%u", "%m", [2]),
+        ],
+        [
+            TILE_STEP,
+            "peel: {front: true}",
+            "tile: {match: {op: linalg.matmul, name: '*.first'}, sizes: [2], optional: true}",
+        ],
+    ),
+    "merged handles, an interchange and a split": (
+        [
+            MATMUL,
+            RELU[0],
+            "%both = transform.merge_handles %matmul, %relu : !op",
+            f"%m, %r = transform.split_handle %both : {types(2)}",
+            "%i = transform.structured.interchange %r iterator_interchange = [1, 0] : (!op) -> !op",
+            tile("%u", "%i", [5]),
+            f"%s:4 = transform.structured.split_reduction %m {{split_factor = 4}} : {types(4)}",
+        ],
+        [
+            "interchange: {match: linalg.generic, order: [1, 0]}",
+            "tile: {sizes: [5]}",
+            "split_reduction: {match: linalg.matmul, factor: 4, inner: false}",
+        ],
+    ),
     "a reduction by for": (
         [
             MATMUL,
@@ -170,6 +201,28 @@ def test_include_foreach_clean_ups_and_lowering_need_no_program():
     assert result.remarks[0].endswith("these are left out: `apply_cse`")
 
 
+def test_ops_on_buffers_need_no_program():
+    ops = [
+        "%b = transform.bufferization.one_shot_bufferize %root : (!op) -> !op",
+        MATMUL.replace("%root", "%b"),
+        f"%t, %l = transform.structured.tile_using_forall %matmul tile_sizes [4, 5] : {types(2)}",
+        f"%i, %j = transform.loop.forall_to_for %l : {types(2)}",
+        "%p = transform.structured.promote %t {operands_to_promote = [1], use_alloca}"
+        " : (!op) -> !op",
+        "%s = transform.structured.convert_to_loops %p : (!op) -> !op",
+        FUNCTION.replace("%root", "%b"),
+        '%g = transform.apply_registered_pass "convert-linalg-to-affine-loops" to %f'
+        " : (!op) -> !op",
+    ]
+    assert steps_of(converted(script(*ops, root="consumed"), "yaml")) == [
+        "bufferize: {match: {interface: linalg}, optional: true}",
+        "tile: {match: linalg.matmul, sizes: [4, 5]}",
+        "promote: {operands: [1], allocation: stack}",
+        "lower",
+        "lower: {match: {interface: linalg}, to: affine, optional: true}",
+    ]
+
+
 @pytest.mark.parametrize("use", ["collect", "foreach"])
 def test_matchers_by_name(use):
     others = f"""transform.named_sequence @is(%one: !op {{transform.readonly}}) -> !op {{
@@ -226,6 +279,15 @@ def test_other_loops_get_a_remark():
             ],
             None,
             "`transform.structured.pack` cannot be written as a step: `pack` packs m, n and k",
+        ),
+        (
+            [
+                MATMUL,
+                "%r:4 = transform.structured.tile_reduction_using_for %matmul "
+                f"by tile_sizes = [0, 0, 0] : {types(4)}",
+            ],
+            None,
+            "cannot be written as a step: it tiles no loop",
         ),
         (
             [MATMUL, "transform.structured.vectorize %matmul : !op"],

@@ -108,10 +108,9 @@ def peel(writer: Writer, subject: Subject, step: Peel) -> None:
     def write() -> None:
         typed, main, rest = map(writer.text.fresh, ("for", "loop", "peeled"))
         kind, front = '!transform.op<"scf.for">', " {peel_front = true}" * step.front
-        results = f"{rest}, {main}" if step.front else f"{main}, {rest}"
         writer.text.add(
             f"{typed} = transform.cast {loop.handle} : {OP} to {kind}",
-            f"{results} = transform.loop.peel {typed}{front} : ({kind}) -> ({OP}, {OP})",
+            f"{main}, {rest} = transform.loop.peel {typed}{front} : ({kind}) -> ({OP}, {OP})",
         )
         loop.handle = main
 

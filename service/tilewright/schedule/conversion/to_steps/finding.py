@@ -114,7 +114,8 @@ def matched_by(reader: Reader, op: ir.Operation, symbol: ir.Attribute) -> Handle
 
 def split_handle(reader: Reader, op: ir.Operation) -> list[Handle]:
     handle, count = reader.handles[op.operands[0]], len(op.results)
-    if len(handle) == count:
+    known = (it.originals for it in handle if isinstance(it, Ops) and it.originals is not None)
+    if len(handle) == count and (count == 1 or all(len(ops) == 1 for ops in known)):
         return [(item,) for item in handle]
     whole = handle[0]
     is_plain = isinstance(whole, Ops) and whole.match and "nth" not in whole.match

@@ -108,6 +108,8 @@ def tile_reduction(reader: Reader, op: ir.Operation) -> list[Handle]:
     by_threads = op.name.endswith("forall")
     sizes = reader.numbers(op, "num_threads" if by_threads else "tile_sizes")
     split = [loop for loop, size in enumerate(sizes) if size > 1]
+    if not any(sizes):
+        raise Refusal("it tiles no loop", "give the reduction a size")
     if len(split) > 1 or (by_threads and (not split or any(reader.numbers(op, "tile_sizes")))):
         raise Refusal("`split_reduction` splits one loop, in one way", "give one size above 1")
     targets, loops, merges = reader.targets(op), [], []
@@ -262,8 +264,8 @@ def unroll(reader: Reader, op: ir.Operation) -> list[Handle]:
 def peel(reader: Reader, op: ir.Operation) -> list[Handle]:
     front = is_set(op, "peel_front")
     _on_loops(reader, op, "peel", front=front or None)
-    loops = reader.handles[op.operands[0]]
-    return [(Peeled(FIRST),), loops] if front else [loops, (Peeled(REST),)]
+    # The main loop is the first result either way.
+    return [reader.handles[op.operands[0]], (Peeled(FIRST if front else REST),)]
 
 
 def forall_to_for(reader: Reader, op: ir.Operation) -> list[Handle]:
