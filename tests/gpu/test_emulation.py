@@ -84,6 +84,47 @@ def test_a_race_that_the_first_order_hides_fails_in_the_second():
         check(text, target=TARGET)
 
 
+def test_threads_share_work_and_wait_within_any_kind_of_region():
+    double = """scf.forall (%thread) in (6) {
+      %x = memref.load %m[%block, %thread] : !m
+      %y = arith.addf %x, %x : f32
+      memref.store %y, %m[%block, %thread] : !m
+    } {mapping = [#gpu.thread<x>]}"""
+    text = f"""!m = memref<3x6xf32>
+    func.func @f(%m: !m, %start: f32) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      scf.forall (%block) in (3) {{
+        scf.index_switch %block
+        case 1 {{
+          {double}
+          scf.yield
+        }}
+        default {{
+          memref.store %start, %m[%block, %c1] : !m
+        }}
+        scf.execute_region {{
+          cf.br ^trip(%c0 : index)
+        ^trip(%i: index):
+          %on = vector.create_mask %block : vector<4xi1>
+          %row = vector.mask %on {{
+            vector.transfer_read %m[%block, %c1], %start : !m, vector<4xf32>
+          }} : vector<4xi1> -> vector<4xf32>
+          %sum = vector.reduction <add>, %row : vector<4xf32> into f32
+          memref.store %sum, %m[%block, %c0] : !m
+          {double}
+          %again = arith.cmpi ult, %i, %block : index
+          %next = arith.addi %i, %c1 : index
+          cf.cond_br %again, ^trip(%next : index), ^end
+        ^end:
+          scf.yield
+        }}
+      }} {{mapping = [#gpu.block<x>]}}
+      return
+    }}"""
+    assert check(text, target=TARGET).kernels[0].launches[0].threads > 1
+
+
 def test_ptxas_tells_registers_spills_and_occupancy_and_nothing_is_timed():
     request = CompileRequest(
         ir=matmul(128, 64, 128), strategy="gpu-gemm", target=TARGET, emit=["asm"]

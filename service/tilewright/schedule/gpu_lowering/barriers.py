@@ -8,8 +8,7 @@ from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses, may_share_root
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.edit import before, create, operations
-from tilewright.ir.structured import is_structured
-from tilewright.ir.traits import LOOPS
+from tilewright.ir.traits import CHOOSING, LOOPS
 
 BARRIERS = {"blocks": "gpu.barrier", "warps": "nvvm.bar.warp.sync"}
 
@@ -71,8 +70,10 @@ def _through(op: ir.Operation, pending: Touched, barrier: str) -> Touched:
         for copy in (it for it in gpu.statements(op) if gpu.stages_filled_by(it) > 1):
             if pending.clashes_with(_touched(copy)):
                 pending = _add_barrier(op, barrier)
-    if len(op.regions) and not gpu.level_of(op) and not is_structured(op):
-        return (_through_loop if op.name in LOOPS else _through_regions)(op, pending, barrier)
+    if op.name in LOOPS | CHOOSING and not gpu.level_of(op):
+        # Branches between blocks may form a loop too.
+        repeats = op.name in LOOPS or any(len(region.blocks) > 1 for region in op.regions)
+        return (_through_loop if repeats else _through_regions)(op, pending, barrier)
 
     if gpu.level_of(op) == "warps":
         place_barriers(op)

@@ -8,11 +8,11 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, body, children, erase, terminator, walk
 from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import error_at
-from tilewright.ir.traits import CONDITIONALS, SERIAL_LOOPS
+from tilewright.ir.traits import CHOOSING, LOOPS
 from tilewright.schedule.steps.shared.gpu_loops import SCOPES
 
 # All the threads of a scope go through these together.
-UNIFORM = SERIAL_LOOPS | CONDITIONALS | {"scf.forall", "scf.parallel", "scf.while"}
+UNIFORM = LOOPS | CHOOSING
 
 
 def unmap_misplaced(function: ir.Operation) -> None:
