@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tilewright.verify.reference.failures import UnsupportedError
 from tilewright.verify.reference.floats import EXACT
 from tilewright.verify.reference.integers import bits, signed, unsigned, wrap
 from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
-from tilewright.verify.reference.reading import Array, value_of
-from tilewright.verify.reference.rounding import is_float
+from tilewright.verify.reference.reading import Array, DType, value_of
+from tilewright.verify.reference.rounding import is_float, limits_of
 from tilewright.verify.reference.stablehlo.attributes import word
 
 
@@ -77,10 +76,15 @@ def formula(_: Interpreter, op: Instruction, *operands: Array) -> Array:
 
 
 @evaluates("stablehlo.power", pointwise=True)
-def power(_: Interpreter, op: Instruction, base: Array, exponent: Array) -> Array:
-    if not is_float(op.dtype) and (exponent < 0).any():
-        raise UnsupportedError("it takes a negative power of an integer")
-    return np.asarray(widened(base) ** widened(exponent)).astype(op.dtype)
+def power(interpreter: Interpreter, op: Instruction, base: Array, exponent: Array) -> Array:
+    if is_float(op.dtype):
+        return np.asarray(widened(base) ** widened(exponent)).astype(op.dtype)
+    grows, count = np.abs(base.astype(np.float64)) > 1, exponent.astype(np.float64)
+    is_fraction = grows & (count < 0)
+    result = wrap(np.where(is_fraction, 0, unsigned(base) ** unsigned(exponent)), op.dtype)
+    # The specification leaves overflow open, and compilers read only an exponent's low bits.
+    overflows = grows & (count >= bits(op.dtype))
+    return interpreter.undefined(op, result, overflows, "a power that does not fit")
 
 
 @evaluates(
@@ -90,7 +94,9 @@ def power(_: Interpreter, op: Instruction, base: Array, exponent: Array) -> Arra
 def shift(_: Interpreter, op: Instruction, values: Array, amount: Array) -> Array:
     count = np.minimum(unsigned(amount), bits(op.dtype))
     if op.name.endswith("arithmetic"):
-        return wrap(signed(values.view(f"i{values.itemsize}")) >> signed(count), op.dtype)
+        # The top bit is the sign, also in an unsigned type.
+        spare = 64 - bits(op.dtype)
+        return wrap(signed(values) << spare >> spare >> signed(count), op.dtype)
     return wrap(
         unsigned(values) << count if "left" in op.name else unsigned(values) >> count, op.dtype
     )
@@ -109,9 +115,9 @@ def _total_order(values: Array) -> Array:
 
 @evaluates("stablehlo.convert", pointwise=True)
 def convert(interpreter: Interpreter, op: Instruction, values: Array) -> Array:
-    if op.dtype == np.bool_:
-        return np.asarray(values != 0)
     wide = widened(values) if op.dtype.kind == "c" else np.real(widened(values))
+    if op.dtype == np.bool_:
+        return np.asarray(wide != 0)
     result = wide.astype(op.dtype)
     if is_float(op.dtype) or not is_float(values.dtype):
         return result
@@ -120,8 +126,17 @@ def convert(interpreter: Interpreter, op: Instruction, values: Array) -> Array:
 
 @evaluates("stablehlo.bitcast_convert")
 def same_bits(_: Interpreter, op: Instruction, values: Array) -> Array:
-    parts = np.ascontiguousarray(values).reshape(-1).view(op.dtype)
-    return parts.reshape(op.results[0].type.shape)  # type: ignore[attr-defined]
+    """Goes through single bits, since NumPy gives even the smallest elements a byte each."""
+    each_in_bytes = np.ascontiguousarray(values).reshape(-1, 1).view(np.uint8)
+    stream = np.unpackbits(each_in_bytes, 1, _width(values.dtype), bitorder="little")
+    parts = np.packbits(stream.reshape(-1, _width(op.dtype)), 1, bitorder="little")
+    return parts.view(op.dtype).reshape(op.results[0].type.shape)  # type: ignore[attr-defined]
+
+
+def _width(dtype: DType) -> int:
+    if dtype.itemsize > 1:
+        return 8 * dtype.itemsize
+    return limits_of(dtype).bits if is_float(dtype) else bits(dtype)
 
 
 @evaluates("stablehlo.constant", pointwise=True)

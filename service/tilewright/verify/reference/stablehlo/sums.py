@@ -55,20 +55,15 @@ def windows(
 
 @evaluates("stablehlo.convolution")
 def convolution(_: Interpreter, op: Instruction, x: Array, filters: Array) -> Array:
-    is_reversed = (
-        "true" in str(op.op.attributes["window_reversal"])
-        if "window_reversal" in op.op.attributes
-        else False
-    )
-    if op.number("batch_group_count") > 1 or is_reversed:
-        raise UnsupportedError("a convolution has groups of the batch, or reversed windows")
     layouts = re.findall(r"\[([^\]]*)\]", str(op.op.attributes["dimension_numbers"]))
-    count, groups = x.ndim - 2, op.number("feature_group_count")
+    count = x.ndim - 2
     of_x, of_filters, of_result = (
         [layout.split(", ").index(label) for label in (*letters, *map(str, range(count)))]
         for layout, letters in zip(layouts, ("bf", "oi", "bf"), strict=True)
     )
     x, filters = _wide(x.transpose(of_x)), _wide(filters.transpose(of_filters))
+    reversed_axes = np.flatnonzero(listed(op, "window_reversal", []))
+    filters = np.flip(filters, tuple(2 + reversed_axes))
     steps = [
         [1, 1, *listed(op, it, [1] * count)]
         for it in ("window_strides", "lhs_dilation", "rhs_dilation")
@@ -76,7 +71,10 @@ def convolution(_: Interpreter, op: Instruction, x: Array, filters: Array) -> Ar
     pads = [0] * 4 + listed(op, "padding", [0] * 2 * count)
     taps = windows(x, 0, [1, 1, *filters.shape[2:]], pads, *steps).squeeze((count + 2, count + 3))
     summed = [1, *range(count + 2, 2 * count + 2)], range(1, count + 2)
-    pairs = zip(np.split(taps, groups, 1), np.split(filters, groups), strict=True)
+    # Only one of the two counts may exceed 1.
+    counts = [op.number(f"{kind}_group_count") for kind in ("batch", "feature")]
+    groups, axis = max(counts), int(np.argmax(counts))
+    pairs = zip(np.split(taps, groups, axis), np.split(filters, groups), strict=True)
     result = np.concatenate([np.tensordot(*pair, summed) for pair in pairs], -1)
     return np.moveaxis(result, -1, 1).transpose(np.argsort(of_result)).astype(op.dtype)
 
