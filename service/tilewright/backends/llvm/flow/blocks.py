@@ -60,7 +60,8 @@ def _results(emitter: Emitter, op: ir.Operation) -> Emitted:
 
 def _select_buffer(emitter: Emitter, op: ir.Operation) -> Emitted:
     if op.name != "arith.select" or isinstance(op.operands[0].type, ir.ShapedType):
-        raise Unsupported("it still works on tensors\nwrite it as a `linalg.generic`")
+        hint = "apply it to each element, in a `linalg.generic`"
+        raise Unsupported(f"it works on the whole of a {op.results[0].type}\n{hint}")
     branches = (partial(flatten, emitter, [op.operands[n]]) for n in (1, 2))
     chosen = control.choose(emitter, emitter.index(op.operands[0]), *branches)
     return assemble(emitter, [op.result.type], chosen)

@@ -16,7 +16,7 @@ from tilewright.verify.reference.native.host import Host
 from tilewright.verify.reference.native.indexing import apply_map, extreme, filled_in, loops_alone
 from tilewright.verify.reference.native.memory import ATOMIC_KINDS
 from tilewright.verify.reference.native.numbers import F64, I64, Value
-from tilewright.verify.reference.native.scalars import binary, combine, floor_divide
+from tilewright.verify.reference.native.scalars import accumulate, combine, floor_divide
 from tilewright.verify.reference.native.writer import Grid, Writer, writes
 from tilewright.verify.reference.reading import element_name, integers
 
@@ -141,7 +141,8 @@ def _affine_parallel(writer: Writer, op: ir.Operation, *operands: Value) -> list
 
     def trip(point: list[Value], totals: list[Any]) -> list[Any]:
         terms = writer.region(op.regions[0], point)
-        return [binary(writer, *each) for each in zip(kinds, elements, totals, terms, strict=True)]
+        steps = zip(kinds, elements, totals, terms, strict=True)
+        return [accumulate(writer, *step) for step in steps]
 
     bounds = list(zip(ends[0], ends[1], map(I64, integers(op, "steps")), strict=True))
     return _loops(writer, op, bounds, list(map(_identity, kinds, elements)), trip)
@@ -238,8 +239,17 @@ def _blocks(writer: Writer, region: ir.Region, arguments: Sequence[Any]) -> list
             jump(last.successors[1], values[split:])
         elif last.name == "cf.br":
             jump(last.successors[0], values)
-        elif len(last.successors):
-            raise UnsupportedError(f"it uses {last.name}")
+        elif last.name == "cf.switch":
+            flag, remaining = values[0], iter(values[1:])
+            default, *others = [
+                (target, list(itertools.islice(remaining, len(target.arguments))))
+                for target in last.successors
+            ]
+            cases = integers(last, "case_values") if others else []
+            for case, edge in zip(cases, others, strict=True):
+                with builder.if_then(builder.icmp_signed("==", flag, flag.type(case))):
+                    jump(*edge)
+            jump(*default)
         else:
             results = results or Carried(writer, [value.type for value in last.operands])
             results.set(values)

@@ -9,7 +9,7 @@ from tilewright.verify.reference.failures import UnsupportedError
 from tilewright.verify.reference.native.host import Host
 from tilewright.verify.reference.native.indexing import apply_map, extreme, filled_in, loops_alone
 from tilewright.verify.reference.native.numbers import I64, Value, resized
-from tilewright.verify.reference.native.scalars import binary
+from tilewright.verify.reference.native.scalars import accumulate
 from tilewright.verify.reference.native.writer import Grid, Writer, writes
 from tilewright.verify.reference.reading import (
     DTYPES,
@@ -132,9 +132,8 @@ def _store(writer: Writer, op: ir.Operation, value: Any, grid: Grid, *operands: 
 @writes("memref.atomic_rmw")
 def _atomic(writer: Writer, op: ir.Operation, value: Value, grid: Grid, *indices: Value) -> Value:
     old, kind = writer.get(grid, indices), ATOMIC_KINDS[ir.IntegerAttr(op.attributes["kind"]).value]
-    writer.put(
-        grid, indices, value if kind == "assign" else binary(writer, kind, grid.element, old, value)
-    )
+    new = value if kind == "assign" else accumulate(writer, kind, grid.element, old, value)
+    writer.put(grid, indices, new)
     return old
 
 

@@ -16,6 +16,7 @@ EXPONENT_BITS = 0x7FF << 52
 SCATTER = 0x5851_F42D_4C95_7F2D
 # In this variant nothing is rounded, which shows all the error that the program's own order makes.
 UNROUNDED_SEED = 2
+QUIET_SEEDS = (0, UNROUNDED_SEED)
 
 
 def is_float(element: str) -> bool:
@@ -72,30 +73,49 @@ def rounded(
     """With a seed, an inexact result errs by up to `error` roundings; equal ones do so alike."""
     nearest, roundoff = _nearest(builder, wide, element), unit_roundoff(DTYPES[element])
     whole = intrinsic(builder, "llvm.trunc.f64", F64, wide) if element == "f64" else nearest
-    is_small = builder.fcmp_ordered(
-        "<", intrinsic(builder, "llvm.fabs.f64", F64, wide), F64(0.25 / roundoff)
-    )
+    is_small = builder.fcmp_ordered("<", _size(builder, wide), F64(0.25 / roundoff))
     is_exact = builder.and_(builder.fcmp_ordered("==", whole, wide), is_small)
+    moved = _nearest(builder, _disturbed(builder, wide, seed, error * roundoff), element)
+    noisy = builder.select(is_exact, nearest, moved)
+    varied = builder.select(builder.icmp_signed("==", seed, I64(UNROUNDED_SEED)), wide, noisy)
+    return builder.select(builder.icmp_signed("==", seed, I64(0)), nearest, varied)
+
+
+def summed(builder: Any, left: Value, right: Value, element: str, seed: Value) -> Value:
+    """One step of a sum that a kernel may reorder.
+
+    A step that is exact in this order need not be so in another, unless its terms are whole. So
+    with a seed, the smaller of the two errs even before they are added.
+    """
+    is_left = builder.fcmp_ordered("<", _size(builder, left), _size(builder, right))
+    term, total = builder.select(is_left, left, right), builder.select(is_left, right, left)
+    is_whole = builder.fcmp_ordered("==", intrinsic(builder, "llvm.trunc.f64", F64, term), term)
+    is_quiet = builder.or_(*(builder.icmp_signed("==", seed, I64(it)) for it in QUIET_SEEDS))
+    moved = _disturbed(builder, term, seed, ARITHMETIC_ERROR * unit_roundoff(DTYPES[element]))
+    term = builder.select(builder.or_(is_whole, is_quiet), term, moved)
+    return rounded(builder, builder.fadd(total, term), element, seed)
+
+
+def _size(builder: Any, value: Value) -> Value:
+    return intrinsic(builder, "llvm.fabs.f64", F64, value)
+
+
+def _disturbed(builder: Any, wide: Value, seed: Value, share: float) -> Value:
+    """Larger or smaller by that share, as its bits and the seed decide."""
     bits = builder.bitcast(wide, I64)
     mixed = builder.mul(
         builder.xor(bits, builder.lshr(bits, I64(29))),
         builder.mul(builder.or_(builder.shl(seed, I64(1)), I64(1)), I64(SCATTER)),
     )
-    size = builder.select(
-        builder.icmp_signed("<", mixed, I64(0)),
-        F64(1 - error * roundoff),
-        F64(1 + error * roundoff),
-    )
-    noisy = builder.select(is_exact, nearest, _nearest(builder, builder.fmul(wide, size), element))
-    varied = builder.select(builder.icmp_signed("==", seed, I64(UNROUNDED_SEED)), wide, noisy)
-    return builder.select(builder.icmp_signed("==", seed, I64(0)), nearest, varied)
+    shrinks = builder.icmp_signed("<", mixed, I64(0))
+    return builder.fmul(wide, builder.select(shrinks, F64(1 - share), F64(1 + share)))
 
 
 def _nearest(builder: Any, wide: Value, element: str) -> Value:
     if element in ("f32", "f64"):
         return wide if element == "f64" else builder.fpext(builder.fptrunc(wide, F32), F64)
     limits = limits_of(DTYPES[element])
-    size = intrinsic(builder, "llvm.fabs.f64", F64, wide)
+    size = _size(builder, wide)
     power = builder.bitcast(builder.and_(builder.bitcast(size, I64), I64(EXPONENT_BITS)), F64)
     power = intrinsic(builder, "llvm.maxnum.f64", F64, power, F64(float(limits.smallest_normal)))
     # Adding a number so large leaves only the digits that the type has.
@@ -107,7 +127,7 @@ def _nearest(builder: Any, wide: Value, element: str) -> Value:
 
 
 def _f16_bits(builder: Any, value: Value) -> Value:
-    size = intrinsic(builder, "llvm.fabs.f64", F64, value)
+    size = _size(builder, value)
     bits = builder.lshr(builder.bitcast(builder.fmul(size, F64(2.0**-1008)), I64), I64(42))
     sign = builder.and_(builder.lshr(builder.bitcast(value, I64), I64(48)), I64(0x8000))
     return builder.trunc(builder.or_(builder.and_(bits, I64(0x7FFF)), sign), I16)

@@ -49,6 +49,8 @@ KINDS = {
     "or": ("ori",),
     "xor": ("xori",),
 }
+# By the start of their names: the ops whose terms a kernel may take in any order.
+REDUCING = ("linalg.", "scf.reduce", "memref.generic_atomic_rmw")
 
 Scalar = Callable[..., Value]
 
@@ -78,10 +80,17 @@ def binary(writer: Writer, name: str, element: str, *operands: Value) -> Value:
     return _divide(writer, name, *operands)
 
 
+def accumulate(writer: Writer, name: str, element: str, left: Value, right: Value) -> Value:
+    """The same, as one step of a reduction."""
+    if name == "addf":
+        return numbers.summed(writer.builder, left, right, element, writer.seed)
+    return binary(writer, name, element, left, right)
+
+
 def combine(writer: Writer, kind: str, element: str, left: Value, right: Value) -> Value:
     writer.count(element, I64(1))
     name = KINDS[kind][is_float(element)] if kind in KINDS else kind
-    return binary(writer, name, element, left, right)
+    return accumulate(writer, name, element, left, right)
 
 
 def convert(writer: Writer, value: Value, element: str) -> Value:
@@ -139,7 +148,17 @@ def _divide(writer: Writer, name: str, left: Value, right: Value) -> Value:
 
 
 def _plain(writer: Writer, op: ir.Operation, _: str, target: str, *operands: Value) -> Value:
-    return binary(writer, op.name.partition(".")[2], target, *operands)
+    function = accumulate if op.name == "arith.addf" and _updates_a_total(op) else binary
+    return function(writer, op.name.partition(".")[2], target, *operands)
+
+
+def _updates_a_total(op: ir.Operation) -> bool:
+    """Whether it reads a value that a structured op or a reduction's region passes on."""
+    if op.parent is None or not op.parent.name.startswith(REDUCING):
+        return False
+    arguments, last = list(op.block.arguments), op.block.operations[len(op.block.operations) - 1]
+    totals = arguments[len(arguments) - len(last.operands) :]
+    return any(operand in totals for operand in op.operands)
 
 
 def _compare(writer: Writer, op: ir.Operation, source: str, _: str, *operands: Value) -> Value:
@@ -152,7 +171,7 @@ def _compare(writer: Writer, op: ir.Operation, source: str, _: str, *operands: V
 
 def _cast(writer: Writer, op: ir.Operation, source: str, target: str, value: Value) -> Value:
     builder, type_, name = writer.builder, register_type(target), op.name.partition(".")[2]
-    if "roundingmode" in op.attributes:
+    if "roundingmode" in op.attributes and ir.IntegerAttr(op.attributes["roundingmode"]).value:
         raise UnsupportedError("it chooses a rounding mode")
     if name == "bitcast":
         slot = writer.vector(source, [])

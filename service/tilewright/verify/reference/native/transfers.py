@@ -106,7 +106,11 @@ def _indexed(writer: Writer, op: ir.Operation, memref: Grid, *operands: Any) -> 
         raise UnsupportedError("it writes vectors to a tensor")
     result = writer.copy(vector, writer.vector(vector.element, vector.shape))
     taken = writer.variable(I64(0))
-    with writer.points(vector.sizes) as lane, builder.if_then(writer.get(mask, lane)):
+
+    def is_on(lane: list[Value]) -> Value:
+        return builder.and_(writer.get(mask, lane), writer.get(writer.mask or mask, lane))
+
+    with writer.points(vector.sizes) as lane, builder.if_then(is_on(lane)):
         distance = writer.get(distances[0], lane) if distances else builder.load(taken)
         builder.store(builder.add(builder.load(taken), I64(1)), taken)
         place = [

@@ -28,6 +28,10 @@ def _fma(emitter: Emitter, op: ir.Operation, *operands: LLValue) -> LLValue:
 @vector_op("vector.contract")
 def vector_contract(emitter: Emitter, op: ir.Operation, mask: Vector | None = None) -> Vector:
     vectors = [operand(emitter, value) for value in op.operands]
+    if len({isinstance(vector.element, ir.FloatType) for vector in vectors}) > 1:
+        raise elements.Unsupported(
+            "it mixes integers and floats\nconvert the factors to the accumulator's kind first"
+        )
     maps = vector_contraction(op).loops
     combine = Combiner.of(emitter.builder, op, vectors[2].element)
     return _contract(combine, vectors, maps, mask, may_flush=MAY_FLUSH in op.attributes)
@@ -39,7 +43,8 @@ def outer_product(emitter: Emitter, op: ir.Operation, mask: Vector | None = None
     kept = list(range(1 + len(right.shape)))
     combine = Combiner.of(emitter.builder, op, left.element)
     if not start:
-        combine = Combiner(emitter.builder, "add", left.element)
+        # A mask only keeps lanes of the accumulator. With none, MLIR multiplies all lanes.
+        combine, mask = Combiner(emitter.builder, "add", left.element), None
         start = [_identities(combine, layout.shape_of(op.result.type))]
     return _contract(combine, [left, right, *start], [[0], kept[1:], kept], mask)
 
