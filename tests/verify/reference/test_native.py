@@ -1,5 +1,7 @@
 """The compiled reference: against MLIR's runner, against NumPy's, and against planted faults."""
 
+import gc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +35,7 @@ def returned_matmul(element, terms=3000):
     return tilewright.transform(text, TILED).ir.replace("@matmul", "@f")
 
 
-@pytest.mark.parametrize("name", ["affine", "views"])
+@pytest.mark.parametrize("name", ["affine", "lanes", "views"])
 def test_it_prints_what_mlirs_runner_prints(name):
     text = (PROGRAMS / f"{name}.mlir").read_text()
     wanted = NUMBER.findall(MEMREF_HEADER.sub("", oracle.run_main(text)))
@@ -108,6 +110,33 @@ def test_a_fault_of_the_back_end_in_vector_code_is_caught(monkeypatch):
         check(text)
 
 
+@pytest.mark.parametrize("element", ["f16", "f32"])
+def test_a_short_sum_may_be_exact_as_written_and_round_in_the_kernels_order(element):
+    text = f"""!rows = memref<2000x4x{element}>
+    !sums = memref<2000x{element}>
+    func.func @f(%rows: !rows, %by_lanes: !sums, %by_steps: !sums) {{
+      affine.for %i = 0 to 2000 {{
+        %row = affine.vector_load %rows[%i, 0] : !rows, vector<4x{element}>
+        %sum = vector.reduction <add>, %row : vector<4x{element}> into {element}
+        affine.store %sum, %by_lanes[%i] : !sums
+      }}
+      linalg.reduce {{ arith.addf }} ins(%rows : !rows) outs(%by_steps : !sums) dimensions = [1]
+      return
+    }}"""
+    result = check(text, "steps: [{tile: {sizes: [1, 4]}}, vectorize]")
+    assert result.verification.reference == "loops"
+
+
+def test_it_is_freed_in_order_when_a_cycle_holds_it():
+    module = read("func.func @f() { return }", {}).module
+    cycle = [native.NativeReference(module, find_entry(module, None), {})]
+    engine = weakref.ref(cycle[0]._engine)
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert engine() is None
+
+
 def test_memory_that_vector_code_never_writes_is_noticed():
     text = """func.func @f(%v: memref<8xi8>) -> memref<9xi8> {
       %c0 = arith.constant 0 : index
@@ -118,3 +147,44 @@ def test_memory_that_vector_code_never_writes_is_noticed():
     }"""
     with pytest.raises(UnverifiedError, match=r"result 0 at \[8\] may be anything"):
         check(text)
+
+
+def test_both_references_classify_floats():
+    tests = ["isnan", "isinf", "isfinite", "isnormal"]
+    body = "".join(
+        f"%{name} = math.{name} %x : f16\naffine.store %{name}, %out[{row}, %i] : !out\n"
+        for row, name in enumerate(tests)
+    )
+    text = f"""!out = memref<4x6xi1>
+    func.func @f(%in: memref<6xf16>, %out: !out) {{
+      affine.for %i = 0 to 6 {{
+        %x = affine.load %in[%i] : memref<6xf16>
+        {body}
+      }}
+      return
+    }}"""
+    values = np.float16([np.nan, -np.inf, 65504, -(2**-14), 2**-15, 0])
+    for run in (evaluate, run_natively):
+        run(text, values, found := np.zeros((4, 6), bool))
+        rows = ["".join(map(str, row)) for row in found.astype(int)]
+        assert rows == ["100000", "010000", "001111", "001100"]
+
+
+def test_what_mlirs_runner_cannot_lower_is_right_here_and_in_the_kernel():
+    text = """func.func @f(%in: memref<3xi8>) -> memref<2xi8> {
+      %own = memref.alloc() : memref<3xi8>
+      memref.copy %in, %own : memref<3xi8> to memref<3xi8>
+      %longer = memref.realloc %own : memref<3xi8> to memref<500xi8>
+      %shorter = memref.realloc %longer : memref<500xi8> to memref<2xi8>
+      %c1 = arith.constant 1 : index
+      %c0 = arith.constant 0 : index
+      %old = memref.generic_atomic_rmw %shorter[%c1] : memref<2xi8> {
+      ^bb0(%current: i8):
+        %square = arith.muli %current, %current : i8
+        memref.atomic_yield %square : i8
+      }
+      %first = memref.atomic_rmw addi %old, %shorter[%c0] : (i8, memref<2xi8>) -> i8
+      return %shorter : memref<2xi8>
+    }"""
+    assert run_natively(text, np.int8([5, -6, 7])).results[0].tolist() == [-1, 36]
+    assert check(text).verification.reference == "loops"

@@ -29,7 +29,12 @@ def optimized(source: str, target: Target) -> Any:
     module = binding.parse_assembly(source, context)
     module.triple, module.data_layout = target.triple, str(machine(target).target_data)
     if called := [it for it in module.functions if it.is_declaration and it.name in LIBRARY]:
-        library = binding.parse_bitcode(_libdevice(called[0].name), context)
+        try:
+            library = binding.parse_bitcode(_libdevice(called[0].name), context)
+        except InputError:
+            # The traceback would hold it in a cycle, which may free its context first.
+            module.close()
+            raise
         library.triple, library.data_layout = module.triple, module.data_layout
         names = [function.name for function in library.functions if not function.is_declaration]
         for function in called:

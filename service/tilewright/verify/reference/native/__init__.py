@@ -5,6 +5,7 @@ floats are f64 that are rounded after each op. LLVM makes machine code of that.
 """
 
 import ctypes
+import weakref
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -48,8 +49,10 @@ class NativeReference:
         binding.initialize_native_asmprinter()
         cpu, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
         machine = binding.Target.from_default_triple().create_target_machine(cpu, features)
-        parsed = binding.parse_assembly(str(writer.module), binding.create_context())
+        parsed = binding.parse_assembly(str(writer.module), context := binding.create_context())
         self._engine = binding.create_mcjit_compiler(parsed, machine)
+        # A cycle is freed in any order, and an engine that outlives its context kills the process.
+        weakref.finalize(self, _close, self._engine, context).atexit = False
         passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(2))
         manager = passes.getModulePassManager()
         manager.run(parsed, passes)
@@ -93,6 +96,11 @@ class NativeReference:
             raise host.failure or UnsupportedError("it reaches outside a buffer, or faults")
         work = Work(operations, steps=int(counts[0]) / TRIPS_PER_STEP)
         return Evaluation(host.results, host.printed, work, Unknowns())
+
+
+def _close(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()
 
 
 def _words(array: Array) -> list[int]:
