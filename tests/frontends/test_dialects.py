@@ -85,6 +85,24 @@ def test_an_update_out_of_bounds_is_dropped_and_signs_are_kept():
     assert (ordered.tolist(), ordered.dtype) == ([3, 3, 128, 200, 255], np.uint8)
 
 
+LARGEST = """func.func @main(%x: tensor<1x5xui8>) -> (tensor<1x2xui8>, tensor<1x2xui8>, tensor<1x2xi32>) {
+  %v, %i = chlo.top_k(%x, k = 2) : tensor<1x5xui8> -> (tensor<1x2xui8>, tensor<1x2xi32>)
+  %n = stablehlo.iota dim = 1 : tensor<1x5xi32>
+  %s:2 = "stablehlo.sort"(%x, %n) ({ ^bb0(%a: tensor<ui8>, %b: tensor<ui8>, %c: tensor<i32>, %d: tensor<i32>):
+    %g = stablehlo.compare GT, %a, %b : (tensor<ui8>, tensor<ui8>) -> tensor<i1>
+    stablehlo.return %g : tensor<i1>
+  }) {dimension = 1 : i64, is_stable = true} : (tensor<1x5xui8>, tensor<1x5xi32>) -> (tensor<1x5xui8>, tensor<1x5xi32>)
+  %w = stablehlo.slice %s#0 [0:1, 0:2] : (tensor<1x5xui8>) -> tensor<1x2xui8>
+  %j = stablehlo.slice %s#1 [0:1, 0:2] : (tensor<1x5xi32>) -> tensor<1x2xi32>
+  return %v, %w, %j : tensor<1x2xui8>, tensor<1x2xui8>, tensor<1x2xi32>
+}"""  # noqa: E501
+
+
+def test_the_largest_of_unsigned_integers():
+    found = compiled(LARGEST, [])(np.uint8([[3, 200, 127, 255, 0]]))
+    assert [it.tolist() for it in found] == [[[255, 200]], [[255, 200]], [[3, 1]]]
+
+
 def test_a_faulty_lowering_of_stablehlo_does_not_pass(monkeypatch):
     run = passes.run
     monkeypatch.setattr(passes, "run", lambda *a, **k: run(*a, **k).replace(".tanh", ".atan"))
