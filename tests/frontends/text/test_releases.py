@@ -142,3 +142,8 @@ def test_a_message_names_the_source_of_its_op():
         text.replace("tensor.extract %t[%i] : tensor<4xf32>", "func.call @g() : () -> f32")
         + "\nfunc.func private @g() -> f32"
     ).message.startswith("in `model.py:12`")
+
+
+def test_the_maps_of_a_newer_function_are_checked():
+    op = "linalg.elementwise kind=#linalg.elementwise_kind<sin> indexing_maps = [affine_map<(i, j, k) -> (k)>, 3] ins(%m : memref<4x8xf32>) outs(%m : memref<4x8xf32>)"
+    assert "an `affine_map` of 2 dimensions" in fault(function(op, ARGUMENTS)).message

@@ -27,6 +27,7 @@ Faults = list[Fault] | None
 Job = str | dict[str, str]
 # Remarks by which a script tells of an op that it works on, and that it has come one op further.
 COUNT, STAGE = "tilewright: count", "tilewright: stage"
+NO_REASON = "it failed, and MLIR gives no reason: look at its sizes, orders and operands"
 
 
 def place_of(location: ir.Location) -> Place:
@@ -103,7 +104,7 @@ def interpret(context: ir.Context, interpreter: str, text: str, server: str = ""
         parts = (part for it in error.error_diagnostics[:1] for part in (it, *it.notes))
         fault = [(part.message, str(part.location)) for part in parts]
         # Some ops give the reason for their failure as a remark.
-        fault = fault or stages[-1]["remarks"][-1:] or [("it failed", "")]
+        fault = fault or stages[-1]["remarks"][-1:] or [(NO_REASON, "")]
         fault = calls.explain(fault) if calls else fault
     for position, stage in enumerate(stages):
         if "text" in stage and (faults := parse(stage["text"], context)[1]):

@@ -10,7 +10,7 @@ from iree.compiler import ir
 from tilewright.frontends.expansion.retyping import with_element
 from tilewright.frontends.expansion.scalars import Values, apply, compare, convert, resize, select
 from tilewright.ir import build
-from tilewright.ir.affine import Affine, Extent, projection
+from tilewright.ir.affine import Affine, Extent, Map, projection
 from tilewright.ir.declared import any_dtype_of
 from tilewright.ir.edit import create, defining_op
 from tilewright.ir.maps import read_map
@@ -56,7 +56,7 @@ def _elementwise(op: ir.Operation) -> ir.Operation:
         raise error_at(op, f"`{written_name(op)}` has no `{function}` of these operands\n{hint}")
     maps = [projection(range(rank if shape_of(value.type) else 0)) for value in op.operands]
     if "indexing_maps" in op.attributes:
-        maps = list(map(read_map, ir.ArrayAttr(op.attributes["indexing_maps"])))
+        maps = _given_maps(op, rank)
 
     def compute(elements: Values) -> Values:
         values = [_cast(value, element, signed) for value in elements[:-1]]
@@ -82,6 +82,19 @@ def _cast(value: ir.Value, type_: ir.Type, signed: bool) -> ir.Value:
         return resize(value, type_, signed=signed)
     sign = "si" if signed else "ui"
     return convert(f"{sign}tofp" if is_float(type_) else f"fpto{sign}", value, type_)
+
+
+def _given_maps(op: ir.Operation, rank: int) -> list[Map]:
+    """No verifier has seen them."""
+    given = op.attributes["indexing_maps"]
+    maps = list(given) if isinstance(given, ir.ArrayAttr) else []
+    if len(maps) != len(op.operands) or not all(
+        isinstance(it, ir.AffineMapAttr) and it.value.n_inputs == it.value.n_dims == rank
+        for it in maps
+    ):
+        hint = f"give each operand an `affine_map` of {rank} dimensions, without symbols"
+        raise error_at(op, f"the `indexing_maps` of `{written_name(op)}` do not fit\n{hint}")
+    return list(map(read_map, maps))
 
 
 def _expand_shape(op: ir.Operation) -> ir.Operation:
