@@ -245,7 +245,7 @@ def _blocks(writer: Writer, region: ir.Region, arguments: Sequence[Any]) -> list
                 (target, list(itertools.islice(remaining, len(target.arguments))))
                 for target in last.successors
             ]
-            cases = integers(last, "case_values") if others else []
+            cases = integers(last.operation, "case_values") if others else []
             for case, edge in zip(cases, others, strict=True):
                 with builder.if_then(builder.icmp_signed("==", flag, flag.type(case))):
                     jump(*edge)
