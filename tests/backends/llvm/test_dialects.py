@@ -15,7 +15,7 @@ def test_prints_what_mlirs_runner_prints(program):
     assert_prints_as_mlir(program.read_text())
 
 
-def test_memory_spaces_poison_clones_and_reallocation():
+def test_memory_spaces_poison_and_reallocation():
     text = """
     func.func @main() {
       %c0 = arith.constant 0 : index
@@ -24,10 +24,11 @@ def test_memory_spaces_poison_clones_and_reallocation():
       %far = memref.alloc() : memref<2xi32, 3>
       memref.store %seven, %far[%c1] : memref<2xi32, 3>
       %near = memref.memory_space_cast %far : memref<2xi32, 3> to memref<2xi32>
-      %clone = bufferization.clone %near : memref<2xi32> to memref<2xi32>
+      %copy = memref.alloc() : memref<2xi32>
+      memref.copy %near, %copy : memref<2xi32> to memref<2xi32>
       %poison = ub.poison : i32
       memref.store %poison, %far[%c1] : memref<2xi32, 3>
-      %longer = memref.realloc %clone : memref<2xi32> to memref<500xi32>
+      %longer = memref.realloc %copy : memref<2xi32> to memref<500xi32>
       %kept = memref.load %longer[%c1] : memref<500xi32>
       %zero = memref.load %near[%c1] : memref<2xi32>
       vector.print %kept : i32
@@ -42,9 +43,7 @@ def test_memory_spaces_poison_clones_and_reallocation():
     [
         ("%z = complex.constant [1.0, 2.0] : complex<f64>", "complex.constant cannot be compiled"),
         ("%z = arith.constant 1.0 : f80", "the type f80 is not supported"),
-        ("%z = memref.alloc() : memref<4xi4>", "i4 cannot be kept in memory"),
         ("%z = memref.alloc() : memref<8xf32, affine_map<(i) -> (i mod 3)>>", "the layout of"),
-        ("%w = ub.poison : i128 %z = arith.sitofp %w : i128 to f32", "at most 64 bits"),
         ("call @system() : () -> ()", "@system has no body"),
         ("call @rtclock() : () -> ()", "declare it as () -> f64"),
     ],

@@ -22,12 +22,10 @@ from tilewright.backends.llvm.dialects import (  # noqa: F401 - they register th
     scf,
 )
 from tilewright.backends.llvm.module_builder import ModuleBuilder
-from tilewright.errors import InternalError
 from tilewright.ir.analysis.code_size import check_stretches
 from tilewright.ir.context import clone_module
 from tilewright.ir.edit import before, create, functions, replace, walk
 from tilewright.ir.entry import find_entry
-from tilewright.ir.structured import is_structured
 from tilewright.ir.tags import error_at, retag
 from tilewright.targets import Target
 
@@ -47,9 +45,6 @@ def compile_module(
         copy = clone_module(module)
         for function in functions(copy):
             check_stretches(function, target)
-        for op in walk(copy.operation):
-            if is_structured(op):
-                raise InternalError(f"{op.name} has not been through `final_lowering.lowered`")
         expand_affine_accesses(copy)
         built = ModuleBuilder(copy, target, threads=threads, checked=checked)
         function = find_entry(copy, entry)

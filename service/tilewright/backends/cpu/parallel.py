@@ -7,7 +7,6 @@ from iree.compiler import ir
 from tilewright.backends.cpu import threads
 from tilewright.backends.llvm.dialects import affine, reductions
 from tilewright.backends.llvm.dialects.scf import check_step, results_of
-from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
 from tilewright.backends.llvm.flattening import flat_types, flatten
 from tilewright.backends.llvm.flow import control
@@ -24,8 +23,6 @@ Span = tuple[Index, Index, Index]
 
 @emits("scf.parallel", "scf.forall")
 def _scf_loop(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
-    if op.name == "scf.forall" and len(op.results):
-        raise Unsupported("it still has tensor outputs\nwrite to a memref instead")
     spans = [
         (emitter.index(r.start), emitter.index(r.stop), check_step(emitter, emitter.index(r.step)))
         for r in ranges_of(op)

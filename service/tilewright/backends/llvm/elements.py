@@ -26,8 +26,6 @@ from tilewright.backends.llvm.instructions import (
 
 HALVES = ("f16", "bf16")
 FLOAT_REGISTERS = {"f16": F32, "bf16": F32, "f32": F32, "f64": F64}
-# Wide enough for the full product of two i64.
-MAX_INTEGER_BITS = 128
 
 
 class Unsupported(Exception):
@@ -37,7 +35,7 @@ class Unsupported(Exception):
 def register_type(element: ir.Type) -> LLType:
     if isinstance(element, ir.IndexType):
         return I64
-    if isinstance(element, ir.IntegerType) and 0 < element.width <= MAX_INTEGER_BITS:
+    if isinstance(element, ir.IntegerType):
         return ll.IntType(element.width)
     if register := FLOAT_REGISTERS.get(str(element)):
         return register
@@ -49,12 +47,7 @@ def storage_type(element: ir.Type) -> LLType:
         return ll.ArrayType(storage_type(element.element_type), math.prod(element.shape))
     if str(element) in HALVES:
         return I16
-    register = register_type(element)
-    if isinstance(register, ll.IntType) and register.width not in (8, 16, 32, 64):
-        if register.width == 1:
-            return I8
-        raise Unsupported(f"{element} cannot be kept in memory\nuse i1, i8, i16, i32 or i64")
-    return register
+    return I8 if str(element) == "i1" else register_type(element)
 
 
 def storage_bytes(element: ir.Type) -> int:

@@ -144,7 +144,7 @@ def metadata(_: Interpreter, op: Instruction, memref: Array) -> list[Array | int
     return [_view(op, memory, 0, [], None), offset, *memref.shape, *strides]
 
 
-@evaluates("bufferization.to_tensor", "bufferization.to_buffer", "bufferization.clone")
+@evaluates("bufferization.to_tensor", "bufferization.to_buffer")
 def snapshot(interpreter: Interpreter, _: Instruction, source: Array) -> Array:
     interpreter.charge(source.size)
     return interpreter.unknowns.copy(source)

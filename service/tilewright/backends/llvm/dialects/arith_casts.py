@@ -55,7 +55,6 @@ def convert_float(builder: Builder, value: LLValue, element: ir.Type) -> LLValue
 @elementwise("arith.sitofp", "arith.uitofp")
 def _to_float(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
     convert = getattr(emitter.builder, op.name.removeprefix("arith."))
-    _refuse_wide(value.type)
     element = element_type(op.result.type)
     if str(element) == "bf16" and lane_type(value.type).width > 24:
         if lane_type(value.type).width == 64:
@@ -69,13 +68,7 @@ def _to_float(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
 @elementwise("arith.fptosi", "arith.fptoui")
 def _to_integer(emitter: Emitter, op: ir.Operation, value: LLValue) -> LLValue:
     convert = getattr(emitter.builder, op.name.removeprefix("arith."))
-    _refuse_wide(target := _target(op, value))
-    return freeze(emitter.builder, convert(value, target))
-
-
-def _refuse_wide(integers: LLType) -> None:
-    if lane_type(integers).width > 64:
-        raise Unsupported("floats convert to and from integers of at most 64 bits\nuse i64")
+    return freeze(emitter.builder, convert(value, _target(op, value)))
 
 
 @elementwise("arith.bitcast")

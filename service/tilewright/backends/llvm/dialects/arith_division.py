@@ -2,7 +2,6 @@
 
 from iree.compiler import ir
 
-from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitter, elementwise
 from tilewright.backends.llvm.instructions import LLValue, all_lanes, constant, lane_type
 
@@ -14,8 +13,6 @@ def _division(emitter: Emitter, op: ir.Operation, left: LLValue, right: LLValue)
     kind = op.name.removeprefix("arith.")
     builder, type_ = emitter.builder, left.type
     width = lane_type(type_).width
-    if width > 64:
-        raise Unsupported("integers of more than 64 bits cannot be divided\nuse i64")
     nonzero = builder.icmp_unsigned("!=", right, constant(type_, 0))
     emitter.check(all_lanes(builder, nonzero), "divides by zero")
     if kind.endswith("ui"):

@@ -5,7 +5,6 @@ from functools import partial
 
 from iree.compiler import ir
 
-from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitter, emits
 from tilewright.backends.llvm.flattening import flat_types, flatten
 from tilewright.backends.llvm.flow import control
@@ -104,14 +103,12 @@ def _branch(emitter: Emitter, op: ir.Operation, jump: Jump) -> None:
         builder.branch(edges[0])
     elif op.name == "cf.cond_br":
         builder.cbranch(emitter.value(op.operands[0]), *edges)
-    elif op.name == "cf.switch":
+    else:
         switch = builder.switch(emitter.value(op.operands[0]), edges[0])
         numbers = integers(op, "case_values") if "case_values" in op.attributes else []
         cases = dict(reversed(list(zip(numbers, edges[1:], strict=True))))
         for value, edge in cases.items():
             switch.add_case(value, edge)
-    else:
-        raise Unsupported("the back end does not know this branch\nuse `cf.br` or `cf.cond_br`")
     for edge, (target, operands) in zip(edges, targets, strict=True):
         builder.position_at_end(edge)
         jump(target, operands)

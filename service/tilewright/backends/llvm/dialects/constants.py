@@ -8,7 +8,6 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.backends.llvm import elements, vector
-from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
 from tilewright.backends.llvm.memory import layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer
@@ -16,7 +15,7 @@ from tilewright.backends.llvm.side_tables import Datum
 from tilewright.errors import LimitError
 from tilewright.ir.constants import resource_name, to_numpy
 from tilewright.ir.tags import error_at
-from tilewright.ir.types import DTYPES, dtype_of
+from tilewright.ir.types import dtype_of
 from tilewright.settings import limits
 from tilewright.targets import CACHE_LINE_BYTES
 
@@ -27,7 +26,6 @@ Globals = Mapping[str, ir.Operation]
 def _constant(emitter: Emitter, op: ir.Operation) -> Emitted:
     type_, attribute = op.result.type, op.attributes["value"]
     if isinstance(type_, ir.VectorType):
-        _check_array(type_)
         return vector.constant(emitter, type_, to_numpy(attribute))
     if isinstance(type_, ir.ShapedType):
         return _data(emitter, op, attribute)
@@ -36,9 +34,7 @@ def _constant(emitter: Emitter, op: ir.Operation) -> Emitted:
         return register(ir.FloatAttr(attribute).value)
     if register.width == 1:
         return bool(ir.IntegerAttr(attribute).value)
-    # The bindings read 64 bits at most.
-    is_wide = register.width > 64
-    return register(int(str(attribute).split()[0]) if is_wide else ir.IntegerAttr(attribute).value)
+    return register(ir.IntegerAttr(attribute).value)
 
 
 @emits("ub.poison")
@@ -46,7 +42,6 @@ def _poison(emitter: Emitter, op: ir.Operation) -> Emitted:
     """Zero, since real poison could slip through a check."""
     type_ = op.result.type
     if isinstance(type_, ir.VectorType):
-        _check_array(type_)
         return vector.constant(emitter, type_, np.zeros(type_.shape, dtype_of(type_)))
     return elements.register_type(type_)(0.0 if isinstance(type_, ir.FloatType) else 0)
 
@@ -93,15 +88,8 @@ def datum_of(op: ir.Operation, globals_: Globals) -> Datum:
         raise error_at(op, f"{op.name} has {byte_size} bytes of data, more than {most}", LimitError)
     if initial is None or byte_size == 0:
         return Datum(byte_size, not constant)
-    _check_array(type_)
     if (weight := resource_name(initial)) is not None:
         return Datum(byte_size, not constant, weight=weight, element=str(type_.element_type))
     bits = to_numpy(initial).reshape(-1).view(f"u{element_bytes}")
     pattern = bits[:1] if (bits == bits[0]).all() else bits
     return Datum(byte_size, not constant, pattern.tobytes())
-
-
-def _check_array(type_: ir.ShapedType) -> None:
-    if str(type_.element_type) not in DTYPES:
-        choices = ", ".join(DTYPES)
-        raise Unsupported(f"constants of {type_} are not supported\nuse one of {choices}")

@@ -97,9 +97,3 @@ def _reallocate(emitter: Emitter, op: ir.Operation) -> Buffer:
     heap.copy(emitter, dataclasses.replace(old, sizes=kept), dataclasses.replace(new, sizes=kept))
     _free(emitter, op)
     return new
-
-
-@emits("bufferization.clone")
-def _clone(emitter: Emitter, op: ir.Operation) -> Buffer:
-    copy = heap.duplicate(emitter, emitter.accessed(op.operands[0]))
-    return layouts.conformed(emitter, copy, op.result.type)

@@ -6,7 +6,7 @@ from iree.compiler import ir
 from llvmlite import ir as ll
 
 from tilewright.backends.llvm.dialects.cf import emit_region
-from tilewright.backends.llvm.elements import Unsupported, register_type
+from tilewright.backends.llvm.elements import register_type
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
 from tilewright.backends.llvm.expressions import positive
 from tilewright.backends.llvm.flattening import assemble, flatten
@@ -35,8 +35,6 @@ def _for(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     builder, math = emitter.builder, emitter.math
     index, *arguments = body(op).arguments
     counter = register_type(index.type)
-    if counter.width > 64:
-        raise Unsupported("a loop counts in at most 64 bits\nuse `index`")
     signed = "unsignedCmp" not in op.attributes
     start, stop, step = (
         known(resize(builder, emitter.value(op.operands[n]), I64, signed=signed)) for n in range(3)

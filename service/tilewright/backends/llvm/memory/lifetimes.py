@@ -12,11 +12,7 @@ from tilewright.ir.traits import DESCRIBING, FREEING, HANDING_ON, LOOKUPS, READE
 from tilewright.ir.types import is_memref, is_tensor
 
 NOT_WRITING = (
-    VIEWS
-    | READERS
-    | DESCRIBING
-    | LOOKUPS
-    | {"tensor.cast", "arith.select", "func.return", "bufferization.clone"}
+    VIEWS | READERS | DESCRIBING | LOOKUPS | {"tensor.cast", "arith.select", "func.return"}
 )
 
 
@@ -117,7 +113,7 @@ def _leaves_a_buffer(op: ir.Operation) -> bool:
     if op.name == "memref.alloca":
         return len(op.block.region.blocks) > 1 or escapes(op.result)
     # A view with gaps is copied to make a tensor.
-    return op.name in ("memref.realloc", "bufferization.clone", "bufferization.to_tensor")
+    return op.name in ("memref.realloc", "bufferization.to_tensor")
 
 
 def _comes_before(op: ir.Operation, other: ir.Operation) -> bool:

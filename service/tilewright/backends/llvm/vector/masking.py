@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.vector import reductions
 from tilewright.backends.llvm.vector.accesses import indexed, transfers
@@ -13,6 +12,7 @@ from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Vector, combined
 from tilewright.ir.edit import body, operations
 
+# MLIR's verifier lets no other op stand there.
 MASKABLE: dict[str, Callable[[Emitter, ir.Operation, Vector], Vector | None]] = {
     "vector.contract": multiplying.vector_contract,
     "vector.gather": indexed.gather,
@@ -30,11 +30,9 @@ def _mask(emitter: Emitter, op: ir.Operation) -> list[Vector]:
     *masked, yielded = operations(body(op))
     if not masked:
         results = [operand(emitter, value) for value in yielded.operands]
-    elif masked[0].name in MASKABLE:
+    else:
         result = MASKABLE[masked[0].name](emitter, masked[0], mask)
         results = [] if result is None else [result]
-    else:
-        raise Unsupported(f"{masked[0].name} cannot be masked\nuse arith.select on its result")
     if passed:
         return [combined(emitter.builder.select, passed[0].element, mask, results[0], passed[0])]
     return results
