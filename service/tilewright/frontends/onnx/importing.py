@@ -92,7 +92,7 @@ def _form(node: onnx.NodeProto, graph: onnx.GraphProto) -> str:
     constants = [it.output[0] for it in graph.node if it.op_type == "Constant"]
     types |= dict.fromkeys([*constants, *(it.name for it in graph.initializer)], "constant")
     inputs = ", ".join(types.get(name, "?") for name in node.input if name)
-    attributes = ", ".join(map(helper.printable_attribute, node.attribute))
+    attributes = ", ".join(str(helper.printable_attribute(it)) for it in node.attribute)
     return f"{node.op_type}({inputs})" + (f" with {attributes}" if attributes else "")
 
 

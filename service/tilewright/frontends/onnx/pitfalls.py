@@ -43,6 +43,11 @@ def _has_another_size(node: Node) -> bool:
     return "output_shape" in node.attributes and not any(node.attributes.get("output_padding", []))
 
 
+def _crops_a_dynamic_size(node: Node) -> bool:
+    sizes = node.shape(node.input(0))
+    return any(sizes[axis] is None for axis in node.attributes.get("axes", range(len(sizes))))
+
+
 def _crops_and_mirrors(node: Node) -> bool:
     amounts = node.array(node.input(1))
     crops = amounts is not None and amounts.min(initial=0) < 0
@@ -63,7 +68,7 @@ PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
         "this padding, with dilations or dynamic sizes,",
         lambda node: _has_dynamic_padding(node) or miscounts_padding(node),
     ),
-    "CenterCropPad": ("a dynamic size", lambda node: None in node.shape(node.input(0))),
+    "CenterCropPad": ("cropping a dynamic size", _crops_a_dynamic_size),
     "ConvInteger": ("a dynamic size of the filters or of the padding", _always),
     "ConvTranspose": ("`output_shape` with dynamic sizes", _has_another_size),
     "Det": ("a determinant", _always),

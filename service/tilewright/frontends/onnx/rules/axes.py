@@ -139,7 +139,7 @@ def _backward_slice(node: Node) -> list[str] | None:
 
 @rewrites("ArgMax", "ArgMin")
 def _last_of_a_dynamic_axis(node: Node) -> list[str] | None:
-    """The passes count back from the size as the type spells it."""
+    """The first of the reversed axis, counted back. The passes get its place wrong."""
     x, axis = node.input(0), node.attributes.get("axis", 0)
     if not node.attributes.get("select_last_index") or node.shape(x)[axis] is not None:
         return None

@@ -52,7 +52,7 @@ def _normalization(node: Node) -> list[str]:
 
 @rewrites("InstanceNormalization")
 def _of_dynamic_instances(node: Node) -> list[str] | None:
-    """The passes divide by the number of elements as the type spells it, even a dynamic one."""
+    """The passes get their statistics wrong."""
     x, scale, bias = node.proto.input
     if None not in node.shape(x)[2:]:
         return None

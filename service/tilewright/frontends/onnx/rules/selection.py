@@ -100,7 +100,7 @@ def _mean(node: Node) -> str:
 
 @rewrites("ReverseSequence")
 def _reversed_beginnings(node: Node) -> list[str]:
-    """The passes write out the batch, and so do nothing if its size is dynamic."""
+    """The passes reverse nothing in a batch of a dynamic size."""
     x = node.input(0)
     batch, time = node.attributes.get("batch_axis", 1), node.attributes.get("time_axis", 0)
 
