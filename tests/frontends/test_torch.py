@@ -71,7 +71,7 @@ FUNCTIONS = {
     "places that count back, or go round": lambda x: (
         x.roll((-7, 2), (2, 3)),
         functional.pad(x, (1, -1, -1, 1), mode="reflect"),
-        x.index_fill(2, torch.tensor([-1]), 3.0),
+        x.index_put((torch.tensor([-1]),), torch.tensor(3.0)),
     ),
     "any": lambda x: (x > 1).any(-1),
     "bf16": lambda x: x.bfloat16() * torch.arange(24).bfloat16().view(2, 3, 4),

@@ -32,7 +32,6 @@ def table() -> dict[Any, Callable[..., Any]]:
     own = {
         aten._native_batch_norm_legit_no_training.default: _batch_norm,
         aten.split_with_sizes.default: _split,
-        aten.batch_norm.default: _any_batch_norm,
         aten.roll.default: _roll,
         **{op: functools.partial(_mirroring, op) for op in MIRRORING},
     }
@@ -67,23 +66,6 @@ def _mirroring(op: Any, x: Tensor, amounts: Sequence[int]) -> Any:
     """The passes cannot crop, which a negative amount asks for."""
     crops = any(statically_known_true(amount < 0) for amount in amounts)
     return decomposition_table[op](x, amounts) if crops else NotImplemented
-
-
-def _any_batch_norm(
-    images: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    mean: Tensor,
-    variance: Tensor,
-    is_training: bool,
-    momentum: float,
-    epsilon: float,
-    *_: object,
-) -> Tensor:
-    operands = images, weight, bias, mean, variance
-    if is_training:
-        return aten.native_batch_norm(*operands, is_training, momentum, epsilon)[0]
-    return _batch_norm(*operands, momentum, epsilon)[0]
 
 
 def _batch_norm(
