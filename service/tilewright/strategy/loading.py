@@ -259,11 +259,10 @@ class _Checker:
             if step.benefit != Step.model_fields["benefit"].default:
                 message = "`benefit` has an effect only inside `greedy`\nremove it"
                 raise InputError.at("strategy", message, *step.position("benefit"))
-            for inner in step.steps if isinstance(step, Greedy) else [step]:
-                if inner is not step:
-                    _check_greedy_step(inner)
-                if isinstance(inner, Use):
-                    self._check_use(inner, files, (*using, seen_from("", inner.strategy)))
+            for inner in step.steps if isinstance(step, Greedy) else ():
+                _check_greedy_step(inner)
+            if isinstance(step, Use):
+                self._check_use(step, files, (*using, seen_from("", step.strategy)))
 
     def _check_use(self, use: Use, files: Mapping[str, str], using: tuple[str, ...]) -> None:
         if using[-1] in using[:-1]:
@@ -282,8 +281,8 @@ def _check_greedy_step(step: Step) -> None:
     if isinstance(step, Greedy):
         message = "`greedy` cannot hold another `greedy`\nlist all the steps in one"
         raise InputError.at("strategy", message, *step.position())
-    if isinstance(step, Script):
-        message = "`greedy` cannot hold a script\nput it before or after"
+    if isinstance(step, Auto | Script | Use):
+        message = f"`greedy` cannot hold `{step.kind}`\nput it before or after"
         raise InputError.at("strategy", message, *step.position())
     if step.match is None:
         message = f"`{step.kind}` needs a `match` inside `greedy`, where steps form no chain"

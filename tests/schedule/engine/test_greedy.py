@@ -46,6 +46,11 @@ def test_a_cycle_is_an_error():
     assert "no marker -> A -> B -> A" in refusal(matmul(16, 4, 4), steps).message
 
 
+def test_it_holds_no_step_that_stands_for_others():
+    message = refusal(matmul(4, 4, 4), greedy({"auto": {"match": "linalg.matmul"}})).message
+    assert "`greedy` cannot hold `auto`" in message
+
+
 def test_doing_nothing_is_an_error():
     assert "applies none of its steps" in refusal(matmul(4, 4, 4), greedy(tile("X", 2))).message
 

@@ -23,9 +23,6 @@ def run_greedy(outer: Application, scope: list[ir.Operation] | None) -> None:
     """`scope` holds the ops that its own `match` chose. It continues on all that it rewrote."""
     assert isinstance(outer.step, Greedy)
     steps = [step for step in outer.step.steps if step.when]
-    for step in steps:
-        if step.kind not in PATTERNS:
-            raise outer.error(f"cannot hold `{step.kind}`\nput it before or after `greedy`")
     for op in scope or ():
         retag(op, past_markers=(None,))
     ranked = sorted(enumerate(steps), key=lambda numbered: -numbered[1].benefit)
