@@ -1,3 +1,4 @@
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -101,6 +102,43 @@ LARGEST = """func.func @main(%x: tensor<1x5xui8>) -> (tensor<1x2xui8>, tensor<1x
 def test_the_largest_of_unsigned_integers():
     found = compiled(LARGEST, [])(np.uint8([[3, 200, 127, 255, 0]]))
     assert [it.tolist() for it in found] == [[[255, 200]], [[255, 200]], [[3, 1]]]
+
+
+RARE_FORMS = """!f = tensor<1x3x2xf32>
+func.func @main(%x: !f, %k: tensor<2x1x2xf32>, %base: tensor<3xi32>, %power: tensor<3xi32>, %u: tensor<2xui4>)
+    -> (tensor<1x2x2xf32>, tensor<3xi32>, tensor<2xui4>) {
+  %c = stablehlo.convolution(%x, %k) dim_numbers = [b, 0, f]x[0, i, o]->[b, 0, f], window = {reverse = [true]}
+      {batch_group_count = 1 : i64, feature_group_count = 2 : i64} : (!f, tensor<2x1x2xf32>) -> tensor<1x2x2xf32>
+  %p = stablehlo.power %base, %power : tensor<3xi32>
+  %r = stablehlo.reverse %u, dims = [0] : tensor<2xui4>
+  %m = stablehlo.maximum %u, %r : tensor<2xui4>
+  return %c, %p, %m : tensor<1x2x2xf32>, tensor<3xi32>, tensor<2xui4>
+}"""  # noqa: E501
+
+
+def test_a_reversed_depthwise_window_a_power_of_zero_and_unsigned_nibbles():
+    x, k = np.float32([[[1, 2], [3, 4], [5, 6]]]), np.float32([[[1, 1]], [[10, 10]]])
+    bases, exponents = np.int32([0, 0, -1]), np.int32([64, 0, 65])
+    found = compiled(RARE_FORMS, [])(x, k, bases, exponents, np.array([3, 12], ml_dtypes.uint4))
+    assert [it.tolist() for it in found] == [[[[13, 24], [35, 46]]], [0, 1, -1], [12, 12]]
+
+
+FAR_PLACES = """!t = tensor<300xi32>
+func.func @main(%x: !t, %far: tensor<ui64>, %i: tensor<1xui8>) -> (tensor<1xi32>, !t) {
+  %last = stablehlo.dynamic_slice %x, %far, sizes = [1] : (!t, tensor<ui64>) -> tensor<1xi32>
+  %y = "stablehlo.scatter"(%x, %i, %last) <{scatter_dimension_numbers = #stablehlo.scatter<
+      update_window_dims = [0], scatter_dims_to_operand_dims = [0]>}> ({
+  ^bb0(%old: tensor<i32>, %new: tensor<i32>):
+    stablehlo.return %new : tensor<i32>
+  }) : (!t, tensor<1xui8>, tensor<1xi32>) -> !t
+  return %last, %y : tensor<1xi32>, !t
+}"""
+
+
+def test_an_unsigned_index_is_never_negative():
+    far = np.array(2**63 + 1, np.uint64)
+    last, y = compiled(FAR_PLACES, [])(np.arange(300, dtype=np.int32), far, np.uint8([200]))
+    assert (last[0], y[200]) == (299, 299)
 
 
 def test_a_faulty_lowering_of_stablehlo_does_not_pass(monkeypatch):

@@ -61,7 +61,7 @@ class Slot:
 
 class Harness:
     def __init__(self, text, entry=None):
-        with ir.Context(load_on_create_dialects=[]):  # The parser loads what it meets.
+        with ir.Context():
             module = ir.Module.parse(text)
             self.text = str(module)
             functions = [op for op in module.body if op.operation.name == "func.func"]

@@ -113,3 +113,14 @@ def test_what_the_reference_cannot_run_as_written_is_said():
       return
     }"""
     assert "not as written: it uses vector.load" in check(text).verification.reason
+
+
+@pytest.mark.parametrize(("type_", "case"), [("i32", -1), ("i4", -1), ("ui8", 255), ("i1", 1)])
+def test_a_switch_with_tensors_meets_a_case_whose_top_bit_is_set(type_, case):
+    kernel = compiled(f"""!t = tensor<1xf32>
+    func.func @f(%flag: {type_}, %a: !t, %b: !t) -> !t {{
+      cf.switch %flag : {type_}, [default: ^end(%a : !t), {case}: ^end(%b : !t)]
+    ^end(%r: !t):
+      return %r : !t
+    }}""")
+    assert [kernel(flag, *np.float32([[1], [2]]))[0] for flag in (0, case)] == [1, 2]

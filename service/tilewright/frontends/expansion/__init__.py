@@ -7,9 +7,11 @@ from iree.compiler import ir
 from tilewright.errors import InputError
 from tilewright.frontends.expansion import carriers, complex_numbers, indexing, winograd
 from tilewright.frontends.expansion.retyping import RETYPED
+from tilewright.frontends.expansion.scalars import integer, resize
 from tilewright.ir import storage
+from tilewright.ir.constants import to_numpy
 from tilewright.ir.context import new_context, run_passes
-from tilewright.ir.edit import before, replace, walk
+from tilewright.ir.edit import before, create, replace, walk
 from tilewright.ir.tags import file_position
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
@@ -64,6 +66,8 @@ def _branches_with_tensors(op: ir.Operation) -> bool:
 
 def _structure_branches(module: ir.Module) -> None:
     """Where a path has no tensor for a loop or a choice to hand on, the pass puts poison."""
+    for op in [op for op in walk(module.operation) if op.name == "cf.switch"]:
+        _switch_on_64_bits(op)
     run_passes(module.operation, "iree-util-lift-cfg-to-scf,canonicalize")
     for op in [op for op in walk(module.operation) if op.name == "ub.poison"]:
         if isinstance(type_ := op.result.type, ir.RankedTensorType):
@@ -72,6 +76,19 @@ def _structure_branches(module: ir.Module) -> None:
                     [size or 0 for size in shape_of(type_)], element_type(type_)
                 )
                 replace(op, [storage.cast(nothing, type_)])
+
+
+def _switch_on_64_bits(op: ir.Operation) -> None:
+    """The pass extends the flag by its sign but the cases by zeros, so -1 would never be met."""
+    if "case_values" not in op.attributes:
+        return
+    flag = op.operands[0]
+    width = ir.IntegerType(flag.type).width
+    cases = [int(case) % (1 << width) for case in to_numpy(op.attributes["case_values"])]
+    with before(op):
+        bits = create("builtin.unrealized_conversion_cast", [flag], [integer(width)]).result
+        op.operands[0] = resize(bits, integer(64), signed=False) if width < 64 else bits
+    op.attributes["case_values"] = ir.Attribute.parse(f"dense<{cases}> : vector<{len(cases)}xi64>")
 
 
 def _verify(module: ir.Module) -> None:

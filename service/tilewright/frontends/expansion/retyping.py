@@ -70,6 +70,8 @@ def mark_declared(function: ir.Operation, changes: Callable[[ir.Type], bool]) ->
         old: Any = function.attributes[name] if name in function.attributes else [()] * len(types)
         entries = [{it.name: it.attr for it in entry} for entry in old]
         for entry, each in zip(entries, types, strict=True):
-            if changes(each):
+            # StableHLO's ui4 comes as an i4 that is marked already.
+            is_marked = str(entry.get(TYPE_ATTRIBUTE)) == f"u{element_type(each)}"
+            if changes(each) and not is_marked:
                 entry[TYPE_ATTRIBUTE] = ir.TypeAttr.get(element_type(each))
         function.attributes[name] = ir.ArrayAttr.get([ir.DictAttr.get(it) for it in entries])

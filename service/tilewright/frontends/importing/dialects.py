@@ -6,7 +6,7 @@ from typing import Any
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing import leftovers, passes, scatter, unsigned_order
+from tilewright.frontends.importing import corrections, leftovers, passes, scatter, unsigned_order
 from tilewright.frontends.importing.lowering import NO_RULE, after, is_accepted
 from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.program import NAME_ATTRIBUTE
@@ -70,6 +70,7 @@ def _pipelines(module: ir.Module) -> list[str]:
 def _lowered(module: ir.Module) -> ir.Module:
     with module.context:
         copy = clone_module(module)
+    corrections.correct(copy)
     scatter.lower_all(copy)
     unsigned_order.keep(copy)
     result = after(",".join([*_pipelines(module), CLEAN_UP]), copy)

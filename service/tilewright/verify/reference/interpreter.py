@@ -15,9 +15,9 @@ from tilewright.verify.reference.failures import ProgramError, TooSlowError, Uns
 from tilewright.verify.reference.reading import (
     Array,
     DType,
+    constant,
     dtype_of,
     element_name,
-    integers,
     symbols,
 )
 from tilewright.verify.reference.rounding import Rounding
@@ -304,7 +304,9 @@ def _branches_with_tensors(region: ir.Region) -> bool:
 def _successor(branch: Instruction, flag: Array) -> int:
     if branch.name == "cf.cond_br":
         return 0 if flag else 1
-    cases = integers(branch.op, "case_values") if "case_values" in branch.op.attributes else []
+    if "case_values" not in branch.op.attributes:
+        return 0
+    cases = constant(branch.op.attributes["case_values"], {}).tolist()
     return cases.index(int(flag)) + 1 if int(flag) in cases else 0
 
 

@@ -108,7 +108,9 @@ def places(
     within |= {
         axis: outer[it - (it > listing)] for axis, it in zip(own_batch, index_batch, strict=True)
     }
-    starts = {axis: vectors[(*outer, n)].astype(np.int64) for n, axis in enumerate(indexed)}
+    # Without wrapping around, now or when a place is added.
+    vectors = np.clip(vectors.astype(np.float64), -(2.0**53), 2.0**53).astype(np.int64)
+    starts = {axis: vectors[(*outer, n)] for n, axis in enumerate(indexed)}
     zeros = np.zeros(shape, np.int64)
     return [(zeros + starts.get(axis, 0), zeros + within.get(axis, 0)) for axis in range(rank)]
 
