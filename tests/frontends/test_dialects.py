@@ -187,3 +187,124 @@ def test_a_network_in_tosa_computes_what_it_says():
     np.testing.assert_allclose(
         found[0], sums.clip(0, 6).reshape(2, 2, 2, 2, 3).max((1, 3)), atol=1e-5
     )
+
+
+def test_quantized_tosa_rounds_as_its_specification_says():
+    text = """!b = tensor<1x2x2x1xi8>
+    func.func @main(%sums: tensor<2x2xi32>, %x: !b) -> (tensor<2x2xui8>, tensor<1x1x1x1xi8>, tensor<1x2x4x1xi32>) {
+      %m = "tosa.const"() <{values = dense<1073741824> : tensor<2xi32>}> : () -> tensor<2xi32>
+      %s = "tosa.const"() <{values = dense<[32, 30]> : tensor<2xi8>}> : () -> tensor<2xi8>
+      %none = "tosa.const"() <{values = dense<0> : tensor<1xi32>}> : () -> tensor<1xi32>
+      %middle = "tosa.const"() <{values = dense<128> : tensor<1xui8>}> : () -> tensor<1xui8>
+      %r = tosa.rescale %sums, %m, %s, %none, %middle {scale32 = true, rounding_mode = DOUBLE_ROUND, per_channel = true,
+          input_unsigned = false, output_unsigned = true}
+          : (tensor<2x2xi32>, tensor<2xi32>, tensor<2xi8>, tensor<1xi32>, tensor<1xui8>) -> tensor<2x2xui8>
+      %z = "tosa.const"() <{values = dense<0> : tensor<1xi8>}> : () -> tensor<1xi8>
+      %a = tosa.avg_pool2d %x, %z, %z {acc_type = i32, kernel = array<i64: 2, 2>, stride = array<i64: 1, 1>,
+          pad = array<i64: 0, 0, 0, 0>} : (!b, tensor<1xi8>, tensor<1xi8>) -> tensor<1x1x1x1xi8>
+      %scale = tosa.const_shape {values = dense<[1, 1, 4, 2]> : tensor<4xindex>} : () -> !tosa.shape<4>
+      %offset = tosa.const_shape {values = dense<[0, -1]> : tensor<2xindex>} : () -> !tosa.shape<2>
+      %border = tosa.const_shape {values = dense<[0, 1]> : tensor<2xindex>} : () -> !tosa.shape<2>
+      %w = tosa.resize %x, %scale, %offset, %border {mode = BILINEAR}
+          : (!b, !tosa.shape<4>, !tosa.shape<2>, !tosa.shape<2>) -> tensor<1x2x4x1xi32>
+      return %r, %a, %w : tensor<2x2xui8>, tensor<1x1x1x1xi8>, tensor<1x2x4x1xi32>
+    }"""  # noqa: E501
+    image = np.int8([10, 20, -1, 2]).reshape(1, 2, 2, 1)
+    scaled, mean, wider = run_tosa(text, np.int32([[5, 200], [-6, -200]]), image)
+    assert scaled == [130, 255, 126, 0]
+    assert mean == [8]
+    assert wider == [40, 50, 70, 80, -4, -1, 5, 8]
+
+
+def run_tosa(text, *arguments):
+    kernel = tilewright.compile(text, {"steps": []})
+    with kernel.on_trial():
+        return [result.ravel().tolist() for result in kernel(*arguments)]
+
+
+def test_tosa_keeps_infinities():
+    text = """!t = tensor<1x1x3x1xf32>
+    func.func @main(%x: !t) -> (!t, !t, tensor<1x1x1xi32>, !t) {
+      %p = tosa.max_pool2d %x {kernel = array<i64: 1, 2>, pad = array<i64: 0, 0, 0, 1>, stride = array<i64: 1, 1>,
+          nan_mode = IGNORE} : (!t) -> !t
+      %n = tosa.abs %p : (!t) -> !t
+      %m = tosa.reduce_min %n {axis = 3 : i32} : (!t) -> !t
+      %i = tosa.argmax %x {axis = 2 : i32, nan_mode = IGNORE} : (!t) -> tensor<1x1x1xi32>
+      %zeros = "tosa.const"() <{values = dense<0.0> : !t}> : () -> !t
+      %s = "tosa.const"() <{values = dense<0> : tensor<1xi8>}> : () -> tensor<1xi8>
+      %z = tosa.mul %x, %zeros, %s : (!t, !t, tensor<1xi8>) -> !t
+      return %p, %m, %i, %z : !t, !t, tensor<1x1x1xi32>, !t
+    }"""  # noqa: E501
+    found = run_tosa(text, np.float32([np.nan, -np.inf, np.nan]).reshape(1, 1, 3, 1))
+    expected = [[-np.inf, -np.inf, np.nan], [np.inf, np.inf, np.nan], [1], [np.nan] * 3]
+    np.testing.assert_equal(found, expected)
+
+
+def test_tosa_fills_the_gaps_of_a_convolution_with_its_zero_point():
+    text = """!x = tensor<1x1x2x1xi8>
+    !k = tensor<1x1x1x1xi8>
+    !y = tensor<1x1x3x1xi32>
+    !z = tensor<1xi8>
+    func.func @main(%x: !x, %k: !k, %b: tensor<1xi32>) -> (!y, !y) {
+      %z = "tosa.const"() <{values = dense<-2> : !z}> : () -> !z
+      %t = tosa.transpose_conv2d %x, %k, %b, %z, %z {acc_type = i32, stride = array<i64: 1, 2>,
+          out_pad = array<i64: 0, 0, 0, 0>} : (!x, !k, tensor<1xi32>, !z, !z) -> !y
+      %d = tosa.depthwise_conv2d %x, %k, %b, %z, %z {acc_type = i32, stride = array<i64: 1, 1>,
+          dilation = array<i64: 1, 1>, pad = array<i64: 0, 0, 1, 0>} : (!x, !k, tensor<1xi32>, !z, !z) -> !y
+      return %t, %d : !y, !y
+    }"""  # noqa: E501
+    x, k = np.int8([1, 5]).reshape(1, 1, 2, 1), np.int8([[[[8]]]])
+    assert run_tosa(text, x, k, np.int32([1])) == [[31, 1, 71], [1, 31, 71]]
+
+
+def test_a_scan_from_the_end_and_the_gradient_of_overlapping_windows():
+    text = """!t = tensor<4xui8>
+    !s = tensor<ui8>
+    func.func @main(%x: !t, %g: !t) -> (!t, !t) {
+      %zero = stablehlo.constant dense<0> : !s
+      %c = "stablehlo.reduce_window"(%x, %zero) ({ ^bb0(%a: !s, %b: !s):
+        %m = stablehlo.maximum %a, %b : !s
+        stablehlo.return %m : !s
+      }) {window_dimensions = array<i64: 4>, padding = dense<[[0, 3]]> : tensor<1x2xi64>} : (!t, !s) -> !t
+      %d = "stablehlo.select_and_scatter"(%x, %g, %zero) ({ ^bb0(%a: !s, %b: !s):
+        %keeps = stablehlo.compare GE, %a, %b : (!s, !s) -> tensor<i1>
+        stablehlo.return %keeps : tensor<i1>
+      }, { ^bb0(%a: !s, %b: !s):
+        %sum = stablehlo.add %a, %b : !s
+        stablehlo.return %sum : !s
+      }) {window_dimensions = array<i64: 3>, padding = dense<1> : tensor<1x2xi64>} : (!t, !t, !s) -> !t
+      return %c, %d : !t, !t
+    }"""  # noqa: E501
+    largest, gradient = compiled(text, [])(np.uint8([0, 200, 200, 7]), np.uint8([1, 2, 4, 8]))
+    assert (largest.tolist(), gradient.tolist()) == ([200, 200, 200, 7], [0, 7, 8, 0])
+
+
+def test_unsigned_factors_rows_out_of_range_and_floats_that_do_not_fit():
+    text = """!u = tensor<2xui8>
+    !f = tensor<2xf32>
+    func.func @main(%u: !u, %x: !f, %i: tensor<2x1xi32>) -> (tensor<i32>, tensor<f32>, !f, !u, !u) {
+      %n = stablehlo.dot_general %u, %u, contracting_dims = [0] x [0] : (!u, !u) -> tensor<i32>
+      %w = stablehlo.convert %u : (!u) -> !f
+      %p = stablehlo.dot_general %w, %x, contracting_dims = [0] x [0] : (!f, !f) -> tensor<f32>
+      %r = "stablehlo.gather"(%x, %i) <{slice_sizes = array<i64: 1>, dimension_numbers = #stablehlo.gather<
+          collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1>}> : (!f, tensor<2x1xi32>) -> !f
+      %b = stablehlo.optimization_barrier %u : !u
+      %ones = stablehlo.popcnt %b : !u
+      %zeros = stablehlo.count_leading_zeros %ones : !u
+      %c = stablehlo.convert %x : (!f) -> !u
+      return %n, %p, %r, %zeros, %c : tensor<i32>, tensor<f32>, !f, !u, !u
+    }"""  # noqa: E501
+    found = compiled(text, [])(np.uint8([200, 1]), np.float32([-1, 300]), np.int32([[9], [-1]]))
+    assert [it.tolist() for it in found] == [40001, 100, [300, -1], [6, 7], [0, 255]]
+
+
+def test_fourier_transforms_along_several_axes():
+    text = """!c = tensor<3x3xcomplex<f32>>
+    func.func @main(%x: tensor<3x4xf32>) -> (!c, tensor<3x5xf32>) {
+      %f = stablehlo.fft %x, type = RFFT, length = [3, 4] : (tensor<3x4xf32>) -> !c
+      %y = stablehlo.fft %f, type = IRFFT, length = [5] : (!c) -> tensor<3x5xf32>
+      return %f, %y : !c, tensor<3x5xf32>
+    }"""
+    spectrum, rows = compiled(text, [])(x := random(3, 4))
+    np.testing.assert_allclose(spectrum, np.fft.rfft2(x), atol=1e-5)
+    np.testing.assert_allclose(rows, np.fft.irfft(np.fft.rfft2(x), 5), atol=1e-5)

@@ -5,19 +5,24 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.frontends.expansion.retyping import with_element
-from tilewright.ir.edit import before, create, replace, walk
-from tilewright.ir.types import element_type
+from tilewright.frontends.expansion.scalars import integer
+from tilewright.frontends.importing import fourier, hlo, windows
+from tilewright.ir.build import integer_attribute
+from tilewright.ir.edit import before, integers, replace, walk
+from tilewright.ir.types import element_type, is_float, shape_of
 
 # Beyond any tensor's end, and still so when a slice's size is added.
 FARTHEST_INDEX = 1 << 62
+
+Correction = Callable[[ir.Operation], None]
 
 
 def correct(module: ir.Module) -> None:
     with module.context:
         for op in [op for op in walk(module.operation) if op.name in CORRECTIONS]:
             with before(op):
-                CORRECTIONS[op.name](op)
+                for correction in CORRECTIONS[op.name]:
+                    correction(op)
 
 
 def _reverse_the_filter(op: ir.Operation) -> None:
@@ -29,21 +34,42 @@ def _reverse_the_filter(op: ir.Operation) -> None:
     axes = [layout.index(str(number)) for number, flag in enumerate(is_reversed) if flag]
     del op.attributes["window_reversal"]
     if axes:
-        op.operands[1] = _reversed(op.operands[1], ir.DenseI64ArrayAttr.get(axes))
+        op.operands[1] = hlo.reverse(op.operands[1], axes)
+
+
+def _widen_unsigned_factors(op: ir.Operation) -> None:
+    """They would be extended by their top bit."""
+    factors, element = (op.operands[0], op.operands[1]), element_type(op.result.type)
+    if any(map(_has_no_sign, factors)):
+        for number, factor in enumerate(factors):
+            op.operands[number] = _hidden(hlo.convert(factor, element))
+
+
+def _hide_conversion(op: ir.Operation) -> None:
+    """A product would take the conversion in, and then add a sign or keep a fraction."""
+    cuts_fraction = is_float(op.operands[0].type) and not is_float(op.result.type)
+    if (cuts_fraction or _has_no_sign(op.operands[0])) and hlo.shape(op.result):
+        replace(op, [_hidden(hlo.made("convert", list(op.operands), op.result.type))])
+
+
+def _hide_factors(op: ir.Operation) -> None:
+    """A convolution would take in one factor's conversion, and then find the types unequal."""
+    for number in (0, 1):
+        op.operands[number] = _hidden(op.operands[number])
+
+
+def _hidden(tensor: ir.Value) -> ir.Value:
+    """The passes cannot see how it was made. The barrier is removed after them."""
+    return hlo.apply("optimization_barrier", tensor)
+
+
+def _has_no_sign(tensor: ir.Value) -> bool:
+    return hlo.is_unsigned(tensor) or element_type(tensor.type) == integer(1)
 
 
 def _reverse_without_a_sign(op: ir.Operation) -> None:
-    if _is_unsigned(op.result):
-        replace(op, [_reversed(op.operands[0], op.attributes["dimensions"])])
-
-
-def _reversed(tensor: ir.Value, axes: ir.Attribute) -> ir.Value:
-    """There is no rule for unsigned elements."""
-    if not _is_unsigned(tensor):
-        return _made("stablehlo.reverse", [tensor], tensor.type, dimensions=axes)
-    signless = ir.IntegerType.get_signless(ir.IntegerType(element_type(tensor.type)).width)
-    bits = _made("stablehlo.bitcast_convert", [tensor], with_element(tensor.type, signless))
-    return _made("stablehlo.bitcast_convert", [_reversed(bits, axes)], tensor.type)
+    if hlo.is_unsigned(op.result):
+        replace(op, [hlo.reverse(op.operands[0], integers(op, "dimensions"))])
 
 
 def _keep_powers_of_zero(op: ir.Operation) -> None:
@@ -51,25 +77,17 @@ def _keep_powers_of_zero(op: ir.Operation) -> None:
     base, exponent = op.operands
     if not isinstance(element_type(base.type), ir.IntegerType):
         return
-    zero = _made("stablehlo.xor", [base, base], base.type)
-    flags = with_element(base.type, ir.IntegerType.get_signless(1))
-    unequal = ir.Attribute.parse("#stablehlo<comparison_direction NE>")
-
-    def is_not_zero(value: ir.Value) -> ir.Value:
-        return _made("stablehlo.compare", [value, zero], flags, comparison_direction=unequal)
-
-    zero_or_one = _made("stablehlo.convert", [is_not_zero(exponent)], exponent.type)
-    op.operands[1] = _made(
-        "stablehlo.select", [is_not_zero(base), exponent, zero_or_one], exponent.type
-    )
+    zero = hlo.apply("xor", base, base)
+    zero_or_one = hlo.convert(hlo.compare("NE", exponent, zero), element_type(exponent.type))
+    op.operands[1] = hlo.apply("select", hlo.compare("NE", base, zero), exponent, zero_or_one)
 
 
-def _signed_indices(numbers: Callable[[ir.Operation], range]) -> Callable[[ir.Operation], None]:
+def _signed_indices(numbers: Callable[[ir.Operation], range]) -> Correction:
     """Unsigned indices would be read as signed ones. `numbers` says which operands they are."""
 
     def convert(op: ir.Operation) -> None:
         for number in numbers(op):
-            if _is_unsigned(op.operands[number]):
+            if hlo.is_unsigned(op.operands[number]):
                 op.operands[number] = _as_i64(op.operands[number])
 
     return convert
@@ -78,28 +96,42 @@ def _signed_indices(numbers: Callable[[ir.Operation], range]) -> Callable[[ir.Op
 def _as_i64(indices: ir.Value) -> ir.Value:
     if str(element_type(indices.type)) == "ui64":
         value = ir.Attribute.parse(f"dense<{FARTHEST_INDEX}> : tensor<ui64>")
-        farthest = _made("stablehlo.constant", [], value.type, value=value)
-        indices = _made("chlo.broadcast_minimum", [indices, farthest], indices.type)
-    signed = with_element(indices.type, ir.IntegerType.get_signless(64))
-    return _made("stablehlo.convert", [indices], signed)
+        farthest = hlo.made("constant", [], value.type, value=value)
+        indices = hlo.made("chlo.broadcast_minimum", [indices, farthest], indices.type)
+    return hlo.convert(indices, integer(64))
 
 
-def _is_unsigned(tensor: ir.Value) -> bool:
-    return str(element_type(tensor.type)).startswith("ui")
+def _clamp_row_numbers(op: ir.Operation) -> None:
+    """A gather of whole rows would not clamp its indices, as the other gathers do."""
+    table, sizes = op.operands[0], integers(op, "slice_sizes")
+    if hlo.field(op.attributes["dimension_numbers"], "start_index_map") != [0]:
+        return
+    indices, first = hlo.convert(op.operands[1], integer(64)), hlo.constant(0, integer(64))
+    if (count := shape_of(table.type)[0]) is not None:
+        rows = hlo.constant(count, integer(64))
+    else:
+        number = ir.RankedTensorType.get([], integer(32))
+        rows = hlo.made("get_dimension_size", [table], number, dimension=integer_attribute(0))
+    last = hlo.apply(
+        "subtract", hlo.convert(rows, integer(64)), hlo.constant(sizes[0], integer(64))
+    )
+    op.operands[1] = hlo.made("clamp", [first, indices, last], indices.type)
 
 
-def _made(
-    name: str, operands: list[ir.Value], type_: ir.Type, **attributes: ir.Attribute
-) -> ir.Value:
-    return create(name, operands, [type_], 0, **attributes).result
-
-
-CORRECTIONS: dict[str, Callable[[ir.Operation], None]] = {
-    "stablehlo.convolution": _reverse_the_filter,
-    "stablehlo.reverse": _reverse_without_a_sign,
-    "stablehlo.power": _keep_powers_of_zero,
-    "stablehlo.dynamic_slice": _signed_indices(lambda op: range(1, len(op.operands))),
-    "stablehlo.dynamic_update_slice": _signed_indices(lambda op: range(2, len(op.operands))),
-    "stablehlo.gather": _signed_indices(lambda op: range(1, 2)),
-    "stablehlo.scatter": _signed_indices(lambda op: range(len(op.results), len(op.results) + 1)),
+CORRECTIONS: dict[str, list[Correction]] = {
+    "stablehlo.convert": [_hide_conversion],
+    "stablehlo.convolution": [_reverse_the_filter, _widen_unsigned_factors, _hide_factors],
+    "stablehlo.dot": [_widen_unsigned_factors],
+    "stablehlo.dot_general": [_widen_unsigned_factors],
+    "stablehlo.dynamic_conv": [_widen_unsigned_factors],
+    "stablehlo.dynamic_slice": [_signed_indices(lambda op: range(1, len(op.operands)))],
+    "stablehlo.dynamic_update_slice": [_signed_indices(lambda op: range(2, len(op.operands)))],
+    "stablehlo.einsum": [_widen_unsigned_factors],
+    "stablehlo.fft": [fourier.by_rows],
+    "stablehlo.gather": [_signed_indices(lambda op: range(1, 2)), _clamp_row_numbers],
+    "stablehlo.power": [_keep_powers_of_zero],
+    "stablehlo.reduce_window": [windows.tell_scans_apart],
+    "stablehlo.reverse": [_reverse_without_a_sign],
+    "stablehlo.scatter": [_signed_indices(lambda op: range(len(op.results), len(op.results) + 1))],
+    "stablehlo.select_and_scatter": [windows.select_then_scatter],
 }

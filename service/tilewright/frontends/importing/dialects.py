@@ -6,7 +6,15 @@ from typing import Any
 from iree.compiler import ir
 
 from tilewright.errors import InputError
-from tilewright.frontends.importing import corrections, leftovers, passes, scatter, unsigned_order
+from tilewright.frontends.importing import (
+    corrections,
+    leftovers,
+    passes,
+    saturation,
+    scatter,
+    tosa,
+    unsigned_order,
+)
 from tilewright.frontends.importing.lowering import NO_RULE, after, is_accepted
 from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.program import NAME_ATTRIBUTE
@@ -73,8 +81,12 @@ def _lowered(module: ir.Module) -> ir.Module:
     corrections.correct(copy)
     scatter.lower_all(copy)
     unsigned_order.keep(copy)
-    result = after(",".join([*_pipelines(module), CLEAN_UP]), copy)
+    tosa.correct(copy)
+    pipelines = _pipelines(module)
+    result = after(",".join([*pipelines, CLEAN_UP]), copy)
     leftovers.expand(result)
+    if STABLEHLO in pipelines:
+        saturation.saturate(result)
     return result
 
 

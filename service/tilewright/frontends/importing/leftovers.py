@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.frontends.expansion import moving, scalars, sorting
 from tilewright.frontends.expansion.scalars import Values, apply, compare, extract, resize, select
-from tilewright.frontends.importing import half_sums
+from tilewright.frontends.importing import half_sums, tosa_scaling
 from tilewright.ir import build, storage
 from tilewright.ir.body import COMBINING_KINDS
 from tilewright.ir.edit import (
@@ -175,4 +175,6 @@ EXPANSIONS: dict[str, Callable[[ir.Operation], None]] = {
     "tm_tensor.scan": _scan,
     "tm_tensor.scatter": _scatter,
     "tm_tensor.sort": _torch_sort,
+    "tosa.apply_scale": tosa_scaling.apply_scale,
+    "util.optimization_barrier": lambda op: replace(op, list(op.operands)),
 }

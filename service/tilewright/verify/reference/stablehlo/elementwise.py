@@ -102,6 +102,13 @@ def shift(_: Interpreter, op: Instruction, values: Array, amount: Array) -> Arra
     )
 
 
+@evaluates("stablehlo.popcnt", "stablehlo.count_leading_zeros", pointwise=True)
+def count_bits(_: Interpreter, op: Instruction, values: Array) -> Array:
+    tails = [unsigned(values) >> place for place in range(bits(op.dtype))]
+    counted = [tail & 1 if op.name.endswith("popcnt") else tail == 0 for tail in tails]
+    return np.asarray(np.sum(counted, 0)).astype(op.dtype)
+
+
 @evaluates("stablehlo.compare", pointwise=True)
 def compare(_: Interpreter, op: Instruction, *both: Array) -> Array:
     keys = map(_total_order if word(op, "compare_type") == "TOTALORDER" else widened, both)

@@ -71,6 +71,11 @@ def rearrange(interpreter: Interpreter, op: Instruction, *operands: Array) -> Ar
     return interpreter.unknowns.moved(lambda *each: function(op, *each), *operands)
 
 
+@evaluates("stablehlo.optimization_barrier")
+def hand_on(_: Interpreter, __: Instruction, *operands: Array) -> list[Array]:
+    return list(operands)
+
+
 def _clamped(whole: Array, starts: Sequence[Array], sizes: Sequence[int]) -> tuple[slice, ...]:
     triples = zip(starts, whole.shape, sizes, strict=True)
     firsts = [min(max(int(start), 0), room - size) for start, room, size in triples]

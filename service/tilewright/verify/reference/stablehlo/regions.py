@@ -5,6 +5,7 @@ import itertools
 import math
 
 import numpy as np
+from iree.compiler import ir
 
 from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
 from tilewright.verify.reference.reading import Array, integers
@@ -93,16 +94,45 @@ def scatter(interpreter: Interpreter, op: Instruction, *operands: Array) -> list
     targets = np.ravel_multi_index(
         [(start + rest)[fits] for start, rest in found], results[0].shape
     )
-    waiting, terms = np.arange(len(targets)), [each[fits] for each in updates]
+    _update(interpreter, op.op.regions[0], results, targets, [each[fits] for each in updates])
+    return results
+
+
+def _update(
+    interpreter: Interpreter,
+    body: ir.Region,
+    results: list[Array],
+    targets: Array,
+    terms: list[Array],
+) -> None:
+    """Combines the terms, in order, with the elements at those places of the flattened results."""
+    waiting = np.arange(len(targets))
     for _ in interpreter.repeat(itertools.count()):
         if not waiting.size:
             break
         now, first = np.unique(targets[waiting], return_index=True)
         both = [*(it.flat[now] for it in results), *(it[waiting[first]] for it in terms)]
-        for result, new in zip(results, interpreter.run(op.op.regions[0], both), strict=True):
+        for result, new in zip(results, interpreter.run(body, both), strict=True):
             result.flat[now] = new
         waiting = np.delete(waiting, first)
-    return results
+
+
+@evaluates("stablehlo.select_and_scatter")
+def select_and_scatter(
+    interpreter: Interpreter, op: Instruction, x: Array, source: Array, start: Array
+) -> Array:
+    ones, (prefers, combines) = [1] * x.ndim, op.op.regions
+    sizes, strides = (listed(op, f"window_{it}", ones) for it in ("dimensions", "strides"))
+    pads, numbers = listed(op, "padding", [0] * 2 * x.ndim), np.arange(x.size).reshape(x.shape)
+    # The padding has the place -1, and is never chosen.
+    candidates = windows(numbers, -1, sizes, pads, strides, ones, ones).reshape(source.size, -1)
+    chosen, elements = candidates[:, 0], x.ravel()
+    for other in candidates.T[1:]:
+        (is_kept,) = interpreter.run(prefers, [elements[chosen], elements[other]])
+        chosen = np.where((other < 0) | (is_kept & (chosen >= 0)), chosen, other)
+    result = np.full(x.shape, start, op.dtype)
+    _update(interpreter, combines, [result], chosen[chosen >= 0], [source.ravel()[chosen >= 0]])
+    return result
 
 
 @evaluates("stablehlo.sort")
