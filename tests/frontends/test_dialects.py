@@ -308,3 +308,17 @@ def test_fourier_transforms_along_several_axes():
     spectrum, rows = compiled(text, [])(x := random(3, 4))
     np.testing.assert_allclose(spectrum, np.fft.rfft2(x), atol=1e-5)
     np.testing.assert_allclose(rows, np.fft.irfft(np.fft.rfft2(x), 5), atol=1e-5)
+
+
+def test_tosa_keeps_infinities_where_its_shapes_must_be_inferred():
+    text = """!t = tensor<1x1x2x1xf32>
+    !any = tensor<?x?x?x?xf32>
+    func.func @main(%x: !t) -> (!any, !any) {
+      %p = tosa.max_pool2d %x {kernel = array<i64: 1, 2>, pad = array<i64: 0, 0, 1, 0>, stride = array<i64: 1, 1>}
+          : (!t) -> !any
+      %m = tosa.reduce_max %p {axis = 3 : i32} : (!any) -> !any
+      %s = tosa.add %m, %m : (!any, !any) -> !any
+      return %m, %s : !any, !any
+    }"""  # noqa: E501
+    found = run_tosa(text, np.float32([-np.inf, 3]).reshape(1, 1, 2, 1))
+    assert found == [[-np.inf, 3], [-np.inf, 6]]

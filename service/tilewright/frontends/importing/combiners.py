@@ -1,10 +1,15 @@
 """StableHLO's bodies that are one op on their two arguments, as ops of `arith`."""
 
+import math
+from typing import Any
+
+import numpy as np
 from iree.compiler import ir
 
 from tilewright.frontends.expansion import moving, scalars
 from tilewright.frontends.importing import hlo
-from tilewright.ir.edit import body, operations
+from tilewright.ir.constants import to_numpy
+from tilewright.ir.edit import body, defining_op, operations
 from tilewright.ir.types import DTYPES, element_type, is_float
 
 # For floats, signed integers, unsigned ones and flags.
@@ -33,6 +38,27 @@ def of(op: ir.Operation) -> moving.Combiner | None:
     is_plain = list(ops[0].operands) == list(block.arguments) and last.operands[0] in ops[0].results
     name = _in_arith(ops[0]) if is_plain else None
     return None if name is None else lambda new, old: scalars.apply(name, old, new)
+
+
+def starts_neutral(op: ir.Operation) -> bool:
+    """Of a reduction that has a combiner: whether its start is known to change nothing."""
+    maker = defining_op(op.operands[1])
+    while maker is not None and maker.name == "stablehlo.broadcast_in_dim":
+        maker = defining_op(maker.operands[0])
+    value = maker.attributes["value"] if maker and maker.name == "stablehlo.constant" else None
+    if not isinstance(value, ir.DenseElementsAttr):
+        return False
+    start = to_numpy(value)
+    least, most = _limits(start.dtype)
+    neutral = {"add": 0, "or": 0, "xor": 0, "multiply": 1, "maximum": least, "minimum": most}
+    kind = operations(body(op))[0].name.removeprefix("stablehlo.")
+    return kind in neutral and bool(start.item() == neutral[kind])
+
+
+def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (0, 1) if dtype.kind == "b" else (-math.inf, math.inf)
 
 
 def _in_arith(op: ir.Operation) -> str | None:

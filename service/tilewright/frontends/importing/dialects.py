@@ -13,6 +13,7 @@ from tilewright.frontends.importing import (
     saturation,
     scatter,
     tosa,
+    tosa_extremes,
     unsigned_order,
 )
 from tilewright.frontends.importing.lowering import NO_RULE, after, is_accepted
@@ -84,6 +85,7 @@ def _lowered(module: ir.Module) -> ir.Module:
     tosa.correct(copy)
     pipelines = _pipelines(module)
     result = after(",".join([*pipelines, CLEAN_UP]), copy)
+    tosa_extremes.start_at_infinity(copy, result)
     leftovers.expand(result)
     if STABLEHLO in pipelines:
         saturation.saturate(result)

@@ -6,20 +6,35 @@ from iree.compiler import ir
 
 from tilewright.frontends.expansion import scalars
 from tilewright.frontends.expansion.scalars import Values, apply, compare, integer, resize, select
-from tilewright.frontends.importing import tosa_extremes, tosa_scaling
+from tilewright.frontends.importing import passes, tosa_extremes, tosa_scaling
 from tilewright.ir import build, storage
 from tilewright.ir.constants import to_numpy
-from tilewright.ir.edit import before, defining_op, integers, replace, walk
+from tilewright.ir.edit import before, defining_op, enclosing_function, integers, replace, walk
+from tilewright.ir.entry import function_type
 from tilewright.ir.types import element_type, is_float, shape_of
 
 
 def correct(module: ir.Module) -> None:
     with module.context:
         for op in [op for op in walk(module.operation) if op.name in CORRECTIONS]:
-            if not any(isinstance(it.type, ir.UnrankedTensorType) for it in op.operands):
-                with before(op):
-                    if (result := CORRECTIONS[op.name](op)) is not None:
-                        replace(op, [storage.cast(result, op.result.type)])
+            # An op of ours would stop their inference. A wrong resize is worse than a refused one.
+            if op.name != "tosa.resize" and _has_shapes_to_infer(op):
+                continue
+            with before(op):
+                if (result := CORRECTIONS[op.name](op)) is not None:
+                    replace(op, [storage.cast(result, op.result.type)])
+
+
+def _has_shapes_to_infer(op: ir.Operation) -> bool:
+    own = [op.operands[0].type, op.result.type]
+    if any(isinstance(it.type, ir.UnrankedTensorType) for it in (*op.operands, op.result)):
+        return True
+    given = function_type(enclosing_function(op)).inputs
+    return any(map(_is_dynamic, own)) and not any(map(_is_dynamic, given))
+
+
+def _is_dynamic(type_: ir.Type) -> bool:
+    return isinstance(type_, ir.ShapedType) and not type_.has_static_shape
 
 
 def _literal(value: ir.Value) -> ir.DenseElementsAttr | None:
@@ -55,6 +70,8 @@ def _bilinear_integers(op: ir.Operation) -> ir.Value | None:
     image, *shapes = op.operands
     if is_float(image.type) or "BILINEAR" not in str(op.attributes["mode"]):
         return None
+    if isinstance(image.type, ir.UnrankedTensorType):
+        raise passes.PassError("the rank of its input must be written")
     literals = [it for it in map(_literal, shapes) if it is not None]
     if len(literals) != len(shapes):
         return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import ml_dtypes
 from iree.compiler import ir
 
 from tilewright.frontends.expansion.scalars import (
@@ -16,9 +17,13 @@ from tilewright.frontends.expansion.scalars import (
 )
 from tilewright.ir import build, storage
 from tilewright.ir.affine import loop_index, projection
-from tilewright.ir.edit import integers
+from tilewright.ir.declared import any_dtype_of
+from tilewright.ir.edit import before, body, integers, literal_of, terminator, walk
 from tilewright.ir.structured import make_fill, make_generic
+from tilewright.ir.tags import position
 from tilewright.ir.types import element_type, is_float
+
+EXTREMES = ("tosa.argmax", "tosa.max_pool2d", "tosa.reduce_max", "tosa.reduce_min")
 
 
 def reduced(op: ir.Operation) -> ir.Value | None:
@@ -82,6 +87,24 @@ def place_of_largest(op: ir.Operation) -> ir.Value | None:
     starts = [_filled([sizes[loop] for loop in others], first) for first in firsts]
     maps = [projection(range(len(sizes))), projection(others), projection(others)]
     return make_generic([op.operands[0]], starts, maps, len(sizes), [axis], step).results[1]
+
+
+def start_at_infinity(source: ir.Module, lowered: ir.Module) -> None:
+    """For the ops of `source` that were left to the passes, whose shapes they had to infer."""
+    places = {position(op) for op in walk(source.operation) if op.name in EXTREMES}
+    holders = [op for op in walk(lowered.operation) if op.name in ("linalg.fill", "tensor.pad")]
+    with lowered.context:
+        for op in (op for op in holders if position(op) in places):
+            user = op if op.name == "linalg.fill" else terminator(body(op))
+            start = literal_of(user.operands[0])
+            if isinstance(start, ir.FloatAttr) and abs(start.value) == _largest(start.type):
+                with before(op):
+                    infinity = math.copysign(math.inf, start.value)
+                    user.operands[0] = build.constant(infinity, start.type)
+
+
+def _largest(type_: ir.Type) -> float:
+    return float(ml_dtypes.finfo(any_dtype_of(type_)).max)  # type: ignore[no-untyped-call]
 
 
 def _combiner(op: ir.Operation) -> tuple[str, ir.Value]:

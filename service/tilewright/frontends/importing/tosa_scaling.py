@@ -21,7 +21,8 @@ def apply_scale(op: ir.Operation) -> None:
 
 
 def rescaled(op: ir.Operation) -> ir.Value | None:
-    if str(element_type(op.operands[0].type)) == WIDE_SUMS:
+    elements = [element_type(it.type) for it in (*op.operands, op.result)]
+    if not all(isinstance(it, ir.IntegerType) and str(it) != WIDE_SUMS for it in elements):
         return None
     reads_sign, writes_sign = (
         not ir.BoolAttr(op.attributes[f"{end}_unsigned"]).value for end in ("input", "output")

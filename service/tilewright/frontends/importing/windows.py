@@ -7,6 +7,7 @@ from iree.compiler import ir
 from tilewright.frontends.expansion import moving
 from tilewright.frontends.expansion.scalars import integer
 from tilewright.frontends.importing import combiners, hlo
+from tilewright.ir import storage
 from tilewright.ir.edit import (
     add_block,
     body,
@@ -38,13 +39,13 @@ def tell_scans_apart(op: ir.Operation) -> None:
         for end in (2 * axis, 2 * axis + 1)
     )
     combine = combiners.of(op)
-    if combine is None or padding not in (forwards, backwards):
+    if combine is None or padding not in (forwards, backwards) or not combiners.starts_neutral(op):
         _pad_first(op, padding)
         return
     flipped = [axis] if padding == backwards else []
     terms = hlo.reverse(hlo.signless(source), flipped)
     scanned = hlo.reverse(moving.scan(terms, axis, combine), flipped)
-    replace(op, [hlo.bits_as(scanned, element_type(source.type))])
+    replace(op, [storage.cast(hlo.bits_as(scanned, element_type(source.type)), op.result.type)])
 
 
 def _pad_first(op: ir.Operation, padding: list[int]) -> None:
