@@ -322,3 +322,19 @@ def test_tosa_keeps_infinities_where_its_shapes_must_be_inferred():
     }"""  # noqa: E501
     found = run_tosa(text, np.float32([-np.inf, 3]).reshape(1, 1, 2, 1))
     assert found == [[-np.inf, 3], [-np.inf, 6]]
+
+
+def test_tosa_ignores_nan_where_its_shapes_must_be_inferred():
+    text = """func.func @main(%x: tensor<2xf32>) -> (tensor<?xf32>, tensor<?xf32>) {
+      %m = tosa.reduce_max %x {axis = 0 : i32, nan_mode = IGNORE} : (tensor<2xf32>) -> tensor<?xf32>
+      return %m, %m : tensor<?xf32>, tensor<?xf32>
+    }"""
+    assert np.isnan(run_tosa(text, np.float32([np.nan, np.nan]))).all()
+
+
+def test_an_invalid_op_of_tosa_is_not_called_unknown():
+    text = """func.func @main(%x: tensor<3xf32>) -> tensor<4xf32> {
+      %r = tosa.add %x, %x : (tensor<3xf32>, tensor<3xf32>) -> tensor<4xf32>
+      return %r : tensor<4xf32>
+    }"""
+    assert "not broadcast compatible" in fault(text).message

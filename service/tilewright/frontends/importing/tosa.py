@@ -17,12 +17,23 @@ from tilewright.ir.types import element_type, is_float, shape_of
 def correct(module: ir.Module) -> None:
     with module.context:
         for op in [op for op in walk(module.operation) if op.name in CORRECTIONS]:
-            # An op of ours would stop their inference. A wrong resize is worse than a refused one.
-            if op.name != "tosa.resize" and _has_shapes_to_infer(op):
+            # An op of ours would stop their inference. A wrong op is worse than a refused one.
+            if not _is_wrong_as_it_is(op) and _has_shapes_to_infer(op):
                 continue
+            if tosa_extremes.ignores_nan(op):
+                _require_ranks(op.operands[0])
             with before(op):
                 if (result := CORRECTIONS[op.name](op)) is not None:
                     replace(op, [storage.cast(result, op.result.type)])
+
+
+def _is_wrong_as_it_is(op: ir.Operation) -> bool:
+    return op.name in ("tosa.cast", "tosa.mul", "tosa.resize") or tosa_extremes.ignores_nan(op)
+
+
+def _require_ranks(*tensors: ir.Value) -> None:
+    if any(isinstance(it.type, ir.UnrankedTensorType) for it in tensors):
+        raise passes.PassError("the rank of its input must be written")
 
 
 def _has_shapes_to_infer(op: ir.Operation) -> bool:
@@ -48,6 +59,7 @@ def _product_with_zero(op: ir.Operation) -> ir.Value | None:
     factors = [op.operands[0], op.operands[1]]
     if not is_float(op.result.type) or not any(map(_is_all_zeros, factors)):
         return None
+    _require_ranks(*factors)
     return scalars.elementwise(
         factors, element_type(op.result.type), lambda *it: apply("mulf", *it)
     )
@@ -62,6 +74,7 @@ def _flags_of_floats(op: ir.Operation) -> ir.Value | None:
     """A constant would be rounded first, so that 0.3 is false."""
     if not is_float(op.operands[0].type) or element_type(op.result.type) != integer(1):
         return None
+    _require_ranks(op.operands[0])
     return scalars.elementwise([op.operands[0]], integer(1), lambda it: compare("une", it, 0))
 
 
@@ -70,8 +83,7 @@ def _bilinear_integers(op: ir.Operation) -> ir.Value | None:
     image, *shapes = op.operands
     if is_float(image.type) or "BILINEAR" not in str(op.attributes["mode"]):
         return None
-    if isinstance(image.type, ir.UnrankedTensorType):
-        raise passes.PassError("the rank of its input must be written")
+    _require_ranks(image)
     literals = [it for it in map(_literal, shapes) if it is not None]
     if len(literals) != len(shapes):
         return None

@@ -78,7 +78,7 @@ def place_of_largest(op: ir.Operation) -> ir.Value | None:
 
     def step(elements: Values) -> Values:
         new, best, place = elements
-        number = new if _ignores_nan(op) else best
+        number = new if ignores_nan(op) else best
         is_better = apply("andi", compare("ugt", new, best), compare("ord", number, number))
         here = resize(build.linalg_index(axis), place.type)
         return [select(is_better, new, best), select(is_better, here, place)]
@@ -110,11 +110,11 @@ def _largest(type_: ir.Type) -> float:
 def _combiner(op: ir.Operation) -> tuple[str, ir.Value]:
     """The op of `arith`, and the number that changes nothing under it."""
     kind, neutral = ("min", math.inf) if op.name == "tosa.reduce_min" else ("max", -math.inf)
-    name, neutral = (f"{kind}numf", math.nan) if _ignores_nan(op) else (f"{kind}imumf", neutral)
+    name, neutral = (f"{kind}numf", math.nan) if ignores_nan(op) else (f"{kind}imumf", neutral)
     return name, build.constant(neutral, element_type(op.operands[0].type))
 
 
-def _ignores_nan(op: ir.Operation) -> bool:
+def ignores_nan(op: ir.Operation) -> bool:
     return "nan_mode" in op.attributes and "IGNORE" in str(op.attributes["nan_mode"])
 
 

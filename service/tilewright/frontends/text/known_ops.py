@@ -4,6 +4,8 @@ import functools
 import importlib
 
 DIALECTS = ("affine", "arith", "cf", "func", "linalg", "math", "memref", "scf", "tensor", "vector")
+# Their ops are rewritten on reading.
+REWRITTEN_DIALECTS = ("chlo", "complex", "stablehlo", "tosa", "vhlo")
 # What steps and bufferization put into the returned IR, which has to be readable again.
 OTHER_OPS = frozenset(
     {

@@ -9,7 +9,7 @@ from iree.compiler import ir
 from tilewright.errors import Diagnostic, InputError, LimitError
 from tilewright.frontends.text import rehearsal, trial
 from tilewright.frontends.text.culprits import find_culprit, hint_for
-from tilewright.frontends.text.known_ops import known_ops, lowering_hint
+from tilewright.frontends.text.known_ops import REWRITTEN_DIALECTS, known_ops, lowering_hint
 from tilewright.frontends.text.rehearsal import Fault, Faults, Place, place_of
 from tilewright.frontends.text.source import Source, line_starts
 from tilewright.frontends.text.type_names import unknown_type_message
@@ -142,7 +142,9 @@ def _diagnostic(fault: Fault, places: _Places, own_ops: Iterable[str]) -> Diagno
     message, place = message.strip(), places.of(location) or (1, 1)
     if unknown := UNKNOWN_OP.search(message):
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
-    if (written := places.op_before(location)) and written not in {*known_ops(), *own_ops}:
+    written = places.op_before(location) or ""
+    is_rewritten = written.partition(".")[0] in REWRITTEN_DIALECTS
+    if written and not is_rewritten and written not in {*known_ops(), *own_ops}:
         return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
     if location and "expected non-function type" in message:
         rest = places.rest_of_line(location)
