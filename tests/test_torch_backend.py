@@ -48,6 +48,17 @@ def test_frozen_weights_are_prepared_again_after_a_change(backend):
         torch.testing.assert_close(fast(x), module(x))
 
 
+def test_numbers_that_change_are_never_stale(backend):
+    def function(x, slope, count):
+        return nn.functional.leaky_relu(x, slope), count + 1, x[0].long().item()
+
+    options = {"verify": False}
+    fast = torch.compile(function, backend=backend, dynamic=True, fullgraph=True, options=options)
+    x = torch.tensor([3.0, -5.0])
+    for arguments in (x, 0.5, 2), (-x, 0.5, 2), (x, 4.0, 2):
+        torch.testing.assert_close(fast(*arguments), function(*arguments))
+
+
 def test_a_kernel_takes_and_returns_tensors_without_copies():
     kernel, y = tilewright.compile(SCALE), torch.zeros(3)
     x = torch.tensor([1.5, -2], dtype=torch.bfloat16, requires_grad=True)

@@ -1,5 +1,6 @@
 """`torch.compile(module, backend="tilewright")`, for inference."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from tilewright.errors import InputError, suggestion
 from tilewright.runtime.exchange import as_array
 
 OPTIONS = ("freeze", "strategy", "threads", "verify")
+NUMBER_TYPES = {torch.SymBool: torch.bool, torch.SymInt: torch.int64, torch.SymFloat: torch.float64}
 
 
 def backend(
@@ -19,16 +21,20 @@ def backend(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    """Each set of shapes gets code of its own, at its first call. All modes are the same."""
+    """Each set of shapes and numbers gets code of its own, at its first call. Modes are alike."""
     options = dict(options or {})
     for key in sorted(options.keys() - OPTIONS):
         raise InputError.at("request", f"there is no option `{key}`\n{suggestion(key, OPTIONS)}")
     freezes = options.pop("freeze", False)
-    frozen = [n for n, it in enumerate(examples) if freezes and isinstance(it, torch.nn.Parameter)]
+    graph, wrapped = _taking_numbers(graph)
+    parameters = {n for n, it in enumerate(examples) if isinstance(it, torch.nn.Parameter)}
+    frozen = sorted(parameters - wrapped) if freezes else []
     compiled: dict[object, _Specialized] = {}
 
-    def run(*values: Any) -> Any:
-        key = tuple((it.shape, it.dtype) if torch.is_tensor(it) else it for it in values)
+    def run(*given: Any) -> Any:
+        values = [it.item() if n in wrapped else it for n, it in enumerate(given)]
+        # As text, -0.0 differs from 0.0, and NaN equals itself.
+        key = tuple((it.shape, it.dtype) if torch.is_tensor(it) else repr(it) for it in values)
         state = [(values[n].data_ptr(), values[n]._version) for n in frozen]
         if key not in compiled or compiled[key].state != state:
             compiled[key] = _Specialized(graph, values, frozen, options)
@@ -38,6 +44,24 @@ def backend(
         return compiled[key](*values)
 
     return run
+
+
+def _taking_numbers(graph: torch.fx.GraphModule) -> tuple[torch.fx.GraphModule, set[int]]:
+    """Dynamo passes a float that has changed once in a tensor, whose value export cannot see.
+
+    The new graph takes the number itself. Also returns the positions of such inputs.
+    """
+    plain = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))
+    wrapped = set()
+    for position, node in enumerate(plain.graph.find_nodes(op="placeholder")):
+        readers = list(node.users)
+        if readers and all((it.op, it.target) == ("call_method", "item") for it in readers):
+            wrapped.add(position)
+            for reader in readers:
+                reader.replace_all_uses_with(node)
+                plain.graph.erase_node(reader)
+    plain.recompile()
+    return plain, wrapped
 
 
 class _Specialized:
@@ -57,13 +81,16 @@ class _Specialized:
             n for n, it in enumerate(values) if torch.is_tensor(it) and n not in frozen
         ]
         tensors = tuple(values[n].detach().contiguous().clone() for n in self._positions)
-        # For each result: None for a tensor, and else the value, in a tuple.
-        self._results: list[tuple[Any] | None] = []
+        # The results that shapes and numbers decide, by position. The kernel computes the others.
+        self._known: dict[int, Any] = {}
+        self._are_numbers: list[bool] = []
 
         def on_tensors(*given: torch.Tensor) -> list[torch.Tensor]:
             own = dict(zip(self._positions, given, strict=True))
             results = graph(*(own.get(n, value) for n, value in enumerate(values)))
-            self._results = [None if torch.is_tensor(it) else (it,) for it in results]
+            self._are_numbers = [type(it) in NUMBER_TYPES for it in results]
+            results = list(map(_in_tensor, results))
+            self._known = {n: it for n, it in enumerate(results) if not torch.is_tensor(it)}
             return [result for result in results if torch.is_tensor(result)]
 
         with torch.no_grad():
@@ -71,16 +98,25 @@ class _Specialized:
         # Real weights and inputs tell more than random ones, on which a deep model is chaotic.
         inputs = {n: {"array": as_array(n, tensor)} for n, tensor in enumerate(tensors)}
         settings = {"threads": torch.get_num_threads(), **options}
-        has_work = any(it is None for it in self._results)
+        has_work = len(self._known) < len(self._are_numbers)
         self._kernel = tilewright.compile(program, inputs=inputs, **settings) if has_work else None
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
         tensors = [values[n].resolve_conj().resolve_neg().contiguous() for n in self._positions]
         returned = self._kernel(*tensors) if self._kernel else ()
         computed = iter(returned if isinstance(returned, tuple) else [returned])
-        return tuple(
-            torch.as_tensor(next(computed)) if it is None else it[0] for it in self._results
+        results = (
+            self._known[n] if n in self._known else torch.as_tensor(next(computed))
+            for n in range(len(self._are_numbers))
         )
+        pairs = zip(results, self._are_numbers, strict=True)
+        return tuple(result.item() if is_number else result for result, is_number in pairs)
+
+
+def _in_tensor(result: Any) -> Any:
+    """A number that depends on data, as from `item()`, has no value during the export."""
+    dtype = NUMBER_TYPES.get(type(result))
+    return result if dtype is None else torch.scalar_tensor(result, dtype=dtype)
 
 
 class _Module(torch.nn.Module):  # type: ignore[misc]
