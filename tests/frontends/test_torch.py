@@ -84,6 +84,49 @@ def test_an_op_computes_what_pytorch_does(name):
     assert_matches_source(frontends.load(exported(FUNCTIONS[name], x)), x)
 
 
+def written(x, place, values):
+    x = x.clone()
+    x[place] = values
+    return x
+
+
+def test_rarer_forms_compute_what_pytorch_does():
+    def forms(x):
+        holed = x.log()
+        places = (x[..., :1] > 0).long()
+        return (
+            written(x, x > 0, 7.0),
+            x.scatter(-1, places, x * 2),
+            holed.isfinite(),
+            holed.argmax(-1),
+            (x > 0).amax(-1),
+            (x * 9).long() >> 1,
+            x.sign() // 0.1,
+            x.norm(torch.inf, -1),
+            torch.logaddexp(x * 200, x),
+            torch.baddbmm(holed[..., :1], x, x.mT, beta=0),
+            x.diag_embed(-1),
+            x.mT.as_strided((2, 2), (1, 2)),
+            functional.conv_transpose1d(x, x[0, :, None], stride=2, padding=1, groups=3),
+            functional.interpolate(x[None], (2, 3), mode="bilinear", antialias=True),
+        )
+
+    x = random(2, 3, 4)
+    assert_matches_source(frontends.load(exported(forms, x)), x)
+
+
+def test_windows_and_remainders_follow_a_dynamic_size():
+    def forms(x):
+        return functional.adaptive_avg_pool1d(x, 3), x * (-x.shape[1] % 4)
+
+    program = exported(forms, random(2, 8), dynamic_shapes=[{1: torch.export.Dim.DYNAMIC}])
+    assert_matches_source(frontends.load(program), random(2, 7))
+
+
+def test_a_selection_by_a_mask_is_refused():
+    assert "at `index`: how much a mask selects" in refusal(exported(lambda x: x[x > 0], random(4)))
+
+
 def test_a_split_is_a_slice():
     program = frontends.load(exported(lambda x: x.split(2, -1)[1].exp(), random(3, 6)))
     assert "tensor.extract_slice" in program.texts[0]

@@ -1,9 +1,9 @@
-"""The passes write `maximum`, `minimum` and `clamp` as choices that lose a NaN."""
+"""The passes write `maximum`, `minimum`, `clamp` and `argmax` as choices that lose a NaN."""
 
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.edit import before, defining_op, erase, replace, users, walk
+from tilewright.ir.edit import before, body, defining_op, erase, operations, replace, users, walk
 
 # By the predicate, and by whether its first operand is chosen when it holds.
 EXTREMES = {
@@ -29,3 +29,23 @@ def keep_nan(module: ir.Module) -> None:
                 with before(choice):
                     replace(choice, [build.binary(name, *test.operands)])
                 erase(test)
+
+
+def find_nan(module: ir.Module) -> None:
+    """In PyTorch, the place of a maximum or a minimum is that of the first NaN."""
+    with module.context:
+        for op in [op for op in walk(module.operation) if op.name == "linalg.generic"]:
+            if len(op.results) != 2:
+                continue
+            extreme, choice = map(defining_op, operations(body(op))[-1].operands)
+            if extreme is None or extreme.name not in EXTREMES.values():
+                continue
+            if choice is None or choice.name != "arith.select":
+                continue
+            new, best = body(op).arguments[0], body(op).arguments[1]
+            with before(choice):
+                is_nan = build.compare_floats("uno", new, new)
+                is_first = build.binary(
+                    "arith.andi", is_nan, build.compare_floats("ord", best, best)
+                )
+                choice.operands[0] = build.binary("arith.ori", choice.operands[0], is_first)

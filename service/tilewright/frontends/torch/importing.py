@@ -10,6 +10,7 @@ from iree.compiler.extras import fx_importer
 from torch.export import ExportedProgram
 
 from tilewright.errors import InputError
+from tilewright.frontends.importing import extremes
 from tilewright.frontends.importing.finishing import Port, finish
 from tilewright.frontends.importing.lowering import lower
 from tilewright.frontends.importing.refusals import (
@@ -17,7 +18,8 @@ from tilewright.frontends.importing.refusals import (
     UnsupportedOpsError,
     refusal,
 )
-from tilewright.frontends.torch import decompositions, sizes
+from tilewright.frontends.torch import decompositions, scalars, sizes
+from tilewright.frontends.torch.rules.indexing import is_mask
 from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs
 from tilewright.frontends.torch.unsigned import widen_bytes
 from tilewright.ir.constants import Weights, from_numpy
@@ -25,6 +27,7 @@ from tilewright.ir.context import new_context
 from tilewright.ir.edit import body, functions
 
 TO_TORCH = "torchdynamo-export-to-torch-backend-pipeline"
+MASK_CAUSE = "how much a mask selects depends on its values; `torch.where` keeps the shape"
 # They check what export has already established.
 CHECKS = (
     torch.ops.aten._assert_tensor_metadata.default,
@@ -35,10 +38,11 @@ CHECKS = (
 
 def to_linalg(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> str:
     """`small` holds the stored tensors that are no weights."""
-    table, earlier = decompositions.table(), None
+    failed: set[str] = set()
+    earlier = None
     while True:
         with warnings.catch_warnings(action="ignore"):
-            simple = program.run_decompositions(table)
+            simple = program.run_decompositions(decompositions.table(failed))
         try:
             return _imported(simple, small, bound)
         except UnsupportedOpsError as error:
@@ -46,17 +50,19 @@ def to_linalg(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
             # The user would not know their op by the primitive that a rule has made of it.
             if earlier and any(op.startswith("prims.") for op in failing):
                 raise earlier from None
-            if (rules := decompositions.rules_for(failing)).keys() <= table.keys():
+            if not decompositions.rules_for(failing - failed):
                 raise
-            table, earlier = table | rules, error
+            failed, earlier = failed | failing, error
 
 
 def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> str:
     check_is_pure(program)
     inputs, state = user_inputs(program), state_of(program)
     graph, stored = _arranged(program, inputs, {key: name for key, (name, _) in state.items()})
+    if masked := list(filter(_indexes_with_a_mask, graph.nodes)):
+        raise refusal(Obstacle(str(node.target), _place(node), MASK_CAUSE) for node in masked)
     sizes.substitute(graph, bound)
-    sizes.spell_as_scalars(graph)
+    scalars.respell(graph)
     widen_bytes(graph)
     importer = fx_importer.FxImporter(context=new_context(for_any_dialect=True))
     importer._cc = nodes = _Nodes(
@@ -69,10 +75,24 @@ def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
         raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, cause)]) from None
     _inline(importer.module, len(inputs), stored, small)
     lowered = lower(importer.module, TO_TORCH, nodes.ops)
+    extremes.find_nan(lowered)
     results = graph.output_node().args[0]
     names = ["output"] if len(results) == 1 else [f"output_{n}" for n in range(len(results))]
     ports = list(map(_port, inputs, graph.nodes))
     return finish(lowered, ports, stored, list(map(_port, names, results)))
+
+
+def _indexes_with_a_mask(node: torch.fx.Node) -> bool:
+    """In a way that no rule has rewritten. The passes would take it for the indices 0 and 1."""
+    if node.target not in (torch.ops.aten.index.Tensor, torch.ops.aten.index_put.default):
+        return False
+    return any(is_mask(index.meta["val"]) for index in node.args[1] if index is not None)
+
+
+def _place(node: torch.fx.Node) -> str:
+    stack = list(node.meta.get("nn_module_stack", {}).values())
+    path = stack[-1][0] if stack and not stack[-1][0].startswith("_empty_nn_module") else ""
+    return f"{path}/{node.name}" if path else node.name
 
 
 def _port(name: str, node: torch.fx.Node) -> Port:
@@ -132,8 +152,6 @@ class _Nodes(fx_importer.ContextCache):  # type: ignore[misc]
         self.latest = ""
 
     def get_node_location(self, node: torch.fx.Node) -> ir.Location:
-        stack = list(node.meta.get("nn_module_stack", {}).values())
-        path = stack[-1][0] if stack and not stack[-1][0].startswith("_empty_nn_module") else ""
-        self.latest = f"{path}/{node.name}" if path else node.name
+        self.latest = _place(node)
         self.ops[self.latest] = node.target.__name__ if isroutine(node.target) else str(node.target)
         return ir.Location.name(self.latest, context=self._c)

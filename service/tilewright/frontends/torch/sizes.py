@@ -1,7 +1,6 @@
 """Gives values to the sizes that a program was exported with as dynamic."""
 
 import math
-import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,8 +13,6 @@ from tilewright.frontends.torch.signature import user_inputs
 
 # By an input's position and one of its dimensions.
 Bound = dict[tuple[int, int], int]
-_ARITHMETIC = (getattr(torch.ops.aten, name) for name in ("add", "sub", "mul", "div"))
-WITH_A_SCALAR = {op.Tensor: op.Scalar for op in _ARITHMETIC}
 
 
 def bind(program: ExportedProgram, params: Mapping[str, object]) -> tuple[Bound, set[str]]:
@@ -106,14 +103,3 @@ def substitute(graph: torch.fx.Graph, bound: Bound) -> None:
                 (user.args, user.kwargs), lambda it, old=node, new=value: new if it is old else it
             )
     graph.eliminate_dead_code()
-
-
-def spell_as_scalars(graph: torch.fx.Graph) -> None:
-    """Puts arithmetic with the sizes that are left in the forms that the importer knows."""
-    for node in graph.nodes:
-        second = node.args[1] if len(node.args) > 1 else None
-        value = second.meta.get("val") if isinstance(second, torch.fx.Node) else None
-        if node.target is torch.sym_float:
-            node.target, node.args = operator.truediv, (*node.args, 1)
-        elif node.target in WITH_A_SCALAR and isinstance(value, torch.SymInt | torch.SymFloat):
-            node.target = WITH_A_SCALAR[node.target]

@@ -1,0 +1,64 @@
+"""Interpolation with antialiasing, which is the default for resizing an image."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilewright.frontends.torch.rules.registry import aten, rule_with_op
+
+
+def _triangle(distance: Tensor) -> Tensor:
+    return 1 - distance
+
+
+def _cubic(distance: Tensor) -> Tensor:
+    """Keys' kernel, with a = -0.5."""
+    near = (1.5 * distance - 2.5) * distance * distance + 1
+    far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
+    return torch.where(distance < 1, near, far)
+
+
+# With the distance at which each ends.
+FILTERS = {
+    aten._upsample_bilinear2d_aa.default: (_triangle, 1),
+    aten._upsample_bicubic2d_aa.default: (_cubic, 2),
+}
+
+
+@rule_with_op(*FILTERS)
+def _antialiased(
+    op: Any,
+    images: Tensor,
+    sizes: Sequence[int],
+    align_corners: bool,
+    scales_h: float | None = None,
+    scales_w: float | None = None,
+) -> Any:
+    # Bytes are resized in fixed point.
+    if not images.is_floating_point() or align_corners:
+        return NotImplemented
+    wide = images.to(torch.promote_types(images.dtype, torch.float32))
+    for size, scale in (sizes[1], scales_w), (sizes[0], scales_h):
+        wide = _resized_rows(op, wide, size, scale).mT
+    return wide.to(images.dtype)
+
+
+def _resized_rows(op: Any, images: Tensor, size: int, scale: float | None) -> Tensor:
+    weight_at, radius = FILTERS[op]
+    old_size = images.shape[-1]
+    if scale:
+        step, widest = images.new_full((), 1 / scale), math.ceil(1 / scale)
+    else:
+        step, widest = images.new_full((), old_size) / size, (old_size + size - 1) // size
+    # To shrink, the filter is stretched over all the pixels that become one.
+    stretch = step.clamp(min=1)
+    centres = (torch.arange(size).to(images.dtype)[:, None] + 0.5) * step
+    places = (centres - radius * stretch + 0.5).floor() + torch.arange(2 * radius * widest + 1)
+    distances = (places + 0.5 - centres).abs() / stretch
+    counts = (distances < radius) & (places >= 0) & (places < old_size)
+    weights = torch.where(counts, weight_at(distances), 0)
+    pixels = torch.where(counts, images[..., places.long().clamp(0, old_size - 1)], 0)
+    return (pixels * (weights / weights.sum(-1, keepdim=True))).sum(-1)
