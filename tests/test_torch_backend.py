@@ -59,6 +59,12 @@ def test_numbers_that_change_are_never_stale(backend):
         torch.testing.assert_close(fast(*arguments), function(*arguments))
 
 
+def test_strides_into_a_transposed_input_are_refused(backend):
+    fast = torch.compile(lambda x: x.as_strided((2,), (1,)), backend=backend)
+    with pytest.raises(tilewright.InputError, match="an input is not contiguous"):
+        fast(torch.ones(2, 3).T)
+
+
 def test_a_kernel_takes_and_returns_tensors_without_copies():
     kernel, y = tilewright.compile(SCALE), torch.zeros(3)
     x = torch.tensor([1.5, -2], dtype=torch.bfloat16, requires_grad=True)

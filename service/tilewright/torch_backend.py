@@ -29,10 +29,13 @@ def backend(
     graph, wrapped = _taking_numbers(graph)
     parameters = {n for n, it in enumerate(examples) if isinstance(it, torch.nn.Parameter)}
     frozen = sorted(parameters - wrapped) if freezes else []
+    reads_strides = any("as_strided" in str(node.target) for node in graph.graph.nodes)
     compiled: dict[object, _Specialized] = {}
 
     def run(*given: Any) -> Any:
         values = [it.item() if n in wrapped else it for n, it in enumerate(given)]
+        if reads_strides:
+            _check_layouts(values)
         # As text, -0.0 differs from 0.0, and NaN equals itself.
         key = tuple((it.shape, it.dtype) if torch.is_tensor(it) else repr(it) for it in values)
         state = [(values[n].data_ptr(), values[n]._version) for n in frozen]
@@ -44,6 +47,13 @@ def backend(
         return compiled[key](*values)
 
     return run
+
+
+def _check_layouts(values: Sequence[Any]) -> None:
+    """A kernel gets contiguous tensors, in which the same strides would reach other elements."""
+    if any(it.storage_offset() or not it.is_contiguous() for it in filter(torch.is_tensor, values)):
+        cause = "the model calls `as_strided`, and an input is not contiguous or is part of another"
+        raise InputError.at("request", f"{cause}\npass `x.contiguous().clone()`")
 
 
 def _taking_numbers(graph: torch.fx.GraphModule) -> tuple[torch.fx.GraphModule, set[int]]:
