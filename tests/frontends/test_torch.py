@@ -102,6 +102,8 @@ def test_rarer_forms_compute_what_pytorch_does():
             (x > 0).amax(-1),
             (x * 9).long() >> 1,
             x.sign() // 0.1,
+            x * (torch.tensor([1, 2, 3, 4]) < 1.5) + torch.tensor(-7) % 3,
+            (x * 99).int().byte().sort().values,
             x.norm(torch.inf, -1),
             torch.logaddexp(x * 200, x),
             torch.baddbmm(holed[..., :1], x, x.mT, beta=0),

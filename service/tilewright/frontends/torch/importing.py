@@ -41,8 +41,13 @@ def to_linalg(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
     failed: set[str] = set()
     earlier = None
     while True:
-        with warnings.catch_warnings(action="ignore"):
-            simple = program.run_decompositions(decompositions.table(failed))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                simple = program.run_decompositions(decompositions.table(failed))
+        except Exception:  # PyTorch's rule for an op that has failed may fail in any way.
+            if earlier:
+                raise earlier from None
+            raise
         try:
             return _imported(simple, small, bound)
         except UnsupportedOpsError as error:

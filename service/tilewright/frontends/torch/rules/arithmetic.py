@@ -2,14 +2,14 @@
 
 import math
 import operator
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from tilewright.frontends.torch.rules.registry import aten, rule, rule_with_op
 
-Operand = Tensor | float
+Operand: TypeAlias = Tensor | float
 BITWISE = {
     aten.bitwise_or.Scalar: operator.or_,
     aten.bitwise_xor.Scalar: operator.xor,
@@ -42,9 +42,29 @@ def _equal(left: Tensor, right: Tensor) -> Any:
     return ~(left != right) if left.is_floating_point() else NotImplemented
 
 
-@rule(aten.remainder.Scalar_Tensor)
-def _remainder(left: float, right: Tensor) -> Tensor:
+@rule_with_op(*(getattr(aten, name).Scalar for name in ("eq", "ne", "lt", "le", "gt", "ge")))
+def _compare(op: Any, x: Tensor, number: float) -> Any:
+    """The passes fold a constant tensor at random if only one side is a float."""
+    if x.is_floating_point() and isinstance(number, int | torch.SymInt):
+        return op(x, torch.sym_float(number))
+    if x.dtype == torch.bool:  # They would fold true as -1.
+        return op(x.int(), number)
+    dtype = torch.result_type(x, number)
+    return NotImplemented if x.dtype == dtype else op(x.to(dtype), number)
+
+
+@rule(aten.remainder.Scalar, aten.remainder.Scalar_Tensor)
+def _remainder(left: Operand, right: Operand) -> Tensor:
+    """With a number, the passes give a constant's remainder the sign of the dividend."""
     return torch.remainder(*_alike(left, right))
+
+
+@rule(aten.masked_fill.Scalar)
+def _fill_booleans(x: Tensor, mask: Tensor, value: float) -> Any:
+    """The passes keep only the value's lowest bit."""
+    if x.dtype != torch.bool:
+        return NotImplemented
+    return x | mask if value else x & ~mask
 
 
 @rule(aten.fmod.Scalar, aten.fmod.Tensor)

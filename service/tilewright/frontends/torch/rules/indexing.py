@@ -18,7 +18,8 @@ def is_mask(index: Tensor | None) -> bool:
 
 
 def _have_one_shape(left: Tensor, right: Tensor) -> bool:
-    return left.dim() == right.dim() and statically_known_true(sym_eq(left.shape, right.shape))
+    is_equal = left.dim() == right.dim() and sym_eq(left.shape, right.shape)
+    return bool(statically_known_true(is_equal))
 
 
 def _are_adjacent(axes: Collection[int]) -> bool:

@@ -16,13 +16,14 @@ from tilewright.frontends.torch.rules.registry import aten, rule, rule_with_op
     aten.max.dim,
     aten.min.dim,
     aten.sort.default,
+    aten.topk.default,
 )
-def _of_booleans(op: Any, x: Tensor, *rest: Any) -> Any:
-    """The passes take true for -1."""
-    if x.dtype != torch.bool:
+def _without_a_sign(op: Any, x: Tensor, *rest: Any) -> Any:
+    """The passes take true, and the byte 255, for -1."""
+    if x.dtype not in (torch.bool, torch.uint8):
         return NotImplemented
     found = op(x.int(), *rest)
-    return found.bool() if isinstance(found, Tensor) else (found[0].bool(), found[1])
+    return found.to(x.dtype) if isinstance(found, Tensor) else (found[0].to(x.dtype), found[1])
 
 
 @rule(aten.sort.stable)

@@ -52,6 +52,12 @@ def _norm(
     return NotImplemented
 
 
+@rule_with_op(aten._softmax.default, aten._log_softmax.default)
+def _softmax(op: Any, x: Tensor, *rest: Any) -> Any:
+    """The passes never end on a tensor without dimensions."""
+    return NotImplemented if x.dim() else op(x[None], *rest)[0]
+
+
 @rule(aten._cdist_forward.default)
 def _distances(left: Tensor, right: Tensor, order: float, _mode: int | None) -> Tensor:
     return aten.linalg_vector_norm(left.unsqueeze(-2) - right.unsqueeze(-3), order, [-1])
