@@ -129,6 +129,11 @@ def test_a_selection_by_a_mask_is_refused():
     assert "at `index`: how much a mask selects" in refusal(exported(lambda x: x[x > 0], random(4)))
 
 
+def test_a_form_that_the_passes_lack_is_named_by_its_arguments():
+    message = refusal(exported(lambda x: x**x, np.arange(4)))
+    assert "not supported with the arguments int64[4], int64[4]" in message
+
+
 def test_a_split_is_a_slice():
     program = frontends.load(exported(lambda x: x.split(2, -1)[1].exp(), random(3, 6)))
     assert "tensor.extract_slice" in program.texts[0]

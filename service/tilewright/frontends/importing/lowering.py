@@ -1,6 +1,5 @@
 """From the `torch` dialect to linalg on tensors, or to a list of the ops that stand in the way."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
@@ -17,8 +16,6 @@ from tilewright.ir.types import DTYPES, element_type
 TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline,canonicalize,cse,symbol-dce"
 # The passes' words for an op that they have no rule for, which add nothing to its name.
 NO_RULE = "failed to legalize operation"
-CRASH = "MLIR crashed"
-TENSOR = re.compile(r"!torch\.vtensor<\[(?P<sizes>.*)\],(?P<element>.+)>")
 
 
 def lower(module: ir.Module, to_torch: str, ops_by_node: Mapping[str, str]) -> ir.Module:
@@ -98,20 +95,9 @@ def _failing_alone(
             try:
                 causes[key] = next((why for _, why in _foreign(_lowered(alone, to_torch))), None)
             except passes.PassError as error:
-                causes[key] = _cause(str(error), op)
+                causes[key] = "" if str(error).startswith(NO_RULE) else str(error)
         if (cause := causes[key]) is not None:
             yield Obstacle(ops_by_node[node], node, cause)
-
-
-def _cause(fault: str, op: ir.Operation) -> str:
-    """A complaint about an op that the passes have made means nothing to the model's author."""
-    if fault.startswith(NO_RULE):
-        return ""
-    if not fault.startswith(("'", CRASH)):
-        return fault.removeprefix("unimplemented: ")
-    tensors = (TENSOR.fullmatch(str(value.type)) for value in op.operands)
-    listed = ", ".join(f"{found['element']}[{found['sizes']}]" for found in tensors if found)
-    return "it is not supported with these arguments" + (f", on {listed}" if listed else "")
 
 
 def _is_computed(value: ir.Value) -> bool:

@@ -27,6 +27,7 @@ from tilewright.ir.context import new_context
 from tilewright.ir.edit import body, functions
 
 TO_TORCH = "torchdynamo-export-to-torch-backend-pipeline"
+MLIRS_OWN_WORDS = ("'", "MLIR crashed", "unimplemented", "failed to")
 MASK_CAUSE = "how much a mask selects depends on its values; `torch.where` keeps the shape"
 # They check what export has already established.
 CHECKS = (
@@ -79,12 +80,34 @@ def _imported(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
         cause = "" if isinstance(error, NotImplementedError) else str(error)
         raise refusal([Obstacle(nodes.ops[nodes.latest], nodes.latest, cause)]) from None
     _inline(importer.module, len(inputs), stored, small)
-    lowered = lower(importer.module, TO_TORCH, nodes.ops)
+    try:
+        lowered = lower(importer.module, TO_TORCH, nodes.ops)
+    except UnsupportedOpsError as error:
+        by_place = {_place(node): node for node in graph.nodes}
+        raise refusal(_reworded(it, by_place.get(it.node)) for it in error.obstacles) from None
     extremes.find_nan(lowered)
     results = graph.output_node().args[0]
     names = ["output"] if len(results) == 1 else [f"output_{n}" for n in range(len(results))]
     ports = list(map(_port, inputs, graph.nodes))
     return finish(lowered, ports, stored, list(map(_port, names, results)))
+
+
+def _reworded(obstacle: Obstacle, node: torch.fx.Node | None) -> Obstacle:
+    """A complaint about the passes' own ops means nothing to a model's author. The call does."""
+    if node is None or not obstacle.cause.startswith(MLIRS_OWN_WORDS):
+        return obstacle
+    keywords = (f"{name}={_spelled(value)}" for name, value in node.kwargs.items())
+    arguments = ", ".join([*map(_spelled, node.args), *keywords])
+    return obstacle._replace(cause=f"it is not supported with the arguments {arguments}")
+
+
+def _spelled(argument: Any) -> str:
+    value = argument.meta.get("val") if isinstance(argument, torch.fx.Node) else argument
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_spelled, value))}]"
+    if isinstance(value, torch.Tensor):
+        return str(value.dtype).removeprefix("torch.") + _spelled(value.shape)
+    return "?" if isinstance(value, torch.SymInt | torch.SymFloat) else repr(value)
 
 
 def _indexes_with_a_mask(node: torch.fx.Node) -> bool:
