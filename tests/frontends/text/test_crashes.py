@@ -5,9 +5,11 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.support.reading import fault, function, printed
+from tests.support.service import PATIENCE_S, has_ended, wait_for
 from tests.support.transforming import matmul, refusal
 from tilewright.frontends.text import trial
 from tilewright.jobs import child
@@ -69,6 +71,17 @@ def test_a_helper_that_was_killed_is_replaced():
     expected = printed(function(""))
     os.kill(trial.judge._running[0], signal.SIGKILL)
     assert printed(function("")) == expected
+
+
+def test_a_job_that_hangs_ends_with_its_caller(tmp_path):
+    os.mkfifo(unread := tmp_path / "unread")
+    process, connection = trial._spawn()
+    job = {"passes": f"snapshot-op-locations{{filename={unread}}}", "text": function("")}
+    connection.send((job, 2 * PATIENCE_S))
+    (hanging,) = wait_for(psutil.Process(process).children)
+    connection.close()
+    wait_for(lambda: has_ended(hanging), "the job to end")
+    assert os.waitpid(process, 0) == (process, 0)
 
 
 @pytest.mark.parametrize(

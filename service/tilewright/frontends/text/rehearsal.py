@@ -10,7 +10,7 @@ import importlib
 import os
 import resource
 import signal
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from iree.compiler import ir
@@ -134,6 +134,10 @@ def _serve(caller: Connection) -> None:
             finally:
                 os._exit(0)
         sender.close()
+        # While it waits for an answer, the caller says nothing unless it ends.
+        if caller in wait([receiver, caller]):
+            os.kill(child, signal.SIGKILL)
+            return
         try:
             found = receiver.recv()
         except EOFError:
