@@ -5,6 +5,7 @@ import pytest
 from tests.support import oracle
 from tests.support.checking import check
 from tests.support.examples import example
+from tests.support.image_networks import Network
 from tests.support.transforming import matmul, remarks, transformed
 
 CASES = {
@@ -142,3 +143,10 @@ def test_a_product_fetches_ahead_a_result_that_outgrows_the_cache(program, rows,
 def test_the_next_rows_of_a_large_input_are_fetched_ahead(program, sizes, rows, is_far):
     result = check(example(f"kernels/{program}", M=rows, **sizes), "auto", target="x86-64-v3")
     assert bool(re.search(r"memref.prefetch .*, read,", result.ir)) == is_far
+
+
+def test_a_padded_plane_beyond_l1_is_pooled_in_strips_of_several_vectors():
+    network = Network((1, 5, 131, 150))
+    result = check(network.text(network.pool("%x")), "auto", target="x86-64-v3")
+    assert re.search(r"fuse: .*sizes: \[0, 1, [1-9]\d*, 0,", result.strategy)
+    assert "vector<32xf32>" in result.ir

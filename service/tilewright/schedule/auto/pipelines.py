@@ -192,7 +192,9 @@ def _plan(last: Structured, axes: list[Axis], target: Target, threads: int) -> P
         fitting = _even(axis.size, max(target.l1_bytes // 2 // held, 1))
         tile[axis.loop] = max(fitting, ROWS_PER_REPEATED * axis.overlap)
         held *= tile[axis.loop] + axis.overlap
-        if held <= room:
+        # A plane that is too large for L1 is worth cutting into strips of whole rows.
+        has_rows = not axis.overlap and inner not in (None, axes[-1])
+        if held <= (target.l1_bytes if has_rows else room):
             break
     thread_tile = _thread_tile(axes, tile, threads)
     return Pipeline(thread_tile, tuple(tile), tuple(order), slides, tuple(far), ahead)

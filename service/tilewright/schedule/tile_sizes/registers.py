@@ -62,8 +62,11 @@ def register_tile(view: Structured, bounds: Bounds, target: Target) -> RegisterT
     others = [loop for loop in choices if loop != along]
     across = next((loop for loop in others if any(strides[loop][n] == 1 for n in crossing)), None)
     sizes = [1] * view.loop_count
+    # A strided window's terms wait for each other, as any reduction's do.
+    is_chained = bool(view.carried_loops) and not view.has_plain_indices
     if across is None:
-        sizes[along] = lanes * (1 if crossing else _vectors_per_tile(view))
+        is_one_enough = crossing and not is_chained
+        sizes[along] = lanes * (1 if is_one_enough else _vectors_per_tile(view))
     else:
         sizes[across] = min(lanes, target.lanes)
         sizes[along] = lanes if (most[across] or lanes) < target.lanes else sizes[across]
