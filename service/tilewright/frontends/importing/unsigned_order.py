@@ -3,6 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.frontends.expansion.retyping import with_element
+from tilewright.frontends.importing import hlo
 from tilewright.ir.edit import before, create, replace, walk
 from tilewright.ir.types import element_type
 
@@ -21,28 +22,24 @@ def keep(module: ir.Module) -> None:
 
 def _compares_unsigned(op: ir.Operation) -> bool:
     is_comparing = op.name in ("chlo.top_k", "stablehlo.compare")
-    return is_comparing and str(element_type(op.operands[0].type)).startswith("ui")
+    return is_comparing and hlo.is_unsigned(op.operands[0])
 
 
 def _on_signed(op: ir.Operation) -> None:
     """With the top bit flipped, signed numbers have the order of the unsigned ones."""
     (source,), (values, places) = op.operands, op.results
-    width = ir.IntegerType(element_type(source.type)).width
-    signed = ir.IntegerType.get_signless(width)
-
-    def flipped(value: ir.Value) -> ir.Value:
-        top = ir.Attribute.parse(f"dense<{-(1 << (width - 1))}> : tensor<{signed}>")
-        mask = create("stablehlo.constant", [], [top.type], value=top).result
-        return create("chlo.broadcast_xor", [value, mask], [value.type]).result
-
-    def bits_as(value: ir.Value, type_: ir.Type) -> ir.Value:
-        return create("stablehlo.bitcast_convert", [value], [type_]).result
-
     with before(op):
-        keys = flipped(bits_as(source, with_element(source.type, signed)))
-        types = [with_element(values.type, signed), places.type]
+        keys = _with_top_bit_flipped(hlo.signless(source))
+        types = [with_element(values.type, element_type(keys.type)), places.type]
         largest, found = create(op.name, [keys], types, k=op.attributes["k"]).results
-        replace(op, [bits_as(flipped(largest), values.type), found])
+        restored = hlo.bits_as(_with_top_bit_flipped(largest), element_type(values.type))
+        replace(op, [restored, found])
+
+
+def _with_top_bit_flipped(tensor: ir.Value) -> ir.Value:
+    element = ir.IntegerType(element_type(tensor.type))
+    top = hlo.constant(-(1 << (element.width - 1)), element)
+    return hlo.made("chlo.broadcast_xor", [tensor, top], tensor.type)
 
 
 def _mirror(comparison: ir.Operation) -> None:
