@@ -281,7 +281,7 @@ def _check_greedy_step(step: Step) -> None:
     if isinstance(step, Greedy):
         message = "`greedy` cannot hold another `greedy`\nlist all the steps in one"
         raise InputError.at("strategy", message, *step.position())
-    if isinstance(step, Auto | Script | Use):
+    if isinstance(step, Script) or (isinstance(step, Auto | Use) and step.when):
         message = f"`greedy` cannot hold `{step.kind}`\nput it before or after"
         raise InputError.at("strategy", message, *step.position())
     if step.match is None:

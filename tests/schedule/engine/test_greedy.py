@@ -51,6 +51,12 @@ def test_it_holds_no_step_that_stands_for_others():
     assert "`greedy` cannot hold `auto`" in message
 
 
+def test_such_a_step_may_stand_there_switched_off():
+    off = {"auto": {"match": "linalg.matmul", "when": False}}
+    steps = greedy(off, {"generalize": {"match": "linalg.matmul"}})
+    assert "linalg.generic" in transformed(matmul(4, 4, 4), steps).ir
+
+
 def test_doing_nothing_is_an_error():
     assert "applies none of its steps" in refusal(matmul(4, 4, 4), greedy(tile("X", 2))).message
 
