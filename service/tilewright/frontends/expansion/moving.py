@@ -14,6 +14,15 @@ from tilewright.ir.structured import make_generic
 
 # Takes the new or earlier element first.
 Combiner = Callable[[ir.Value, ir.Value], ir.Value]
+# The op of `arith`, by NumPy's kind of the elements: floats, signed, unsigned and flags.
+IN_ARITH = {
+    "add": {"f": "addf", "i": "addi", "u": "addi", "b": "ori"},
+    "sub": {"f": "subf", "i": "subi", "u": "subi"},
+    "mul": {"f": "mulf", "i": "muli", "u": "muli", "b": "andi"},
+    "max": {"f": "maximumf", "i": "maxsi", "u": "maxui", "b": "ori"},
+    "min": {"f": "minimumf", "i": "minsi", "u": "minui", "b": "andi"},
+    **{name: dict.fromkeys("iub", f"{name}i") for name in ("and", "or", "xor")},
+}
 
 
 def scatter(

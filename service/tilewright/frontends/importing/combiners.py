@@ -12,16 +12,15 @@ from tilewright.ir.constants import to_numpy
 from tilewright.ir.edit import body, defining_op, operations
 from tilewright.ir.types import DTYPES, element_type, is_float
 
-# For floats, signed integers, unsigned ones and flags.
-IN_ARITH = {
-    "stablehlo.add": ("addf", "addi", "addi", "ori"),
-    "stablehlo.subtract": ("subf", "subi", "subi", None),
-    "stablehlo.multiply": ("mulf", "muli", "muli", "andi"),
-    "stablehlo.maximum": ("maximumf", "maxsi", "maxui", "ori"),
-    "stablehlo.minimum": ("minimumf", "minsi", "minui", "andi"),
-    "stablehlo.and": (None, "andi", "andi", "andi"),
-    "stablehlo.or": (None, "ori", "ori", "ori"),
-    "stablehlo.xor": (None, "xori", "xori", "xori"),
+COMBINING = {
+    "stablehlo.add": "add",
+    "stablehlo.subtract": "sub",
+    "stablehlo.multiply": "mul",
+    "stablehlo.maximum": "max",
+    "stablehlo.minimum": "min",
+    "stablehlo.and": "and",
+    "stablehlo.or": "or",
+    "stablehlo.xor": "xor",
 }
 
 
@@ -62,11 +61,14 @@ def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
 
 
 def _in_arith(op: ir.Operation) -> str | None:
-    if op.name not in IN_ARITH:
+    if op.name not in COMBINING:
         return None
-    for_floats, for_signed, for_unsigned, for_flags = IN_ARITH[op.name]
-    if is_float(op.result.type):
-        return for_floats
-    if str(element_type(op.result.type)) == "i1":
-        return for_flags
-    return for_unsigned if hlo.is_unsigned(op.result) else for_signed
+    return moving.IN_ARITH[COMBINING[op.name]].get(_kind(op.result))
+
+
+def _kind(tensor: ir.Value) -> str:
+    if is_float(tensor.type):
+        return "f"
+    if str(element_type(tensor.type)) == "i1":
+        return "b"
+    return "u" if hlo.is_unsigned(tensor) else "i"

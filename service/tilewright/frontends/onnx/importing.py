@@ -80,8 +80,9 @@ def _with_causes(obstacles: list[Obstacle], original: onnx.ModelProto) -> Iterat
     forms: dict[str, str] = {}
     for op, node, cause in obstacles:
         if node in nodes and (not cause or MLIRS_OWN_WORDS.match(cause)):
-            form = forms.setdefault(op, _form(nodes[node], graph))
-            cause = f"it is not supported as {form}"
+            if op not in forms:
+                forms[op] = _form(nodes[node], graph)
+            cause = f"it is not supported as {forms[op]}"
         yield Obstacle(op, node, cause)
 
 

@@ -19,14 +19,7 @@ from tilewright.ir import build
 from tilewright.ir.storage import sizes_of
 from tilewright.ir.types import element_type
 
-# For floats, for integers with and without a sign, and for booleans.
-KINDS = "fiub"
-COMBINERS = {
-    "add": ("addf", "addi", "addi", "ori"),
-    "mul": ("mulf", "muli", "muli", "andi"),
-    "max": ("maximumf", "maxsi", "maxui", "ori"),
-    "min": ("minimumf", "minsi", "minui", "andi"),
-}
+REDUCTIONS = ("add", "mul", "max", "min")
 
 
 @rewrites("TopK")
@@ -56,14 +49,12 @@ def _scatter(node: Node) -> list[str] | None:
     depth = node.shape(indices)[-1]
     if depth is None and op_type == "ScatterND":
         return None
-    if reduction != "none" and kind not in KINDS:
+    if reduction != "none" and not (reduction in REDUCTIONS and kind in moving.IN_ARITH[reduction]):
         return None
     axis, rank = node.attributes.get("axis", 0) % node.rank(data), node.rank(data)
 
     def combine(new: ir.Value, old: ir.Value) -> ir.Value:
-        return (
-            new if reduction == "none" else apply(COMBINERS[reduction][KINDS.index(kind)], new, old)
-        )
+        return new if reduction == "none" else apply(moving.IN_ARITH[reduction][kind], new, old)
 
     def build_op(whole: ir.Value, places: ir.Value, parts: ir.Value) -> list[ir.Value]:
         def index(at: Values, dimension: int) -> ir.Value:
