@@ -239,3 +239,10 @@ def test_an_attention_in_f16_keeps_weights_that_f16_cannot_hold(tmp_path, betwee
     scores[0, 0] = values[0, 0] = 0
     found = compiled(onnx_file(tmp_path, graph))(scores, values)
     np.testing.assert_allclose(found, 511 * 60000 * np.exp(-18), rtol=1e-3)
+
+
+def test_a_scatter_with_an_unknown_reduction_is_refused(tmp_path):
+    graph = """(float[4] x, int64[2] i, float[2] u) => (float[4] y) {
+      y = ScatterElements<reduction = "sub">(x, i, u)
+    }"""
+    assert "`reduction` must be one of" in refusal(onnx_file(tmp_path, graph))

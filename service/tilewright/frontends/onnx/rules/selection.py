@@ -14,12 +14,13 @@ from tilewright.frontends.expansion.scalars import (
     resize,
     select,
 )
+from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.onnx.nodes import Node, rewrites
 from tilewright.ir import build
 from tilewright.ir.storage import sizes_of
 from tilewright.ir.types import element_type
 
-REDUCTIONS = ("add", "mul", "max", "min")
+REDUCTIONS = ("none", "add", "mul", "max", "min", "mean")
 
 
 @rewrites("TopK")
@@ -49,7 +50,10 @@ def _scatter(node: Node) -> list[str] | None:
     depth = node.shape(indices)[-1]
     if depth is None and op_type == "ScatterND":
         return None
-    if reduction != "none" and not (reduction in REDUCTIONS and kind in moving.IN_ARITH[reduction]):
+    if reduction not in REDUCTIONS:
+        cause = f"its `reduction` must be one of {', '.join(REDUCTIONS)}"
+        raise refusal([Obstacle(op_type, node.proto.name, cause)])
+    if reduction != "none" and kind not in moving.IN_ARITH[reduction]:
         return None
     axis, rank = node.attributes.get("axis", 0) % node.rank(data), node.rank(data)
 
