@@ -1,6 +1,7 @@
 """The commands and their help. Each imports its work when it runs, so `--help` answers at once."""
 
 import functools
+import gc
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -339,6 +340,7 @@ def _serve(
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
 ) -> Status:
     """Serve the HTTP API and the playground."""
+    gc.disable()  # Until it has started. Imports leave no garbage, and the search slows them.
     from tilewright.api import server
 
     server.run_until_stopped(host, port)
@@ -348,6 +350,7 @@ def _serve(
 @command("worker", "Service")
 def _worker() -> Status:
     """Take jobs from the queue at TILEWRIGHT_DATABASE_URL."""
+    gc.disable()  # As for `serve`.
     from tilewright.jobs import worker
 
     worker.run_until_stopped()

@@ -12,8 +12,8 @@ from tilewright.ir.edit import copy_attributes
 
 # To load all of the wheel's dialects takes ten times as long, and slows each canonicalization.
 _DIALECTS = (
-    *("affine", "arith", "bufferization", "cf", "complex", "func", "gpu", "linalg"),
-    *("llvm", "math", "memref", "nvvm", "scf", "tensor", "ub", "vector"),
+    *("affine", "arith", "bufferization", "cf", "complex", "func", "gpu"),
+    *("linalg", "math", "memref", "scf", "tensor", "ub", "vector"),
 )
 
 # The bindings ship no module for these dialects, and would search for one at each use of an op.

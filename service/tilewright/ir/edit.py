@@ -190,6 +190,8 @@ def create(
     **attributes: ir.Attribute,
 ) -> ir.Operation:
     """A new op at the current insertion point."""
+    if name.startswith(("llvm.", "nvvm.")):  # Rare, and as slow to load as all the others together.
+        ir.Context.current.get_dialect_descriptor(name.partition(".")[0])
     return ir.Operation.create(
         name, list(result_types), list(operands), attributes, regions=regions
     ).operation

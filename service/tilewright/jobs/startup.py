@@ -1,5 +1,6 @@
 """What a server and a worker both do first."""
 
+import gc
 import signal
 import threading
 
@@ -24,6 +25,8 @@ def read_settings() -> Settings:
 
 
 def start_process() -> Settings:
+    gc.freeze()
+    gc.enable()
     settings = read_settings()
     logs.configure(settings.log_level)
     if linux.IS_LINUX:
