@@ -1,10 +1,13 @@
 import gc
 import os
 import shutil
+import sys
 import uuid
+from pathlib import Path
 
 import pytest
 
+from tests.support.llvm_memo import remembering
 from tilewright.targets.cores import usable_cores
 
 
@@ -28,6 +31,18 @@ def caches(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def llvm_is_asked_once(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp()
+    of_the_run = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    with pytest.MonkeyPatch.context() as patch:
+        # The tests on a GPU import no compiler, and its machine may have none.
+        if codegen := sys.modules.get("tilewright.backends.llvm.codegen"):
+            remembered = remembering(codegen.object_file, of_the_run / "objects")
+            patch.setattr(codegen, "object_file", remembered)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def cache_dir(caches):
     """Each test starts with an empty cache, since many of them patch the compiler."""
@@ -36,6 +51,14 @@ def cache_dir(caches):
         patch.setenv("TILEWRIGHT_CACHE_DIR", str(folder))
         yield folder
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_idle_server(request):
+    """Its polling adds up. The folders run by the alphabet, and `docs` is the last to need it."""
+    service = sys.modules.get("tests.support.service")
+    if service and request.path.relative_to(Path(__file__).parent).parts[0] > "docs":
+        service.sharing.close()
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -118,7 +118,9 @@ class Server(Process):
     def client(self):
         # No kept connections: the server may close an idle one just as a test reuses it.
         limits = httpx.Limits(max_keepalive_connections=0)
-        return httpx.Client(base_url=self.url, timeout=PATIENCE_S, trust_env=False, limits=limits)
+        # Nothing here speaks TLS, and the certificates take long to load.
+        options = {"limits": limits, "verify": False, "trust_env": False}
+        return httpx.Client(base_url=self.url, timeout=PATIENCE_S, **options)
 
     def submit(self, kind, request, headers=None):
         """The id of a new job."""
@@ -147,13 +149,16 @@ def running_server(folder, **settings):
         yield server
 
 
+sharing = ExitStack()
+atexit.register(sharing.close)
+
+
 @functools.cache
 def shared_server():
-    """One server with default settings for this test process."""
-    stack = ExitStack()
-    atexit.register(stack.close)
-    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-test-"))
-    return stack.enter_context(running_server(folder))
+    """One server with default settings for this test process, until `sharing` is closed."""
+    sharing.callback(shared_server.cache_clear)
+    folder = sharing.enter_context(tempfile.TemporaryDirectory(prefix="tilewright-test-"))
+    return sharing.enter_context(running_server(folder))
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def test_adds_the_product_for_any_strides(element, dtype, capfd):
         matrices = (random.integers(-4, 5, s).astype(dtype) for s in ((m, k), (k, n), (m, n)))
         a, b, c = (layout(matrix) for layout, matrix in zip(layouts, matrices, strict=True))
         expected = c + a @ b
-        kernel(a, b, c)
+        kernel.loaded(a, b, c)  # numba would compile a call for each mix of layouts.
         np.testing.assert_array_equal(c, expected)
     assert tuple(capfd.readouterr()) == ("", ""), "BLAS complained of a parameter"
     a, c = np.ones((2, 3), dtype), np.ones((2, 3), dtype)

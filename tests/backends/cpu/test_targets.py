@@ -106,7 +106,7 @@ def test_a_target_gets_its_own_instructions_and_no_others(name, kernel, wanted, 
 
 @pytest.mark.parametrize("name", targets.NAMED)
 def test_llvm_knows_each_named_cpu_and_its_features(name, capfd):
-    runtime.compile_object(parse(matmul(2, 2, 2)), None, targets.named(name))
+    assert runtime.compile_object(parse(matmul(2, 2, 2)), None, targets.named(name)).asm
     assert capfd.readouterr().err == ""
 
 
