@@ -52,6 +52,11 @@ def limits() -> Limits:
     return Limits()
 
 
+def passed_limit(field: str, amount: float) -> str | None:
+    """The limit's description, if the amount is past it."""
+    return limits().describe(field) if amount > getattr(limits(), field) else None
+
+
 def _users_cache_folder() -> Path:
     try:
         return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tilewright")

@@ -10,7 +10,7 @@ from tilewright.errors import InputError
 from tilewright.jobs.queue.blobs import Blobs, missing_blob
 from tilewright.protocol import ProgramRequest
 from tilewright.protocol.files import blob_digest
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 
 
 def names_blobs(request: BaseModel) -> bool:
@@ -36,8 +36,7 @@ def attach(request: BaseModel, files: Iterable[Upload], blobs: Blobs, owner: str
 def _strategy(given: object, blobs: Blobs, owner: str) -> object:
     if (digest := blob_digest(given)) is None:
         return given
-    if _size_of(digest, blobs, owner) > limits().max_strategy_bytes:
-        limit = limits().describe("max_strategy_bytes")
+    if limit := passed_limit("max_strategy_bytes", _size_of(digest, blobs, owner)):
         raise InputError.at("request", f"the strategy has more bytes than {limit}")
     return forms.decode(blobs.read(owner, digest), "the strategy")
 

@@ -13,7 +13,7 @@ from iree.compiler import ir
 from tilewright.ir.affine import Map
 from tilewright.ir.body import combiner, contraction, is_passthrough
 from tilewright.ir.constants import NO_WEIGHTS, Weights, to_numpy
-from tilewright.ir.edit import body, defining_op, operations, users, walk
+from tilewright.ir.edit import body, defining_op, operations, predicate_of, users, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import dtype_of, is_float, shape_of
 from tilewright.verify.reference import Array
@@ -200,7 +200,7 @@ def _maximum(select: ir.Operation) -> tuple[np.ufunc, list[ir.Value]]:
     test, values = defining_op(select.operands[0]), list(select.operands)[1:]
     if not test or test.name != "arith.cmpf" or list(test.operands) != values:
         raise NoEquivalentError
-    if ir.IntegerAttr(test.attributes["predicate"]).value not in GREATER:
+    if predicate_of(test) not in GREATER:
         raise NoEquivalentError
     return np.maximum, values
 

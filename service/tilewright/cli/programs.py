@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from tilewright.errors import InputError
 from tilewright.protocol.files import ZIP_MAGIC, is_binary_program
-from tilewright.settings import MIB, limits
+from tilewright.settings import MIB, limits, passed_limit
 from tilewright.strategy.files import read_file
 
 _TELLING_BYTES = 4096
@@ -41,8 +41,7 @@ def saved(stream: BinaryIO, name: str) -> Path:
         while chunk := stream.read(MIB):
             if copy.tell() == 0:
                 _refuse_zeros(chunk[:_TELLING_BYTES], name)
-            if copy.tell() + len(chunk) > limits().max_file_bytes:
-                limit = limits().describe("max_file_bytes")
+            if limit := passed_limit("max_file_bytes", copy.tell() + len(chunk)):
                 raise InputError.at("request", f"{name} has more bytes than {limit}")
             copy.write(chunk)
     return path

@@ -141,6 +141,10 @@ def integers(op: ir.Operation, name: str) -> list[int]:
     return [int(element) for element in attribute]  # type: ignore[attr-defined]
 
 
+def predicate_of(comparison: ir.Operation) -> int:
+    return ir.IntegerAttr(comparison.attributes["predicate"]).value
+
+
 def attributes_of(op: ir.Operation) -> dict[str, ir.Attribute]:
     return dict(op.attributes.items())
 

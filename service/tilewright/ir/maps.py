@@ -1,6 +1,6 @@
 """Conversion between MLIR's affine maps and our expressions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from iree.compiler import ir
 
@@ -22,10 +22,37 @@ _loop_maps: dict[str, Map] = {}
 
 def read_map(attribute: ir.Attribute, operands: Sequence[Affine] | None = None) -> Map:
     """A map's results over its operands (dimensions, then symbols), by default over loops."""
-    if operands is None:
-        return _over_loops(attribute)
+    return _over_loops(attribute) if operands is None else read_as_written(attribute, operands)[0]
+
+
+def read_as_written(attribute: ir.Attribute, operands: Sequence[Affine]) -> tuple[Map, Map]:
+    """The results, and all that the map divides: the results simplify some divisions away."""
     affine_map = ir.AffineMapAttr(attribute).value
-    return tuple(_read(result, operands, affine_map.n_dims) for result in affine_map.results)
+    dividends: list[Affine] = []
+
+    def read(node: ir.AffineExpr) -> Affine:
+        if ir.AffineDimExpr.isinstance(node):
+            return operands[ir.AffineDimExpr(node).position]
+        if ir.AffineSymbolExpr.isinstance(node):
+            return operands[affine_map.n_dims + ir.AffineSymbolExpr(node).position]
+        if ir.AffineConstantExpr.isinstance(node):
+            return Affine.of(ir.AffineConstantExpr(node).value)
+        binary = ir.AffineBinaryExpr(node)
+        left, right = read(binary.lhs), read(binary.rhs)
+        if ir.AffineAddExpr.isinstance(node):
+            return left + right
+        if ir.AffineMulExpr.isinstance(node):
+            return product(left, right)
+        if right.constant is None or right.constant <= 0:
+            raise NotAffineError(f"`{node}` does not divide by a positive constant")
+        dividends.append(left)
+        if ir.AffineModExpr.isinstance(node):
+            return left % right.constant
+        if ir.AffineFloorDivExpr.isinstance(node):
+            return left // right.constant
+        return left.ceildiv(right.constant)
+
+    return tuple(map(read, affine_map.results)), tuple(dividends)
 
 
 def is_affine(attribute: ir.Attribute) -> bool:
@@ -45,18 +72,6 @@ def _over_loops(attribute: ir.Attribute) -> Map:
     return _loop_maps[text]
 
 
-def dividends(attribute: ir.Attribute, operands: Sequence[Affine]) -> Iterator[Affine]:
-    """What the map divides, as written: `read_map` simplifies some divisions away."""
-    affine_map = ir.AffineMapAttr(attribute).value
-    pending = list(affine_map.results)
-    while pending:
-        if ir.AffineBinaryExpr.isinstance(node := pending.pop()):
-            binary = ir.AffineBinaryExpr(node)
-            pending += [binary.lhs, binary.rhs]
-            if not (ir.AffineAddExpr.isinstance(node) or ir.AffineMulExpr.isinstance(node)):
-                yield _read(binary.lhs, operands, affine_map.n_dims)
-
-
 def write_map(results: Sequence[Affine], variables: Sequence[Variable] | int) -> ir.Attribute:
     """A map with one dimension for each variable, or for each of that many loops."""
     if isinstance(variables, int):
@@ -64,28 +79,6 @@ def write_map(results: Sequence[Affine], variables: Sequence[Variable] | int) ->
     dimensions = {variable: index for index, variable in enumerate(variables)}
     expressions = [_write(result, dimensions) for result in results]
     return ir.AffineMapAttr.get(ir.AffineMap.get(len(variables), 0, expressions))
-
-
-def _read(expression: ir.AffineExpr, operands: Sequence[Affine], dimensions: int) -> Affine:
-    if ir.AffineDimExpr.isinstance(expression):
-        return operands[ir.AffineDimExpr(expression).position]
-    if ir.AffineSymbolExpr.isinstance(expression):
-        return operands[dimensions + ir.AffineSymbolExpr(expression).position]
-    if ir.AffineConstantExpr.isinstance(expression):
-        return Affine.of(ir.AffineConstantExpr(expression).value)
-    binary = ir.AffineBinaryExpr(expression)
-    left, right = (_read(side, operands, dimensions) for side in (binary.lhs, binary.rhs))
-    if ir.AffineAddExpr.isinstance(expression):
-        return left + right
-    if ir.AffineMulExpr.isinstance(expression):
-        return product(left, right)
-    if right.constant is None or right.constant <= 0:
-        raise NotAffineError(f"`{expression}` does not divide by a positive constant")
-    if ir.AffineModExpr.isinstance(expression):
-        return left % right.constant
-    if ir.AffineFloorDivExpr.isinstance(expression):
-        return left // right.constant
-    return left.ceildiv(right.constant)
 
 
 def product(left: Affine, right: Affine) -> Affine:

@@ -66,6 +66,12 @@ def _has_stride(op: ir.Operation, dimension: int, place: int) -> bool:
     return stride == layout_of(op.result.type)[0][place]
 
 
+def groups_of(reshape: ir.Operation) -> list[list[int]]:
+    """For each dimension of the reshape's narrow side, those of its wide side."""
+    groups = ir.ArrayAttr(reshape.attributes["reassociation"])
+    return [[ir.IntegerAttr(d).value for d in ir.ArrayAttr(group)] for group in groups]
+
+
 @dataclass(frozen=True)
 class Range:
     index: ir.Value

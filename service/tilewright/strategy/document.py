@@ -8,7 +8,7 @@ from typing import Any
 from ruamel.yaml import events
 
 from tilewright.errors import InputError, LimitError, Source
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.strategy.syntax import parse
 from tilewright.strategy.values import Position, quote
 
@@ -71,8 +71,7 @@ class Document:
 
 
 def read_yaml(text: str, source: Source = "strategy") -> Document:
-    if len(text.encode(errors="replace")) > limits().max_strategy_bytes:
-        limit = limits().describe("max_strategy_bytes")
+    if limit := passed_limit("max_strategy_bytes", len(text.encode(errors="replace"))):
         raise LimitError.at(source, f"the YAML has more bytes than {limit}")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     return _Builder(text, source).build()
@@ -86,19 +85,22 @@ def read_object(data: Mapping[str, Any]) -> Document:
         value, depth = pending.pop()
         nodes += 1
         characters += len(value) if isinstance(value, str) else 0
-        for amount, limit, what in (
-            (depth, "max_nesting", "is nested deeper"),
-            (nodes, "max_strategy_nodes", "has more values"),
-            (characters, "max_strategy_bytes", "has more bytes"),
-        ):
-            if amount > getattr(limits(), limit):
-                message = f"the strategy {what} than {limits().describe(limit)}"
-                raise LimitError.at("strategy", message)
+        if limit := passed_limit("max_nesting", depth):
+            raise LimitError.at("strategy", f"the strategy is nested deeper than {limit}")
+        if excess := _excess(nodes, characters):
+            raise LimitError.at("strategy", f"the strategy {excess}")
         if isinstance(value, Mapping):
             value = [*value, *value.values()]
         if isinstance(value, list | tuple):
             pending.extend((item, depth + 1) for item in value)
     return Document(dict(data))
+
+
+def _excess(nodes: int, characters: int) -> str | None:
+    if limit := passed_limit("max_strategy_nodes", nodes):
+        return f"has more values than {limit}"
+    limit = passed_limit("max_strategy_bytes", characters)
+    return limit and f"has more bytes than {limit}"
 
 
 def read_plain(text: str) -> Any:
@@ -151,20 +153,11 @@ class _Builder:
     def _count(self, event: Any, written: Any) -> None:
         self.nodes += isinstance(event, events.NodeEvent)
         self.characters += len(getattr(event, "value", ""))
-        if self.nodes > limits().max_strategy_nodes:
-            limit = limits().describe("max_strategy_nodes")
-            raise self._error(
-                written, f"with aliases expanded, the YAML has more values than {limit}", LimitError
-            )
-        if self.characters > limits().max_strategy_bytes:
-            limit = limits().describe("max_strategy_bytes")
-            raise self._error(
-                written, f"with aliases expanded, the YAML has more bytes than {limit}", LimitError
-            )
+        if excess := _excess(self.nodes, self.characters):
+            raise self._error(written, f"with aliases expanded, the YAML {excess}", LimitError)
 
     def _value(self, event: Any, path: KeyPath, depth: int = 0) -> Any:
-        if depth > limits().max_nesting:
-            limit = limits().describe("max_nesting")
+        if limit := passed_limit("max_nesting", depth):
             raise self._error(event, f"the YAML is nested deeper than {limit}", LimitError)
         if event.tag not in (None, STRING_TAG):
             hint = "write a plain value; a Python function cannot come from text"

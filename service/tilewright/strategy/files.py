@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tilewright.errors import InputError, LimitError
-from tilewright.settings import limits
+from tilewright.settings import limits, passed_limit
 
 
 def read_file(path: Path) -> str:
@@ -12,8 +12,7 @@ def read_file(path: Path) -> str:
             data = stream.read(limits().max_body_bytes + 1)
     except OSError as error:
         raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
-    if len(data) > limits().max_body_bytes:
-        limit = limits().describe("max_body_bytes")
+    if limit := passed_limit("max_body_bytes", len(data)):
         raise LimitError.at("request", f"{path} has more bytes than {limit}")
     try:
         return data.decode("utf-8-sig")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tilewright.errors import InputError, LimitError, suggestion
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.strategy.values import quote
 
 WITH_PASS_NAME = re.compile(r"""\s*--?test-linalg-codegen-strategy=(["']?)(.*)\1\s*""", re.DOTALL)
@@ -49,8 +49,7 @@ LOWERING_KEYS = {
 
 def read_flags(flags: Sequence[str]) -> dict[str, Any]:
     """A mapping and not text, so that no message names a line that the user did not write."""
-    if sum(len(text) + 1 for text in flags) > limits().max_strategy_bytes:
-        limit = limits().describe("max_strategy_bytes")
+    if limit := passed_limit("max_strategy_bytes", sum(len(text) + 1 for text in flags)):
         raise LimitError.at("request", f"the flags have more bytes than {limit}")
     steps: list[dict[str, Any]] = []
     lowering: dict[str, Any] = {}

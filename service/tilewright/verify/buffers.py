@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.errors import LimitError
 from tilewright.ir.types import layout_of
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.targets import CACHE_LINE_BYTES
 from tilewright.verify.reference import Array
 
@@ -30,8 +30,7 @@ class Buffer:
         reaches = [max(size - 1, 0) * n for size, n in zip(values.shape, strides, strict=True)]
         first = max(offset or 0, -sum(reach for reach in reaches if reach < 0))
         byte_count = (first + sum(reach for reach in reaches if reach > 0) + 1) * values.itemsize
-        if byte_count > limits().max_buffer_bytes:
-            limit = limits().describe("max_buffer_bytes")
+        if limit := passed_limit("max_buffer_bytes", byte_count):
             raise LimitError.at("ir", f"{type_} spans {byte_count} bytes, more than {limit}")
         self._memory = np.full(byte_count + 2 * guard_bytes, GUARD_PATTERN, np.uint8)
         start = guard_bytes and guard_bytes - self._memory.ctypes.data % CACHE_LINE_BYTES

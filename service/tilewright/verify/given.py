@@ -13,7 +13,7 @@ from tilewright.ir.declared import DType, Interface, as_carried
 from tilewright.ir.edit import body
 from tilewright.ir.types import dtype_of, shape_of
 from tilewright.protocol import InputSpec, RunRequest
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.strategy.values import quote
 from tilewright.verify.reference import Array
 from tilewright.verify.reference.rounding import is_float
@@ -84,8 +84,7 @@ def _keys_by_position(
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
     subject = f"{quote(member.filename.removesuffix('.npy'))} of `data`"
-    if member.file_size > limits().max_buffer_bytes:
-        limit = limits().describe("max_buffer_bytes")
+    if limit := passed_limit("max_buffer_bytes", member.file_size):
         raise LimitError.at("request", f"{subject} has more bytes than {limit}")
     try:
         with archive.open(member) as stream:

@@ -15,7 +15,7 @@ from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import structured
 from tilewright.ir.types import dtype_of, element_type, is_float, shape_of
 from tilewright.protocol import InputSpec
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.verify.draws import Numbers, Outliers, Span, draw, with_outliers
 from tilewright.verify.reference import Array
 from tilewright.verify.reference.rounding import limits_of
@@ -184,8 +184,7 @@ def _computed_from(module: ir.Module, op: ir.Operation, operand: int) -> list[ir
 
 
 def _check_bytes(position: int, byte_count: int) -> None:
-    if byte_count > limits().max_buffer_bytes:
-        limit = limits().describe("max_buffer_bytes")
+    if limit := passed_limit("max_buffer_bytes", byte_count):
         message = f"argument {position} needs {byte_count} bytes, more than {limit}"
         raise LimitError.at("request", f"{message}\nuse a smaller shape, or raise the limit")
 

@@ -7,11 +7,20 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, defining_op, integers, operand_groups, symbol_name, walk
+from tilewright.ir.build import COMPARISONS
+from tilewright.ir.edit import (
+    body,
+    defining_op,
+    integers,
+    operand_groups,
+    predicate_of,
+    symbol_name,
+    walk,
+)
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import DYNAMIC, layout_of, shape_of
-from tilewright.ir.views import mixed
+from tilewright.ir.views import groups_of, mixed
 
 # Primes, so that tiles leave remainders and a mix-up of two sizes shows. By the arguments' rank.
 ODD_SIZES = {2: (67, 43, 83, 37, 59), 3: (19, 37, 23, 29), 4: (11, 17, 13, 19), 5: (5, 7, 11)}
@@ -127,7 +136,7 @@ class _System:
             yield from relate(op)
         elif op.name == "cf.assert":
             test = defining_op(operands[0])
-            if test and test.name == "arith.cmpi" and _is_equality(test):
+            if test and test.name == "arith.cmpi" and COMPARISONS[predicate_of(test)] == "eq":
                 yield self._bounds.of(test.operands[0]), self._bounds.of(test.operands[1])
         if op.name in ("linalg.softmax", "memref.copy"):
             yield from self._alike(operands[:1], operands[1:])
@@ -178,8 +187,8 @@ class _System:
     def _reshape(self, op: ir.Operation) -> Iterator[Equation]:
         shapes = self._shape(op.operands[0]), self._shape(op.result)
         whole, parts = shapes if op.name.endswith("expand_shape") else shapes[::-1]
-        for size, group in zip(whole, ir.ArrayAttr(op.attributes["reassociation"]), strict=True):
-            factors = [parts[ir.IntegerAttr(index).value] for index in ir.ArrayAttr(group)]
+        for size, group in zip(whole, groups_of(op), strict=True):
+            factors = [parts[dimension] for dimension in group]
             product, *others = sorted(factors, key=lambda factor: factor.constant is not None)
             if all(other.constant is not None for other in others):
                 for other in others:
@@ -195,7 +204,3 @@ class _System:
     def _shape(self, value: ir.Value) -> list[Affine]:
         rank = len(shape_of(value.type)) if getattr(value.type, "has_rank", False) else 0
         return [self._bounds.size(value, dimension) for dimension in range(rank)]
-
-
-def _is_equality(comparison: ir.Operation) -> bool:
-    return ir.IntegerAttr(comparison.attributes["predicate"]).value == 0

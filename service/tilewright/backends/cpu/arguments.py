@@ -100,11 +100,7 @@ def _memory(
 ) -> Allocation:
     """From the array's lowest element to its highest."""
     math = emitter.math
-    distances = [
-        math.mul(math.sub(size, 1), stride) for size, stride in zip(sizes, strides, strict=True)
-    ]
-    lowest = math.dot((math.min(distance, 0) for distance in distances), [width] * len(sizes))
-    highest = math.dot((math.max(distance, 0) for distance in distances), [width] * len(sizes))
+    lowest, highest = (math.mul(end, width) for end in layouts.reach(math, sizes, strides)[:2])
     byte_size = math.add(math.sub(highest, lowest), width)
     base = emitter.builder.gep(pointer, [emitted(lowest)], source_etype=I8)
     return Allocation(base, math.select(layouts.is_empty(math, sizes), 0, byte_size))

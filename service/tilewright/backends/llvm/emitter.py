@@ -91,7 +91,9 @@ class Emitter:
         return [next(remaining) if size is None else size for size in shape_of(type_)]
 
     def buffer(self, value: ir.Value) -> Buffer:
-        buffer: Buffer = self.values[value]
+        """An unranked memref has one too."""
+        held = self.values[value]
+        buffer: Buffer = held if isinstance(held, Buffer) else held.buffer
         return buffer
 
     def accessed(self, value: ir.Value, *, writes: bool = False) -> Buffer:

@@ -8,10 +8,10 @@ from iree.compiler import ir
 from tilewright.backends.llvm.dialects.arith import (
     FIRST_UNSIGNED_RELATION,
     INTEGER_RELATIONS,
-    predicate_of,
 )
 from tilewright.backends.llvm.emitter import Emitted, Emitter
 from tilewright.backends.llvm.indices import COMPARISONS, wrapped
+from tilewright.ir.edit import predicate_of
 
 ON_INDICES: dict[str, Callable[[int, int], int]] = {
     "arith.addi": operator.add,

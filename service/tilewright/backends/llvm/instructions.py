@@ -1,5 +1,6 @@
 """LLVM types and small instruction helpers. All work on a scalar or a 1-D vector alike."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir as ll
@@ -81,6 +82,19 @@ def freeze(builder: Builder, value: LLValue) -> LLValue:
     instruction = ll.Instruction(builder.block, value.type, "freeze", [value])
     builder._insert(instruction)
     return instruction
+
+
+def merge(builder: Builder, arms: Sequence[tuple[Sequence[LLValue], Any]]) -> list[LLValue]:
+    """Phis for the values that arrive from each of the blocks."""
+    phis = [builder.phi(value.type) for value in arms[0][0]]
+    for values, block in arms:
+        add_incoming(phis, values, block)
+    return phis
+
+
+def add_incoming(phis: Sequence[LLValue], values: Sequence[LLValue], block: Any) -> None:
+    for phi, value in zip(phis, values, strict=True):
+        phi.add_incoming(value, block)
 
 
 def all_lanes(builder: Builder, condition: LLValue) -> LLValue:

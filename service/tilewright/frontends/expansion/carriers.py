@@ -14,7 +14,7 @@ from tilewright.ir.build import COMPARISONS
 from tilewright.ir.constants import complex_literal
 from tilewright.ir.context import run_passes
 from tilewright.ir.declared import DECLARED, SMALL_FLOATS, SMALL_INTEGERS, WITH_SIGN
-from tilewright.ir.edit import attributes_of, before, create, replace, walk
+from tilewright.ir.edit import attributes_of, before, create, predicate_of, replace, walk
 from tilewright.ir.entry import function_type
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import is_arithmetic
@@ -111,7 +111,7 @@ def _computed(op: ir.Operation, operands: list[str], results: list[str]) -> list
 
 def _reads_signs(op: ir.Operation) -> bool:
     if op.name == "arith.cmpi":
-        return COMPARISONS[ir.IntegerAttr(op.attributes["predicate"]).value][0] != "u"
+        return COMPARISONS[predicate_of(op)][0] != "u"
     return not op.name.endswith(("ui", "uitofp", "ctpop", "shli"))
 
 

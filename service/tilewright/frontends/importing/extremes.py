@@ -3,7 +3,17 @@
 from iree.compiler import ir
 
 from tilewright.ir import build
-from tilewright.ir.edit import before, body, defining_op, erase, operations, replace, users, walk
+from tilewright.ir.edit import (
+    before,
+    body,
+    defining_op,
+    erase,
+    operations,
+    predicate_of,
+    replace,
+    users,
+    walk,
+)
 
 # By the predicate, and by whether its first operand is chosen when it holds.
 EXTREMES = {
@@ -23,7 +33,7 @@ def keep_nan(module: ir.Module) -> None:
             is_in_body = holder is not None and holder.name == "linalg.generic"
             if test is None or test.name != "arith.cmpf" or test.parent != holder or not is_in_body:
                 continue
-            predicate = build.FLOAT_COMPARISONS[ir.IntegerAttr(test.attributes["predicate"]).value]
+            predicate = build.FLOAT_COMPARISONS[predicate_of(test)]
             name = EXTREMES.get((predicate, values[0] == test.operands[0]))
             if name and set(values) == set(test.operands) and len(users(condition)) == 1:
                 with before(choice):

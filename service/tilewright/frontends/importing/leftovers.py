@@ -18,6 +18,7 @@ from tilewright.ir.edit import (
     erase,
     integers,
     operations,
+    predicate_of,
     replace,
     users,
     walk,
@@ -111,7 +112,7 @@ def _torch_sort(op: ir.Operation) -> None:
     """Its own comparison gives NaN no place."""
     comparison = operations(body(op))[0]
     names = build.FLOAT_COMPARISONS if is_float(op.operands[0].type) else build.COMPARISONS
-    predicate = names[ir.IntegerAttr(comparison.attributes["predicate"]).value]
+    predicate = names[predicate_of(comparison)]
     if len(operations(body(op))) != 2:
         return
     order = sorting.by_first(descending="g" in predicate, signed=predicate[0] != "u")

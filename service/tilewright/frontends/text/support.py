@@ -17,7 +17,7 @@ from tilewright.ir.structured import structured
 from tilewright.ir.tags import error_at, written_name
 from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import DTYPES, DYNAMIC, element_bytes, is_float, is_tensor, shape_of
-from tilewright.settings import limits
+from tilewright.settings import limits, passed_limit
 
 # By the start of their names: ops of the accepted dialects that are not, and what to write instead.
 REFUSED = {
@@ -123,8 +123,7 @@ def _size_fault(type_: ir.Type) -> str | None:
     # A size of 0 does not excuse the others: strides are still their product.
     elements = math.prod(size or 1 for size in shape_of(type_))
     if isinstance(type_, ir.VectorType):
-        if elements > limits().max_vector_elements:
-            limit = limits().describe("max_vector_elements")
+        if limit := passed_limit("max_vector_elements", elements):
             return f"it has more elements than {limit}\nloop over smaller vectors"
     elif elements * element_bytes(type_) > limits().max_buffer_bytes:
         return f"it has more bytes than {limits().describe('max_buffer_bytes')}\nuse smaller sizes"

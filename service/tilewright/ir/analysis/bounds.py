@@ -19,7 +19,7 @@ from tilewright.ir.affine import (
     Remainder,
 )
 from tilewright.ir.edit import body, defining_op, operand_groups, owner_op
-from tilewright.ir.maps import dividends, product, read_map
+from tilewright.ir.maps import product, read_as_written
 from tilewright.ir.traits import AFFINE_EXTREMES, ALLOCATIONS, SAME_INDICES, SLICES
 from tilewright.ir.types import shape_of
 from tilewright.ir.views import Mixed, ranges_of, slice_of
@@ -159,12 +159,11 @@ class Bounds:
 
     def _results(self, affine_map: ir.Attribute, operands: list[ir.Value]) -> list[Affine | None]:
         """None for a result that may wrap, or that is not affine."""
-        inputs = [self.of(operand) for operand in operands]
         try:
-            results = read_map(affine_map, inputs)
+            results, dividends = read_as_written(affine_map, list(map(self.of, operands)))
         except NotAffineError:
             return [None]
-        if not all(map(self._never_wraps, dividends(affine_map, inputs))):
+        if not self.never_wraps(*dividends):
             return [None]
         return [result if self._never_wraps(result) else None for result in results]
 
@@ -210,9 +209,8 @@ class Bounds:
             return True
         divisions = [atom for atom in expression.terms if isinstance(atom, Quotient | Remainder)]
         ends = self.least(expression), self.least(-expression)
-        return all(end is not None and end > -MAX_MAGNITUDE for end in ends) and all(
-            self._never_wraps(atom.dividend) for atom in divisions
-        )
+        is_bounded = all(end is not None and end > -MAX_MAGNITUDE for end in ends)
+        return is_bounded and self.never_wraps(*(atom.dividend for atom in divisions))
 
     def _facts_of(self, atom: Atom) -> Facts:
         if (facts := self._facts.get(atom)) is None:

@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.ir import build, storage
 from tilewright.ir.analysis.alias import same_view
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, defining_op, erase
+from tilewright.ir.edit import before, erase
 from tilewright.ir.structured import make_copy
 from tilewright.ir.types import element_type
 
@@ -16,7 +16,7 @@ def structure_copies(copies: list[ir.Operation]) -> None:
         source, target = copy.operands
         if not all(isinstance(value.type, ir.MemRefType) for value in (source, target)):
             continue
-        if not _is_same_slice(source, target) and not same_view(source, target, bounds):
+        if not same_view(source, target, bounds):
             with before(copy):
                 storage.helper(make_copy(source, target))
         erase(copy)
@@ -27,16 +27,3 @@ def fresh_copy(source: ir.Value) -> ir.Value:
     copy = build.alloc(storage.sizes_of(source), element_type(source.type))
     storage.helper(make_copy(source, copy))
     return copy
-
-
-def _is_same_slice(left: ir.Value, right: ir.Value) -> bool:
-    """What an `extract_slice` and its `insert_slice` become, whatever their strides and rank."""
-    first, second = defining_op(left), defining_op(right)
-    if first is None or second is None or not first.name == second.name == "memref.subview":
-        return False
-    names = ("static_offsets", "static_sizes", "static_strides")
-    return (
-        left.type == right.type
-        and list(first.operands) == list(second.operands)
-        and all(first.attributes[name] == second.attributes[name] for name in names)
-    )

@@ -11,7 +11,7 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.affine import projection
-from tilewright.ir.edit import before, create, defining_op, operations, replace
+from tilewright.ir.edit import before, create, defining_op, operations, predicate_of, replace
 from tilewright.ir.storage import Scratch, sizes_of, written
 from tilewright.ir.structured import Structured, index_dimension, make_fill, make_generic
 from tilewright.ir.tags import name_part
@@ -33,7 +33,7 @@ def extreme_of(view: Structured) -> str | None:
     if not test or test.name != "arith.cmpf" or not cast or cast.name != "arith.index_cast":
         return None
     index = defining_op(cast.operands[0])
-    predicate = build.FLOAT_COMPARISONS[ir.IntegerAttr(test.attributes["predicate"]).value]
+    predicate = build.FLOAT_COMPARISONS[predicate_of(test)]
     is_plain = (
         set(operations(view.body)[:-1]) == {keeper, choice, test, cast, index}
         and set(keeper.operands) == {term, extreme}

@@ -13,7 +13,7 @@ from tilewright.ir.body import is_passthrough
 from tilewright.ir.edit import before, clone, defining_op, each_user, erase, ops_between, replace
 from tilewright.ir.maps import write_map
 from tilewright.ir.structured import Structured, require_structured, structured
-from tilewright.ir.tags import set_tag, tag_of
+from tilewright.ir.tags import set_tag, tag_of, written_name
 from tilewright.ir.types import is_memref, is_tensor
 from tilewright.schedule.steps.generalize import replace_by_generic
 from tilewright.schedule.steps.shared.dependence import require_independent
@@ -170,8 +170,7 @@ def _rebuild(view: Structured) -> ir.Operation:
             replace(op, list(named.results))
             return named
         erase(named)
-    tag = tag_of(op)
-    tag = dataclasses.replace(tag, written_name=tag.written_name or op.name)
+    tag = dataclasses.replace(tag_of(op), written_name=written_name(op))
     generic = replace_by_generic(view, view.loops)
     set_tag(generic, tag)
     return generic

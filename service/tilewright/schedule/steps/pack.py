@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from iree.compiler import ir
 
-from tilewright.errors import LimitRefusal, Refusal
+from tilewright.errors import Refusal
 from tilewright.ir.affine import Affine, projection
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import sum_of_products
@@ -23,8 +23,8 @@ from tilewright.ir.structured import (
 from tilewright.ir.tags import retag
 from tilewright.ir.types import element_bytes, element_type, shape_of
 from tilewright.schedule.steps.shared.dependence import require_independent
+from tilewright.schedule.steps.shared.sizes import require_room
 from tilewright.schedule.steps.shared.step_context import StepContext
-from tilewright.settings import limits
 from tilewright.strategy.steps import Pack
 
 # For each operand, which of m, n and k its tiles' rows and columns are.
@@ -110,11 +110,7 @@ def _check_size(operand: ir.Value, layout: Layout) -> None:
     least = [Affine.of(size or 1) for size in shape_of(operand.type)]
     sizes = layout.tiling.packed_sizes(least, layout.tiles)
     needed = math.prod(size.offset for size in sizes) * element_bytes(operand.type)
-    if needed > limits().max_buffer_bytes:
-        limit = limits().describe("max_buffer_bytes")
-        raise LimitRefusal(
-            f"a packed operand would have more bytes than {limit}", "use smaller tiles"
-        )
+    require_room("a packed operand would take", needed, "use smaller tiles")
 
 
 def _multiply(view: Structured, packed: list[ir.Value], context: StepContext) -> ir.Operation:

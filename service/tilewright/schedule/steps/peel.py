@@ -13,7 +13,7 @@ from tilewright.schedule.steps.shared.loops import loop_at_depth, selected_insid
 from tilewright.schedule.steps.shared.step_context import StepContext
 from tilewright.schedule.steps.unroll.copies import Unroller
 from tilewright.schedule.steps.unroll.trips import Trips, trips_of
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.strategy.steps import Peel
 
 # What the ops of the peeled trip add to their names.
@@ -28,8 +28,7 @@ def peel(op: ir.Operation, step: Peel, context: StepContext) -> list[ir.Operatio
         return [op]
     selected, loops = selected_inside(loop, step.depth, context)
     loops = [inner for inner in loops if _has_a_trip_to_peel(inner, step)]
-    if len(walk(loop)) << len(loops) > limits().max_ops:
-        limit = limits().describe("max_ops")
+    if limit := passed_limit("max_ops", len(walk(loop)) << len(loops)):
         raise LimitRefusal(f"it would make more ops than {limit}", "peel fewer loops")
     for part in selected:
         retag(part, chain=True)

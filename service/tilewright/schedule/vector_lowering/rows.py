@@ -12,6 +12,7 @@ from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, body, create, inside, replace
 from tilewright.ir.traits import READ
+from tilewright.ir.vectors import broadcast, extract, insert, like, sizes_of
 from tilewright.schedule.vector_lowering.transfers import (
     Transfer,
     either,
@@ -20,7 +21,6 @@ from tilewright.schedule.vector_lowering.transfers import (
     transfer_of,
     vector_of,
 )
-from tilewright.schedule.vector_lowering.vectors import broadcast, extract, insert, like, sizes_of
 
 OPS_PER_ROW = 8
 

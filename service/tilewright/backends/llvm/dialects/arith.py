@@ -12,7 +12,7 @@ from tilewright.backends.llvm.instructions import LLValue, constant, intrinsic, 
 from tilewright.backends.llvm.math.libm import call_per_lane
 from tilewright.backends.llvm.math.number import Number
 from tilewright.ir.build import FLOAT_COMPARISONS
-from tilewright.ir.edit import defining_op
+from tilewright.ir.edit import defining_op, predicate_of
 
 INTEGER_INSTRUCTIONS = {
     "arith.addi": "add",
@@ -34,10 +34,6 @@ EXTREMA = {f"arith.{kind}": name for kind, name in INTRINSICS.items()}
 # In the order of MLIR's enumeration.
 INTEGER_RELATIONS = ("==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">=")
 FIRST_UNSIGNED_RELATION = 6
-
-
-def predicate_of(op: ir.Operation) -> int:
-    return ir.IntegerAttr(op.attributes["predicate"]).value
 
 
 @elementwise(*INTEGER_INSTRUCTIONS)

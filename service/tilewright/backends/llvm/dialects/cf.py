@@ -10,7 +10,7 @@ from tilewright.backends.llvm.flattening import flat_types, flatten
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.blocks import bind_flat, blaming, emit_block
 from tilewright.backends.llvm.flow.control import Values
-from tilewright.backends.llvm.instructions import I64
+from tilewright.backends.llvm.instructions import I64, add_incoming
 from tilewright.backends.llvm.memory import heap, sweeping
 from tilewright.ir.analysis import flow
 from tilewright.ir.edit import integers, operations
@@ -91,7 +91,7 @@ class _Landing:
         builder.position_at_end(current)
 
     def arrive(self, values: Values) -> None:
-        control.add_incoming(self.phis, values, self._builder.block)
+        add_incoming(self.phis, values, self._builder.block)
         self._builder.branch(self.block)
 
 

@@ -16,7 +16,7 @@ from tilewright.errors import LimitError
 from tilewright.ir.constants import resource_name, to_numpy
 from tilewright.ir.tags import error_at
 from tilewright.ir.types import dtype_of
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.targets import CACHE_LINE_BYTES
 
 Globals = Mapping[str, ir.Operation]
@@ -83,8 +83,7 @@ def datum_of(op: ir.Operation, globals_: Globals) -> Datum:
     (initial, constant), type_ = _contents(op, globals_), ir.ShapedType(op.result.type)
     element_bytes = elements.storage_bytes(type_.element_type)
     byte_size = element_bytes * math.prod(type_.shape)
-    if byte_size > limits().max_buffer_bytes:
-        most = limits().describe("max_buffer_bytes")
+    if most := passed_limit("max_buffer_bytes", byte_size):
         raise error_at(op, f"{op.name} has {byte_size} bytes of data, more than {most}", LimitError)
     if initial is None or byte_size == 0:
         return Datum(byte_size, not constant)

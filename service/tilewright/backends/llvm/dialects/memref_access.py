@@ -9,9 +9,8 @@ from tilewright.backends.llvm import elements, vector
 from tilewright.backends.llvm.dialects import reductions
 from tilewright.backends.llvm.emitter import Emitted, Emitter, emits
 from tilewright.backends.llvm.flattening import Unranked
-from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.blocks import emit_block
-from tilewright.backends.llvm.instructions import I32, VOID, LLValue, call
+from tilewright.backends.llvm.instructions import I32, VOID, LLValue, call, merge
 from tilewright.backends.llvm.memory import heap
 from tilewright.backends.llvm.memory.buffers import Buffer
 from tilewright.ir.edit import body
@@ -107,7 +106,7 @@ def _update_atomically(
     attempt, after = builder.append_basic_block("attempt"), builder.append_basic_block("updated")
     builder.branch(attempt)
     builder.position_at_end(attempt)
-    (seen,) = control.merge(emitter, [first])
+    (seen,) = merge(builder, [first])
     stored = builder.bitcast(seen, elements.storage_type(element))
     old = elements.from_storage(builder, stored, element)
     new = builder.bitcast(elements.to_storage(builder, update(old), element), bits)

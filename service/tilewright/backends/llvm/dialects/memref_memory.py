@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.backends.llvm import elements
 from tilewright.backends.llvm.emitter import Emitter, emits
-from tilewright.backends.llvm.flattening import Unranked, free_strides
+from tilewright.backends.llvm.flattening import free_strides
 from tilewright.backends.llvm.indices import Index
 from tilewright.backends.llvm.instructions import I8, I64
 from tilewright.backends.llvm.memory import heap, layouts
@@ -79,8 +79,7 @@ def _line_aligned(emitter: Emitter, op: ir.Operation, sizes: list[Index]) -> Buf
 
 @emits("memref.dealloc")
 def _free(emitter: Emitter, op: ir.Operation) -> None:
-    value = emitter.value(op.operands[0])
-    buffer = value.buffer if isinstance(value, Unranked) else value
+    buffer = emitter.buffer(op.operands[0])
     if not emitter.module_builder.lifetimes.may_dangle:
         heap.release(emitter, buffer)
         return

@@ -5,18 +5,12 @@ from iree.compiler import ir
 from tilewright.backends.llvm.dialects.memref_views import viewed
 from tilewright.backends.llvm.elements import Unsupported
 from tilewright.backends.llvm.emitter import Emitter, emits
-from tilewright.backends.llvm.flattening import Unranked
 from tilewright.backends.llvm.indices import Index
 from tilewright.backends.llvm.instructions import I64, resize
 from tilewright.backends.llvm.memory import layouts
 from tilewright.backends.llvm.memory.buffers import Buffer, row_major_strides
 from tilewright.ir.maps import read_map
-from tilewright.ir.views import mixed
-
-
-def _groups(op: ir.Operation) -> list[list[int]]:
-    groups = ir.ArrayAttr(op.attributes["reassociation"])
-    return [[ir.IntegerAttr(n).value for n in ir.ArrayAttr(group)] for group in groups]
+from tilewright.ir.views import groups_of, mixed
 
 
 def _check_count(emitter: Emitter, sizes: list[Index], wanted: Index) -> None:
@@ -33,7 +27,7 @@ def _expand(emitter: Emitter, op: ir.Operation) -> Buffer:
     strides: list[Index] = [1] * len(sizes)
     if not source.sizes:
         _check_count(emitter, sizes, 1)
-    for group, size, stride in zip(_groups(op), source.sizes, source.strides, strict=True):
+    for group, size, stride in zip(groups_of(op), source.sizes, source.strides, strict=True):
         own = [sizes[dimension] for dimension in group]
         _check_count(emitter, own, size)
         for dimension, inner in zip(group, row_major_strides(math, own), strict=True):
@@ -46,9 +40,9 @@ def _collapse(emitter: Emitter, op: ir.Operation) -> Buffer:
     math, source = emitter.math, emitter.buffer(op.operands[0])
     is_row_major = layouts.is_row_major(op.operands[0].type)
     sizes, strides = [], []
-    if not _groups(op):
+    if not groups_of(op):
         _check_count(emitter, list(source.sizes), 1)
-    for group in _groups(op):
+    for group in groups_of(op):
         size, fits = math.exact_product(source.sizes[dimension] for dimension in group)
         emitter.check(fits, "has more elements than 64 bits count")
         sizes.append(size)
@@ -75,8 +69,7 @@ def _stride(emitter: Emitter, source: Buffer, group: list[int]) -> Index:
 @emits("memref.reshape")
 def _reshape(emitter: Emitter, op: ir.Operation) -> Buffer:
     builder, math = emitter.builder, emitter.math
-    source = emitter.value(op.operands[0])
-    source = source.buffer if isinstance(source, Unranked) else source
+    source = emitter.buffer(op.operands[0])
     if not ir.ShapedType(op.result.type).has_rank:
         raise Unsupported("its result is unranked\ngive the shape operand a static length")
     shape = emitter.accessed(op.operands[1])

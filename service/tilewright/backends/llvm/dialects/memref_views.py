@@ -114,8 +114,7 @@ def _same(emitter: Emitter, op: ir.Operation) -> Emitted:
 @emits("memref.reinterpret_cast")
 def _reinterpret(emitter: Emitter, op: ir.Operation) -> Buffer:
     view = slice_of(op)
-    source = emitter.value(view.source)
-    source = source.buffer if isinstance(source, Unranked) else source
+    source = emitter.buffer(view.source)
     moved = _moved(emitter, source, emitter.math.sub(emitter.index(view.offsets[0]), source.offset))
     result = viewed(moved, emitter.indices(view.sizes), emitter.indices(view.strides))
     check_inside_allocation(emitter, result)
@@ -173,8 +172,7 @@ def _metadata(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
 
 @emits("memref.dim", "tensor.dim")
 def _dimension(emitter: Emitter, op: ir.Operation) -> Index:
-    math, source = emitter.math, emitter.value(op.operands[0])
-    sizes = source.buffer.sizes if isinstance(source, Unranked) else source.sizes
+    math, sizes = emitter.math, emitter.buffer(op.operands[0]).sizes
     dimension, rank = emitter.index(op.operands[1]), _rank(emitter, op)
     exists = math.all(math.compare(dimension, ">=", 0), math.compare(dimension, "<", rank))
     emitter.check(exists, "asks for dimension {}, but the rank is {}", dimension, rank)

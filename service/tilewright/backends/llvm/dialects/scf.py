@@ -15,7 +15,7 @@ from tilewright.backends.llvm.flow.blocks import bind_flat, emit_block
 from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.flow.loops import emit_loop
 from tilewright.backends.llvm.indices import Condition, Index, emitted, known
-from tilewright.backends.llvm.instructions import I64, resize
+from tilewright.backends.llvm.instructions import I64, add_incoming, merge, resize
 from tilewright.backends.llvm.memory import sweeping
 from tilewright.ir.edit import body, integers
 
@@ -82,7 +82,7 @@ def _switch(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
             arms.append((emit_block(emitter, region.blocks[0]), builder.block))
         builder.branch(after)
     builder.position_at_end(after)
-    return results_of(emitter, op, control.merge(emitter, arms))
+    return results_of(emitter, op, merge(builder, arms))
 
 
 @emits("scf.while")
@@ -93,7 +93,7 @@ def _while(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
     header, again, after = (builder.append_basic_block(name) for name in ("while", "do", "done"))
     builder.branch(header)
     builder.position_at_end(header)
-    phis = control.merge(emitter, [initial])
+    phis = merge(builder, [initial])
     with control.within(emitter, None):
         bind_flat(emitter, list(body(op).arguments), phis)
         condition, *passed = emit_block(emitter, body(op))
@@ -102,7 +102,7 @@ def _while(emitter: Emitter, op: ir.Operation) -> list[Emitted]:
         bind_flat(emitter, list(body(op, 1).arguments), passed)
         yielded = emit_block(emitter, body(op, 1))
         sweeping.sweep(emitter, since, body(op).arguments.types, yielded)
-        control.add_incoming(phis, yielded, builder.block)
+        add_incoming(phis, yielded, builder.block)
     builder.branch(header)
     builder.position_at_end(after)
     return results_of(emitter, op, passed)

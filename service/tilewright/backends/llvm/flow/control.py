@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from iree.compiler import ir
 
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.indices import Condition, Index, emitted
-from tilewright.backends.llvm.instructions import I64, LLValue
+from tilewright.backends.llvm.instructions import I64, LLValue, add_incoming, merge
 from tilewright.backends.llvm.memory.access import Preheader
 
 Values: TypeAlias = list[LLValue]
@@ -36,20 +36,7 @@ def choose(
         for context, branch in zip(contexts, (if_true, if_false), strict=True):
             with context:
                 arms.append((branch() or [], builder.block))
-    return merge(emitter, arms)
-
-
-def merge(emitter: Emitter, arms: Sequence[tuple[Values, Any]]) -> Values:
-    """Phis for the values that arrive from each of the blocks."""
-    phis = [emitter.builder.phi(value.type) for value in arms[0][0]]
-    for values, block in arms:
-        add_incoming(phis, values, block)
-    return phis
-
-
-def add_incoming(phis: Values, values: Values, block: Any) -> None:
-    for phi, value in zip(phis, values, strict=True):
-        phi.add_incoming(value, block)
+    return merge(builder, arms)
 
 
 def counted_loop(

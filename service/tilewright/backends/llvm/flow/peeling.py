@@ -11,7 +11,7 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, NotAffineError
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, operations, users, walk
+from tilewright.ir.edit import body, children, operations, users, walk
 from tilewright.ir.maps import read_map
 from tilewright.ir.traits import AFFINE_MAPS, ALLOCATIONS, LOOPS, TRANSFERS
 
@@ -50,7 +50,7 @@ class Peeling:
     def _plan(self, op: ir.Operation) -> tuple[list[TileSize], int]:
         """The sizes, and how often the most copied op inside is emitted. Inner loops go first."""
         if op not in self._plans:
-            nested = [child for child in _children(op) if len(child.regions)]
+            nested = [child for child in children(op) if len(child.regions)]
             copies = max((self._plan(child)[1] for child in nested), default=1)
             chosen = []
             for size in self._candidates(op):
@@ -89,12 +89,6 @@ class Peeling:
         values = bounds.values(Affine.of(op.result))
         partial: list[int | None] = [None] if values is None else [*sorted(values - {full})]
         return TileSize(op.result, full, partial, ends_loop)
-
-
-def _children(op: ir.Operation) -> Iterator[ir.Operation]:
-    for region in op.regions:
-        for block in region.blocks:
-            yield from operations(block)
 
 
 def _reaches_a_mask(size: ir.Value) -> bool:

@@ -72,11 +72,9 @@ def _squaring_loop(base: Number, size: Number) -> Number:
     entry, loop, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
     builder.branch(loop)
     builder.position_at_end(loop)
-    phis = [builder.phi(number.value.type) for number in start]
+    phis = instructions.merge(builder, [([number.value for number in start], entry)])
     following = _squaring_step(*(Number(builder, phi) for phi in phis))
-    for phi, first, later in zip(phis, start, following, strict=True):
-        phi.add_incoming(first.value, entry)
-        phi.add_incoming(later.value, loop)
+    instructions.add_incoming(phis, [number.value for number in following], loop)
     product, _, remaining = following
     builder.cbranch((~remaining.equals(0)).any(), loop, done)
     builder.position_at_end(done)

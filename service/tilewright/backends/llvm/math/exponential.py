@@ -25,11 +25,8 @@ def exp(x: Number) -> Number:
     with builder.if_else(is_extreme.any(), likely=False) as branches:
         for branch, formula in zip(branches, (_any_exp, _normal_exp), strict=True):
             with branch:
-                arms.append((formula(x).value, builder.block))
-    result = builder.phi(x.value.type)
-    for value, block in arms:
-        result.add_incoming(value, block)
-    return Number(builder, result)
+                arms.append(([formula(x).value], builder.block))
+    return Number(builder, *instructions.merge(builder, arms))
 
 
 def _normal_exp(x: Number) -> Number:

@@ -81,14 +81,10 @@ def _periodic(name: str, x: Number, formula: Callable[[Number, Number], Number])
         usual = formula(shifted.bits().convert("trunc", instructions.I32), r.to_single())
 
     large = abs(x) > LARGEST_ANGLE
-    usual_block = builder.block
+    arms = [([usual.value], builder.block)]
     with builder.if_then(large.any(), likely=False):
-        mended = usual.replace(large, call_per_lane(name, x))
-        mended_block = builder.block
-    result = builder.phi(x.value.type)
-    result.add_incoming(usual.value, usual_block)
-    result.add_incoming(mended.value, mended_block)
-    return Number(builder, result)
+        arms.append(([usual.replace(large, call_per_lane(name, x)).value], builder.block))
+    return Number(builder, *instructions.merge(builder, arms))
 
 
 def _pieces_of_half_pi(count: int) -> list[float]:

@@ -41,8 +41,7 @@ class Range:
 
 
 def usable(emitter: "Emitter", memref: ir.Value, writes: bool) -> Buffer:
-    value = emitter.value(memref)
-    buffer: Buffer = value if isinstance(value, Buffer) else value.buffer
+    buffer = emitter.buffer(memref)
     emitter.check(not (writes and buffer.allocation.constant), "writes to a constant")
     lifetimes = emitter.module_builder.lifetimes
     if lifetimes.may_dangle and not isinstance(buffer.allocation.generation, int):

@@ -37,9 +37,7 @@ def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operatio
     operands = _produced_operands(view, step, context, bounds)
     if max(operands) >= len(view.inputs):
         tiling = _reductions_inside(view, tiling)
-    if step.interchange and list(tiling.tiles) != [
-        n for n in step.interchange if n in tiling.tiles
-    ]:
+    if tiling.overrides(step.interchange):
         context.remark("the reduction loops are tiled further inside, whatever `interchange` says")
     nest = plan_nest(view, tiling, len(step.distribute.grid) if step.distribute else 0, bounds)
     accepts = functools.partial(context.accepts, step.producers) if step.producers else None

@@ -14,7 +14,7 @@ from tilewright.ir.edit import ancestors, body, defining_op, holder_in, owner_op
 from tilewright.ir.structured import Structured, is_structured, structured
 from tilewright.ir.traits import MEMREF_RESHAPES, READERS, VIEWS, WRITERS
 from tilewright.ir.types import shape_of
-from tilewright.schedule.steps.shared.producers import groups_of
+from tilewright.ir.views import groups_of
 
 DESCRIBERS = (VIEWS - {"bufferization.to_tensor"}) | {"memref.dim", "memref.dealloc"}
 ACCESSORS = READERS | WRITERS | {"memref.copy"}

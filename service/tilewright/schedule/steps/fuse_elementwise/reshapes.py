@@ -10,7 +10,7 @@ from tilewright.ir.edit import before, erase, owner_op, replace, users
 from tilewright.ir.structured import Structured, body_of, make_generic
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.types import shape_of
-from tilewright.schedule.steps.shared.producers import groups_of
+from tilewright.ir.views import groups_of
 
 Group = tuple[int, ...]
 

@@ -12,7 +12,15 @@ from iree.compiler import ir
 
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, projection
-from tilewright.ir.edit import body, create, defining_op, inside, literal_of, operations
+from tilewright.ir.edit import (
+    body,
+    create,
+    defining_op,
+    inside,
+    literal_of,
+    operations,
+    predicate_of,
+)
 from tilewright.ir.ops.attention import Attention, source_of
 from tilewright.ir.ops.softmax import shifted_exp
 from tilewright.ir.structured import Structured, make_fill, make_generic
@@ -149,7 +157,7 @@ def is_nan_guard(view: Structured) -> bool:
     operands = dict(zip(view.arguments, view.operands, strict=True))
     test, choice = inner
     condition, zero, weight = (operands.get(value, value) for value in choice.operands)
-    predicate = build.FLOAT_COMPARISONS[ir.IntegerAttr(test.attributes["predicate"]).value]
+    predicate = build.FLOAT_COMPARISONS[predicate_of(test)]
     maker = defining_op(source_of(weight))
     return (
         predicate in ("une", "uno")

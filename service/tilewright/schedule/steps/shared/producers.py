@@ -13,6 +13,7 @@ from tilewright.ir.edit import defining_op, erase, ops_between, users
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.ir.types import is_memref, shape_of
+from tilewright.ir.views import groups_of
 
 
 def is_pointwise(view: Structured) -> bool:
@@ -35,12 +36,6 @@ def sizeless_loops(maps: Iterable[Map], loop_count: int) -> list[int]:
     """The loops whose size no operand gives."""
     sized = {result.loop for results in maps for result in results}
     return [loop for loop in range(loop_count) if loop not in sized]
-
-
-def groups_of(reshape: ir.Operation) -> list[list[int]]:
-    """For each dimension of the reshape's narrow side, those of its wide side."""
-    groups = ir.ArrayAttr(reshape.attributes["reassociation"])
-    return [[ir.IntegerAttr(d).value for d in ir.ArrayAttr(group)] for group in groups]
 
 
 def is_unit_reshape(op: ir.Operation) -> bool:

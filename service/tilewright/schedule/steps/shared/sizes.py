@@ -11,7 +11,7 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import body
 from tilewright.ir.structured import require_structured
 from tilewright.ir.traits import SERIAL_LOOPS
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 from tilewright.strategy import Step
 from tilewright.strategy.expressions import ExpressionError, Value, evaluate, parse
 from tilewright.strategy.formulas import with_values
@@ -77,6 +77,5 @@ def step_for(step: Step, op: ir.Operation, only: Collection[tuple[str]] | None =
 
 def require_room(what_takes: str, size: int, hint: str) -> None:
     """For a buffer of that many bytes."""
-    if size > limits().max_buffer_bytes:
-        limit = limits().describe("max_buffer_bytes")
+    if limit := passed_limit("max_buffer_bytes", size):
         raise LimitRefusal(f"{what_takes} {size} bytes, past {limit}", hint)

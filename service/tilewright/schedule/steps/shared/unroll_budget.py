@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.errors import LimitRefusal, Refusal
 from tilewright.ir.edit import address, ancestors, walk
 from tilewright.ir.traits import LOOPS
-from tilewright.settings import limits
+from tilewright.settings import passed_limit
 
 HINT = "use a smaller `factor`, or smaller tiles"
 
@@ -35,13 +35,11 @@ class UnrollBudget:
 
     def _take(self, loop: ir.Operation, ops: int, instructions: int) -> None:
         ops += self._ops
-        if ops > limits().max_ops:
-            limit = limits().describe("max_ops")
+        if limit := passed_limit("max_ops", ops):
             raise LimitRefusal(f"unrolling would give {ops} ops, more than {limit}", HINT)
         nests = [address(outer) for outer in ancestors(loop) if outer.name in LOOPS]
         instructions += self._instructions[nests[-1]] if nests else 0
-        if instructions > limits().max_unrolled_instructions:
-            limit = limits().describe("max_unrolled_instructions")
+        if limit := passed_limit("max_unrolled_instructions", instructions):
             cause = f"unrolling would give its loop nest about {instructions} instructions"
             raise LimitRefusal(f"{cause}, more than {limit}", HINT)
         self._ops = ops

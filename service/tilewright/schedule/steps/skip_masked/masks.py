@@ -15,6 +15,7 @@ from tilewright.ir.edit import (
     is_defined_inside,
     operations,
     owner_op,
+    predicate_of,
 )
 from tilewright.ir.maps import read_map
 from tilewright.ir.structured import Structured, index_dimension, structured
@@ -94,7 +95,7 @@ def _claim(condition: ir.Value, view: Structured, bounds: Bounds) -> Affine | No
     except NotAffineError:
         return None
     claims = {"slt": left < right, "sle": left <= right, "sgt": left > right, "sge": left >= right}
-    predicate = build.COMPARISONS[ir.IntegerAttr(op.attributes["predicate"]).value]
+    predicate = build.COMPARISONS[predicate_of(op)]
     if all(_is_never_negative(side, view, bounds) for side in (left, right)):
         predicate = predicate.replace("u", "s")
     claim = claims.get(predicate)

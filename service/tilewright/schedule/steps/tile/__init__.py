@@ -41,6 +41,9 @@ class Tiling:
     level: gpu.Level | None = None
     threads: int | None = None
 
+    def overrides(self, order: Sequence[int] | None) -> bool:
+        return order is not None and list(self.tiles) != [n for n in order if n in self.tiles]
+
 
 @dataclass(frozen=True)
 class Tiled:
@@ -58,9 +61,7 @@ def tile(op: ir.Operation, step: Tile, context: StepContext) -> list[ir.Operatio
     if not tiling.tiles:
         context.remark("no size is above 0, so no loop was made")
         return [op]
-    if step.interchange and list(tiling.tiles) != [
-        n for n in step.interchange if n in tiling.tiles
-    ]:
+    if tiling.overrides(step.interchange):
         context.remark(
             "the reduction loops stay inside the parallel ones, whatever `interchange` says"
         )

@@ -12,8 +12,9 @@ from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
 from tilewright.ir.tags import source_location
 from tilewright.ir.traits import DIVISIONS, LOOKUPS
+from tilewright.ir.vectors import extract
 from tilewright.schedule.steps.vectorize.lookups import counting_of, load_together
-from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space, extract
+from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space
 
 
 @dataclass

@@ -12,6 +12,7 @@ from tilewright.ir.edit import create, segments
 from tilewright.ir.maps import write_map
 from tilewright.ir.traits import READ, WRITE
 from tilewright.ir.types import element_type
+from tilewright.ir.vectors import broadcast, extract, reshape
 
 Loops = tuple[int, ...]
 
@@ -52,11 +53,11 @@ class Space:
         """The value repeated along those of `loops` that it does not vary along."""
         if lanes.loops == loops:
             return lanes.value
-        scalar, value = element_type(lanes.value.type), lanes.value
+        value = lanes.value
         if lanes.loops != loops[len(loops) - len(lanes.loops) :]:
             shape = [self.widths[loop] if loop in lanes.loops else 1 for loop in loops]
-            value = create("vector.shape_cast", [value], [ir.VectorType.get(shape, scalar)]).result
-        return create("vector.broadcast", [value], [self._vector(loops, scalar)]).result
+            value = reshape(value, shape)
+        return broadcast(value, [self.widths[loop] for loop in loops])
 
     def mask(self, loops: Loops) -> ir.Value:
         sizes = [build.index(self.sizes[loop]) for loop in loops]
@@ -97,13 +98,10 @@ class Space:
         sizes, widths = list(self.sizes), list(self.widths)
         sizes[loop], widths[loop] = sizes[loop] // times, widths[loop] // times
         few = replace(self, sizes=sizes, widths=widths).read(buffer, results, padding)
-        shape, scalar = [widths[n] for n in few.loops], element_type(buffer.type)
-        value, place = few.value, few.loops.index(loop) + 1
-        for name, size in ("vector.shape_cast", 1), ("vector.broadcast", times):
-            type_ = ir.VectorType.get([*shape[:place], size, *shape[place:]], scalar)
-            value = create(name, [value], [type_]).result
-        whole = create("vector.shape_cast", [value], [self._vector(few.loops, scalar)])
-        return Lanes(whole.result, few.loops)
+        shape, place = [widths[n] for n in few.loops], few.loops.index(loop) + 1
+        once = reshape(few.value, [*shape[:place], 1, *shape[place:]])
+        repeated = broadcast(once, [*shape[:place], times, *shape[place:]])
+        return Lanes(reshape(repeated, [self.widths[n] for n in few.loops]), few.loops)
 
     def write(self, lanes: Lanes, buffer: ir.Value, results: Map) -> ir.Operation:
         loops = self.loops_of(results)
@@ -155,9 +153,3 @@ class Space:
 
     def _vector(self, loops: Loops, scalar: ir.Type) -> ir.VectorType:
         return ir.VectorType.get([self.widths[loop] for loop in loops], scalar)
-
-
-def extract(vector: ir.Value, position: Sequence[int]) -> ir.Value:
-    static = build.static_array(position)
-    scalar = element_type(vector.type)
-    return create("vector.extract", [vector], [scalar], static_position=static).result

@@ -18,6 +18,7 @@ from tilewright.backends.llvm.instructions import (
     resize,
     target_of,
 )
+from tilewright.backends.llvm.memory import layouts
 from tilewright.backends.llvm.memory.buffers import Buffer
 from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.accesses import memory
@@ -141,14 +142,10 @@ def _checked_offsets(
     steps = resize(builder, indices, I64, signed=True)
     stride = buffer.strides[-1] if buffer.strides else 1
     offsets = builder.add(splat(first), builder.mul(steps, splat(stride)))
-    lowest: Index = 0
-    highest: Index = 0
-    for size, stride in zip(buffer.sizes, buffer.strides, strict=True):
-        reach = math.mul(math.sub(size, 1), stride)
-        lowest = math.add(lowest, math.min(reach, 0))
-        highest = math.add(highest, math.max(reach, 0))
-    has_elements = math.all(*(math.compare(size, ">", 0) for size in buffer.sizes))
-    span = math.select(has_elements, math.add(math.sub(highest, lowest), 1), 0)
+    lowest, highest, _ = layouts.reach(math, buffer.sizes, buffer.strides)
+    span = math.select(
+        layouts.is_empty(math, buffer.sizes), 0, math.add(math.sub(highest, lowest), 1)
+    )
     outside = builder.icmp_unsigned(">=", builder.sub(offsets, splat(lowest)), splat(span))
     stray = registers.any_lane(builder, builder.and_(flags, outside))
     message = "is out of bounds: a lane that is on lies outside the memref's {} elements"

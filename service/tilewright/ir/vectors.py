@@ -21,7 +21,7 @@ def like(vector: ir.Value, sizes: Sequence[int]) -> ir.Type:
 
 
 def extract(vector: ir.Value, position: Sequence[int]) -> ir.Value:
-    if not position:
+    if not position and sizes_of(vector):
         return vector
     type_ = like(vector, sizes_of(vector)[len(position) :])
     static = build.static_array(position)
