@@ -9,12 +9,7 @@ import pytest
 from tests.support.deployment import Deployment, kill_whoever_runs, ran
 from tests.support.postgres import running_cluster
 from tests.support.requests import COMPILE, TRANSFORM
-from tests.support.service import (
-    PATIENCE_S,
-    benchmarks_held,
-    problem,
-    wait_for,
-)
+from tests.support.service import PATIENCE_S, benchmarks_held, problem, wait_for
 
 OTHER_CPU = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
 

@@ -60,3 +60,7 @@ def watching(peaks: Collection[Peaks]) -> Iterator[Callable[[], None]]:
     yield look_again
     for peak in peaks:
         peak.look_at_both()
+
+
+def share_of(rate: float | None, peak: float | None) -> float:
+    return rate / peak if rate and peak else 0

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright.bench import probes
-from tilewright.bench.peaks import PROBE_ERROR
+from tilewright.bench.peaks import PROBE_ERROR, share_of
 from tilewright.bench.timing import Timer
 from tilewright.protocol import Benchmark
 from tilewright.runtime.linking import LinkedKernel
@@ -72,7 +72,7 @@ class Profile:
             peak_gflops = gflops
         bandwidth = self._bandwidths.get(_size_class(work.byte_count))
         bandwidth = whole.peak_gbytes_per_s if work.reads_mostly_weights else bandwidth
-        shares = [_share(gflops, peak_gflops), _share(gbytes_per_s, bandwidth)]
+        shares = [share_of(gflops, peak_gflops), share_of(gbytes_per_s, bandwidth)]
         # Its data may well be in a nearer cache than the probe's, and then that peak says nothing.
         fraction = max((it for it in shares if 0 < it <= 1), default=None)
         figures = Benchmark(
@@ -105,7 +105,3 @@ def _size_class(byte_count: int) -> int:
     while size * SIZE_STEP <= byte_count:
         size *= SIZE_STEP
     return size
-
-
-def _share(rate: float | None, peak: float | None) -> float:
-    return rate / peak if rate and peak else 0

@@ -9,7 +9,7 @@ from typing import Literal
 from iree.compiler import ir
 from pydantic import BaseModel
 
-from tilewright.graph.nodes import read_values, with_makers
+from tilewright.graph.nodes import with_makers
 from tilewright.ir import build, storage
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.backing import root
@@ -25,6 +25,7 @@ from tilewright.ir.edit import (
     create,
     defining_op,
     erase,
+    free_values,
     operations,
     replace,
     symbol_name,
@@ -145,7 +146,7 @@ def _prepared(
 
 def _is_constant(op: ir.Operation, buffers: dict[ir.Value, None]) -> bool:
     """Whether all that it uses comes from constants and these buffers."""
-    for value in read_values(op):
+    for value in free_values(op):
         maker = defining_op(value)
         if value in buffers or (is_memref(value) and is_constant_buffer(value)):
             continue
@@ -164,7 +165,7 @@ def _extract(
 ) -> Function:
     """A function of these ops, and of those that make the values which they use."""
     kept = with_makers(working, parameters)
-    used = {value for op in kept for value in read_values(op)}
+    used = {value for op in kept for value in free_values(op)}
     taken = [value for value in parameters if value in used]
     types = [storage.dense_type(value.type) if is_tensor(value) else value.type for value in taken]
     with ir.InsertionPoint(function), function.location:

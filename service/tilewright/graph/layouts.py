@@ -20,6 +20,7 @@ from tilewright.ir.edit import (
     defining_op,
     erase,
     integers,
+    made_by,
     operations,
     owner_op,
     replace,
@@ -125,10 +126,10 @@ class _Layouts:
             is_deep = (view.static_sizes()[found.filter_loop] or 0) >= FEWEST_CHANNELS
             return found.filter_loop if is_deep else None
         for lookup in self._lookups(view.op):
-            maker = defining_op(lookup.operands[1 + self._moved[lookup.operands[0]].dimension])
-            if maker and maker.name == "linalg.index":
+            index = lookup.operands[1 + self._moved[lookup.operands[0]].dimension]
+            if maker := made_by(index, "linalg.index"):
                 indices.append(loop_index(index_dimension(maker)))
-        return next((index.loop for index in indices), None)
+        return next((it.loop for it in indices), None)
 
     def _lookups(self, op: ir.Operation) -> list[ir.Operation]:
         extracts = (inner for inner in walk(op) if inner.name == "tensor.extract")

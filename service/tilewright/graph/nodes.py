@@ -9,7 +9,7 @@ from iree.compiler import ir
 from tilewright.graph.masks import is_index_mask
 from tilewright.graph.streaming import is_cheaper_unstored
 from tilewright.ir.body import is_passthrough, is_product
-from tilewright.ir.edit import body, defining_op, operations, walk
+from tilewright.ir.edit import behind, body, defining_op, free_values, operations, walk
 from tilewright.ir.structured import structured
 from tilewright.ir.types import element_count, is_float, is_tensor
 
@@ -50,7 +50,7 @@ class Nodes:
 
     def __init__(self, function: ir.Operation) -> None:
         *ops, last = operations(body(function))
-        self.reads = {op: read_values(op) for op in (*ops, last)}
+        self.reads = {op: free_values(op) for op in (*ops, last)}
         self.roles = {op: role_of(op) for op in ops}
         self.fixed = fixed_ops(function, self.reads)
         # The ops that do work with an op's results, past reshapes and repeated ops.
@@ -118,23 +118,11 @@ def role_of(op: ir.Operation) -> Role:
     return Role.ELEMENTWISE
 
 
-def read_values(op: ir.Operation) -> list[ir.Value]:
-    """Its operands, and the values from outside that its regions use."""
-    if not len(op.regions):
-        return list(op.operands)
-    inner = walk(op)[1:]
-    blocks = [block for holder in (op, *inner) for region in holder.regions for block in region]
-    own: set[ir.Value] = {value for block in blocks for value in block.arguments}
-    own |= {result for nested in inner for result in nested.results}
-    captured = (value for nested in inner for value in nested.operands if value not in own)
-    return [*op.operands, *captured]
-
-
 def with_makers(ops: list[ir.Operation], given: Container[ir.Value]) -> set[ir.Operation]:
     """The ops, and all that they need beyond the `given` values."""
     needed, pending = set(ops), list(ops)
     while pending:
-        makers = (defining_op(value) for value in read_values(pending.pop()) if value not in given)
+        makers = (defining_op(value) for value in free_values(pending.pop()) if value not in given)
         new = {maker for maker in makers if maker is not None} - needed
         needed |= new
         pending += new
@@ -147,16 +135,14 @@ def fixed_ops(
     """Those whose results depend on no argument."""
     fixed: set[ir.Operation] = set()
     for op in operations(body(function))[:-1]:
-        makers = map(defining_op, reads[op] if reads else read_values(op))
+        makers = map(defining_op, reads[op] if reads else free_values(op))
         if EVERY_RUN not in op.attributes and all(it is not None and it in fixed for it in makers):
             fixed.add(op)
     return fixed
 
 
 def through_reshapes(value: ir.Value) -> ir.Value:
-    while (op := defining_op(value)) and op.name in RESHAPES:
-        value = op.operands[0]
-    return value
+    return behind(value, RESHAPES)
 
 
 def _is_a_literal(constant: ir.Operation) -> bool:

@@ -3,7 +3,16 @@
 from iree.compiler import ir
 
 from tilewright.ir import storage
-from tilewright.ir.edit import before, body, defining_op, integers, operations, replace, users
+from tilewright.ir.edit import (
+    before,
+    body,
+    defining_op,
+    integers,
+    made_by,
+    operations,
+    replace,
+    users,
+)
 from tilewright.ir.structured import make_fill, structured
 from tilewright.ir.types import element_type
 
@@ -16,8 +25,7 @@ def writer_of(pad: ir.Operation) -> ir.Operation | None:
     view = maker and structured(maker)
     if not maker or not view or len(view.outputs) != 1 or users(maker.result) != [pad]:
         return None
-    start = defining_op(view.outputs[0])
-    is_plain = start is not None and start.name == "tensor.empty" and not view.carried_loops
+    is_plain = made_by(view.outputs[0], "tensor.empty") and not view.carried_loops
     is_uniform = not any(map(users, body(pad).arguments))
     return maker if is_plain and is_uniform and maker.block == pad.block else None
 

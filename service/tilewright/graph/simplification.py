@@ -14,7 +14,7 @@ from tilewright.ir.bufferization.partial_writes import reaches_every_element
 from tilewright.ir.bufferization.preparation import spell_out
 from tilewright.ir.constants import Weights
 from tilewright.ir.context import clone_module, run_passes
-from tilewright.ir.edit import before, body, defining_op, operations, terminator, walk
+from tilewright.ir.edit import before, body, defining_op, made_by, operations, terminator, walk
 from tilewright.ir.entry import find_entry, function_type
 from tilewright.ir.structured import make_copy, structured
 from tilewright.ir.traits import is_arithmetic
@@ -106,7 +106,7 @@ def _start_from_nothing(op: ir.Operation) -> None:
         ]
     for number in outputs:
         old = op.operands[number]
-        if (maker := defining_op(old)) is None or maker.name != "tensor.empty":
+        if not made_by(old, "tensor.empty"):
             with before(op):
                 op.operands[number] = storage.empty_like(old)
 

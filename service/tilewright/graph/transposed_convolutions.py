@@ -13,7 +13,16 @@ from tilewright.graph.nodes import fixed_ops
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, loop_index, projection
 from tilewright.ir.body import contraction, sum_of_products
-from tilewright.ir.edit import before, body, defining_op, integers, is_zero, operations, replace
+from tilewright.ir.edit import (
+    before,
+    body,
+    defining_op,
+    integers,
+    is_zero,
+    made_by,
+    operations,
+    replace,
+)
 from tilewright.ir.ops.convolution import Convolution, Slide, convolution
 from tilewright.ir.structured import (
     Structured,
@@ -61,8 +70,8 @@ def skip_inserted_zeros(function: ir.Operation) -> None:
 
 def _axes(view: Structured, found: Convolution) -> list[Axis] | None:
     """None unless the image is spread over zeros, and all phases have the same number of taps."""
-    spreading = defining_op(view.inputs[0])
-    if spreading is None or spreading.name != "tensor.insert_slice" or len(spreading.operands) > 2:
+    spreading = made_by(view.inputs[0], "tensor.insert_slice")
+    if spreading is None or len(spreading.operands) > 2:
         return None
     image, background = spreading.operands
     if not (_is_zero(background) and sum_of_products(view)):
@@ -83,8 +92,8 @@ def _axes(view: Structured, found: Convolution) -> list[Axis] | None:
 
 
 def _is_zero(tensor: ir.Value) -> bool:
-    fill = defining_op(tensor)
-    return fill is not None and fill.name == "linalg.fill" and is_zero(fill.operands[0])
+    fill = made_by(tensor, "linalg.fill")
+    return fill is not None and is_zero(fill.operands[0])
 
 
 def _by_phases(view: Structured, found: Convolution, axes: list[Axis]) -> ir.Value:

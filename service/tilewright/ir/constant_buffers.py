@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from iree.compiler import ir
 
 from tilewright.ir.analysis.backing import root
-from tilewright.ir.edit import defining_op, is_defined_inside, owner_op
+from tilewright.ir.edit import is_defined_inside, made_by, owner_op
 from tilewright.ir.traits import LOOPS
 
 # On an argument of a kernel that was cut from a larger program, or on a buffer made from such.
@@ -14,7 +14,7 @@ CONSTANT_ARGUMENT = "tilewright.constant"
 
 def is_constant_buffer(buffer: ir.Value) -> bool:
     source = root(buffer)
-    if (maker := defining_op(source)) is not None and maker.name == "bufferization.to_buffer":
+    if maker := made_by(source, "bufferization.to_buffer"):
         source = maker.operands[0]
     owner = owner_op(source)
     if owner.name != "func.func" or "arg_attrs" not in owner.attributes:

@@ -2,7 +2,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -38,9 +38,24 @@ def operations(block: ir.Block) -> list[ir.Operation]:
     return [op.operation for op in block.operations]
 
 
+def blocks_of(op: ir.Operation) -> list[ir.Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
 def children(op: ir.Operation) -> list[ir.Operation]:
     """The ops of its own blocks, without those inside them."""
-    return [it for region in op.regions for block in region.blocks for it in operations(block)]
+    return [it for block in blocks_of(op) for it in operations(block)]
+
+
+def arguments_of(op: ir.Operation) -> list[ir.BlockArgument]:
+    return [argument for block in blocks_of(op) for argument in block.arguments]
+
+
+def free_values(op: ir.Operation) -> list[ir.Value]:
+    """Its operands, and the values from outside that its regions use. One entry for each use."""
+    ops = walk(op) if len(op.regions) else [op]
+    own = {value for inner in ops for value in (*inner.results, *arguments_of(inner))}
+    return [value for inner in ops for value in inner.operands if value not in own]
 
 
 def body(op: ir.Operation, region: int = 0) -> ir.Block:
@@ -69,6 +84,19 @@ def defining_op(value: ir.Value) -> ir.Operation | None:
     return None if isinstance(owner, ir.Block) else owner.operation
 
 
+def made_by(value: ir.Value, *names: str) -> ir.Operation | None:
+    """The op that makes the value, if it has one of the names."""
+    op = defining_op(value)
+    return op if op and op.name in names else None
+
+
+def behind(value: ir.Value, names: Collection[str]) -> ir.Value:
+    """Follows first operands back through the ops of these names."""
+    while (op := defining_op(value)) and op.name in names:
+        value = op.operands[0]
+    return value
+
+
 def owner_op(value: ir.Value) -> ir.Operation:
     """The op that makes the value, or whose block has it as an argument."""
     owner = value.owner
@@ -77,8 +105,7 @@ def owner_op(value: ir.Value) -> ir.Operation:
 
 def literal_of(value: ir.Value) -> ir.Attribute | None:
     """The attribute of the `arith.constant` that makes the value, if one does."""
-    op = defining_op(value)
-    return op.attributes["value"] if op and op.name == "arith.constant" else None
+    return op.attributes["value"] if (op := made_by(value, "arith.constant")) else None
 
 
 def is_zero(value: ir.Value) -> bool:
@@ -89,6 +116,10 @@ def is_zero(value: ir.Value) -> bool:
 def users(value: ir.Value) -> list[ir.Operation]:
     """One entry for each use."""
     return list(each_user(value))
+
+
+def uses_of(value: ir.Value) -> list[tuple[ir.Operation, int]]:
+    return [(use.owner.operation, use.operand_number) for use in value.uses]
 
 
 def each_user(value: ir.Value) -> Iterator[ir.Operation]:
@@ -234,9 +265,13 @@ def clone_body(block: ir.Block, mapping: dict[ir.Value, ir.Value]) -> list[ir.Va
     return [mapping.get(value, value) for value in last.operands]
 
 
+def redirect(olds: Iterable[ir.Value], news: Iterable[ir.Value]) -> None:
+    for old, new in zip(olds, news, strict=True):
+        old.replace_all_uses_with(new)
+
+
 def replace(op: ir.Operation, values: Sequence[ir.Value]) -> None:
-    for result, value in zip(op.results, values, strict=True):
-        result.replace_all_uses_with(value)
+    redirect(op.results, values)
     erase(op)
 
 

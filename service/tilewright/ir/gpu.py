@@ -9,7 +9,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import ancestors, body, defining_op, owner_op, walk
+from tilewright.ir.edit import ancestors, body, defining_op, made_by, owner_op, walk
 from tilewright.ir.structured import is_structured
 from tilewright.ir.traits import ALLOCATIONS, MEMREF_RESHAPES, SAME_INDICES
 from tilewright.ir.types import element_bytes, layout_of, shape_of
@@ -102,8 +102,8 @@ def shared_bytes(blocks: ir.Operation) -> int:
 
 
 def is_shared(root: ir.Value) -> bool:
-    op = defining_op(root)
-    return op is not None and op.name in ALLOCATIONS and scope_of(op) in ("blocks", "warps")
+    op = made_by(root, *ALLOCATIONS)
+    return op is not None and scope_of(op) in ("blocks", "warps")
 
 
 def alignment_of(view: ir.Value, bounds: Bounds) -> int:

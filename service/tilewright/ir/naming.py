@@ -58,9 +58,9 @@ def unique_names(
     return found
 
 
-def claim_name(stem: str, taken: set[str]) -> str:
+def claim_name(stem: str, taken: set[str], separator: str = "_") -> str:
     """The stem, with a number if it needs one. It is taken from now on."""
-    choices = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+    choices = itertools.chain([stem], (f"{stem}{separator}{n}" for n in itertools.count(2)))
     name = next(choice for choice in choices if choice not in taken)
     taken.add(name)
     return name

@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, functions, operations, symbol_name
+from tilewright.ir.edit import blocks_of, body, functions, operations, symbol_name
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import names_of, tag_of
 from tilewright.ir.traits import LOOPS, PARTS
@@ -39,8 +39,7 @@ class _Outliner:
         self.keep_markers, self.bounds = keep_markers, Bounds()
 
     def regions(self, op: ir.Operation) -> list[str]:
-        blocks = (block for region in op.regions for block in region.blocks)
-        return [line for block in blocks for line in self._block(block)]
+        return [line for block in blocks_of(op) for line in self._block(block)]
 
     def _block(self, block: ir.Block) -> Iterator[str]:
         for lines, repeats in itertools.groupby(filter(None, map(self._op, operations(block)))):

@@ -53,6 +53,7 @@ VIEWS = (
 SIZE_QUERIES = _ops(memref="dim", tensor="dim")
 
 # Accesses.
+POISON = "ub.poison"
 READ, WRITE = "vector.transfer_read", "vector.transfer_write"
 TRANSFERS = frozenset({READ, WRITE})
 SCALAR_ACCESSES = _ops(memref="load store", affine="load store")

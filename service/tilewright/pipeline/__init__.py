@@ -14,12 +14,7 @@ from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.exporting import export as export
 from tilewright.pipeline.transformation import Transformation
 from tilewright.pipeline.verdicts import Judges
-from tilewright.protocol import (
-    CompileRequest,
-    CompileResult,
-    TransformRequest,
-    TransformResult,
-)
+from tilewright.protocol import CompileRequest, CompileResult, TransformRequest, TransformResult
 from tilewright.verify.blas_threads import thread_pools
 
 WARM_UP_IR = """func.func @f(%a: memref<8x8xf32>, %c: memref<8x8xf32>) {

@@ -8,12 +8,7 @@ from tilewright.errors import InputError, InternalError
 from tilewright.pipeline.candidates import Candidate, measure
 from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import CompareRequest, CompareResult, CompareRow, Problem, Progress
-from tilewright.tuning.common import (
-    Report,
-    blames_strategy,
-    ignore,
-    require_timeable,
-)
+from tilewright.tuning.common import Report, blames_strategy, ignore, require_timeable
 from tilewright.tuning.rivals import Rivals
 
 # Two compilations of one kernel differ by about this much, by where their code and buffers lie.

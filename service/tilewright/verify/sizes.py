@@ -10,8 +10,8 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.build import COMPARISONS
 from tilewright.ir.edit import (
     body,
-    defining_op,
     integers,
+    made_by,
     operand_groups,
     predicate_of,
     symbol_name,
@@ -135,8 +135,8 @@ class _System:
         elif relate := self._reshaping.get(op.name.partition(".")[2]):
             yield from relate(op)
         elif op.name == "cf.assert":
-            test = defining_op(operands[0])
-            if test and test.name == "arith.cmpi" and COMPARISONS[predicate_of(test)] == "eq":
+            test = made_by(operands[0], "arith.cmpi")
+            if test and COMPARISONS[predicate_of(test)] == "eq":
                 yield self._bounds.of(test.operands[0]), self._bounds.of(test.operands[1])
         if op.name in ("linalg.softmax", "memref.copy"):
             yield from self._alike(operands[:1], operands[1:])

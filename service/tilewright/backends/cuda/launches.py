@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from iree.compiler import ir
 
 from tilewright.backends.llvm.dialects.constants import datum_of
-from tilewright.backends.llvm.flow.captures import free_values
 from tilewright.backends.llvm.memory.layouts import declared_layout, is_row_major
 from tilewright.backends.llvm.side_tables import Datum
 from tilewright.cuda.plan import Array, Operand, row_major
@@ -17,7 +16,7 @@ from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses
 from tilewright.ir.analysis.backing import backings
 from tilewright.ir.bufferization.boundary import TO_TENSOR, owner_of
-from tilewright.ir.edit import body, defining_op, owner_op, terminator
+from tilewright.ir.edit import body, defining_op, free_values, owner_op, terminator
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import ALLOCATIONS
 from tilewright.ir.types import dtype_of, element_bytes, is_memref, is_tensor, shape_of

@@ -5,10 +5,7 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.backends.llvm.dialects.arith import (
-    FIRST_UNSIGNED_RELATION,
-    INTEGER_RELATIONS,
-)
+from tilewright.backends.llvm.dialects.arith import FIRST_UNSIGNED_RELATION, INTEGER_RELATIONS
 from tilewright.backends.llvm.emitter import Emitted, Emitter
 from tilewright.backends.llvm.indices import COMPARISONS, wrapped
 from tilewright.ir.edit import predicate_of

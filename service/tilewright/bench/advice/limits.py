@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from iree.compiler import ir
 
+from tilewright.bench.peaks import share_of
 from tilewright.ir.tags import position
 from tilewright.ir.traits import PRODUCTS, is_long
 from tilewright.ir.types import element_type
@@ -86,10 +87,6 @@ def _is_costly(op: ir.Operation) -> bool:
 def _shares(benchmark: Benchmark) -> tuple[float, float]:
     """Of the arithmetic peak and of the bandwidth; 0 for one that is not known."""
     return (
-        _share(benchmark.gflops, benchmark.peak_gflops),
-        _share(benchmark.gbytes_per_s, benchmark.peak_gbytes_per_s),
+        share_of(benchmark.gflops, benchmark.peak_gflops),
+        share_of(benchmark.gbytes_per_s, benchmark.peak_gbytes_per_s),
     )
-
-
-def _share(rate: float | None, peak: float | None) -> float:
-    return rate / peak if rate and peak else 0

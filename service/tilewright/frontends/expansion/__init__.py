@@ -11,7 +11,7 @@ from tilewright.frontends.expansion.scalars import integer, resize
 from tilewright.ir import storage
 from tilewright.ir.constants import to_numpy
 from tilewright.ir.context import new_context, run_passes
-from tilewright.ir.edit import before, create, replace, walk
+from tilewright.ir.edit import arguments_of, before, create, replace, walk
 from tilewright.ir.tags import file_position
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
@@ -54,10 +54,8 @@ def expanded(module: ir.Module) -> ir.Module:
 
 
 def _types(ops: list[ir.Operation]) -> set[ir.Type]:
-    blocks = (block for op in ops for region in op.regions for block in region.blocks)
-    arguments = {type_ for block in blocks for type_ in block.arguments.types}
     held = {ir.TypeAttr(op.attributes["type"]).value for op in ops if op.name == "memref.global"}
-    return arguments | held | {type_ for op in ops for type_ in op.results.types}
+    return held | {value.type for op in ops for value in (*op.results, *arguments_of(op))}
 
 
 def _branches_with_tensors(op: ir.Operation) -> bool:

@@ -14,7 +14,15 @@ from tilewright.ir.build import COMPARISONS
 from tilewright.ir.constants import complex_literal
 from tilewright.ir.context import run_passes
 from tilewright.ir.declared import DECLARED, SMALL_FLOATS, SMALL_INTEGERS, WITH_SIGN
-from tilewright.ir.edit import attributes_of, before, create, predicate_of, replace, walk
+from tilewright.ir.edit import (
+    arguments_of,
+    attributes_of,
+    before,
+    create,
+    predicate_of,
+    replace,
+    walk,
+)
 from tilewright.ir.entry import function_type
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import is_arithmetic
@@ -69,8 +77,7 @@ def _carrier(type_: ir.Type) -> ir.Type:
 
 
 def _retype(op: ir.Operation) -> None:
-    blocks = (block for region in op.regions for block in region.blocks)
-    for value in (*op.results, *(argument for block in blocks for argument in block.arguments)):
+    for value in (*op.results, *arguments_of(op)):
         value.set_type(_carrier(value.type))
     if op.name == "func.func":
         mark_declared(op, is_carried)

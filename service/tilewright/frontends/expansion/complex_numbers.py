@@ -20,8 +20,10 @@ from tilewright.ir.constants import complex_literal, from_numpy, printed_element
 from tilewright.ir.context import run_passes
 from tilewright.ir.declared import COMPLEX
 from tilewright.ir.edit import (
+    arguments_of,
     attributes_of,
     before,
+    blocks_of,
     body,
     clone,
     create,
@@ -126,7 +128,7 @@ class _Splitter:
         )
 
     def _visit(self, holder: ir.Operation, first: list[ir.Operation] | None = None) -> None:
-        blocks = [block for region in holder.regions for block in region.blocks]
+        blocks = blocks_of(holder)
         for block in blocks:
             if any(is_complex(it) for it in block.arguments.types):
                 old: Values = list(block.arguments)
@@ -155,7 +157,7 @@ class _Splitter:
             self._visit(op)
             return
         self._replaced.append(op)
-        is_empty = all(len(it.operations) == 1 for region in op.regions for it in region.blocks)
+        is_empty = all(len(it.operations) == 1 for it in blocks_of(op))
         if is_leaving:
             self._leave(op)
         elif op.name.startswith("complex.") or op.name == "arith.constant":
@@ -218,8 +220,7 @@ class _Splitter:
         read = [value for inner in walk(op) for value in inner.operands if value in self._parts]
         for number in (0,) if op.name in SIZE_QUERIES | DESCRIBING | {"tensor.rank"} else (0, 1):
             copies.append(copy := clone(op, {it: self._parts[it][number] for it in read}))
-            blocks = (block for region in copy.regions for block in region.blocks)
-            for value in (*copy.results, *(it for block in blocks for it in block.arguments)):
+            for value in (*copy.results, *arguments_of(copy)):
                 value.set_type(_part(value.type) if is_complex(value.type) else value.type)
         self._bind(list(op.results), [value for copy in copies for value in copy.results])
 

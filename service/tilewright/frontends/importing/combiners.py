@@ -9,7 +9,7 @@ from iree.compiler import ir
 from tilewright.frontends.expansion import moving, scalars
 from tilewright.frontends.importing import hlo
 from tilewright.ir.constants import to_numpy
-from tilewright.ir.edit import body, defining_op, operations
+from tilewright.ir.edit import behind, body, made_by, operations
 from tilewright.ir.types import DTYPES, element_type, is_float
 
 COMBINING = {
@@ -41,10 +41,8 @@ def of(op: ir.Operation) -> moving.Combiner | None:
 
 def starts_neutral(op: ir.Operation) -> bool:
     """Of a reduction that has a combiner: whether its start is known to change nothing."""
-    maker = defining_op(op.operands[1])
-    while maker is not None and maker.name == "stablehlo.broadcast_in_dim":
-        maker = defining_op(maker.operands[0])
-    value = maker.attributes["value"] if maker and maker.name == "stablehlo.constant" else None
+    maker = made_by(behind(op.operands[1], ["stablehlo.broadcast_in_dim"]), "stablehlo.constant")
+    value = maker.attributes["value"] if maker else None
     if not isinstance(value, ir.DenseElementsAttr):
         return False
     start = to_numpy(value)

@@ -11,7 +11,7 @@ from tilewright.frontends.importing.softmax import restore_softmaxes
 from tilewright.frontends.program import NAME_ATTRIBUTE
 from tilewright.ir.constants import new_resource
 from tilewright.ir.declared import TYPE_ATTRIBUTE
-from tilewright.ir.edit import attributes_of, body, functions, operations, users, walk
+from tilewright.ir.edit import arguments_of, attributes_of, body, functions, operations, users, walk
 from tilewright.ir.entry import function_type
 
 ENTRY = "forward"
@@ -78,7 +78,7 @@ def _simplify_locations(module: ir.Module, function: ir.Operation) -> None:
     unknown = ir.Location.unknown()
     for op in walk(module.operation):
         op.location = unknown
-        for argument in (a for region in op.regions for b in region.blocks for a in b.arguments):
+        for argument in arguments_of(op):
             argument.set_location(unknown)
     for op, node in nodes:
         if node and op.name not in ("arith.constant", "tensor.empty"):

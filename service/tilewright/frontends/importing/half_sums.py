@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.frontends.expansion.scalars import Values, apply, elementwise, resize
 from tilewright.ir import storage
 from tilewright.ir.body import combiner, contraction
-from tilewright.ir.edit import before, clone, defining_op, operations, replace, walk
+from tilewright.ir.edit import before, clone, made_by, operations, replace, walk
 from tilewright.ir.structured import Structured, is_structured, make_fill, make_generic, structured
 from tilewright.ir.types import element_type, is_float
 
@@ -36,8 +36,7 @@ def _in_f32(view: Structured, term: ir.Value) -> ir.Value:
             wide = resize(mapping.get(term, term), single)
         return [apply("addf", elements[-1], wide)]
 
-    fill = defining_op(start)
-    if fill is not None and fill.name == "linalg.fill" and is_float(fill.operands[0].type):
+    if (fill := made_by(start, "linalg.fill")) and is_float(fill.operands[0].type):
         empty = storage.empty(storage.sizes_of(start), single)
         zeros: ir.Value = make_fill(resize(fill.operands[0], single), empty).result
     else:

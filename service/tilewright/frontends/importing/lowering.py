@@ -10,7 +10,17 @@ from tilewright.frontends.importing.refusals import Obstacle, refusal
 from tilewright.frontends.text.known_ops import known_ops
 from tilewright.ir.context import new_context
 from tilewright.ir.declared import DECLARED
-from tilewright.ir.edit import body, clone, create, defining_op, functions, inside, operations, walk
+from tilewright.ir.edit import (
+    body,
+    clone,
+    create,
+    defining_op,
+    free_values,
+    functions,
+    inside,
+    operations,
+    walk,
+)
 from tilewright.ir.types import DTYPES, element_type
 
 TO_LINALG = "torch-backend-to-linalg-on-tensors-backend-pipeline,canonicalize,cse,symbol-dce"
@@ -116,10 +126,7 @@ def _outlined(op: ir.Operation) -> ir.Module:
     needed: dict[ir.Operation, None] = {}
 
     def gather(user: ir.Operation) -> None:
-        inner = walk(user)
-        own: set[ir.Value] = {value for each in inner for value in each.results}
-        own |= {v for each in inner for r in each.regions for b in r.blocks for v in b.arguments}
-        for value in (value for each in inner for value in each.operands if value not in own):
+        for value in free_values(user):
             maker = defining_op(value)
             if maker is None or _is_computed(value):
                 arguments[value] = None

@@ -7,7 +7,18 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Map
 from tilewright.ir.context import run_passes
-from tilewright.ir.edit import before, body, create, defining_op, operations, replace, users
+from tilewright.ir.edit import (
+    before,
+    behind,
+    body,
+    create,
+    defining_op,
+    literal_of,
+    made_by,
+    operations,
+    replace,
+    users,
+)
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.ir.types import element_type, shape_of
@@ -54,16 +65,14 @@ def _each(op: ir.Operation | None, name: str) -> Structured | None:
 
 def _axis_of(reader: Structured, combiner: str, start: float) -> int | None:
     """Along which the reader's first input was reduced to give its second."""
-    value = reader.inputs[1]
-    while (maker := defining_op(value)) and maker.name in TENSOR_RESHAPES:
-        value = maker.operands[0]
-    view = structured(maker) if maker else None
+    value = behind(reader.inputs[1], TENSOR_RESHAPES)
+    view = structured(maker) if (maker := defining_op(value)) else None
     if view is None or view.inputs != reader.inputs[:1] or len(view.reduction_loops) != 1:
         return None
     (axis,), output = view.reduction_loops, ir.OpResult(value).result_number
-    update = defining_op(view.yielded[output])
+    update = made_by(view.yielded[output], combiner)
     terms = {view.arguments[0], view.arguments[1 + output]}
-    is_reduction = update is not None and update.name == combiner and set(update.operands) == terms
+    is_reduction = update is not None and set(update.operands) == terms
     is_whole = _runs_through(view, 0, None) and view.loop_count == reader.loop_count
     is_by_rows = _runs_through(view, 1 + output, axis) and _runs_through(reader, 1, axis)
     is_started = _filler(view.outputs[output]) == start
@@ -84,8 +93,6 @@ def _runs_through(view: Structured, operand: int, skipped: int | None) -> bool:
 
 
 def _filler(tensor: ir.Value) -> float | None:
-    fill = defining_op(tensor)
-    constant = defining_op(fill.operands[0]) if fill and fill.name == "linalg.fill" else None
-    if constant is None or constant.name != "arith.constant":
-        return None
-    return ir.FloatAttr(constant.attributes["value"]).value
+    fill = made_by(tensor, "linalg.fill")
+    literal = literal_of(fill.operands[0]) if fill else None
+    return None if literal is None else ir.FloatAttr(literal).value

@@ -6,7 +6,7 @@ from tilewright.frontends.expansion import scalars
 from tilewright.frontends.expansion.retyping import carried_constant, with_element
 from tilewright.frontends.expansion.scalars import apply, compare, integer, resize, select
 from tilewright.ir import build, storage
-from tilewright.ir.edit import create, defining_op, replace
+from tilewright.ir.edit import create, made_by, replace
 from tilewright.ir.types import element_type
 
 # The passes change this type, and so must see each op that has it.
@@ -66,7 +66,7 @@ def _bits_as(tensor: ir.Value, element: ir.Type) -> ir.Value:
     if element_type(tensor.type) == element:
         return tensor
     type_ = with_element(tensor.type, element)
-    if (maker := defining_op(tensor)) is not None and maker.name == "tosa.const":
+    if maker := made_by(tensor, "tosa.const"):
         # They would drop the sign of a constant's type, but not of its value.
         values = carried_constant(maker.attributes["values"], type_)
         return create("tosa.const", [], [type_], values=values).result

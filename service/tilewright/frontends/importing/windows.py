@@ -8,15 +8,7 @@ from tilewright.frontends.expansion import moving
 from tilewright.frontends.expansion.scalars import integer
 from tilewright.frontends.importing import combiners, hlo
 from tilewright.ir import storage
-from tilewright.ir.edit import (
-    add_block,
-    body,
-    clone_body,
-    create,
-    inside,
-    integers,
-    replace,
-)
+from tilewright.ir.edit import add_block, body, clone_body, create, inside, integers, replace
 from tilewright.ir.types import element_type
 
 STEPS = "window_strides", "base_dilations", "window_dilations"

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import itertools
 import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,11 +15,7 @@ from tilewright.errors import InputError
 from tilewright.frontends.importing import views
 from tilewright.frontends.importing.finishing import Port, finish
 from tilewright.frontends.importing.lowering import lower
-from tilewright.frontends.importing.refusals import (
-    Obstacle,
-    UnsupportedOpsError,
-    refusal,
-)
+from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
 from tilewright.frontends.onnx.elements import CARRIED, use_carriers
 from tilewright.frontends.onnx.folding import fold, names_read, static_shape
 from tilewright.frontends.onnx.nodes import OWN_DOMAIN, Builder
@@ -30,6 +25,7 @@ from tilewright.frontends.onnx.reading import subgraphs
 from tilewright.ir.constants import from_numpy
 from tilewright.ir.context import new_context
 from tilewright.ir.edit import before, create, replace, walk
+from tilewright.ir.naming import claim_name
 
 # The passes know many ops only in their form since this opset.
 OLDEST_OPSET = 18
@@ -160,12 +156,10 @@ def _nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 def _name_nodes(graph: onnx.GraphProto) -> None:
     """A name is optional in ONNX, and need not be unique."""
-    taken = set()
+    taken: set[str] = set()
     for node in _nodes(graph):
         stem = node.name or next(filter(None, node.output), node.op_type)
-        choices = itertools.chain([stem], (f"{stem}#{n}" for n in itertools.count(2)))
-        node.name = next(name for name in choices if name not in taken)
-        taken.add(node.name)
+        node.name = claim_name(stem, taken, "#")
 
 
 def _expanded(model: onnx.ModelProto, obstacles: list[Obstacle]) -> onnx.ModelProto | None:

@@ -10,7 +10,7 @@ from tilewright.frontends.text.upgrading import PLACEHOLDER_OP
 from tilewright.ir import storage
 from tilewright.ir.affine import projection
 from tilewright.ir.context import clone_module
-from tilewright.ir.edit import before, create, erase, replace, walk
+from tilewright.ir.edit import arguments_of, before, create, erase, replace, walk
 from tilewright.ir.ops.packing import Tiling, make_pack, make_unpack
 from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import make_copy, make_named, structured
@@ -83,8 +83,7 @@ def _encoded_ops(module: ir.Module) -> list[ir.Operation]:
     found = []
     encoded: set[ir.Value] = set()
     for op in walk(module.operation):
-        arguments = (a for region in op.regions for block in region for a in block.arguments)
-        if any(_encoding_name(argument.type) for argument in arguments):
+        if any(_encoding_name(argument.type) for argument in arguments_of(op)):
             hint = "pass the plain tensor, and call `set_encoding` inside"
             raise error_at(op, f"`{op.name}` takes an encoded tensor as an argument\n{hint}")
         results = [result for result in op.results if _encoding_name(result.type)]

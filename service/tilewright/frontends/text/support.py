@@ -10,7 +10,7 @@ from tilewright.ir.affine import NotAffineError
 from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.constants import resource_name
 from tilewright.ir.declared import DECLARED
-from tilewright.ir.edit import integers, users, walk
+from tilewright.ir.edit import arguments_of, integers, users, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.ops.externals import EXTERNALS
 from tilewright.ir.structured import structured
@@ -71,8 +71,7 @@ def _types(op: ir.Operation) -> list[ir.Type]:
         rows = ir.MemRefType(op.result.type)
         vector = ir.VectorType(rows.element_type)
         return [vector, ir.MemRefType.get([*rows.shape, *vector.shape], vector.element_type)]
-    blocks = (block for region in op.regions for block in region.blocks)
-    return [*op.results.types, *(type_ for block in blocks for type_ in block.arguments.types)]
+    return [value.type for value in (*op.results, *arguments_of(op))]
 
 
 def _is_row_buffer(op: ir.Operation) -> bool:

@@ -13,11 +13,7 @@ from tilewright.errors import InputError
 from tilewright.frontends.importing import extremes
 from tilewright.frontends.importing.finishing import Port, finish
 from tilewright.frontends.importing.lowering import lower
-from tilewright.frontends.importing.refusals import (
-    Obstacle,
-    UnsupportedOpsError,
-    refusal,
-)
+from tilewright.frontends.importing.refusals import Obstacle, UnsupportedOpsError, refusal
 from tilewright.frontends.torch import decompositions, scalars, sizes
 from tilewright.frontends.torch.rules.indexing import is_mask
 from tilewright.frontends.torch.signature import check_is_pure, state_of, user_inputs

@@ -9,7 +9,7 @@ from tilewright.ir.affine import Affine
 from tilewright.ir.analysis import flow
 from tilewright.ir.analysis.backing import Backing, backings, root
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import body, defining_op, owner_op, users, walk
+from tilewright.ir.edit import body, defining_op, made_by, owner_op, users, walk
 from tilewright.ir.entry import calls_of
 from tilewright.ir.structured import structured
 from tilewright.ir.tags import retag, tag_of
@@ -99,8 +99,7 @@ def _same_slice(left: ir.Value, right: ir.Value, bounds: Bounds) -> bool:
 
 
 def _subview_of(value: ir.Value) -> Slice | None:
-    op = defining_op(value)
-    return slice_of(op) if op and op.name == "memref.subview" else None
+    return slice_of(op) if (op := made_by(value, "memref.subview")) else None
 
 
 def _hulls(value: ir.Value, bounds: Bounds) -> list[Box]:
@@ -188,8 +187,7 @@ def is_exclusive(value: ir.Value) -> bool:
 
 
 def is_local(value: ir.Value) -> bool:
-    op = defining_op(value)
-    return op is not None and op.name in ALLOCATIONS
+    return made_by(value, *ALLOCATIONS) is not None
 
 
 def _kind(value: ir.Value) -> str:

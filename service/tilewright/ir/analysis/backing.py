@@ -5,7 +5,7 @@ from typing import NamedTuple
 from iree.compiler import ir
 
 from tilewright.ir.analysis import flow
-from tilewright.ir.edit import body, defining_op, enclosing_function
+from tilewright.ir.edit import behind, body, defining_op, enclosing_function
 from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.traits import VIEWS
 from tilewright.ir.types import is_tensor
@@ -23,9 +23,7 @@ class Backing(NamedTuple):
 
 
 def root(value: ir.Value) -> ir.Value:
-    while (op := defining_op(value)) and op.name in VIEWS:
-        value = op.operands[0]
-    return value
+    return behind(value, VIEWS)
 
 
 def backings(buffer: ir.Value) -> set[Backing]:

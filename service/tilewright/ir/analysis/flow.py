@@ -2,7 +2,15 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import body, defining_op, integers, operand_groups, owner_op, terminator
+from tilewright.ir.edit import (
+    blocks_of,
+    body,
+    defining_op,
+    integers,
+    operand_groups,
+    owner_op,
+    terminator,
+)
 from tilewright.ir.traits import CHOOSING, SERIAL_LOOPS
 
 
@@ -22,7 +30,7 @@ def choices(value: ir.Value) -> list[ir.Value] | None:
 
 def handed_out(op: ir.Operation, number: int) -> list[ir.Value]:
     """What the op's regions yield or return at that position."""
-    ends = (terminator(block) for region in op.regions for block in region.blocks)
+    ends = map(terminator, blocks_of(op))
     return [end.operands[number] for end in ends if not len(end.successors)]
 
 

@@ -4,7 +4,17 @@ from iree.compiler import ir
 
 from tilewright.ir import storage
 from tilewright.ir.bufferization.copies import fresh_copy
-from tilewright.ir.edit import before, create, defining_op, erase, replace, users, walk
+from tilewright.ir.edit import (
+    before,
+    behind,
+    create,
+    defining_op,
+    erase,
+    made_by,
+    replace,
+    users,
+    walk,
+)
 from tilewright.ir.tags import error_at
 from tilewright.ir.traits import MEMREF_RESHAPES
 from tilewright.ir.types import is_tensor
@@ -35,9 +45,8 @@ def is_boundary(op: ir.Operation) -> bool:
 
 def owner_of(value: ir.Value) -> ir.Value | None:
     """The new buffer or the call's result that the value shows all of."""
-    while (op := defining_op(value)) and op.name in WHOLE_VIEWS:
-        value = op.operands[0]
-    is_new = op and (op.name == "memref.alloc" or (op.name == "func.call" and is_tensor(value)))
+    value = behind(value, WHOLE_VIEWS)
+    is_new = made_by(value, "memref.alloc") or (made_by(value, "func.call") and is_tensor(value))
     return value if is_new else None
 
 
@@ -83,8 +92,7 @@ def _return_own_buffers(last: ir.Operation) -> list[ir.Value]:
     for number, value in enumerate(last.operands):
         if not isinstance(value.type, ir.RankedTensorType):
             continue
-        conversion = defining_op(value)
-        buffer = conversion.operands[0] if conversion and conversion.name == TO_TENSOR else None
+        buffer = conversion.operands[0] if (conversion := made_by(value, TO_TENSOR)) else None
         with before(last):
             if (owner := owner_of(value)) in taken:
                 copies.append(fresh_copy(buffer or to_buffer(value)))

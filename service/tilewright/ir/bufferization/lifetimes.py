@@ -11,7 +11,17 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.bufferization.boundary import to_buffer
-from tilewright.ir.edit import after, before, erase, holder_in, owner_op, replace, users, walk
+from tilewright.ir.edit import (
+    after,
+    before,
+    blocks_of,
+    erase,
+    holder_in,
+    owner_op,
+    replace,
+    users,
+    walk,
+)
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.tags import tag_of
 from tilewright.ir.traits import YIELDS
@@ -96,7 +106,7 @@ def _passed_on(user: ir.Operation) -> list[ir.Value]:
     if user.name.startswith("linalg."):
         return []
     op = user.parent if user.name in YIELDS and user.parent else user
-    blocks = [*(block for region in op.regions for block in region), *op.successors]
+    blocks = [*blocks_of(op), *op.successors]
     values = [*op.results, *(argument for block in blocks for argument in block.arguments)]
     return [value for value in values if is_memref(value) or is_tensor(value)]
 

@@ -5,7 +5,7 @@ It would give them a buffer without the other elements, so they get a copy to wr
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import before, create, defining_op, is_zero, operand_groups, segments, walk
+from tilewright.ir.edit import before, create, is_zero, made_by, operand_groups, segments, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import WRITE
 from tilewright.ir.types import is_tensor, shape_of
@@ -15,7 +15,7 @@ def keep_unwritten_elements(function: ir.Operation) -> None:
     for op in [op for op in walk(function) if any(map(is_tensor, op.results))]:
         for number in _misjudged_outputs(op):
             target = op.operands[number]
-            if (maker := defining_op(target)) is None or maker.name != "tensor.empty":
+            if not made_by(target, "tensor.empty"):
                 with before(op):
                     op.operands[number] = copy_of(target).result
 

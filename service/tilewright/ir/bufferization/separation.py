@@ -14,10 +14,11 @@ from tilewright.ir.edit import (
     body,
     clone,
     create,
-    defining_op,
     erase,
+    made_by,
     operations,
     users,
+    uses_of,
     walk,
 )
 from tilewright.ir.structured import is_structured
@@ -43,16 +44,11 @@ def separate_tensors(function: ir.Operation) -> None:
     _cut_chains(ops)
 
 
-def _uses(value: ir.Value) -> list[tuple[ir.Operation, int]]:
-    return [(use.owner.operation, use.operand_number) for use in value.uses]
-
-
 def _fill_per_use(fill: ir.Operation) -> None:
     """To fill again is cheaper than to copy what was filled."""
-    target = defining_op(fill.operands[1])
-    if target is None or target.name != "tensor.empty":
+    if not made_by(fill.operands[1], "tensor.empty"):
         return
-    uses = _uses(fill.result)
+    uses = uses_of(fill.result)
     if len(uses) == 1 and uses[0][0].block == fill.block:
         return
     for user, number in uses:
@@ -68,7 +64,7 @@ def _is_output(op: ir.Operation, operand: int) -> bool:
 
 
 def _empty_per_use(empty: ir.Operation) -> None:
-    uses = _uses(empty.result)
+    uses = uses_of(empty.result)
     with before(empty):
         for user, number in uses[1:]:
             user.operands[number] = clone(empty, {}).result
@@ -78,7 +74,7 @@ def _view_per_use(tensor: ir.Value) -> None:
     """For a tensor whose buffer is never written, so that its readers cannot conflict."""
     if (
         not isinstance(tensor.type, ir.RankedTensorType)
-        or len(uses := _uses(tensor)) <= MAX_SHARERS
+        or len(uses := uses_of(tensor)) <= MAX_SHARERS
     ):
         return
     buffer = to_buffer(tensor)

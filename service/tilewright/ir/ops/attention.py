@@ -9,7 +9,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.affine import projection
 from tilewright.ir.analysis.alias import own_accesses
 from tilewright.ir.body import is_product, sum_of_products
-from tilewright.ir.edit import defining_op, users, walk
+from tilewright.ir.edit import behind, defining_op, users, uses_of, walk
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.traits import TENSOR_RESHAPES
 from tilewright.ir.types import element_type, is_memref, is_tensor, shape_of
@@ -74,9 +74,7 @@ def attention_around(softmax: ir.Operation) -> Attention:
 
 
 def source_of(value: ir.Value) -> ir.Value:
-    while (op := defining_op(value)) and op.name in TENSOR_RESHAPES:
-        value = op.operands[0]
-    return value
+    return behind(value, TENSOR_RESHAPES)
 
 
 def _makers(op: ir.Operation) -> set[ir.Operation]:
@@ -127,7 +125,7 @@ def _product(later: set[ir.Operation], rows: int, keys: int) -> Member:
 
 
 def _serves_only(value: ir.Value, found: dict[ir.Operation, Member]) -> bool:
-    uses = [(use.owner.operation, use.operand_number) for use in value.uses]
+    uses = uses_of(value)
     return bool(uses) and all(
         _serves_only(user.result, found)
         if user.name in TENSOR_RESHAPES

@@ -12,7 +12,7 @@ from tilewright.ir.analysis.alias import is_local
 from tilewright.ir.analysis.backing import root
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_product
-from tilewright.ir.edit import defining_op
+from tilewright.ir.edit import made_by
 from tilewright.ir.structured import Structured
 from tilewright.ir.traits import SLICES
 from tilewright.ir.types import element_bytes, is_memref
@@ -131,7 +131,7 @@ def _mixes_channels(view: Structured) -> bool:
 def _reads_a_window(view: Structured) -> bool:
     for value, results in zip(view.inputs, view.maps, strict=False):
         if is_memref(value) and is_local(root(value)):
-            is_slice = (maker := defining_op(value)) is not None and maker.name in SLICES
+            is_slice = made_by(value, *SLICES) is not None
             if is_slice or any(index.loops and index.loop is None for index in results):
                 return True
     return False

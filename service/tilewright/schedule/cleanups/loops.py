@@ -13,6 +13,7 @@ from tilewright.ir.edit import (
     create,
     inside,
     operations,
+    redirect,
     replace,
     segments,
     terminator,
@@ -81,8 +82,7 @@ def _only_index(loop: ir.Operation, bounds: Bounds) -> Affine | None:
 def inline_trip(loop: ir.Operation, index: ir.Value, place: ir.Operation) -> None:
     """Replaces the loop by its first trip, at this index. That goes before `place`."""
     block = body(loop)
-    for argument, value in zip(block.arguments, [index, *initial_values(loop)], strict=True):
-        argument.replace_all_uses_with(value)
+    redirect(block.arguments, [index, *initial_values(loop)])
     for op in operations(block)[:-1]:
         op.move_before(place)
     replace(loop, list(terminator(block).operands))

@@ -10,7 +10,17 @@ from iree.compiler import ir
 
 from tilewright.ir import build
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import add_block, before, body, create, inside, operations, walk
+from tilewright.ir.edit import (
+    add_block,
+    arguments_of,
+    before,
+    body,
+    create,
+    inside,
+    operations,
+    redirect,
+    walk,
+)
 from tilewright.ir.maps import is_affine
 from tilewright.ir.tags import retag, tag_of
 from tilewright.ir.traits import AFFINE_MAPS, ALLOCATIONS, SERIAL_LOOPS, VIEWS
@@ -92,8 +102,7 @@ def _invariant_ops(block: ir.Block, *, inner_indices_vary: bool) -> Iterator[ir.
         else:
             varying.update(op.results)
         if inner_indices_vary and len(op.regions):
-            inner = (part for region in op.regions for part in region.blocks)
-            varying.update(argument for part in inner for argument in part.arguments)
+            varying.update(arguments_of(op))
 
 
 def _makes_a_trip(loop: ir.Operation) -> ir.Value | None:
@@ -114,8 +123,7 @@ def _makes_a_trip(loop: ir.Operation) -> ir.Value | None:
 def _guard(loop: ir.Operation, condition: ir.Value) -> None:
     """At the insertion point. Without a trip, a loop's results are its initial values."""
     guard = create("scf.if", [condition], [result.type for result in loop.results], regions=2)
-    for old, new in zip(loop.results, guard.results, strict=True):
-        old.replace_all_uses_with(new)
+    redirect(loop.results, guard.results)
     with inside(add_block(guard, [])):
         loop.move_before(create("scf.yield", list(loop.results)))
     with inside(add_block(guard, [], region=1)):

@@ -7,8 +7,8 @@ from iree.compiler import ir
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.alias import Access, box, may_overlap
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import defining_op, operand_groups
-from tilewright.ir.traits import READ, WRITE
+from tilewright.ir.edit import made_by, operand_groups
+from tilewright.ir.traits import POISON, READ, WRITE
 from tilewright.ir.types import is_memref
 
 
@@ -44,8 +44,7 @@ def transfer(op: ir.Operation, bounds: Bounds) -> Transfer | None:
     if op.name == READ:
         (buffer,), indices, (padding,), mask = operand_groups(op)
         vector: ir.Value = op.result
-        source = defining_op(padding)
-        if mask and (source is None or source.name != "ub.poison"):
+        if mask and not made_by(padding, POISON):
             return None
     else:
         (vector,), (buffer,), indices, mask = operand_groups(op)

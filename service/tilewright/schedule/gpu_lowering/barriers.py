@@ -7,7 +7,7 @@ from iree.compiler import ir
 from tilewright.ir import gpu
 from tilewright.ir.analysis.alias import accesses, may_share_root
 from tilewright.ir.analysis.backing import root
-from tilewright.ir.edit import before, create, operations
+from tilewright.ir.edit import before, blocks_of, create, operations
 from tilewright.ir.traits import CHOOSING, LOOPS
 
 BARRIERS = {"blocks": "gpu.barrier", "warps": "nvvm.bar.warp.sync"}
@@ -46,7 +46,7 @@ def _touched(op: ir.Operation) -> Touched:
 
 def _through_regions(op: ir.Operation, pending: Touched, barrier: str) -> Touched:
     """`pending` has what was touched since the last barrier. Any region may be skipped."""
-    for block in (block for region in op.regions for block in region.blocks):
+    for block in blocks_of(op):
         own = Touched() if gpu.PIPELINED in op.attributes else pending
         for inner in operations(block):
             own = _through(inner, own, barrier)

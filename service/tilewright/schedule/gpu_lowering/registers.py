@@ -30,6 +30,7 @@ from tilewright.ir.edit import (
     erase,
     inside,
     is_defined_inside,
+    made_by,
     operand_groups,
     owner_op,
     replace,
@@ -37,7 +38,7 @@ from tilewright.ir.edit import (
     users,
 )
 from tilewright.ir.structured import make_copy, require_structured
-from tilewright.ir.traits import ALLOCATIONS, BOOKKEEPING, READ, TRANSFERS, WRITE
+from tilewright.ir.traits import ALLOCATIONS, BOOKKEEPING, POISON, READ, TRANSFERS, WRITE
 from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import ranges_of
 from tilewright.ir.warp_ops import Tile, warp_op
@@ -282,7 +283,7 @@ def _redirect_transfer(access: Access, private: ir.Value) -> None:
             erase(op)
             return
         vector, (_, _, (padding,), masks) = _load(private), operand_groups(op)
-        if masks and users(op.result) and owner_op(padding).name != "ub.poison":
+        if masks and users(op.result) and not made_by(padding, POISON):
             filler = create("vector.broadcast", [padding], [vector.type]).result
             vector = build.select(masks[0], vector, filler)
     replace(op, [vector])

@@ -8,11 +8,7 @@ from iree.compiler import ir
 
 from tilewright.errors import InputError, LimitError
 from tilewright.frontends.text import trial
-from tilewright.ir.edit import (
-    body,
-    symbol_name,
-    walk,
-)
+from tilewright.ir.edit import body, symbol_name, walk
 from tilewright.ir.tags import position
 from tilewright.protocol import StepReport
 from tilewright.schedule.scripts.extensions import serving

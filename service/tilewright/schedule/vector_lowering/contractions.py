@@ -14,14 +14,7 @@ from tilewright.ir import build
 from tilewright.ir.edit import before, create, replace
 from tilewright.ir.ops.contraction import vector_contraction
 from tilewright.ir.types import element_type, is_float
-from tilewright.ir.vectors import (
-    extract,
-    insert,
-    like,
-    reshape,
-    sizes_of,
-    transpose,
-)
+from tilewright.ir.vectors import extract, insert, like, reshape, sizes_of, transpose
 
 Loops = list[int]
 

@@ -8,9 +8,9 @@ from iree.compiler import ir
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, defining_op, replace
+from tilewright.ir.edit import before, made_by, replace
 from tilewright.ir.structured import make_copy, make_fill
-from tilewright.ir.traits import READ
+from tilewright.ir.traits import POISON, READ
 from tilewright.ir.types import element_type
 from tilewright.schedule.vector_lowering.transfers import (
     Transfer,
@@ -98,6 +98,4 @@ def _once(transfer: Transfer) -> Transfer:
 
 def _defined(padding: ir.Value) -> ir.Value:
     """Memory gets zeros where any value would do."""
-    source = defining_op(padding)
-    is_poison = source is not None and source.name == "ub.poison"
-    return build.constant(0, padding.type) if is_poison else padding
+    return build.constant(0, padding.type) if made_by(padding, POISON) else padding

@@ -10,15 +10,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, loop_index
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    ancestors,
-    body,
-    create,
-    defining_op,
-    integers,
-    operand_groups,
-    segments,
-)
+from tilewright.ir.edit import ancestors, body, create, integers, made_by, operand_groups, segments
 from tilewright.ir.maps import read_map, write_map
 from tilewright.ir.traits import PARALLEL_LOOPS, READ, WRITE
 from tilewright.ir.types import element_type, is_memref
@@ -113,10 +105,9 @@ def transfer_of(op: ir.Operation, bounds: Bounds) -> Transfer:
 
 
 def _mask_counts(mask: ir.Value, dimensions: list[int], bounds: Bounds) -> list[Affine]:
-    source = defining_op(mask)
-    if dimensions and source is not None and source.name == "vector.create_mask":
+    if dimensions and (source := made_by(mask, "vector.create_mask")):
         return [bounds.of(count) for count in source.operands]
-    if dimensions and source is not None and source.name == "vector.constant_mask":
+    if dimensions and (source := made_by(mask, "vector.constant_mask")):
         return [Affine.of(count) for count in integers(source, "mask_dim_sizes")]
     raise Refusal("its mask may have holes", "make the mask with vector.create_mask")
 

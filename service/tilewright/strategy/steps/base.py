@@ -4,22 +4,11 @@ import functools
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
-from pydantic import (
-    Field,
-    GetPydanticSchema,
-    PrivateAttr,
-    StrictBool,
-    StrictInt,
-    TypeAdapter,
-)
+from pydantic import Field, GetPydanticSchema, PrivateAttr, StrictBool, StrictInt, TypeAdapter
 from pydantic_core import PydanticCustomError, core_schema
 
 from tilewright.strategy.match import Match
-from tilewright.strategy.values import (
-    Marker,
-    Node,
-    one_or_many,
-)
+from tilewright.strategy.values import Marker, Node, one_or_many
 
 STEP_TYPES: dict[str, type["Step"]] = {}
 

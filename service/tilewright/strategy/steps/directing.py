@@ -2,19 +2,10 @@
 
 from typing import Self
 
-from pydantic import (
-    Field,
-    StrictBool,
-    StrictStr,
-    model_validator,
-)
+from pydantic import Field, StrictBool, StrictStr, model_validator
 
 from tilewright.strategy.steps.base import Step, WrittenStep
-from tilewright.strategy.values import (
-    Marker,
-    Parameters,
-    Text,
-)
+from tilewright.strategy.values import Marker, Parameters, Text
 
 
 class Specialize(Step):

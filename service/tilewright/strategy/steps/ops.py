@@ -2,21 +2,12 @@
 
 from typing import Literal, Self
 
-from pydantic import (
-    Field,
-    StrictBool,
-    model_validator,
-)
+from pydantic import Field, StrictBool, model_validator
 
 from tilewright.strategy.match import Match
 from tilewright.strategy.steps.base import Markers, Step
 from tilewright.strategy.steps.loops import Tile
-from tilewright.strategy.values import (
-    Count,
-    Index,
-    Marker,
-    Operands,
-)
+from tilewright.strategy.values import Count, Index, Marker, Operands
 
 
 class Generalize(Step):

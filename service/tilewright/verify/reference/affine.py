@@ -12,16 +12,8 @@ from iree.compiler import ir
 from tilewright.verify.reference.control import branch, loop_ranges
 from tilewright.verify.reference.expressions import expression_of
 from tilewright.verify.reference.failures import UnsupportedError
-from tilewright.verify.reference.interpreter import (
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    filled_in,
-    integers,
-)
+from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, filled_in, integers
 from tilewright.verify.reference.shapes import checked, element
 
 CONSTRAINT = re.compile(r" (>=|==) 0")

@@ -4,21 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from tilewright.verify.reference.interpreter import (
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    element_name,
-    filled_in,
-    integers,
-)
+from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, element_name, filled_in, integers
 from tilewright.verify.reference.reductions import Total, record_reduction
-from tilewright.verify.reference.rounding import (
-    widen,
-)
+from tilewright.verify.reference.rounding import widen
 from tilewright.verify.reference.shapes import allocate
 
 # The maximum, the difference, exp, the sum and the quotient.

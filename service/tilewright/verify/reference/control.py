@@ -9,17 +9,8 @@ from iree.compiler import ir
 
 from tilewright.verify.reference.failures import TooSlowError, UnsupportedError
 from tilewright.verify.reference.integers import signed, unsigned, wrap
-from tilewright.verify.reference.interpreter import (
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    element_name,
-    filled_in,
-    integers,
-)
+from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, element_name, filled_in, integers
 from tilewright.verify.reference.shapes import window
 
 MOST_CALLS = 20_000

@@ -8,21 +8,9 @@ from iree.compiler import ir
 
 from tilewright.verify.reference.failures import UnsupportedError
 from tilewright.verify.reference.integers import bits, signed, unsigned, wrap
-from tilewright.verify.reference.interpreter import (
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    value_of,
-)
-from tilewright.verify.reference.rounding import (
-    is_float,
-    is_this_zero,
-    limits_of,
-    widen,
-)
+from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, value_of
+from tilewright.verify.reference.rounding import is_float, is_this_zero, limits_of, widen
 from tilewright.verify.reference.unknowns import combined
 
 Formula = Callable[..., Array]

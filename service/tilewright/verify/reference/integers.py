@@ -4,15 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tilewright.verify.reference.interpreter import (
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    DType,
-)
+from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, DType
 
 Widen = Callable[[Array], Array]
 

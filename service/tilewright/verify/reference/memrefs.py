@@ -6,19 +6,8 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.verify.reference.failures import UnsupportedError
-from tilewright.verify.reference.interpreter import (
-    HANDLERS,
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    constant,
-    filled_in,
-    integers,
-    is_dynamic,
-)
+from tilewright.verify.reference.interpreter import HANDLERS, Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, constant, filled_in, integers, is_dynamic
 from tilewright.verify.reference.shapes import allocate, checked
 from tilewright.verify.reference.unknowns import address, owner
 

@@ -8,12 +8,8 @@ from typing import Any
 import numpy as np
 
 from tilewright.verify.reference import integers
-from tilewright.verify.reference.interpreter import (
-    Work,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-)
+from tilewright.verify.reference.interpreter import Work
+from tilewright.verify.reference.reading import Array
 from tilewright.verify.reference.rounding import (
     Rounding,
     is_float,

@@ -8,18 +8,8 @@ import numpy as np
 from iree.compiler import ir
 
 from tilewright.verify.reference.failures import UnsupportedError
-from tilewright.verify.reference.interpreter import (
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    DType,
-    filled_in,
-    integers,
-    is_dynamic,
-)
+from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, DType, filled_in, integers, is_dynamic
 
 MOST_ELEMENTS = 1 << 28
 

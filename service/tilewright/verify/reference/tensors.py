@@ -3,17 +3,8 @@
 import numpy as np
 from iree.compiler import ir
 
-from tilewright.verify.reference.interpreter import (
-    POINTWISE,
-    Instruction,
-    Interpreter,
-    evaluates,
-)
-from tilewright.verify.reference.reading import (
-    Array,
-    filled_in,
-    integers,
-)
+from tilewright.verify.reference.interpreter import POINTWISE, Instruction, Interpreter, evaluates
+from tilewright.verify.reference.reading import Array, filled_in, integers
 from tilewright.verify.reference.shapes import allocate, checked, part_of, window
 
 

@@ -13,7 +13,7 @@ from tilewright.backends.llvm.indices import Index
 from tilewright.backends.llvm.instructions import LLValue
 from tilewright.backends.llvm.memory.buffers import Allocation, Buffer
 from tilewright.ir.analysis.alias import may_share_root
-from tilewright.ir.edit import defining_op, walk
+from tilewright.ir.edit import free_values, made_by
 
 # Emitted again on the other side, because their results are worth more than their registers.
 REPEATED = frozenset(
@@ -33,7 +33,7 @@ class Closure:
         self._numbers = list(numbers)
         self._repeated: dict[ir.Operation, None] = {}
         self._values: dict[ir.Value, Any] = {}
-        for value in free_values(op):
+        for value in dict.fromkeys(free_values(op)):
             self._capture(value)
         self._passed: dict[int, LLValue] = {}
         for item in (self._numbers, *self._values.values()):
@@ -41,8 +41,7 @@ class Closure:
         self.parts = list(self._passed.values())
 
     def _capture(self, value: ir.Value) -> None:
-        source = defining_op(value)
-        if source and source.name in REPEATED:
+        if source := made_by(value, *REPEATED):
             for operand in source.operands:
                 self._capture(operand)
             self._repeated[source] = None
@@ -73,15 +72,6 @@ class Closure:
         for op in self._repeated:
             inner.record(op, HANDLERS[op.name](inner, op))
         return list(_mapped(self._numbers, lambda part: loaded[id(part)]))
-
-
-def free_values(op: ir.Operation) -> list[ir.Value]:
-    ops = walk(op)
-    defined: set[ir.Value] = {result for nested in ops for result in nested.results}
-    blocks = (block for nested in ops for region in nested.regions for block in region.blocks)
-    defined.update(argument for block in blocks for argument in block.arguments)
-    used = (operand for nested in ops for operand in nested.operands)
-    return [value for value in dict.fromkeys(used) if value not in defined]
 
 
 def _mapped(item: Any, change: Callable[[LLValue], LLValue]) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import address, ancestors, body, defining_op, symbol_name, users, walk
+from tilewright.ir.edit import address, ancestors, body, made_by, symbol_name, users, walk
 from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.traits import DESCRIBING, FREEING, HANDING_ON, LOOKUPS, READERS, VIEWS
 from tilewright.ir.types import is_memref, is_tensor
@@ -77,10 +77,8 @@ def _uses_of_views(buffer: ir.Value) -> Iterator[tuple[ir.Operation, int]]:
 
 def _is_tidy(free: ir.Operation) -> bool:
     """Whether it frees an allocation of its own block, after the last use."""
-    source = defining_op(free.operands[0])
-    if source is None or source.name != "memref.alloc" or source.block != free.block:
-        return False
-    if free.name != "memref.dealloc":
+    source = made_by(free.operands[0], "memref.alloc")
+    if source is None or source.block != free.block or free.name != "memref.dealloc":
         return False
     return all(
         op == free or (op.name not in HANDING_ON and _comes_before(op, free))

@@ -22,7 +22,7 @@ from tilewright.backends.llvm.vector.values import Constants, Vector
 from tilewright.ir.types import element_type
 from tilewright.targets import Target
 
-__all__ = ["apply", "constant", "from_parts", "load", "part_types", "parts", "scalars", "store"]
+__all__ = ["apply", "constant", "from_parts", "load", "part_types", "store"]
 
 
 def part_types(type_: ir.Type, target: Target) -> list[LLType]:

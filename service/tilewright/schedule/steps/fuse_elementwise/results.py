@@ -2,7 +2,7 @@
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import before, clone, defining_op, erase, operations, users, walk
+from tilewright.ir.edit import before, clone, defining_op, erase, operations, redirect, users, walk
 from tilewright.ir.structured import Structured, make_generic
 from tilewright.ir.tags import set_tag, tag_of
 from tilewright.ir.traits import is_arithmetic
@@ -36,8 +36,7 @@ def drop_unused_results(view: Structured) -> ir.Operation | None:
             view.inputs, targets, maps, view.loop_count, view.reduction_loops, compute
         )
     set_tag(trimmed, tag_of(op))
-    for n, result in zip(outputs, trimmed.results, strict=True):
-        op.results[n].replace_all_uses_with(result)
+    redirect([op.results[n] for n in outputs], trimmed.results)
     erase(op)
     return trimmed
 

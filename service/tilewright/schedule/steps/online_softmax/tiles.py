@@ -9,7 +9,7 @@ from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine, Map, loop_index, projection
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_product
-from tilewright.ir.edit import before, defining_op, replace
+from tilewright.ir.edit import before, defining_op, made_by, replace
 from tilewright.ir.ops.attention import Attention, Member, source_of
 from tilewright.ir.structured import (
     body_of,
@@ -142,8 +142,7 @@ class Tiles:
 
 
 def filler_of(tensor: ir.Value) -> ir.Value | None:
-    fill = defining_op(source_of(tensor))
-    is_plain = fill and fill.name == "linalg.fill"
-    if fill and is_plain and fill.operands[0].type == element_type(tensor.type):
+    fill = made_by(source_of(tensor), "linalg.fill")
+    if fill and fill.operands[0].type == element_type(tensor.type):
         return fill.operands[0]
     return None

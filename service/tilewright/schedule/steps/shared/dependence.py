@@ -9,7 +9,7 @@ from tilewright.errors import Refusal
 from tilewright.ir.analysis.alias import accesses, box, may_overlap, same_view
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.body import is_reorderable
-from tilewright.ir.edit import defining_op, operations, walk
+from tilewright.ir.edit import made_by, operations, walk
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import is_memref, layout_of, shape_of
 
@@ -83,8 +83,7 @@ def _may_overlap_itself(buffer: ir.Value, bounds: Bounds) -> bool:
     strides, _ = layout_of(base.type)
     shape = shape_of(base.type)
     if None in strides or None in shape[1:]:
-        op = defining_op(base)
-        return 0 in strides or (op is not None and op.name == "memref.reinterpret_cast")
+        return 0 in strides or made_by(base, "memref.reinterpret_cast") is not None
     reach = 0
     for stride, size in sorted(
         (abs(stride or 0), size or 2) for stride, size in zip(strides, shape, strict=True)

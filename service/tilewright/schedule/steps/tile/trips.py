@@ -6,7 +6,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, body, create, inside, terminator
+from tilewright.ir.edit import before, body, create, inside, redirect, terminator
 from tilewright.ir.tags import record_loops
 from tilewright.strategy.steps import Tile
 
@@ -27,8 +27,7 @@ def tile_loop(loop: ir.Operation, step: Tile) -> list[ir.Operation]:
     with before(loop):
         outer = build.carrying_loop(start, stop, stride, initial)
     first, *carried = body(outer).arguments
-    for old, new in zip(loop.results, outer.results, strict=True):
-        old.replace_all_uses_with(new)
+    redirect(loop.results, outer.results)
     with inside(body(outer)):
         length = Affine.of(stride)
         if bounds.multiple_of(span.stops[0] - span.start) % stride:

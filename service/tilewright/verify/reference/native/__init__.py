@@ -16,13 +16,7 @@ from llvmlite import binding
 
 from tilewright.verify.reference.failures import TooSlowError, UnsupportedError
 from tilewright.verify.reference.interpreter import Evaluation, Work
-from tilewright.verify.reference.native import (  # noqa: F401 - each registers its ops
-    control,
-    memory,
-    scalars,
-    transfers,
-    vectors,
-)
+from tilewright.verify.reference.native import control, memory, scalars, transfers, vectors  # noqa: F401 - each registers its ops
 from tilewright.verify.reference.native.host import CALLBACK, Host
 from tilewright.verify.reference.native.writer import COUNTED, OUT_OF_FUEL, Writer
 from tilewright.verify.reference.reading import Array

@@ -1,8 +1,3 @@
 """StableHLO, from its specification. It checks the lowering to linalg."""
 
-from tilewright.verify.reference.stablehlo import (  # noqa: F401 - each registers its ops
-    elementwise,
-    moving,
-    regions,
-    sums,
-)
+from tilewright.verify.reference.stablehlo import elementwise, moving, regions, sums  # noqa: F401 - each registers its ops

@@ -143,9 +143,8 @@ def _checked_offsets(
     stride = buffer.strides[-1] if buffer.strides else 1
     offsets = builder.add(splat(first), builder.mul(steps, splat(stride)))
     lowest, highest, _ = layouts.reach(math, buffer.sizes, buffer.strides)
-    span = math.select(
-        layouts.is_empty(math, buffer.sizes), 0, math.add(math.sub(highest, lowest), 1)
-    )
+    is_empty = layouts.is_empty(math, buffer.sizes)
+    span = math.select(is_empty, 0, math.add(math.sub(highest, lowest), 1))
     outside = builder.icmp_unsigned(">=", builder.sub(offsets, splat(lowest)), splat(span))
     stray = registers.any_lane(builder, builder.and_(flags, outside))
     message = "is out of bounds: a lane that is on lies outside the memref's {} elements"

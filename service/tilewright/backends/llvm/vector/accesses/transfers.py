@@ -12,8 +12,9 @@ from tilewright.backends.llvm.vector.accesses.writing import write
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.values import Vector
 from tilewright.ir.analysis.alias import may_share_root
-from tilewright.ir.edit import defining_op, operand_groups
+from tilewright.ir.edit import made_by, operand_groups
 from tilewright.ir.maps import read_map
+from tilewright.ir.traits import POISON
 from tilewright.ir.types import element_type
 
 
@@ -24,7 +25,7 @@ def transfer_read(emitter: Emitter, op: ir.Operation, mask: Vector | None = None
     axes = _axes(op, shape)
     mask = operand(emitter, own_mask[0]) if own_mask else mask
     window = open_window(emitter, Access(memref, starts, _in_memory_order(axes), mask))
-    filler = None if _is_poison(padding) else operand(emitter, padding).broadcast(window.shape)
+    filler = None if made_by(padding, POISON) else operand(emitter, padding).broadcast(window.shape)
     read = Read(window, filler, memref).vector()
     ids = read.ids.transpose(_ranks(axes, len(window.shape)))
     broadcast = tuple(number for number, axis in enumerate(axes) if axis is None)
@@ -51,7 +52,7 @@ def _load(emitter: Emitter, op: ir.Operation) -> Vector:
 def _masked_load(emitter: Emitter, op: ir.Operation) -> Vector:
     memref, *starts, mask, padding = op.operands
     access = _trailing(memref, starts, op.result.type, operand(emitter, mask))
-    filler = None if _is_poison(padding) else operand(emitter, padding)
+    filler = None if made_by(padding, POISON) else operand(emitter, padding)
     return _read(emitter, access, op.result.type, filler)
 
 
@@ -114,8 +115,3 @@ def _ranks(axes: list[Axis | None], window_rank: int) -> list[int]:
     """The window's axis for each of the vector's dimensions that is not broadcast."""
     ordered = _in_memory_order(axes)
     return [ordered.index(axis) for axis in axes if axis] + list(range(len(ordered), window_rank))
-
-
-def _is_poison(value: ir.Value) -> bool:
-    op = defining_op(value)
-    return op is not None and op.name == "ub.poison"

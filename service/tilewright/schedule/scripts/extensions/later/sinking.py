@@ -3,7 +3,7 @@
 from iree.compiler import ir
 
 from tilewright.ir import build, storage
-from tilewright.ir.edit import after, before, defining_op, owner_op, walk
+from tilewright.ir.edit import after, before, made_by, owner_op, walk
 from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import describe
 from tilewright.ir.traits import DIVISIONS, LOOKUPS
@@ -17,8 +17,8 @@ def sink_slices(root: ir.Operation, call: Call) -> ir.Operation:
     for op in [op for op in walk(root)[1:] if op.name == "linalg.generic"]:
         view = require_structured(op)
         for number, value in enumerate(view.inputs):
-            part = defining_op(value)
-            if part is None or part.name != "tensor.extract_slice" or part.block != op.block:
+            part = made_by(value, "tensor.extract_slice")
+            if part is None or part.block != op.block:
                 continue
             if (margins := _margins(view, number, part)) is not None:
                 _widen(view, number, margins)
