@@ -1,6 +1,5 @@
 """From the body of a POST, JSON or a multipart form, to a request model."""
 
-import codecs
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -43,9 +42,7 @@ class Body:
 def _json(data: bytes) -> object:
     if data.startswith(forms.GZIP_MAGIC):
         raise _compressed("gzip")
-    return forms.parse_json(
-        forms.decode(data.removeprefix(codecs.BOM_UTF8), "the body"), "the body"
-    )
+    return forms.parse_json(forms.decode(data, "the body"), "the body")
 
 
 @asynccontextmanager

@@ -277,10 +277,7 @@ def forall(
 
 def if_then(condition: ir.Value) -> ir.Operation:
     """An empty `scf.if` without results or an else branch."""
-    guard = create("scf.if", [condition], regions=2)
-    with inside(add_block(guard, [])):
-        create("scf.yield")
-    return guard
+    return if_else(condition, [], list)
 
 
 def if_else(

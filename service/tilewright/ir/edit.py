@@ -265,6 +265,11 @@ def clone_body(block: ir.Block, mapping: dict[ir.Value, ir.Value]) -> list[ir.Va
     return [mapping.get(value, value) for value in last.operands]
 
 
+def applied(block: ir.Block, *arguments: ir.Value) -> list[ir.Value]:
+    """What a copy of the block makes of the arguments."""
+    return clone_body(block, dict(zip(block.arguments, arguments, strict=True)))
+
+
 def redirect(olds: Iterable[ir.Value], news: Iterable[ir.Value]) -> None:
     for old, new in zip(olds, news, strict=True):
         old.replace_all_uses_with(new)

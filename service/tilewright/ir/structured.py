@@ -11,16 +11,7 @@ from tilewright.errors import Refusal
 from tilewright.ir import build
 from tilewright.ir.affine import Affine, Map, Quotient, loop_index, projection, renumbered
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    add_block,
-    body,
-    clone_body,
-    create,
-    inside,
-    segments,
-    terminator,
-    walk,
-)
+from tilewright.ir.edit import add_block, applied, body, create, inside, segments, terminator, walk
 from tilewright.ir.maps import read_map, write_map
 from tilewright.ir.types import element_type, is_tensor, shape_of
 
@@ -217,9 +208,7 @@ def generic_attributes(
 
 def body_of(view: Structured) -> BodyBuilder:
     """For `make_generic`: the same computation as that of `view`."""
-    return lambda arguments: clone_body(
-        view.body, dict(zip(view.arguments, arguments, strict=True))
-    )
+    return lambda arguments: applied(view.body, *arguments)
 
 
 def generic_like(

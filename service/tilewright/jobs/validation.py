@@ -1,8 +1,8 @@
 """Checks a strategy without a program. That needs MLIR, so it too runs in a child."""
 
-from tilewright import strategy, targets
 from tilewright.frontends.text import read
 from tilewright.protocol import ValidateRequest, ValidateResult
+from tilewright.protocol.requests import strategy_of
 from tilewright.schedule.engine.hopeless_filters import check_filters
 from tilewright.schedule.scripts import parse_script
 from tilewright.strategy.steps import Script
@@ -11,13 +11,7 @@ NO_OPS = "func.func @nothing() { return }"
 
 
 def validate(request: ValidateRequest) -> ValidateResult:
-    loaded = strategy.load(
-        request.strategy,
-        request.params,
-        flags=request.flags,
-        threads=request.threads,
-        target=targets.named(request.target),
-    )
+    loaded = strategy_of(request)
     module = read(NO_OPS, {}, ops=loaded.ops_as_written, ops_line=loaded.ops_line).module
     with module.context:
         check_filters(loaded, module)

@@ -19,6 +19,7 @@ from tilewright.pipeline import kernel_names, phases, tuned
 from tilewright.pipeline.by_kernel import ByKernel
 from tilewright.pipeline.scheduled import Scheduled
 from tilewright.protocol import KernelReport, StepReport, TransformRequest, TransformResult
+from tilewright.protocol.requests import strategy_of
 from tilewright.runtime.gpu import linked
 from tilewright.runtime.linking import LinkedKernel
 from tilewright.strategy import Strategy, scripts
@@ -34,13 +35,7 @@ class Transformation:
         self.target = target = targets.named(request.target)
         self.timings_s: dict[str, float] = {}
         with self.phase("parse"):
-            self.given = given = strategy.load(
-                request.strategy,
-                request.params,
-                flags=request.flags,
-                threads=request.threads,
-                target=target,
-            )
+            self.given = given = strategy_of(request)
             self.program = program = frontends.load(
                 request.ir,
                 request.weights_source(),

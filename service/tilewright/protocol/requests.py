@@ -31,10 +31,11 @@ from tilewright.protocol.files import (
     ProgramFile,
     blob_digest,
 )
-from tilewright.strategy import Strategy
+from tilewright.strategy import Strategy, load
 from tilewright.strategy.document import Document
 from tilewright.strategy.faults import explain
 from tilewright.strategy.values import Closed, Index, Parameters
+from tilewright.targets import named
 
 MOST_THREADS = 1024
 MOST_STRATEGIES = 32
@@ -263,3 +264,8 @@ class ConvertRequest(Closed):
     target: Label = "host"
     threads: int = Field(1, ge=1, le=MOST_THREADS)
     names: Names = Field(Names(), description="File names for messages. `ir` is the program.")
+
+
+def strategy_of(request: TransformRequest | ValidateRequest) -> Strategy:
+    flags, threads, target = request.flags, request.threads, named(request.target)
+    return load(request.strategy, request.params, flags=flags, threads=threads, target=target)

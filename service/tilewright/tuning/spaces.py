@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from tilewright import strategy, targets
 from tilewright.pipeline.transformation import Transformation
 from tilewright.protocol import CompileRequest, TuneRequest
+from tilewright.protocol.requests import strategy_of
 from tilewright.strategy import Step, Strategy
 from tilewright.strategy.steps import Auto, Promote
 from tilewright.strategy.values import Parameters, ParameterValue
@@ -119,13 +120,7 @@ class AroundAuto:
 
 
 def space_of(request: TuneRequest) -> Space:
-    loaded = strategy.load(
-        request.strategy,
-        request.params,
-        flags=request.flags,
-        threads=request.threads,
-        target=targets.named(request.target),
-    )
+    loaded = strategy_of(request)
     return SearchBlock(request, loaded) if loaded.search else AroundAuto(request, loaded)
 
 

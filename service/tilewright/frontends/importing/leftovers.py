@@ -11,9 +11,9 @@ from tilewright.frontends.importing import half_sums, tosa_scaling
 from tilewright.ir import build, storage
 from tilewright.ir.body import COMBINING_KINDS
 from tilewright.ir.edit import (
+    applied,
     before,
     body,
-    clone_body,
     defining_op,
     erase,
     integers,
@@ -160,11 +160,6 @@ def _replace(op: ir.Operation, values: Values) -> None:
     replace(op, list(map(storage.cast, values, op.results.types)))
 
 
-def _apply(op: ir.Operation, *operands: ir.Value) -> ir.Value:
-    """What the op's body makes of the operands."""
-    return clone_body(body(op), dict(zip(body(op).arguments, operands, strict=True)))[0]
-
-
 EXPANSIONS: dict[str, Callable[[ir.Operation], None]] = {
     "cf.assert": _assertion,
     "iree_linalg_ext.fft": _butterflies,
@@ -179,3 +174,7 @@ EXPANSIONS: dict[str, Callable[[ir.Operation], None]] = {
     "tosa.apply_scale": tosa_scaling.apply_scale,
     "util.optimization_barrier": lambda op: replace(op, list(op.operands)),
 }
+
+
+def _apply(op: ir.Operation, *operands: ir.Value) -> ir.Value:
+    return applied(body(op), *operands)[0]

@@ -8,7 +8,7 @@ from tilewright.frontends.expansion import moving
 from tilewright.frontends.expansion.scalars import integer
 from tilewright.frontends.importing import combiners, hlo
 from tilewright.ir import storage
-from tilewright.ir.edit import add_block, body, clone_body, create, inside, integers, replace
+from tilewright.ir.edit import add_block, applied, body, create, inside, integers, replace
 from tilewright.ir.types import element_type
 
 STEPS = "window_strides", "base_dilations", "window_dilations"
@@ -75,7 +75,7 @@ def select_then_scatter(op: ir.Operation) -> None:
     )
     block = add_block(scatter, list(body(op, 1).arguments.types))
     with inside(block):
-        create("stablehlo.return", _applied(body(op, 1), *block.arguments))
+        create("stablehlo.return", applied(body(op, 1), *block.arguments))
     replace(op, [hlo.reshape(scatter.result, hlo.shape(operand))])
 
 
@@ -96,14 +96,10 @@ def _selected(op: ir.Operation) -> ir.Value:
     block = add_block(search, [start.type for start in starts] * 2)
     best, best_place, new, new_place = block.arguments
     with inside(block):
-        (is_preferred,) = _applied(body(op), best, new)
+        (is_preferred,) = applied(body(op), best, new)
         nowhere = hlo.constant(NOWHERE, integer(64))
         wins = hlo.apply("and", is_preferred, hlo.compare("NE", best_place, nowhere))
         stays = hlo.apply("or", wins, hlo.compare("EQ", new_place, nowhere))
         pairs = (best, new), (best_place, new_place)
         create("stablehlo.return", [hlo.apply("select", stays, *pair) for pair in pairs])
     return search.results[1]
-
-
-def _applied(block: ir.Block, *operands: ir.Value) -> list[ir.Value]:
-    return clone_body(block, dict(zip(block.arguments, operands, strict=True)))

@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.ir import build, storage
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import before, body, clone_body, create, inside, operand_groups, replace
+from tilewright.ir.edit import applied, before, body, create, inside, operand_groups, replace
 from tilewright.ir.tags import error_at, set_tag, tag_of
 from tilewright.ir.types import element_type
 from tilewright.ir.views import Mixed, mixed
@@ -71,6 +71,5 @@ def _pad_like(
     padded = storage.open_pad(source, lows, highs)
     set_tag(padded, tag_of(pad))
     with inside(block := body(padded)):
-        indices = zip(body(pad).arguments, block.arguments, strict=True)
-        create("tensor.yield", clone_body(body(pad), dict(indices)))
+        create("tensor.yield", applied(body(pad), *block.arguments))
     return padded.result

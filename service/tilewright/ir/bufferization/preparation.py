@@ -11,6 +11,7 @@ from tilewright.ir.bufferization.destinations import MATERIALIZE, write_to_memre
 from tilewright.ir.bufferization.pads import amounts_of, crop_first
 from tilewright.ir.context import run_passes
 from tilewright.ir.edit import (
+    applied,
     before,
     body,
     clone_body,
@@ -114,8 +115,7 @@ def _generated(op: ir.Operation, sizes: Sequence[build.Index]) -> ir.Value:
         return helper(make_fill(clone_body(block, {})[0], target)).result
 
     def element(_: list[ir.Value]) -> list[ir.Value]:
-        indices = enumerate(block.arguments)
-        return clone_body(block, {index: build.linalg_index(n) for n, index in indices})
+        return applied(block, *map(build.linalg_index, range(len(block.arguments))))
 
     rank = len(sizes)
     return make_generic([], [target], [projection(range(rank))], rank, [], element).result

@@ -44,7 +44,7 @@ def fuse(op: ir.Operation, step: Fuse, context: StepContext) -> list[ir.Operatio
     group = find_group(nest, operands, accepts, bounds)
     # Markers follow what earlier steps did, so it is no slip if no producer here has one.
     if not group.producers and not (step.producers and step.producers.marker):
-        raise _nothing_fuses(nest, group, operands, step, bounds)
+        raise _nothing_fuses(nest, group, operands, bounds)
     sliding = Sliding() if step.store_at is None else plan_sliding(nest, group, step.store_at)
     _remark_on(nest, group, step, context)
     note_repeats(nest, group, sliding, bounds)
@@ -69,9 +69,7 @@ def _remark_on(nest: Nest, group: Group, step: Fuse, context: StepContext) -> No
         context.remark(f"{describe(member.view.op)} is fused into the loops {loops}")
 
 
-def _nothing_fuses(
-    nest: Nest, group: Group, operands: list[int], step: Fuse, bounds: Bounds
-) -> Refusal:
+def _nothing_fuses(nest: Nest, group: Group, operands: list[int], bounds: Bounds) -> Refusal:
     stops = [f"fusion stops at {describe(op)}: {reason}" for op, reason in group.stops]
     reason = "; ".join(["no producer can be fused", *stops[:MAX_STOPS]])
     if rejected := [names_of(op)[0] for op, why in group.stops if why == REJECTED and names_of(op)]:

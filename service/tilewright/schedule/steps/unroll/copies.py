@@ -8,16 +8,7 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Affine
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.edit import (
-    before,
-    body,
-    clone_body,
-    create,
-    inside,
-    ops_between,
-    owner_op,
-    replace,
-)
+from tilewright.ir.edit import applied, before, body, create, inside, ops_between, owner_op, replace
 from tilewright.ir.tags import set_tag, tag_of
 from tilewright.schedule.cleanups.loops import initial_values
 from tilewright.schedule.steps.unroll.trips import Factor, Trips, trips_of
@@ -76,10 +67,8 @@ class Unroller:
         return values
 
     def _trip(self, index: Affine, values: Values) -> Values:
-        counter, *carried = body(self.loop).arguments
-        position = build.index_cast(build.index(index), counter.type)
-        mapping: dict[ir.Value, ir.Value] = dict(zip(carried, values, strict=True))
-        return clone_body(body(self.loop), {counter: position, **mapping})
+        position = build.index_cast(build.index(index), body(self.loop).arguments[0].type)
+        return applied(body(self.loop), position, *values)
 
     def _guarded(self, index: Affine, stops: list[Affine], values: Values) -> Values:
         condition = build.compare("slt", index, build.minimum(*stops))
