@@ -23,7 +23,7 @@ def address(op: ir.Operation) -> int:
 
 
 def walk(root: ir.Operation) -> list[ir.Operation]:
-    """The op and all that is inside it, in program order."""
+    """The op and all that is inside it, in program order. They do not keep their module alive."""
     found: list[ir.Operation] = []
 
     def visit(op: ir.Operation) -> ir.WalkResult:

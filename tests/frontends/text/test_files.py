@@ -120,7 +120,8 @@ def test_a_long_list_of_floats_reads_as_mlir_reads_it(element):
     text = function(f"%a = arith.constant dense<{literal}> : tensor<90x100x{element}>")
     program = read(text, {})
     (ours,) = ops_named(program.module, "arith.constant")
-    (theirs,) = ops_named(ir.Module.parse(text, new_context()), "arith.constant")
+    parsed = ir.Module.parse(text, new_context())
+    (theirs,) = ops_named(parsed, "arith.constant")
     values = [to_numpy(op.attributes["value"], program.weights) for op in (ours, theirs)]
     np.testing.assert_array_equal(*values)
     assert "shape" in fault(text.replace("90x100", "100x90")).message

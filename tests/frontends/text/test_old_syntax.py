@@ -105,7 +105,8 @@ def test_transposed_matmul_answers_to_its_name():
         "linalg.matmul_transpose_b ins(%a, %b : !a, !b) outs(%c : !c)", "%a: !a, %b: !b, %c: !c"
     )
     text = "!a = memref<2x3xf32> !b = memref<4x3xf32> !c = memref<2x4xf32>\n" + text
-    (op,) = ops_named(read(text, {}).module, "linalg.matmul")
+    module = read(text, {}).module
+    (op,) = ops_named(module, "linalg.matmul")
     assert tag_of(op).written_name == "linalg.matmul_transpose_b"
     a, b, c = numbers(2, 3), numbers(4, 3), np.zeros((2, 4), np.float32)
     evaluate(text, a, b, c)

@@ -58,9 +58,7 @@ def lowered(module: ir.Module, sources: Mapping[int, str]) -> ir.Module:
 
     try:
         result = _lowered(module)
-        cause = next(
-            (f"it needs `{op.name}`" for op in walk(result.operation) if not is_accepted(op)), ""
-        )
+        cause = f"it needs `{left}`" if (left := _first_left(result)) else ""
     except passes.PassError as error:
         cause = str(error).partition("\n")[0]
     if cause:
@@ -90,6 +88,11 @@ def _lowered(module: ir.Module) -> ir.Module:
     if STABLEHLO in pipelines:
         saturation.saturate(result)
     return result
+
+
+def _first_left(module: ir.Module) -> str | None:
+    """The name of an op that the passes should have taken away."""
+    return next((op.name for op in walk(module.operation) if not is_accepted(op)), None)
 
 
 def _restore_signatures(old: ir.Module, new: ir.Module) -> None:
@@ -134,10 +137,8 @@ def _failing_alone(module: ir.Module) -> Iterator[tuple[ir.Operation, str]]:
         key = str(alone.operation.get_asm(print_generic_op_form=True))
         if key not in causes:
             try:
-                left = (it.name for it in walk(_lowered(alone).operation) if not is_accepted(it))
-                causes[key] = next(
-                    ("" if it == op.name else f"it needs `{it}`" for it in left), None
-                )
+                left = _first_left(_lowered(alone))
+                causes[key] = "" if left == op.name else left and f"it needs `{left}`"
             except passes.PassError as error:
                 causes[key] = "" if str(error).startswith(NO_RULE) else str(error)
         if (cause := causes[key]) is not None:
