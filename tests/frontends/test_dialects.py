@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -149,18 +153,28 @@ def test_a_faulty_lowering_of_stablehlo_does_not_pass(monkeypatch):
         check(step)
 
 
+CUSTOM_CALLS = """!t = tensor<3x3xf32>
+func.func @main(%x: !t) -> !t {
+  %a = stablehlo.custom_call @solve(%x) : (!t) -> !t
+  %b = stablehlo.tanh %a : !t
+  %c = stablehlo.custom_call @invert(%b) : (!t) -> !t loc("jit(f)/inv")
+  return %c : !t
+}"""
+
+
 def test_each_op_that_cannot_be_lowered_is_named_with_its_line():
-    text = """!t = tensor<3x3xf32>
-    func.func @main(%x: !t) -> !t {
-      %a = stablehlo.custom_call @solve(%x) : (!t) -> !t
-      %b = stablehlo.tanh %a : !t
-      %c = stablehlo.custom_call @invert(%b) : (!t) -> !t loc("jit(f)/inv")
-      return %c : !t
-    }"""
-    message = fault(text).message
+    message = fault(CUSTOM_CALLS).message
     assert 'custom_call at `line 3`: it calls "solve"' in message
     assert "`jit(f)/inv, line 5`" in message
     assert "tanh" not in message
+
+
+def test_such_a_refusal_reads_no_op_of_a_freed_module():
+    overwriting = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
+    code = "import sys, tilewright; tilewright.transform(sys.argv[1])"
+    command = [sys.executable, "-c", code, CUSTOM_CALLS]
+    ended = subprocess.run(command, env=os.environ | overwriting, capture_output=True, text=True)
+    assert 'it calls "solve"' in ended.stderr
 
 
 TOSA = """func.func @main(%x: tensor<1x4x4x2xf32>, %w: tensor<3x3x3x2xf32>) -> tensor<1x2x2x3xf32> {

@@ -110,8 +110,8 @@ def test_a_weight_that_several_matmuls_read_is_stored_once():
     text, weights = network(widths=[320, 320, 320])
     text = text.replace("ins(%w1 :", "ins(%w0 :")
     request = CompileRequest(ir=text, weights=weights, benchmark=None)
-    calls = Transformation.of(request).schedule.plan.calls
-    assert sum(call.narrows for call in calls) == 1
+    plan = Transformation.of(request).schedule.plan
+    assert sum(call.narrows for call in plan.calls) == 1
     assert pipeline.compile(request).verification.status == "passed"
 
 

@@ -1,7 +1,7 @@
 """A third of what the tests send to LLVM has been there before, and gives the same object again."""
 
 import hashlib
-import os
+import threading
 
 
 def remembering(object_file, folder):
@@ -11,7 +11,7 @@ def remembering(object_file, folder):
     def remembered(text, target):
         path = folder / hashlib.sha256(f"{target!r}{text}".encode()).hexdigest()
         if not path.exists():
-            draft = path.with_suffix(f".{os.getpid()}")
+            draft = path.with_suffix(f".{threading.get_native_id()}")
             draft.write_bytes(object_file(text, target))
             draft.replace(path)
         return path.read_bytes()

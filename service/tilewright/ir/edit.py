@@ -23,7 +23,7 @@ def address(op: ir.Operation) -> int:
 
 
 def walk(root: ir.Operation) -> list[ir.Operation]:
-    """The op and all that is inside it, in program order. They do not keep their module alive."""
+    """The op and all that is inside it, in program order."""
     found: list[ir.Operation] = []
 
     def visit(op: ir.Operation) -> ir.WalkResult:
@@ -52,10 +52,10 @@ def arguments_of(op: ir.Operation) -> list[ir.BlockArgument]:
 
 
 def free_values(op: ir.Operation) -> list[ir.Value]:
-    """Its operands, and the values from outside that its regions use. One entry for each use."""
+    """Its operands, and the values from outside that its regions use. Each is there once."""
     ops = walk(op) if len(op.regions) else [op]
     own = {value for inner in ops for value in (*inner.results, *arguments_of(inner))}
-    return [value for inner in ops for value in inner.operands if value not in own]
+    return list(dict.fromkeys(it for inner in ops for it in inner.operands if it not in own))
 
 
 def body(op: ir.Operation, region: int = 0) -> ir.Block:

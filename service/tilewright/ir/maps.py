@@ -29,30 +29,33 @@ def read_as_written(attribute: ir.Attribute, operands: Sequence[Affine]) -> tupl
     """The results, and all that the map divides: the results simplify some divisions away."""
     affine_map = ir.AffineMapAttr(attribute).value
     dividends: list[Affine] = []
+    results = [_read(it, operands, affine_map.n_dims, dividends) for it in affine_map.results]
+    return tuple(results), tuple(dividends)
 
-    def read(node: ir.AffineExpr) -> Affine:
-        if ir.AffineDimExpr.isinstance(node):
-            return operands[ir.AffineDimExpr(node).position]
-        if ir.AffineSymbolExpr.isinstance(node):
-            return operands[affine_map.n_dims + ir.AffineSymbolExpr(node).position]
-        if ir.AffineConstantExpr.isinstance(node):
-            return Affine.of(ir.AffineConstantExpr(node).value)
-        binary = ir.AffineBinaryExpr(node)
-        left, right = read(binary.lhs), read(binary.rhs)
-        if ir.AffineAddExpr.isinstance(node):
-            return left + right
-        if ir.AffineMulExpr.isinstance(node):
-            return product(left, right)
-        if right.constant is None or right.constant <= 0:
-            raise NotAffineError(f"`{node}` does not divide by a positive constant")
-        dividends.append(left)
-        if ir.AffineModExpr.isinstance(node):
-            return left % right.constant
-        if ir.AffineFloorDivExpr.isinstance(node):
-            return left // right.constant
-        return left.ceildiv(right.constant)
 
-    return tuple(map(read, affine_map.results)), tuple(dividends)
+def _read(
+    node: ir.AffineExpr, operands: Sequence[Affine], first_symbol: int, dividends: list[Affine]
+) -> Affine:
+    if ir.AffineDimExpr.isinstance(node):
+        return operands[ir.AffineDimExpr(node).position]
+    if ir.AffineSymbolExpr.isinstance(node):
+        return operands[first_symbol + ir.AffineSymbolExpr(node).position]
+    if ir.AffineConstantExpr.isinstance(node):
+        return Affine.of(ir.AffineConstantExpr(node).value)
+    binary = ir.AffineBinaryExpr(node)
+    left, right = (_read(it, operands, first_symbol, dividends) for it in (binary.lhs, binary.rhs))
+    if ir.AffineAddExpr.isinstance(node):
+        return left + right
+    if ir.AffineMulExpr.isinstance(node):
+        return product(left, right)
+    if right.constant is None or right.constant <= 0:
+        raise NotAffineError(f"`{node}` does not divide by a positive constant")
+    dividends.append(left)
+    if ir.AffineModExpr.isinstance(node):
+        return left % right.constant
+    if ir.AffineFloorDivExpr.isinstance(node):
+        return left // right.constant
+    return left.ceildiv(right.constant)
 
 
 def is_affine(attribute: ir.Attribute) -> bool:

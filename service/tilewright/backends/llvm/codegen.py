@@ -8,7 +8,7 @@ from llvmlite import binding
 from llvmlite import ir as ll
 from llvmlite.binding.newpassmanagers import NewPassManager
 
-from tilewright.targets import Target
+from tilewright.targets import Target, host
 
 
 @functools.cache
@@ -78,6 +78,7 @@ def object_file(text: str, target: Target) -> bytes:
 
 def load(object_file: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
     """Maps each export to its address. The code is unloaded when the result is dropped."""
+    machine(host())  # The linker needs LLVM set up, even where nothing was compiled.
     library = binding.JITLibraryBuilder().add_object_img(object_file)
     library.add_current_process()
     for name, address in imports.items():

@@ -33,7 +33,7 @@ class Closure:
         self._numbers = list(numbers)
         self._repeated: dict[ir.Operation, None] = {}
         self._values: dict[ir.Value, Any] = {}
-        for value in dict.fromkeys(free_values(op)):
+        for value in free_values(op):
             self._capture(value)
         self._passed: dict[int, LLValue] = {}
         for item in (self._numbers, *self._values.values()):
