@@ -192,6 +192,16 @@ def test_what_the_passes_get_wrong_and_no_rule_mends_is_refused(tmp_path):
     assert "not supported as Resize(uint8[1,1,2,2], constant) with mode = 'linear'" in message
 
 
+def test_a_refusal_does_not_take_an_unknown_rank_for_a_scalar(tmp_path):
+    graph = """(uint8[1,1,1,2,2] u) => (uint8[1,1,2,3] b) {
+        zero = Constant<value_ints = [0]>()
+        axes = Abs(zero)
+        image = Squeeze(u, axes)
+        b = Resize<mode = "linear">(image, , widths)}"""
+    message = refusal(onnx_file(tmp_path, graph, {"widths": OPERANDS["widths"]}))
+    assert "Resize(uint8[...], constant)" in message
+
+
 def test_a_product_of_bytes_is_one_with_sums_beside_it(tmp_path):
     graph = "(uint8[2,9,32] x, uint8 p) => (int32[2,9,20] y) {y = MatMulInteger(x, w, p, q)}"
     w, q, x = whole(np.int8, 32, 20), whole(np.int8, 20), whole(np.uint8, 2, 9, 32)

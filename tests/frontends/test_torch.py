@@ -73,6 +73,11 @@ FUNCTIONS = {
         functional.pad(x, (1, -1, -1, 1), mode="reflect"),
         x.index_put((torch.tensor([-1]),), torch.tensor(3.0)),
     ),
+    "a scale that keeps a size": lambda x: (
+        functional.interpolate(x[0], scale_factor=1.2, mode="linear"),
+        functional.interpolate(x, scale_factor=(2.0, 1.2), mode="bilinear"),
+        functional.interpolate(x, scale_factor=(1.2, 2.0), mode="bilinear", antialias=True),
+    ),
     "any": lambda x: (x > 1).any(-1),
     "bf16": lambda x: x.bfloat16() * torch.arange(24).bfloat16().view(2, 3, 4),
 }

@@ -94,8 +94,8 @@ def _form(node: onnx.NodeProto, graph: onnx.GraphProto) -> str:
 
 
 def _spelled(tensor: onnx.TypeProto.Tensor) -> str:
-    sizes = ",".join(map(helper.printable_dim, tensor.shape.dim))
-    return f"{onnx.TensorProto.DataType.Name(tensor.elem_type).lower()}[{sizes}]"
+    sizes = map(helper.printable_dim, tensor.shape.dim) if tensor.HasField("shape") else ["..."]
+    return f"{onnx.TensorProto.DataType.Name(tensor.elem_type).lower()}[{','.join(sizes)}]"
 
 
 def _cut_out(graph: onnx.GraphProto, names: set[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Interpolation with antialiasing, which is the default for resizing an image."""
+"""Linear interpolation, and that with antialiasing, which is the default for resizing an image."""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +6,24 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from tilewright.frontends.torch.rules.registry import aten, rule_with_op
+from tilewright.frontends.torch.rules.registry import aten, rule, rule_with_op
+
+
+@rule(aten.upsample_linear1d.vec, aten.upsample_bilinear2d.vec, aten.upsample_trilinear3d.vec)
+def _linear(x: Tensor, sizes: Any, align_corners: bool, scales: Sequence[float] | None) -> Any:
+    if scales:
+        pairs = zip(x.shape[2:], scales, strict=True)
+        scales = [1.0 if _stays(old, torch.sym_int(old * it)) else it for old, it in pairs]
+    # PyTorch has one rule for all ranks, and lists it under this op.
+    return decomposition_table[aten.upsample_bilinear2d.vec](x, sizes, align_corners, scales)
+
+
+def _stays(old_size: int, size: int) -> bool:
+    """PyTorch's kernels then copy along the axis, whatever the scale."""
+    return bool(statically_known_true(size == old_size))
 
 
 def _triangle(distance: Tensor) -> Tensor:
@@ -49,7 +65,7 @@ def _antialiased(
 def _resized_rows(op: Any, images: Tensor, size: int, scale: float | None) -> Tensor:
     weight_at, radius = FILTERS[op]
     old_size = images.shape[-1]
-    if scale:
+    if scale and not _stays(old_size, size):
         step, widest = images.new_full((), 1 / scale), math.ceil(1 / scale)
     else:
         step, widest = images.new_full((), old_size) / size, (old_size + size - 1) // size
