@@ -66,7 +66,7 @@ def run(mlir_period, converted, target, seed):
 
 
 def judge_scripts(job):
-    answer = functools.partial(rehearsal.answer, context=new_context())
+    answer = functools.partial(rehearsal.answer, context=new_context(for_any_dialect=True))
     found = answer(job) if isinstance(job, str) else in_child(answer, job)
     return None if isinstance(found, Outcome) else found
 

@@ -187,3 +187,16 @@ def test_a_script_stays_as_it_is():
 )
 def test_a_refusal_names_the_step(steps, program, said):
     assert said in refusal(f"steps:\n{steps}", "transform", program)
+
+
+def test_a_selected_producer_is_fused_and_not_also_tiled():
+    program = """!row = tensor<12xf32>
+    !rows = tensor<8x12xf32>
+    func.func @f(%x: !row, %row: !row, %rows: !rows) -> !rows {
+      %e = linalg.exp ins(%x : !row) outs(%row : !row) -> !row
+      %b = linalg.broadcast ins(%e : !row) outs(%rows : !rows) dimensions = [0]
+      return %b : !rows
+    }"""
+    steps = [{"fuse": {"match": {"op": ["linalg.exp", "linalg.broadcast"]}, "sizes": [2, 4]}}]
+    script = converted(steps, "transform", program).strategy
+    assert script.count("tile_using_for") == 2

@@ -51,6 +51,8 @@ class Application:
     losses: list[str] = field(default_factory=list)
     # The positions, among the ops that it was given, of those that were left as they are.
     refused: set[int] = field(default_factory=set)
+    # And of those that went with another op before their own turn.
+    taken_along: set[int] = field(default_factory=set)
     _subject: str = ""
     _selected: frozenset[int] = frozenset()
     _erased: Container[int] = frozenset()
@@ -115,13 +117,15 @@ class Application:
         for op in ops:
             retag(op, chain=False)
         identities = list(map(address, ops))
-        pending = [(op, address(op)) for op in (reversed(ops) if pattern.backwards else ops)]
+        pending = list(enumerate(ops))
         refused: list[tuple[ir.Operation, int, Refusal]] = []
         with recording_erasures() as erased:
             self._selected, self._erased = frozenset(map(address, ops)), erased
-            for op, identity in pending:
-                if identity not in erased and (refusal := self._rewrite(op)):
-                    refused.append((op, identity, refusal))
+            for n, op in reversed(pending) if pattern.backwards else pending:
+                if identities[n] in erased:
+                    self.taken_along.add(n)
+                elif refusal := self._rewrite(op):
+                    refused.append((op, identities[n], refusal))
         # An op that was merged into another one has been dealt with.
         standing = [(op, refusal) for op, identity, refusal in refused if identity not in erased]
         left = {identity for _, identity, _ in refused if identity not in erased}

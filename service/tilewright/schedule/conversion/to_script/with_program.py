@@ -41,7 +41,8 @@ def write_steps(writer: Writer, steps: list[Step], setting: Setting) -> None:
             continue
         require_counterpart(step)
         assert runner.previous is not None
-        ops = [op for n, op in enumerate(ops) if n not in runner.previous.refused]
+        producers = runner.previous.taken_along if step.kind == "fuse" else set()
+        ops = [op for n, op in enumerate(ops) if n not in runner.previous.refused | producers]
         writer.text.source = step
         writer.written.add(step.kind)
         writer.outcome = {key: op for op in walk(module.operation) if (key := key_of(op))}
