@@ -1,4 +1,6 @@
+import os
 import random
+import shutil
 import subprocess
 import sys
 
@@ -66,12 +68,41 @@ def test_clearing_leaves_what_is_not_ours(store, tmp_path):
     (tmp_path / "ab" / "notes").write_text("mine")
     store.put(KEY, b"value")
     store.clear()
-    assert [path.name for path in tmp_path.rglob("*")] == ["ab", "notes"]
+    assert store.entries() == []
+    assert (tmp_path / "ab" / "notes").read_text() == "mine"
+
+
+def test_a_folder_that_is_deleted_while_it_is_listed_has_no_entries(store, monkeypatch):
+    store.put(KEY, b"value")
+    doomed = store.entries()[0].path.parent
+    store.put(OTHER, b"value")
+    list_folder = os.scandir
+
+    def delete_and_list(folder):
+        if str(folder) == str(doomed):
+            shutil.rmtree(doomed)
+        return list_folder(folder)
+
+    monkeypatch.setattr(os, "scandir", delete_and_list)
+    assert [entry.path.name for entry in store.entries()] == [OTHER[2:]]
+
+
+def test_clearing_does_not_fail_a_write_that_is_under_way(store, monkeypatch):
+    make_folder = os.mkdir
+
+    def make_and_clear(folder, mode):
+        make_folder(folder, mode)
+        store.clear()
+
+    monkeypatch.setattr(os, "mkdir", make_and_clear)
+    assert store.fault() is None
+    store.put(KEY, b"value")
+    assert store.get(KEY) == b"value"
 
 
 def test_processes_that_write_evict_and_clear_never_read_a_wrong_entry(tmp_path):
     script = """
-import contextlib, random, sys
+import random, sys
 from pathlib import Path
 from tilewright.cache.keys import digest
 from tilewright.cache.store import Store

@@ -1,9 +1,10 @@
 """Entries on disk, a file each. Whatever goes wrong here makes an entry missing, never wrong."""
 
+import glob
 import hashlib
 import os
 import secrets
-import shutil
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _BLOCK_BYTES = 4 * KIB
 # The share of the limit that may be written between two evictions.
 _SLACK = 0.1
-_PROBE = "00probe"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,9 @@ class Store:
     def entries(self) -> list[Entry]:
         """Drafts that a killed process left count too, and are evicted like the rest."""
         found = []
-        for path in self._entries.glob("??/*"):
+        # `Path.glob` would raise at a folder that is deleted meanwhile.
+        for name in glob.glob("??/*", root_dir=self._entries):  # noqa: PTH207
+            path = self._entries / name
             with suppress(OSError):
                 status = path.stat()
                 found.append(Entry(status.st_mtime_ns, _on_disk(status.st_size), path))
@@ -78,21 +80,24 @@ class Store:
     def fault(self) -> str | None:
         """Why no entry can be written, if none can."""
         try:
-            self._write(_PROBE, b"")
-            self._path(_PROBE).unlink(missing_ok=True)
+            self._make_folder()
+            with tempfile.TemporaryFile(dir=self._entries) as probe:
+                probe.write(bytes(_BLOCK_BYTES))
         except OSError as error:
             return error.strerror
         return None
 
     def clear(self) -> None:
-        """What another process writes meanwhile may stay."""
+        """The folders stay, since another process may be about to write there."""
         for entry in self.entries():
             entry.path.unlink(missing_ok=True)
-        shutil.rmtree(self._entries, ignore_errors=True)
+
+    def _make_folder(self) -> None:
+        self._entries.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _write(self, key: str, value: bytes) -> None:
         path = self._path(key)
-        self._entries.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_folder()
         path.parent.mkdir(exist_ok=True)
         draft = path.with_suffix(f".{secrets.token_hex(8)}")
         try:
