@@ -10,6 +10,7 @@ import pytest
 from tests.support.commands import ROOT
 from tests.support.service import benchmarks_held, wait_for
 from tests.support.tasks import FUNCTION, process_of
+from tilewright.cache.keys import LOCAL_OWNER, WINNERS
 from tilewright.cache.store import Store
 from tilewright.jobs import child, workshop
 from tilewright.jobs.files import Files
@@ -19,6 +20,7 @@ from tilewright.jobs.sandbox.fork_server import ForkServer
 from tilewright.jobs.sandbox.timing_lock import TimingLock
 from tilewright.settings import limits
 from tilewright.workshop import tasks
+from tilewright.workshop.local import LocalWorkshop
 
 with_landlock = pytest.mark.skipif(
     not (linux.IS_LINUX and linux.has_landlock()), reason="needs Landlock"
@@ -102,6 +104,13 @@ def test_a_memo_belongs_to_its_owner_and_to_the_content_of_its_files(ask, tmp_pa
     assert ask("recall", "a key\n", files=files("copy", "one"), owner="b") is None
     assert ask("recall", "a key\n", files=files("first", "two")) is None
     assert ask("recall", "a key\n", files=Files(text="program")) is None
+
+
+def test_winners_serve_all_programs_of_their_owner_and_the_local_caller(ask):
+    ask("remember", WINNERS, "steps", files=Files(text="one"), owner=LOCAL_OWNER)
+    assert ask("recall", WINNERS, files=Files(text="two"), owner=LOCAL_OWNER) == "steps"
+    assert LocalWorkshop().recall(WINNERS) == b"steps"
+    assert ask("recall", WINNERS, files=Files(text="one"), owner="b") is None
 
 
 @with_landlock

@@ -9,6 +9,7 @@ import tilewright
 from tests.support.commands import tilewright as command
 from tests.support.networks import layers
 from tilewright import workshop
+from tilewright.frontends.weights import save
 from tilewright.protocol import TuneRequest
 from tilewright.protocol.parts import Findings
 from tilewright.tuning import models, search, tune
@@ -114,6 +115,15 @@ def test_steps_that_no_longer_apply_give_way(tuned_with):
     winners.remember(workshop.current(), {key: winner})
     (remark,) = tilewright.transform(TEXT, weights=WEIGHTS).remarks
     assert remark.startswith(f"`auto` does without the steps that `tune` remembered for {FIRST}")
+
+
+def test_a_command_uses_the_winners_of_a_python_caller(tuned_with, tmp_path):
+    tuned_with(1.1, 1.2, 1)
+    text, weights = layers([48, 64, 16], seed=1)
+    (tmp_path / "other.mlir").write_text(text)
+    save(weights, tmp_path / "weights")
+    outcome = command("transform", tmp_path / "other.mlir", "--weights", tmp_path / "weights")
+    assert f"`auto` uses the steps that `tune` remembered for {FIRST}" in outcome.stderr
 
 
 def test_winners_go_through_a_file(tuned_with, tmp_path):

@@ -5,7 +5,7 @@ runs in a fresh child of its own, which has seen nothing else.
 """
 
 import asyncio
-import functools
+import json
 from base64 import b64decode, b64encode
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -56,13 +56,12 @@ class Foreman:
             self._batch.cancel()
         self._batch = None
 
-    @functools.cached_property
-    def _memo_keys(self) -> Keys:
-        return Keys(self._owner, self._files.scope())
+    def _memo_entry(self, key_json: str) -> str:
+        return Keys(self._owner, self._files.scope()).of_memo(str(json.loads(key_json)))
 
     async def _recall(self, key_json: str) -> Outcome:
         def look_up() -> Outcome:
-            value = self._store.get(self._memo_keys.of_memo(key_json))
+            value = self._store.get(self._memo_entry(key_json))
             return ("missing", "") if value is None else ("found", b64encode(value).decode())
 
         return await asyncio.to_thread(look_up)
@@ -70,7 +69,7 @@ class Foreman:
     async def _remember(self, text: str) -> None:
         def keep() -> None:
             key_json, _, value = text.rpartition(" ")
-            self._store.put(self._memo_keys.of_memo(key_json), b64decode(value))
+            self._store.put(self._memo_entry(key_json), b64decode(value))
 
         await asyncio.to_thread(keep)
 
