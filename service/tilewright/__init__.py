@@ -71,8 +71,8 @@ def _request(
     kind: type[Request], ir: object, strategy: object, fields: Mapping[str, Any]
 ) -> Request:
     from tilewright.protocol import build_request
-    from tilewright.strategy.files import read_file
     from tilewright.strategy.used_files import with_used_files
+    from tilewright.user_files import read_file
 
     texts = {"ir": ir, "strategy": strategy}
     names = {key: path.name for key, path in texts.items() if isinstance(path, Path)}

@@ -140,7 +140,7 @@ def test_a_program_that_faults_is_a_422_at_its_line(client, faulty):
         (b'{"ir": "\\ud800"}', "not valid JSON"),
         (b"[" * 10_000, "recursion limit"),
         (b'{"emit": [' + b"1," * 100_000 + b"1]}", "TILEWRIGHT_MAX_STRATEGY_NODES"),
-        ("{}".encode("utf-16"), "is UTF-16 text"),
+        ("{}".encode("utf-16"), "line 1 of the body is not UTF-8 text"),
         (b'{"ir": "", "cpu": "z80"}', "no living worker has the CPU `z80`"),
         (b'{"ir": "", "benchmark": {"seconds": 1e6}}', "TILEWRIGHT_TIMEOUT_S"),
         (b'{"ir": "", "strategy": "../pyproject"}', "the library has no strategy"),
@@ -160,7 +160,7 @@ def test_bad_json_is_explained(client, body, message):
         ([("ir", IR), ("ir", IR)], "`ir` more than once"),
         ([("ir", IR), ("stratgy", "auto")], "did you mean `strategy`?"),
         ([("ir", IR), ("strategy", "gemm.yaml")], "-F strategy=@FILE"),
-        ([("ir", "a.mlir", b"//\n// caf\xe9")], "not UTF-8 text, from line 2 on"),
+        ([("ir", "a.mlir", b"//\n// caf\xe9")], "line 2 of `ir` is not UTF-8 text"),
         ([("ir", "a.mlirbc", b"ML\xefR\x00")], "a.mlirbc"),
     ],
 )

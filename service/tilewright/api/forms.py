@@ -1,6 +1,5 @@
 """Reads a multipart form as the JSON object that it stands for."""
 
-import codecs
 import itertools
 import json
 import re
@@ -16,6 +15,7 @@ from tilewright.errors import InputError
 from tilewright.protocol import files
 from tilewright.settings import limits
 from tilewright.strategy.values import quote
+from tilewright.user_files import decoded
 
 _TEXT_FIELDS = (*files.FILE_FIELDS, "strategy", "entry", "kernel", "target", "cpu", "to", "program")
 _LIST_FIELDS = ("emit", "flags")
@@ -56,17 +56,10 @@ def decode(data: bytes, subject: str) -> str:
         raise InputError.at("request", f"{subject} is MLIR bytecode\nprint it with mlir-opt")
     if data.startswith(GZIP_MAGIC):
         raise InputError.at("request", f"{subject} is compressed with gzip\nsend it uncompressed")
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        line = data.count(b"\n", 0, error.start) + 1
-        fault = "is UTF-16 text" if is_wide else f"is not UTF-8 text, from line {line} on"
-        raise InputError.at("request", f"{subject} {fault}\nsave it as UTF-8") from None
+    return decoded(data, subject)
 
 
 def parse_json(text: str, subject: str, hint: str = "") -> object:
-    text = text.removeprefix("\ufeff")
     try:
         value = pydantic_core.from_json(text, allow_inf_nan=False)
     except ValueError as error:

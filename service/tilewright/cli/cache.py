@@ -12,7 +12,7 @@ from tilewright.cli.figures import byte_size, count
 from tilewright.cli.outputs import Output
 from tilewright.cli.status import Status
 from tilewright.errors import InputError
-from tilewright.strategy.files import read_file
+from tilewright.user_files import read_file
 from tilewright.workshop import winners
 from tilewright.workshop.winners import Winners
 

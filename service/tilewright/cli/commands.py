@@ -16,8 +16,8 @@ from tilewright.errors import InputError
 from tilewright.jobs.kinds import RunOnceRequest
 from tilewright.protocol import build_request
 from tilewright.protocol.files import MADE_BY_RUN, is_binary_program
-from tilewright.strategy.files import read_file
 from tilewright.targets import GPUS
+from tilewright.user_files import read_file
 
 Emit = list[str] | None
 

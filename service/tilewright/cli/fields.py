@@ -11,9 +11,9 @@ from tilewright.cli.options import Checking, Choice, Program, Run
 from tilewright.errors import InputError
 from tilewright.jobs.files import external_data
 from tilewright.strategy.document import read_yaml
-from tilewright.strategy.files import read_file
 from tilewright.strategy.used_files import with_used_files
 from tilewright.strategy.values import quote
+from tilewright.user_files import read_file
 
 Fields = dict[str, Any]
 # Anything else is taken for a file, so that a misspelt path is reported as one.

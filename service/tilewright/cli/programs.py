@@ -9,7 +9,7 @@ from typing import BinaryIO
 from tilewright.errors import InputError
 from tilewright.protocol.files import ZIP_MAGIC, is_binary_program
 from tilewright.settings import MIB, limits, passed_limit
-from tilewright.strategy.files import read_file
+from tilewright.user_files import opened, read_file
 
 _TELLING_BYTES = 4096
 
@@ -24,13 +24,10 @@ def program(path: Path) -> str | Path:
 
 def file(path: Path) -> Path:
     """One that a child can open and map. Only what comes through a pipe is copied."""
-    try:
-        with path.open("rb") as stream:
-            if not path.is_file():
-                return saved(stream, str(path))
-            _refuse_zeros(stream.read(_TELLING_BYTES), str(path))
-    except OSError as error:
-        raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
+    with opened(path) as stream:
+        if not path.is_file():
+            return saved(stream, str(path))
+        _refuse_zeros(stream.read(_TELLING_BYTES), str(path))
     # /dev/stdin and /dev/fd/N would be other files in the child.
     return path.resolve() if path.absolute().is_relative_to("/dev") else path
 

@@ -22,6 +22,7 @@ from tilewright.frontends.weights import Snapshots
 from tilewright.frontends.weights import load as load_weights
 from tilewright.ir.constants import NO_WEIGHTS
 from tilewright.targets import Target
+from tilewright.user_files import decoded
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -101,7 +102,7 @@ def _from_file(path: Path, params: Mapping[str, object]) -> Imported:
         case "bytecode":
             return Imported(_disassembled(data[:]), NO_WEIGHTS)
     check_is_text(data[:TELLING_LENGTH])
-    return Imported(files.decoded(data[:]), NO_WEIGHTS)
+    return Imported(decoded(data[:], "the program"), NO_WEIGHTS)
 
 
 def _from_torch(source: Any, params: Mapping[str, object]) -> Imported:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tilewright.errors import InputError
+from tilewright.user_files import opened
 
 LFS_POINTER = b"version https://git-lfs"
 GET_AGAIN = "download or save it again"
@@ -18,17 +19,10 @@ sent: set[Path] = set()
 
 def mapped(path: Path, role: str) -> mmap.mmap | bytes:
     """Pages are read when they are touched, and a write never reaches the file."""
-    try:
-        with path.open("rb") as stream:
-            # Neither an empty file nor a pipe can be mapped.
-            is_mappable = path.is_file() and path.stat().st_size > 0
-            data = (
-                mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
-                if is_mappable
-                else stream.read()
-            )
-    except OSError as error:
-        raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
+    with opened(path) as stream:
+        # Neither an empty file nor a pipe can be mapped.
+        can_map = path.is_file() and path.stat().st_size > 0
+        data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY) if can_map else stream.read()
     if data[: len(LFS_POINTER)] == LFS_POINTER:
         message = f"{role} is a Git LFS pointer, not the data\nfetch it with `git lfs pull`"
         raise InputError.at("request", message)
@@ -42,12 +36,3 @@ def kind_of(data: mmap.mmap | bytes) -> Literal["text", "bytecode", "onnx", "pt2
     if data[:4] == b"PK\3\4":
         return "pt2"
     return "onnx" if data[:1] == b"\x08" else "text"
-
-
-def decoded(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        message = "this line is not UTF-8 text\nsave the file as UTF-8"
-        raise InputError.at("ir", message, line, 1) from None

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from tilewright.cache.keys import digest
-from tilewright.errors import InputError
 from tilewright.protocol import ProgramRequest
 from tilewright.protocol.files import FILE_FIELDS, check_location, check_stays_with
+from tilewright.user_files import opened
 
 # How protobuf stores the key `location` of a tensor's external data, and the tag of its value.
 _LOCATION_ENTRY = b"\x0a\x08location\x12"
@@ -55,11 +55,8 @@ class Files:
 
 
 def sha256_of(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError.at("request", f"cannot read {path}: {error.strerror}") from None
+    with opened(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def external_data(model: Path) -> dict[str, Path]:

@@ -11,7 +11,6 @@ from tilewright.settings import limits
 from tilewright.strategy import library, scripts
 from tilewright.strategy.document import Document, KeyPath, read_object, read_yaml
 from tilewright.strategy.expressions import Value
-from tilewright.strategy.files import read_file
 from tilewright.strategy.flags import read_flags
 from tilewright.strategy.model import OPS_TEXT, KernelStrategy, Strategy
 from tilewright.strategy.parameters import (
@@ -33,6 +32,7 @@ from tilewright.strategy.used_files import (
 from tilewright.strategy.values import Node, Parameters, Position, quote
 from tilewright.strategy.writing import write_data
 from tilewright.targets import Target, host
+from tilewright.user_files import read_file
 
 Source = str | Mapping[str, Any] | Path | Strategy | None
 LIBRARY_NAME = re.compile(r"\s*([^\s:{}\[\]#\ufeff]+)\s*")

@@ -7,8 +7,8 @@ from typing import Any
 
 from tilewright.errors import InputError, LimitError
 from tilewright.strategy.document import read_yaml
-from tilewright.strategy.files import read_file
 from tilewright.strategy.library import FILE_SUFFIXES
+from tilewright.user_files import read_file
 
 # A strategy's text with the files that it uses, as `{"yaml": TEXT, "files": {NAME: TEXT}}`.
 TEXT_KEY, FILES_KEY = "yaml", "files"

@@ -18,7 +18,6 @@ from tilewright.protocol.files import blob_digest
 from tilewright.protocol.requests import Label
 from tilewright.strategy.document import Document, KeyPath, read_yaml
 from tilewright.strategy.faults import explain
-from tilewright.strategy.files import read_file
 from tilewright.strategy.used_files import with_used_files
 from tilewright.strategy.values import (
     Closed,
@@ -28,6 +27,7 @@ from tilewright.strategy.values import (
     one_or_many,
     quote,
 )
+from tilewright.user_files import read_file
 
 MOST_CASES = 1000
 # A case that gives one of a pair sets aside the other's default.

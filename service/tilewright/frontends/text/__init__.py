@@ -17,7 +17,7 @@ from tilewright.frontends.text.characters import (
     normalized,
 )
 from tilewright.frontends.text.culprits import check_map_counts
-from tilewright.frontends.text.defined_ops import available_definitions
+from tilewright.frontends.text.defined_ops import BUILT_IN_OPS, own_definitions
 from tilewright.frontends.text.literals import Literals, strip_comments
 from tilewright.frontends.text.nesting import check_aliases, check_expressions, check_nesting
 from tilewright.frontends.text.old_ops import build_placeholders, rename_old_externals
@@ -58,16 +58,17 @@ def read(
     uses = substitute_parameters(source, params)
     # The wheel has the `index` dialect only as one that others need.
     with new_context(for_any_dialect="index." in source.text), ir.Location.unknown():
-        definitions = available_definitions(ops, ops_line)
+        definitions = own_definitions(ops, ops_line)
+        defined = {*BUILT_IN_OPS, *definitions}
         literals = Literals(source)
         _check_code(source, literals)
         origins = locations.take(source, literals)
         embedded = resources.take(source, literals)
         script = extras.take_script_text(source, literals)
-        written = _upgrade(source, literals, set(definitions))
+        written = _upgrade(source, literals, defined)
         literals.restore()
         try:
-            module = parse(source, definitions)
+            module = parse(source, defined)
             script += extras.take_script_ops(module.operation)
             verify_as_input(module.operation)
         except InputError as error:

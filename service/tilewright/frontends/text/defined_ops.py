@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from iree.compiler import ir
 
@@ -31,6 +31,8 @@ def matmul_i8_i8_i32(A: i8(M, K), B: i8(K, N)) -> (C: i32(M, N)) {
   C(m, n) = addi<k>(muli(sexti32(A(m, k)), sexti32(B(k, n))));
 }
 """
+# Few programs use one, and the parser takes longer to make than a compilation.
+BUILT_IN_OPS = {f"linalg.{name}" for name in re.findall(r"def (\w+)", BUILT_IN)}
 CASTS = "extsi|extui|trunci|extf|truncf|sitofp|uitofp|fptosi|fptoui|bitcast"
 CAST = re.compile(rf"({CASTS}|sexti|zexti|fpext|fptrunc)(?:_?(\d+)|_(\w+))?")
 PREDICATES = {
@@ -40,32 +42,12 @@ PREDICATES = {
 }
 
 
-def available_definitions(ops: str | None, line: int) -> Mapping[str, Definition]:
-    """The built-in ones and the user's, whose types are checked even if nothing uses them."""
+def own_definitions(ops: str | None, line: int) -> dict[str, Definition]:
+    """The user's, whose types are checked even if nothing uses them."""
     own = parse_definitions(ops, (line, 1)) if ops else {}
     for definition in own.values():
         _check_types(definition)
-    return _Definitions(own)
-
-
-class _Definitions(Mapping[str, Definition]):
-    """Few programs use a built-in one, and the parser takes longer to make than a compilation."""
-
-    def __init__(self, own: dict[str, Definition]) -> None:
-        self._own = own
-        built_in = (f"linalg.{name}" for name in re.findall(r"def (\w+)", BUILT_IN))
-        self._names = dict.fromkeys([*built_in, *own])
-
-    def __getitem__(self, name: str) -> Definition:
-        if name not in self._names:
-            raise KeyError(name)
-        return self._own.get(name) or built_in_definitions()[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
+    return own
 
 
 @functools.cache

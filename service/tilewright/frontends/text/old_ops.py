@@ -4,7 +4,11 @@ from collections.abc import Mapping
 
 from iree.compiler import ir
 
-from tilewright.frontends.text.defined_ops import build_defined_op
+from tilewright.frontends.text.defined_ops import (
+    BUILT_IN_OPS,
+    build_defined_op,
+    built_in_definitions,
+)
 from tilewright.frontends.text.definitions import Definition
 from tilewright.frontends.text.parsing import verify_as_input
 from tilewright.frontends.text.released_ops import BUILDERS
@@ -32,8 +36,9 @@ def build_placeholders(module: ir.Module, definitions: Mapping[str, Definition])
     for op in [op for op in walk(module.operation) if op.name == PLACEHOLDER_OP]:
         name = tag_of(op).written_name or ""
         with before(op):
-            if name in definitions:
-                _take_place(op, build_defined_op(definitions[name], op))
+            if name in definitions or name in BUILT_IN_OPS:
+                definition = definitions.get(name) or built_in_definitions()[name]
+                _take_place(op, build_defined_op(definition, op))
             elif name == "linalg.copy":
                 _take_place(op, _copy(op))
             elif name == "linalg.conv":

@@ -44,38 +44,21 @@ class _Places:
     """Turns the parser's lines and byte columns into positions in the user's text."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
+        self.source = source
         self._starts = line_starts(source.text)
         self._is_ascii = source.text.isascii()
 
-    def of(self, place: Place) -> Position | None:
+    def offset(self, place: Place) -> int | None:
         if place is None or not 1 <= place[0] <= len(self._starts):
             return None
         start, width = self._starts[place[0] - 1], place[1] - 1
         if not self._is_ascii:
-            leading = self._source.text[start : start + width].encode()[:width]
+            leading = self.source.text[start : start + width].encode()[:width]
             width = len(leading.decode(errors="ignore"))
-        return self._source.position(start + width)
+        return start + width
 
-    def rest_of_line(self, place: Place) -> str:
-        if place is None or self.of(place) is None:
-            return ""
-        line = self._source.text[self._starts[place[0] - 1] :].partition("\n")[0]
-        return line.encode()[place[1] - 1 :].decode(errors="ignore")
-
-    def start_of(self, name: str, place: Place) -> Position | None:
-        """Where the op of that name stands that ends before the place."""
-        if place is None or self.of(place) is None:
-            return None
-        end = self._starts[place[0] - 1] + place[1]
-        return self._source.position(max(self._source.text.rfind(name, 0, end), 0))
-
-    def op_before(self, place: Place) -> str | None:
-        """The op with results that starts the place's line."""
-        if place is None or self.of(place) is None:
-            return None
-        found = RESULTS_AND_OP.match(self._source.text, self._starts[place[0] - 1])
-        return found[1] if found else None
+    def of(self, place: Place) -> Position | None:
+        return None if (offset := self.offset(place)) is None else self.source.position(offset)
 
 
 def parse(source: Source, own_ops: Iterable[str]) -> ir.Module:
@@ -139,20 +122,22 @@ def _relocate(module: ir.Module, places: _Places) -> None:
 
 def _diagnostic(fault: Fault, places: _Places, own_ops: Iterable[str]) -> Diagnostic:
     (message, location), *notes = fault
-    message, place = message.strip(), places.of(location) or (1, 1)
+    source, offset = places.source, places.offset(location) or 0
+    message, place = message.strip(), source.position(offset)
     if unknown := UNKNOWN_OP.search(message):
         return Diagnostic("ir", unknown_op_message(unknown[1], own_ops), *place)
-    written = places.op_before(location) or ""
+    first_op = RESULTS_AND_OP.match(source.text, source.text.rfind("\n", 0, offset) + 1)
+    written = first_op[1] if first_op else ""
     is_rewritten = written.partition(".")[0] in REWRITTEN_DIALECTS
     if written and not is_rewritten and written not in {*known_ops(), *own_ops}:
         return Diagnostic("ir", unknown_op_message(written, own_ops), *place)
-    if location and "expected non-function type" in message:
-        rest = places.rest_of_line(location)
-        word = places.of((location[0], location[1] + len(rest) - len(rest.lstrip()))) or place
+    if "expected non-function type" in message:
+        rest = source.text[offset:].partition("\n")[0]
+        word = source.position(offset + len(rest) - len(rest.lstrip()))
         return Diagnostic("ir", unknown_type_message(rest.lstrip()), *word)
     if misfit := OPERAND_COUNT.match(message):
         cause = f"`{misfit[1]}` takes {misfit[2]} operands, not {misfit[3]}"
-        place = places.start_of(misfit[1], location) or place
+        place = source.position(max(source.text.rfind(misfit[1], 0, offset + 1), 0))
         return Diagnostic("ir", f"{cause}\nlist them in `ins(...)` and `outs(...)`", *place)
     lines = [_shortened(message)]
     for note, location in notes:

@@ -10,7 +10,7 @@ from typing import Any
 from iree.compiler import ir
 
 from tilewright.errors import InputError, suggestion
-from tilewright.frontends.text.defined_ops import available_definitions
+from tilewright.frontends.text.defined_ops import BUILT_IN_OPS, own_definitions
 from tilewright.frontends.text.known_ops import known_ops
 from tilewright.frontends.text.nesting import check_snippet
 from tilewright.frontends.text.old_syntax import TRANSPOSED_MATMULS
@@ -31,7 +31,7 @@ MODIFIERS = ("or_unmarked", "may_be_absent")
 
 def check_filters(strategy: Strategy, module: ir.Module) -> None:
     """A misspelt op or type is an error even in a step that is optional or turned off."""
-    defined = available_definitions(strategy.ops_as_written, strategy.ops_line)
+    defined = {*BUILT_IN_OPS, *own_definitions(strategy.ops_as_written, strategy.ops_line)}
     known = {*known_ops(), *defined, *TRANSPOSED_MATMULS, *RETIRED_OPS, *OPS_WITH_RESULTS}
     known |= {name for op in walk(module.operation) for name in kinds_of(op)}
     for match in _filters(strategy.steps):
