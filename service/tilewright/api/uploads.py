@@ -4,7 +4,6 @@ import asyncio
 import functools
 import hashlib
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -56,11 +55,9 @@ class Upload:
             yield self.spool.read(min(MIB, self.size - done))
 
 
-@contextmanager
-def spool_for(request: Request) -> Iterator[IO[bytes]]:
+def spool_for(request: Request) -> IO[bytes]:
     """Not in the temporary folder, which often is memory."""
-    with SpooledTemporaryFile(LARGE_BYTES, dir=request.app.state.settings.data_dir) as spool:
-        yield spool
+    return SpooledTemporaryFile(LARGE_BYTES, dir=request.app.state.settings.data_dir)
 
 
 async def receive_whole(request: Request, spool: IO[bytes], limit: str) -> Upload:

@@ -28,8 +28,7 @@ def transform(program: Program, choice: Choice, where: Where, emit: Emit, as_jso
     result = result_of("transform", request, send("transform", request, where), as_json)
     if not as_json:
         summary.print_emitted(result, stderr=True)
-        for remark in summary.remarks(result):
-            terminal.say(f"remark: {remark}", stderr=True)
+        terminal.tell(summary.remarks(result))
         terminal.write(result.ir)
     return Status.OK
 
@@ -98,8 +97,7 @@ def run(program: Program, choice: Choice, checking: Checking, path: Path) -> Sta
     request = build_request(RunOnceRequest, **given)
     ran = result_of("run", request, send("run", request, Where()), as_json=False)
     outputs.write({output: ran.arrays})
-    for remark in ran.remarks:
-        terminal.say(f"remark: {remark}", stderr=True)
+    terminal.tell(ran.remarks)
     if not output.is_stream:
         if ran.stdout:
             summary.print_section("the program printed", ran.stdout)
@@ -144,8 +142,7 @@ def convert(
     )
     result = result_of("convert", request, send("convert", request, where), as_json)
     if not as_json:
-        for remark in result.remarks:
-            terminal.say(f"remark: {remark}", stderr=True)
+        terminal.tell(result.remarks)
         terminal.write(result.strategy)
     return Status.OK
 

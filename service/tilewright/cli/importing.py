@@ -51,7 +51,7 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
         for part, content in zip(parts, (text, notes, weights.read_bytes()), strict=True):
             workshop.current().remember(f"{key} {part}", content)
     sizes, remarks = json.loads(notes)
-    _tell(remarks)
+    terminal.tell(remarks)
     # The text has their values now.
     params = {name: it for name, it in request.params.items() if name not in sizes}
     program = weights.with_name("program")
@@ -80,7 +80,7 @@ def import_model(file: str, weights: Path | None, params: list[str] | None, path
     strategy.check_params_used(request.params, used)
     outputs.write({weights_file: saved, ir_file: f"{HEADING}{sha256_of(saved)}\n{text}"})
     held = f"{count(len(named), 'weight')}, {byte_size(saved.stat().st_size)}"
-    _tell(remarks)
+    terminal.tell(remarks)
     terminal.say(f"wrote {ir_file.path} and {weights_file.path} ({held})")
     return Status.OK
 
@@ -111,11 +111,6 @@ def _as_linalg(request: ProgramRequest) -> Converted:
     text = program.texts[0] if is_model else print_module(program.as_written(), keep_markers=True)
     lost = [SCRIPT_LEFT_OUT] if program.script else []
     return Converted(text, program.weights, program.used_params, program.remarks + lost)
-
-
-def _tell(remarks: list[str]) -> None:
-    for remark in remarks:
-        terminal.notify(f"remark: {remark}")
 
 
 def _verifies(request: ProgramRequest) -> bool:

@@ -48,6 +48,11 @@ def notify(words: str) -> None:
     say(words, QUIET, stderr=True)
 
 
+def tell(remarks: Iterable[str]) -> None:
+    for remark in remarks:
+        say(f"remark: {remark}", stderr=True)
+
+
 def write(document: str) -> None:
     """Prints what another program may read, byte for byte, and ends its last line."""
     sys.stdout.buffer.write(document.removesuffix("\n").encode() + b"\n")
