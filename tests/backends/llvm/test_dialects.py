@@ -60,6 +60,18 @@ def test_what_cannot_be_compiled_is_refused_at_its_line(line, words):
     assert raised.value.diagnostics[0].line == 3
 
 
+def test_an_op_on_vectors_is_refused_at_its_own_line_and_not_at_its_users():
+    text = """func.func @main(%a: memref<4xf32>, %b: memref<4xf16>, %i: index) {
+      %wide = vector.load %a[%i] : memref<4xf32>, vector<4xf32>
+      %narrow = arith.truncf %wide downward : vector<4xf32> to vector<4xf16>
+      vector.store %narrow, %b[%i] : memref<4xf16>, vector<4xf16>
+      return
+    }"""
+    with pytest.raises(InputError, match="truncf cannot be compiled: only rounding") as raised:
+        kernel_of(text)
+    assert raised.value.diagnostics[0].line == 3
+
+
 def test_the_clock_advances_and_numbers_print_without_a_newline():
     text = """
     func.func private @rtclock() -> f64

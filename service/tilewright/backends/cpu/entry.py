@@ -14,7 +14,6 @@ from tilewright.backends.llvm.dialects.func import emit_body, emit_callees
 from tilewright.backends.llvm.emitter import Emitted, Emitter
 from tilewright.backends.llvm.flattening import assemble
 from tilewright.backends.llvm.flow import control
-from tilewright.backends.llvm.flow.blocks import blaming
 from tilewright.backends.llvm.indices import emitted
 from tilewright.backends.llvm.instructions import (
     I8,
@@ -57,12 +56,12 @@ def _emit_main(
     _, arguments, results, *pointers = emitter.function.args
     for pointer in pointers:
         pointer.add_attribute("noalias")
-    with blaming(emitter, function):
+    with emitter.blaming(function):
         parameters = list(body(function).arguments)
         bind_arguments(emitter, parameters, signature.parameters, arguments, iter(pointers))
         parts = emit_body(emitter, function)
     returns = (terminator(block) for block in function.regions[0].blocks)
-    with blaming(emitter, next((op for op in returns if op.name == "func.return"), function)):
+    with emitter.blaming(next((op for op in returns if op.name == "func.return"), function)):
         _return(emitter, assemble(emitter, function_type(function).results, parts), results)
     emitter.builder.ret(I32(0))
     return emitter.function

@@ -9,7 +9,6 @@ from llvmlite import ir as ll
 from tilewright.backends.llvm import state
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.flow import control
-from tilewright.backends.llvm.flow.blocks import blaming
 from tilewright.backends.llvm.flow.captures import Closure
 from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.indices import Index, emitted
@@ -85,7 +84,7 @@ def _outline(
     emitter = Emitter(outer.module_builder, outer.module_builder.add_function("parallel", []))
     emitter.threads = 1
     builder, math, lane = emitter.builder, emitter.math, emitter.state
-    with blaming(emitter, op):
+    with emitter.blaming(op):
         layout = WordLayout([part.type for part in closure.parts])
         captured = layout.load(builder, load_word(builder, lane, CAPTURED, PTR))
         total, *numbers = closure.open(emitter, captured)

@@ -13,7 +13,7 @@ from tilewright.backends.cuda.device_code import DeviceCode
 from tilewright.backends.cuda.emitter import GpuEmitter
 from tilewright.backends.cuda.launches import Layout, Stage, array_of, written_buffers
 from tilewright.backends.llvm import state
-from tilewright.backends.llvm.flow.blocks import blaming, emit_op
+from tilewright.backends.llvm.flow.blocks import emit_op
 from tilewright.backends.llvm.instructions import (
     I32,
     I64,
@@ -77,7 +77,7 @@ def _launch(built: ModuleBuilder, function: ir.Operation, stage: Stage, number: 
     emitter = GpuEmitter(built, built.add_function("work", [PTR] * len(operands)), threads)
     pointers = dict(zip(operands, emitter.function.args[1:], strict=True))
     built.forget_faults()
-    with blaming(emitter, function):
+    with emitter.blaming(function):
         for value, place in stage.taken.items():
             buffer = _buffer(value, pointers[place])
             is_array = isinstance(value.type, ir.ShapedType)

@@ -11,7 +11,7 @@ from tilewright.backends.cuda.dealing import deal
 from tilewright.backends.cuda.emitter import EVERY_LANE, GpuEmitter, Point, emits_on_gpu
 from tilewright.backends.llvm.emitter import HANDLERS, Emitted
 from tilewright.backends.llvm.flow import control
-from tilewright.backends.llvm.flow.blocks import blaming, emit_block, emit_op
+from tilewright.backends.llvm.flow.blocks import emit_block, emit_op
 from tilewright.backends.llvm.flow.loops import allow_all_sizes
 from tilewright.backends.llvm.indices import Condition, Index, emitted
 from tilewright.backends.llvm.instructions import I8, I32, VOID, call
@@ -128,7 +128,7 @@ class _Pipeline:
             self._enter(index, stage)
             for op in self._ahead:
                 if op in self._copies:
-                    with blaming(emitter, op):
+                    with emitter.blaming(op):
                         copies.start(emitter, require_structured(op))
                 else:
                     emit_op(emitter, op)

@@ -1,6 +1,7 @@
 """The state of emitting one LLVM function, and the tables that map op names to their emitters."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from iree.compiler import ir
@@ -11,6 +12,7 @@ from tilewright.backends.llvm.indices import Condition, Index, IndexMath, emitte
 from tilewright.backends.llvm.instructions import I8, I32, PTR, LLValue, slot, zero
 from tilewright.backends.llvm.memory import access
 from tilewright.backends.llvm.memory.buffers import Buffer
+from tilewright.ir.tags import error_at
 from tilewright.ir.types import element_type, shape_of
 from tilewright.ir.views import Mixed
 
@@ -75,6 +77,16 @@ class Emitter:
         self._prologue.position_before(self._prologue.branch(self.builder.block))
         self.math = IndexMath(self.builder)
 
+    @contextmanager
+    def blaming(self, op: ir.Operation) -> Iterator[None]:
+        """Faults and refusals name this op and its line."""
+        outer, self.op = getattr(self, "op", op), op
+        try:
+            yield
+        except elements.Unsupported as reason:
+            raise error_at(op, f"{op.name} cannot be compiled: {reason}") from None
+        self.op = outer
+
     def value(self, value: ir.Value) -> Emitted:
         return self.values[value]
 
@@ -125,7 +137,8 @@ class Emitter:
 
     def apply(self, op: ir.Operation, operands: Sequence[LLValue]) -> list[LLValue]:
         """The results of an op in ELEMENTWISE on these operands, rounded to their types."""
-        results = ELEMENTWISE[op.name](self, op, *operands)
+        with self.blaming(op):  # One on vectors is emitted in the middle of a later op.
+            results = ELEMENTWISE[op.name](self, op, *operands)
         results = results if isinstance(results, list) else [results]
         return [
             elements.rounded(self.builder, result, element_type(value.type))

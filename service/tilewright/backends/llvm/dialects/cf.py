@@ -8,7 +8,7 @@ from iree.compiler import ir
 from tilewright.backends.llvm.emitter import Emitter, emits
 from tilewright.backends.llvm.flattening import flat_types, flatten
 from tilewright.backends.llvm.flow import control
-from tilewright.backends.llvm.flow.blocks import bind_flat, blaming, emit_block
+from tilewright.backends.llvm.flow.blocks import bind_flat, emit_block
 from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.instructions import I64, add_incoming
 from tilewright.backends.llvm.memory import heap, sweeping
@@ -62,7 +62,7 @@ def emit_region(emitter: Emitter, region: ir.Region, result_types: Sequence[ir.T
 
     def emit(block: ir.Block) -> None:
         emit_block(emitter, block, lambda _: [])
-        with blaming(emitter, terminator := operations(block)[-1]):
+        with emitter.blaming(terminator := operations(block)[-1]):
             leave(terminator)
 
     with control.within(emitter, None):

@@ -9,7 +9,7 @@ from tilewright.backends.llvm import state
 from tilewright.backends.llvm.dialects.cf import emit_region
 from tilewright.backends.llvm.emitter import HANDLERS, Emitted, Emitter, emits
 from tilewright.backends.llvm.flattening import assemble, flat_types, flatten
-from tilewright.backends.llvm.flow.blocks import bind_flat, blaming
+from tilewright.backends.llvm.flow.blocks import bind_flat
 from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.instructions import I32, I64, PTR, LLValue, load_word, store_word
 from tilewright.backends.llvm.module_builder import ModuleBuilder
@@ -49,7 +49,7 @@ def emit_callees(module_builder: ModuleBuilder) -> None:
         function = module_builder.functions[name]
         emitter = Emitter(module_builder, module_builder.callees[name])
         _, results, *arguments = emitter.function.args
-        with blaming(emitter, function):
+        with emitter.blaming(function):
             bind_flat(emitter, list(body(function).arguments), arguments)
             values = emit_body(emitter, function)
         WordLayout([value.type for value in values]).store(emitter.builder, results, values)

@@ -1,7 +1,6 @@
 """Emits ops, blocks and regions."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from iree.compiler import ir
@@ -16,7 +15,6 @@ from tilewright.backends.llvm.flow.control import Values
 from tilewright.backends.llvm.instructions import I32
 from tilewright.backends.llvm.memory import heap
 from tilewright.ir.edit import ancestors, operations, walk
-from tilewright.ir.tags import error_at
 from tilewright.ir.traits import LOOPS
 
 Finish = Callable[[ir.Operation], Values]
@@ -24,19 +22,8 @@ Finish = Callable[[ir.Operation], Values]
 MAX_LOOPS_IN_LINE = 8
 
 
-@contextmanager
-def blaming(emitter: Emitter, op: ir.Operation) -> Iterator[None]:
-    """Faults and refusals name this op and its line."""
-    outer, emitter.op = getattr(emitter, "op", op), op
-    try:
-        yield
-    except Unsupported as reason:
-        raise error_at(op, f"{op.name} cannot be compiled: {reason}") from None
-    emitter.op = outer
-
-
 def emit_op(emitter: Emitter, op: ir.Operation) -> None:
-    with blaming(emitter, op):
+    with emitter.blaming(op):
         emitter.record(op, _results(emitter, op))
 
 
@@ -93,7 +80,7 @@ def _emit_rest(emitter: Emitter, ops: list[ir.Operation], finish: Finish) -> Val
                 values = _for_each_size(emitter, op.result, sizes, rest)
                 break
     else:
-        with blaming(emitter, ops[-1]):
+        with emitter.blaming(ops[-1]):
             values = finish(ops[-1])
     del emitter.minima[outer_minima:]
     for buffer in emitter.scopes.pop():
@@ -118,7 +105,7 @@ def _emit_apart(outer: Emitter, op: ir.Operation) -> None:
             function.args[1 + position].add_attribute("noalias")
     inner = Emitter(outer.module_builder, function)
     inner.threads = outer.threads
-    with blaming(inner, op):
+    with inner.blaming(op):
         closure.open(inner, function.args[1:])
     emit_op(inner, op)
     inner.builder.ret(I32(0))

@@ -90,7 +90,7 @@ class Computed(Source):
 
     def _emit_joined(self, operands: list[Register]) -> LLValue:
         joined = registers.join(self.builder, [register.get() for register in operands])
-        return _apply(self._emitter, self._op, [joined])[0]
+        return self._emitter.apply(self._op, [joined])[0]
 
     def _part_of(self, wide: Register, number: int, lanes: int) -> LLValue:
         return registers.part(self.builder, wide.get(), number, lanes)
@@ -101,7 +101,7 @@ class Computed(Source):
             if len(known) == 1:
                 return operands[1 if known.pop() else 2].get()
         values = [register.get() for register in operands]
-        return _apply(self._emitter, self._op, values)[self._result]
+        return self._emitter.apply(self._op, values)[self._result]
 
 
 class Extended(Source):
@@ -124,12 +124,4 @@ class Extended(Source):
         if isinstance(value, registers.Unspecified):
             wide = elements.register_type(self.element)
             return registers.Unspecified(shaped_like(wide, value.type))
-        return _apply(self._emitter, self._op, [value])[0]
-
-
-def _apply(emitter: Emitter, op: ir.Operation, operands: list[LLValue]) -> list[LLValue]:
-    """Emits in the middle of a later op, but blames faults on this one."""
-    consumer, emitter.op = emitter.op, op
-    results = emitter.apply(op, operands)
-    emitter.op = consumer
-    return results
+        return self._emitter.apply(self._op, [value])[0]
