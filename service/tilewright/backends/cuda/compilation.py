@@ -76,7 +76,7 @@ def _launch(built: ModuleBuilder, function: ir.Operation, stage: Stage, number: 
     operands = list(dict.fromkeys([*stage.taken.values(), *(place for _, place in stage.left)]))
     emitter = GpuEmitter(built, built.add_function("work", [PTR] * len(operands)), threads)
     pointers = dict(zip(operands, emitter.function.args[1:], strict=True))
-    built.forget_faults()
+    built.faults.clear()  # Each launch has a list of its own.
     with emitter.blaming(function):
         for value, place in stage.taken.items():
             buffer = _buffer(value, pointers[place])

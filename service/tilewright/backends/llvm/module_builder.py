@@ -37,8 +37,8 @@ class ModuleBuilder:
         self.peeling = Peeling(self.bounds)
         self.lifetimes = Lifetimes(source, self.functions)
         self.module = TargetModule("kernel", target)
-        # A status is a position in this list, plus 1.
-        self.faults: list[Fault] = []
+        # Their statuses count from 1, in order.
+        self.faults: dict[Fault, int] = {}
         # The lines of the transfers that go element by element, with their lanes' distance.
         self.strided_accesses: dict[int | None, int | None] = {}
         self.printouts: list[Printout] = []
@@ -46,7 +46,6 @@ class ModuleBuilder:
         # The LLVM function of each function that is called, and those still to be emitted.
         self.callees: dict[str, LLValue] = {}
         self.pending: list[str] = []
-        self._statuses: dict[Fault, int] = {}
         self._symbols: dict[object, LLValue] = {}
 
     def add_fault(self, op: ir.Operation, message: str, shown: int, is_limit: bool) -> int:
@@ -55,15 +54,7 @@ class ModuleBuilder:
         else:
             name = written_name(op)
             fault = Fault("ir", f"{name} {message}", shown, *position(op), is_limit)
-        if fault not in self._statuses:
-            self.faults.append(fault)
-            self._statuses[fault] = len(self.faults)
-        return self._statuses[fault]
-
-    def forget_faults(self) -> None:
-        """For a module whose functions each have a list of their own."""
-        self.faults.clear()
-        self._statuses.clear()
+        return self.faults.setdefault(fault, len(self.faults) + 1)
 
     def add_function(self, name: str, parameters: Sequence[LLType]) -> LLValue:
         """A function that takes the state first and returns a status."""
