@@ -112,20 +112,6 @@ class Emitter:
         """The buffer, for an op that touches its memory. Faults if that was freed."""
         return access.usable(self, value, writes)
 
-    def check_range(
-        self,
-        memref: ir.Value,
-        dimension: int,
-        start: Mixed,
-        count: Mixed = 1,
-        *,
-        limit: int | None = None,
-        when: Condition = True,
-    ) -> None:
-        """Faults unless `min(count, limit)` indices from `start` on lie in the dimension."""
-        if self.checked and when is not False:
-            access.check_range(self, access.Range(memref, dimension, start, count, limit), when)
-
     def bind(self, values: Iterable[ir.Value], results: Sequence[Emitted]) -> None:
         for value, result in zip(values, results, strict=True):
             self.values[value] = emitted(result)

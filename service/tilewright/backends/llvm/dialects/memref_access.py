@@ -12,6 +12,7 @@ from tilewright.backends.llvm.flattening import Unranked
 from tilewright.backends.llvm.flow.blocks import emit_block
 from tilewright.backends.llvm.instructions import I32, VOID, LLValue, call, merge
 from tilewright.backends.llvm.memory import heap
+from tilewright.backends.llvm.memory.access import Range, check_range
 from tilewright.backends.llvm.memory.buffers import Buffer
 from tilewright.ir.edit import body
 
@@ -22,7 +23,7 @@ def _element(
     """The buffer, once the indices are known to name one of its elements."""
     buffer = emitter.accessed(memref, writes=writes)
     for dimension, index in enumerate(indices):
-        emitter.check_range(memref, dimension, index)
+        check_range(emitter, Range(memref, dimension, index))
     return buffer
 
 

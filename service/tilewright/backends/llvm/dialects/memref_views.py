@@ -12,6 +12,7 @@ from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.indices import Index, emitted
 from tilewright.backends.llvm.instructions import I8, I64, LLValue
 from tilewright.backends.llvm.memory import heap, layouts
+from tilewright.backends.llvm.memory.access import Range, check_range
 from tilewright.backends.llvm.memory.buffers import Buffer, row_major_strides
 from tilewright.ir.analysis.bounds import MAX_EXTENT
 from tilewright.ir.edit import users
@@ -52,7 +53,7 @@ def _check_slice(emitter: Emitter, view: Slice, dimension: int) -> None:
         message = f"cannot give dimension {dimension} the size {{}}"
         emitter.check(math.within(count, MAX_EXTENT), message, count)
     if is_unit_step:
-        emitter.check_range(view.source, dimension, offset, size)
+        check_range(emitter, Range(view.source, dimension, offset, size))
         return
     extent = emitter.buffer(view.source).sizes[dimension]
     lowest, highest, fits = layouts.reach(math, [count], [step], start)

@@ -33,11 +33,13 @@ class Preheader:
 
 @dataclass(frozen=True)
 class Range:
+    """`min(count, limit)` indices from `start` on."""
+
     memref: ir.Value
     dimension: int
     start: Mixed
-    count: Mixed
-    limit: int | None
+    count: Mixed = 1
+    limit: int | None = None
 
 
 def usable(emitter: "Emitter", memref: ir.Value, writes: bool) -> Buffer:
@@ -62,7 +64,10 @@ def check_alive(emitter: "Emitter", buffer: Buffer) -> None:
         emitter.check(alive, "uses memory that was freed")
 
 
-def check_range(emitter: "Emitter", span: Range, when: Condition) -> None:
+def check_range(emitter: "Emitter", span: Range, when: Condition = True) -> None:
+    """Faults unless it lies in its dimension."""
+    if not emitter.checked or when is False:
+        return
     start, count = emitter.indices([span.start, span.count])
     size = emitter.buffer(span.memref).sizes[span.dimension]
     all_known = all(isinstance(number, int) for number in (start, count, size))

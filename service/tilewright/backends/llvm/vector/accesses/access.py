@@ -9,6 +9,7 @@ from tilewright.backends.llvm import registers
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.indices import Condition, Index, emitted
 from tilewright.backends.llvm.instructions import I64, LLValue
+from tilewright.backends.llvm.memory.access import Range, check_range
 from tilewright.backends.llvm.memory.buffers import Buffer, dense_buffer, row_major_strides
 from tilewright.backends.llvm.vector import layout
 from tilewright.backends.llvm.vector.accesses.window import Window
@@ -61,7 +62,7 @@ def open_window(emitter: Emitter, access: Access, *, writes: bool = False) -> Wi
     window = Window(scalars, pointer, strides, clipped, mask)
     for dimension in unproved:
         if mask is None:
-            _check_range(emitter, access, dimension, box, clipped.is_occupied())
+            check_range(emitter, _range(access, dimension, box), clipped.is_occupied())
         else:
             _check_lanes(window, access, dimension)
     return window
@@ -106,16 +107,12 @@ def _unproved(emitter: Emitter, access: Access, box: Box) -> list[int]:
     return unproved
 
 
-def _check_range(
-    emitter: Emitter, access: Access, dimension: int, box: Box, occupied: Condition
-) -> None:
+def _range(access: Access, dimension: int, box: Box) -> Range:
     number, start = _axis_number(access, dimension), access.starts[dimension]
     if number is not None and access.axes[number].clipped:
         # What is occupied starts below the end, so this asks that it is not negative.
-        emitter.check_range(access.memref, dimension, start, when=occupied)
-    else:
-        count, limit = _count(access, dimension, box)
-        emitter.check_range(access.memref, dimension, start, count, limit=limit, when=occupied)
+        return Range(access.memref, dimension, start)
+    return Range(access.memref, dimension, start, *_count(access, dimension, box))
 
 
 def _check_lanes(window: Window, access: Access, dimension: int) -> None:
