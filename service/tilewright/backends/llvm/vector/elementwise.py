@@ -53,6 +53,7 @@ class Computed(Source):
         made.update(zip(whole, self._computed(whole), strict=True))
         return [made[group] for group in groups]
 
+    @property
     def homes(self) -> dict[int, Place]:
         groups = layout.natural_groups(layout.positions(self.shape), self.element, self.target)
         return places(groups, self._computed(groups))

@@ -51,6 +51,7 @@ class Source:
     def take(self, groups: Sequence[Group]) -> list[Register]:
         raise NotImplementedError
 
+    @property
     def homes(self) -> dict[int, Place]:
         """Where each element is in the registers that are cheapest to make."""
         groups = layout.natural_groups(layout.positions(self.shape), self.element, self.target)
@@ -65,7 +66,7 @@ class Source:
         self.memrefs = frozenset().union(*(vector.memrefs for vector in vectors))
 
     def shuffled(self, groups: Sequence[Group]) -> list[Register]:
-        homes = self.homes() if groups else {}
+        homes = self.homes if groups else {}
         return assemble(self.builder, [tuple(map(homes.__getitem__, group)) for group in groups])
 
 
@@ -91,7 +92,7 @@ class Held(Source):
         self._registers = {group: Register.holding(value) for group, value in values.items()}
 
     @cached_property
-    def _homes(self) -> dict[int, Place]:
+    def homes(self) -> dict[int, Place]:
         return places(list(self._registers), list(self._registers.values()))
 
     def take(self, groups: Sequence[Group]) -> list[Register]:
@@ -99,11 +100,8 @@ class Held(Source):
         found = self._registers | dict(zip(others, self.shuffled(others), strict=True))
         return [found[group] for group in groups]
 
-    def homes(self) -> dict[int, Place]:
-        return self._homes
-
     def follows(self, first: int, second: int) -> bool:
-        return self._homes[first][0] is self._homes[second][0]
+        return self.homes[first][0] is self.homes[second][0]
 
 
 class Constants(Source):
@@ -198,7 +196,7 @@ class Vector:
         return [made[group] for group in groups]
 
     def _mixed(self, groups: Sequence[Group]) -> list[Register]:
-        homes = {serial: source.homes() for serial, source in self.sources.items()}
+        homes = {serial: source.homes for serial, source in self.sources.items()}
         recipes = [
             tuple(homes[id_ >> POSITION_BITS][id_ & POSITION] for id_ in group) for group in groups
         ]

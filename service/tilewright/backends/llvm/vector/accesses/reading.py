@@ -45,14 +45,11 @@ class Read(Source):
         self._made.update(zip(scattered, self.shuffled(scattered), strict=True))
         return [self._made[group] for group in groups]
 
-    def homes(self) -> dict[int, Place]:
-        return self._homes
-
     def follows(self, first: int, second: int) -> bool:
         return self._window.step((first, second)) in range(MAX_INTERLEAVE + 1)
 
     @cached_property
-    def _homes(self) -> dict[int, Place]:
+    def homes(self) -> dict[int, Place]:
         groups = self._window.groups()
         for group in groups:
             self._made.setdefault(group, Register(partial(self._load, group)))
@@ -89,8 +86,7 @@ class Read(Source):
         else:
             stored = self._load_masked(group, window.box.flags(selection), step)
         value = elements.from_storage(self.builder, stored, self.element)
-        is_whole = count == len(group) and selection.flags is None and not selection.rows
-        if self._padding is None or (is_whole and window.box.active is True):
+        if self._padding is None or window.is_all_on(selection):
             return value
         return self.builder.select(window.box.flags(selection), value, self._padded(group))
 
