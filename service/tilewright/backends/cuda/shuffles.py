@@ -10,7 +10,7 @@ from tilewright.backends.cuda.emitter import EVERY_LANE, GpuEmitter, Point
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.indices import Index
 from tilewright.backends.llvm.instructions import F32, F64, I32, I64, LLValue, call, resize
-from tilewright.backends.llvm.vector.combining import Combiner, Tree
+from tilewright.backends.llvm.vector.combining import Combiner, in_a_tree
 from tilewright.ir.body import combiner
 from tilewright.ir.gpu import WARP
 from tilewright.ir.structured import Structured
@@ -52,10 +52,8 @@ def _own_total(
         return [warp_tiles.compute(emitter, view, point, read | {len(inputs): totals[0]})]
 
     if isinstance(size, int) and size % WARP == 0 and 0 < size <= 2 * MOST_UNROLLED_ROUNDS * WARP:
-        tree = Tree(combine)
-        for shift in range(0, size, WARP):
-            tree.add(add(lane, [combine.identity(1)], shift)[0])
-        return tree.total()
+        terms = (add(lane, [combine.identity(1)], shift)[0] for shift in range(0, size, WARP))
+        return in_a_tree(combine, terms)
     trips = control.trip_count(emitter, lane, size, WARP)
     return control.stepping_loop(emitter, lane, WARP, trips, add, [combine.identity(1)])[0]
 

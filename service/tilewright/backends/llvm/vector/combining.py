@@ -1,6 +1,7 @@
 """MLIR's combining kinds, and trees that reduce registers with them."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from iree.compiler import ir
@@ -56,26 +57,14 @@ class Combiner:
         return registers.shuffle(self.builder, wide, self.identity(lanes), order)
 
 
-class Tree:
+def in_a_tree(combine: Combiner, values: Iterable[LLValue]) -> LLValue:
     """Combines registers as they come, in a balanced tree that keeps few of them alive."""
-
-    def __init__(self, combine: Combiner) -> None:
-        self._combine = combine
-        self._pending: list[LLValue] = []
-        self._count = 0
-
-    def add(self, value: LLValue) -> None:
-        self._count += 1
-        count = self._count
+    pending: list[LLValue] = []
+    for count, value in enumerate(values, 1):
         while count % 2 == 0:
-            value, count = self._combine(self._pending.pop(), value), count // 2
-        self._pending.append(value)
-
-    def total(self) -> LLValue:
-        total = self._pending[-1]
-        for value in reversed(self._pending[:-1]):
-            total = self._combine(value, total)
-        return total
+            value, count = combine(pending.pop(), value), count // 2
+        pending.append(value)
+    return functools.reduce(lambda total, value: combine(value, total), reversed(pending))
 
 
 def across_lanes(combine: Combiner, rows: Sequence[LLValue]) -> dict[Group, LLValue]:

@@ -9,7 +9,7 @@ from tilewright.backends.llvm import registers
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.instructions import LLValue
 from tilewright.backends.llvm.vector import layout
-from tilewright.backends.llvm.vector.combining import Combiner, Tree, across_lanes
+from tilewright.backends.llvm.vector.combining import Combiner, across_lanes, in_a_tree
 from tilewright.backends.llvm.vector.layout import Group
 from tilewright.backends.llvm.vector.laziness import operand, vector_op
 from tilewright.backends.llvm.vector.shuffles import Register
@@ -110,7 +110,4 @@ def _vertically(
 
 
 def _total(combine: Combiner, held: list[Register], lanes: int) -> LLValue:
-    tree = Tree(combine)
-    for register in held:
-        tree.add(combine.padded(register.get(), lanes))
-    return tree.total()
+    return in_a_tree(combine, (combine.padded(register.get(), lanes) for register in held))
