@@ -1,7 +1,7 @@
 """Masks that are a box, `coordinate < limit` in each dimension, stay symbolic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from tilewright.backends.llvm.vector.shuffles import Register
 from tilewright.backends.llvm.vector.values import POSITION, Source, Vector
 from tilewright.ir.edit import integers
 from tilewright.ir.types import element_type
+from tilewright.ir.views import Mixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Limit:
     # Those below `least` are known to be on, and those from `most` on to be off.
     least: int
     most: int
-    value: ir.Value | None = None
+    value: Mixed | None = None
 
     @staticmethod
     def of(axis: int, count: Index, extent: int) -> "Limit":
@@ -157,31 +158,20 @@ def as_box(mask: Vector) -> Box | None:
     return Box(emitter, mask.shape, limits, active)
 
 
-@vector_op("vector.create_mask")
-def _create_mask(emitter: Emitter, op: ir.Operation) -> Vector:
-    extents = layout.shape_of(op.result.type) or (1,)
-    limits = [_limit(emitter, axis, value, extents[axis]) for axis, value in enumerate(op.operands)]
-    return _mask(emitter, op, limits)
+@vector_op("vector.create_mask", "vector.constant_mask")
+def _mask(emitter: Emitter, op: ir.Operation) -> Vector:
+    shape = layout.shape_of(op.result.type)
+    extents = shape or (1,)
+    counts: Sequence[Mixed] = list(op.operands) or integers(op, "mask_dim_sizes")
+    limits = [_limit(emitter, axis, count, extents[axis]) for axis, count in enumerate(counts)]
+    mask = BoxMask(Box(emitter, extents, limits), element_type(op.result.type)).vector()
+    return mask.view(mask.ids.reshape(shape))
 
 
-@vector_op("vector.constant_mask")
-def _constant_mask(emitter: Emitter, op: ir.Operation) -> Vector:
-    extents = layout.shape_of(op.result.type) or (1,)
-    counts = enumerate(integers(op, "mask_dim_sizes"))
-    return _mask(emitter, op, [Limit.of(axis, count, extents[axis]) for axis, count in counts])
-
-
-def _limit(emitter: Emitter, axis: int, value: ir.Value, extent: int) -> Limit:
+def _limit(emitter: Emitter, axis: int, value: Mixed, extent: int) -> Limit:
     count = emitter.index(value)
     if isinstance(count, int):
-        known = Limit.of(axis, count, extent)
-        return Limit(axis, known.count, known.least, known.most, value)
+        return replace(Limit.of(axis, count, extent), value=value)
     least, most = emitter.bounds.range(emitter.bounds.of(value))
     most = extent if most is None else min(max(most, 0), extent)
     return Limit(axis, count, min(max(least or 0, 0), most), most, value)
-
-
-def _mask(emitter: Emitter, op: ir.Operation, limits: list[Limit]) -> Vector:
-    shape = layout.shape_of(op.result.type)
-    mask = BoxMask(Box(emitter, shape or (1,), limits), element_type(op.result.type)).vector()
-    return mask.view(mask.ids.reshape(shape))
