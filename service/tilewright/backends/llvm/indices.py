@@ -89,6 +89,11 @@ class IndexMath:
         quotient = self.builder.udiv(self.builder.xor(emitted(left), sign), emitted(right))
         return self.builder.xor(quotient, sign)
 
+    def unsigned_quotient(self, left: Index, right: Index) -> Index:
+        if isinstance(left, int) and isinstance(right, int):
+            return left % (1 << 64) // right
+        return self.builder.udiv(emitted(left), emitted(right))
+
     def ceildiv(self, left: Index, right: Index) -> Index:
         return self.sub(0, self.floordiv(self.sub(0, left), right))
 

@@ -87,11 +87,9 @@ def stepping_loop(
 def trip_count(emitter: Emitter, start: Index, stop: Index, step: Index) -> Index:
     """For a positive step. Unsigned, so that it is right for any distance."""
     math = emitter.math
-    if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int):
-        return max(0, -((start - stop) // step))
     trips = math.sub(stop, start)
     if not (isinstance(step, int) and step == 1):
-        trips = math.add(emitter.builder.udiv(emitted(math.sub(trips, 1)), emitted(step)), 1)
+        trips = math.add(math.unsigned_quotient(math.sub(trips, 1), step), 1)
     return math.select(math.compare(start, "<", stop), trips, 0)
 
 

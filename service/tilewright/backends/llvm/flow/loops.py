@@ -5,7 +5,7 @@ from iree.compiler import ir
 from tilewright.backends.llvm.emitter import Emitter
 from tilewright.backends.llvm.flow import control
 from tilewright.backends.llvm.flow.control import Body, Values
-from tilewright.backends.llvm.indices import Index, emitted
+from tilewright.backends.llvm.indices import Index
 from tilewright.backends.llvm.memory import sweeping
 from tilewright.ir.traits import SERIAL_LOOPS
 
@@ -32,7 +32,7 @@ def emit_loop(
         return control.stepping_loop(emitter, start, step, trips, body, initial, source)
 
     length = math.select(math.compare(start, "<", stop), math.sub(stop, start), 0)
-    full_trips = _unsigned_quotient(emitter, length, step)
+    full_trips = math.unsigned_quotient(length, step)
     emitter.tile_sizes.update({size.value: [size.full] for size in ending})
     carried = control.stepping_loop(emitter, start, step, full_trips, body, initial, source)
     if not all(size.partial for size in ending):
@@ -62,9 +62,3 @@ def allow_all_sizes(emitter: Emitter, loop: ir.Operation) -> None:
     """Makes the loop's body branch on the sizes of its tiles."""
     for size in emitter.module_builder.peeling.sizes(loop):
         emitter.tile_sizes[size.value] = [size.full, *size.partial]
-
-
-def _unsigned_quotient(emitter: Emitter, dividend: Index, divisor: Index) -> Index:
-    if isinstance(dividend, int) and isinstance(divisor, int):
-        return dividend % (1 << 64) // divisor
-    return emitter.builder.udiv(emitted(dividend), emitted(divisor))
