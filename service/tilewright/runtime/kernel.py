@@ -21,21 +21,37 @@ if TYPE_CHECKING:
     from tilewright.runtime.numba_calls import Caller
 
 
-class Kernel:
+class BaseKernel:
+    """What the kernels of CPUs and of GPUs have in common."""
+
+    def __init__(self, text: Callable[[], str]) -> None:
+        """`text` gives the IR that the code was made from."""
+        self.verification = Verification(status="off")
+        self.kernels: list[KernelReport] = []
+        self.remarks: list[str] = []
+        # Names, in a fault, the nodes that its ops came from.
+        self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
+        self._interface: Interface | None = None
+        self._text = text
+
+    def declare(self, interface: Interface) -> None:
+        """From now on it takes and returns these types, and not the ones that hold them."""
+        self._interface = None if interface.is_plain else interface
+
+    @functools.cached_property
+    def ir(self) -> str:
+        return self._text()
+
+
+class Kernel(BaseKernel):
     """Called with arrays, tensors and numbers. Memrefs change in place; tensors never do."""
 
     def __init__(
         self, code: ObjectCode, load: Callable[[], LoadedCode], text: Callable[[], str]
     ) -> None:
-        """`text` gives the IR that the code was made from."""
-        self.verification = Verification(status="off")
-        self.kernels: list[KernelReport] = []
-        self.remarks: list[str] = []
+        super().__init__(text)
         self.code, self.target = code, code.target
-        # Names, in a fault, the nodes that its ops came from.
-        self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
-        self._interface: Interface | None = None
-        self._load, self._text = load, text
+        self._load = load
         self._call: Callable[..., Any] | None = None
 
     @functools.cached_property
@@ -76,10 +92,6 @@ class Kernel:
         )
         return self(*values)
 
-    def declare(self, interface: Interface) -> None:
-        """From now on it takes and returns these types, and not the ones that hold them."""
-        self._interface = None if interface.is_plain else interface
-
     def _call_on_arrays(self, *values: Any) -> Any:
         call = self._call or self.make_ready()
         try:
@@ -99,10 +111,6 @@ class Kernel:
         from tilewright.runtime.dispatcher import KernelDispatcher
 
         return KernelDispatcher(self._caller)
-
-    @functools.cached_property
-    def ir(self) -> str:
-        return self._text()
 
     @functools.cached_property
     def llvm(self) -> str:

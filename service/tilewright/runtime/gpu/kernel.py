@@ -13,26 +13,19 @@ from tilewright.backends.cuda.emulation import Emulator
 from tilewright.cuda import Device, Program, archive
 from tilewright.cuda.dlpack import is_on_device
 from tilewright.errors import InputError, VerificationError
-from tilewright.ir.declared import Interface
-from tilewright.protocol import KernelReport, Verification
 from tilewright.runtime import exchange
 from tilewright.runtime.gpu.linking import Linked
+from tilewright.runtime.kernel import BaseKernel
 
 
-class DeviceKernel:
+class DeviceKernel(BaseKernel):
     """Called as `Kernel` is, or with arrays on the GPU. Without a GPU, its emulation runs."""
 
     reads_the_clock = False
 
     def __init__(self, linked: Linked, text: Callable[[], str]) -> None:
-        """`text` gives the IR that the code was made from."""
-        self.verification = Verification(status="off")
-        self.kernels: list[KernelReport] = []
-        self.remarks: list[str] = []
+        super().__init__(text)
         self.linked, self.target, self.parts = linked, linked.target, linked.codes
-        self.with_sources: Callable[[InputError], InputError] = lambda fault: fault
-        self._interface: Interface | None = None
-        self._text = text
         self._is_on_trial = False
 
     def __call__(self, *values: Any) -> Any:
@@ -44,10 +37,6 @@ class DeviceKernel:
         except InputError as error:
             raise self.with_sources(error) from None
 
-    def declare(self, interface: Interface) -> None:
-        """From now on it takes and returns NumPy arrays of these types."""
-        self._interface = None if interface.is_plain else interface
-
     def _call(self, *values: Any) -> Any:
         if targets.runs_here(self.target):
             return self._program(*values)
@@ -55,10 +44,6 @@ class DeviceKernel:
             message = f"the GPU of these arrays cannot run code for `{self.target.name}`"
             raise InputError.at("request", f"{message}\nsee `tilewright targets`")
         return in_both_orders(self.linked, *values) if self._is_on_trial else self._program(*values)
-
-    @functools.cached_property
-    def ir(self) -> str:
-        return self._text()
 
     @property
     def llvm(self) -> str:
