@@ -67,8 +67,7 @@ def carried(signature: Signature, arguments: Sequence[Any]) -> list[Any]:
 
 def restored(signature: Signature, returned: Any) -> Any:
     """Undoes for results what `carried` does."""
-    slots = signature.results
-    pairs = zip(slots, [returned] if len(slots) == 1 else returned or (), strict=True)
+    pairs = zip(signature.results, unbundled(returned), strict=True)
     return bundled([it.view(slot.dtype) if slot.is_half_array else it for slot, it in pairs])
 
 
@@ -103,3 +102,7 @@ def _result(slot: Slot, words: Iterator[int]) -> Any:
 
 def bundled(results: list[Any]) -> Any:
     return results[0] if len(results) == 1 else tuple(results) or None
+
+
+def unbundled(returned: Any) -> Sequence[Any]:
+    return returned if isinstance(returned, tuple) else [returned] * (returned is not None)

@@ -10,7 +10,7 @@ import numpy as np
 from tilewright.backends.cpu.signature import Signature, Slot
 from tilewright.errors import InputError
 from tilewright.ir.declared import DType, Interface, as_carried, as_declared
-from tilewright.runtime.arguments import bundled
+from tilewright.runtime.arguments import bundled, unbundled
 
 
 def is_foreign(value: object) -> bool:
@@ -31,7 +31,7 @@ def call(
         arguments[number] = value if declared is None else _carried(number, slot, declared, value)
     returned = function(*arguments)
     example = next(filter(is_foreign, values), None)
-    results = map(_as_result, _listed(returned), interface.results)
+    results = map(_as_result, unbundled(returned), interface.results)
     return bundled([_like(example, result) for result in results])
 
 
@@ -42,13 +42,9 @@ def with_declared_arrays(
     returned = function(*(as_carried(it) if isinstance(it, np.ndarray) else it for it in values))
     results = [
         as_declared(result, declared) if isinstance(result, np.ndarray) else result
-        for result, declared in zip(_listed(returned), interface.results, strict=True)
+        for result, declared in zip(unbundled(returned), interface.results, strict=True)
     ]
     return bundled(results)
-
-
-def _listed(returned: Any) -> Sequence[Any]:
-    return returned if isinstance(returned, tuple) else [returned] * (returned is not None)
 
 
 def _as_result(result: Any, declared: DType | None) -> Any:

@@ -14,6 +14,7 @@ from tilewright.cuda import Device, Program, archive
 from tilewright.cuda.dlpack import is_on_device
 from tilewright.errors import InputError, VerificationError
 from tilewright.runtime import exchange
+from tilewright.runtime.arguments import unbundled
 from tilewright.runtime.gpu.linking import Linked
 from tilewright.runtime.kernel import BaseKernel
 
@@ -109,5 +110,4 @@ def in_both_orders(linked: Linked, *values: Any) -> Any:
 
 
 def _bits(returned: Any, *values: Any) -> list[bytes]:
-    results = returned if isinstance(returned, tuple) else [returned] * (returned is not None)
-    return [np.asarray(value).tobytes() for value in (*results, *values)]
+    return [np.asarray(value).tobytes() for value in (*unbundled(returned), *values)]
