@@ -1,38 +1,28 @@
 """`tensor.gather`, `tensor.scatter` and the `index` dialect."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from tilewright.verify.reference.integers import signed, unsigned, wrap
+from tilewright.verify.reference.integers import BINARY, DIVISIONS, SHIFTS, signed, unsigned, wrap
 from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
 from tilewright.verify.reference.reading import Array, integers
 from tilewright.verify.reference.shapes import checked
 
-FORMULAS: dict[str, Callable[[Any, Any], Any]] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor")},
-    "and": operator.and_,
-    "or": operator.or_,
-    "shl": operator.lshift,
-    "shr": operator.rshift,
-    "max": np.maximum,
-    "min": np.minimum,
-    "rem": np.fmod,
-    "floordiv": operator.floordiv,
-    "div": lambda left, right: (left - np.fmod(left, right)) // right,
-    "ceildiv": lambda left, right: left // right + (left % right != 0),
+# Each is called as its like in `arith`, without the last letter: `index.divs` for `arith.divsi`.
+FORMULAS: dict[str, tuple[Any, Any]] = {
+    name.replace("arith", "index").removesuffix("i"): formula
+    for name, formula in (*BINARY.items(), *DIVISIONS.items(), *SHIFTS.items())
 }
 
 
-@evaluates(*(f"index.{name}{sign}" for name in FORMULAS for sign in ("", "s", "u")), pointwise=True)
+@evaluates(*FORMULAS, pointwise=True)
 def binary(_: Interpreter, op: Instruction, left: Array, right: Array) -> Array:
-    name = op.name.removeprefix("index.")
-    if ("div" in name or "rem" in name) and not np.all(right):
+    if ("div" in op.name or "rem" in op.name) and not np.all(right):
         raise op.fault(f"{op.name} divides by zero")
-    widen = unsigned if name.endswith("u") else signed
-    return wrap(FORMULAS[name.rstrip("su")](widen(left), widen(right)), op.dtype)
+    widen, function = FORMULAS[op.name]
+    return wrap(function(widen(left), widen(right)), op.dtype)
 
 
 @evaluates("index.cmp", pointwise=True)
