@@ -154,18 +154,14 @@ class Interpreter:
         if len(region.blocks) > 1 and _branches_with_tensors(region):
             results = self._follow_branches(region, arguments)
         else:
-            results = self.run(region, arguments, self._last_uses(region))
+            block = _only_block(region)
+            results = self._run_block(block, arguments, self._last_uses(block))
         self.values = callers_values
         return results
 
-    def run(
-        self,
-        region: ir.Region,
-        arguments: Sequence[Array | int],
-        last_uses: Sequence[list[ir.Value]] = (),
-    ) -> list[Array]:
+    def run(self, region: ir.Region, arguments: Sequence[Array | int]) -> list[Array]:
         """Runs a region and returns the operands of its terminator."""
-        return self._run_block(_only_block(region), arguments, last_uses)
+        return self._run_block(_only_block(region), arguments)
 
     def _follow_branches(self, region: ir.Region, arguments: Sequence[Array]) -> list[Array]:
         block = region.blocks[0]
@@ -199,12 +195,11 @@ class Interpreter:
                 self.values.pop(value, None)
         return [self.values[operand] for operand in terminator.operands]
 
-    def _last_uses(self, region: ir.Region) -> list[list[ir.Value]]:
+    def _last_uses(self, block: ir.Block) -> list[list[ir.Value]]:
         """For each op, the values that no later one needs. A model has too many to keep."""
-        block = region.blocks[0]
         if block not in self._endings:
             last: dict[ir.Value, int] = {}
-            instructions = self.decode(region)
+            instructions = self._decode(block)
             for number, instruction in enumerate(instructions):
                 last.update(dict.fromkeys(_values_in(instruction.op), number))
             self._endings[block] = [[] for _ in instructions]
