@@ -63,7 +63,7 @@ class Carried:
             return writer.builder.load(slot)
         if slot.buffer:
             return slot.with_words(list(map(writer.builder.load, slot.words)))
-        return writer.copy(slot, writer.vector(slot.element, slot.shape))
+        return writer.duplicate(slot)
 
 
 def _loops(

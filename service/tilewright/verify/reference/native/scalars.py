@@ -228,20 +228,14 @@ def _elementwise(scalar: Scalar, writer: Writer, op: ir.Operation, *operands: An
     if isinstance(op.results[0].type, ir.RankedTensorType) or not {source, target} <= DTYPES.keys():
         raise UnsupportedError(f"it uses {op.name} on {op.results[0].type}")
 
-    def one(*values: Value) -> Value:
+    def value_at(point: list[Value]) -> Value:
+        values = [writer.get(it, point) if isinstance(it, Grid) else it for it in operands]
         writer.count(source, I64(ARITHMETIC.get(op.name, 2 * (op.name == "vector.fma"))))
         return scalar(writer, op, source, target, *values)
 
     if not isinstance(op.results[0].type, ir.VectorType):
-        return one(*operands)
-    result = writer.vector_like(op.results[0].type)
-    with writer.points(result.sizes) as point:
-        writer.put(
-            result,
-            point,
-            one(*(writer.get(it, point) if isinstance(it, Grid) else it for it in operands)),
-        )
-    return result
+        return value_at([])
+    return writer.fill(writer.vector_like(op.results[0].type), value_at)
 
 
 @writes("arith.select")
@@ -275,10 +269,7 @@ def _poison(writer: Writer, op: ir.Operation) -> Any:
     )
     if not isinstance(type_, ir.VectorType):
         return value
-    result = writer.vector_like(type_)
-    with writer.points(result.sizes) as point:
-        writer.put(result, point, value)
-    return result
+    return writer.fill(writer.vector_like(type_), lambda _: value)
 
 
 _SCALARS: dict[Scalar, list[str]] = {

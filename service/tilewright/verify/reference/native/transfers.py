@@ -55,8 +55,7 @@ def _last_dimensions(vector: Grid, memref: Grid) -> list[int | None]:
 def _read(writer: Writer, op: ir.Operation, memref: Grid, *operands: Any) -> Grid:
     rank, result = len(memref.sizes), writer.vector_like(op.results[0].type)
     padding, mask = [*operands[rank:], writer.mask][:2]
-    with writer.points(result.sizes) as lane:
-        writer.put(result, lane, padding)
+    writer.fill(result, lambda _: padding)
     along = loops_alone(op.attributes["permutation_map"])
     with _lanes(writer, result, memref, operands[:rank], along, mask, clips=True) as (lane, place):
         writer.put(result, lane, writer.get(memref, place))
@@ -104,7 +103,7 @@ def _indexed(writer: Writer, op: ir.Operation, memref: Grid, *operands: Any) -> 
     reads = op.name in ("vector.gather", "vector.expandload")
     if not reads and op.results:
         raise UnsupportedError("it writes vectors to a tensor")
-    result = writer.copy(vector, writer.vector(vector.element, vector.shape))
+    result = writer.duplicate(vector)
     taken = writer.variable(I64(0))
 
     def is_on(lane: list[Value]) -> Value:

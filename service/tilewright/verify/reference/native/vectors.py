@@ -68,10 +68,6 @@ def as_result(writer: Writer, grid: Grid, type_: ir.Type) -> Any:
     return grid if isinstance(type_, ir.VectorType) else writer.get(grid, [])
 
 
-def _copied(writer: Writer, grid: Grid) -> Grid:
-    return writer.copy(grid, writer.vector(grid.element, grid.shape))
-
-
 @writes(*REARRANGEMENTS)
 def _rearrange(writer: Writer, op: ir.Operation, *operands: Any) -> list[Any]:
     element = element_name(op.operands[0].type)
@@ -117,7 +113,7 @@ def _extract(writer: Writer, op: ir.Operation, grid: Grid, *dynamic: Value) -> A
 
 @writes("vector.insert")
 def _insert(writer: Writer, op: ir.Operation, value: Any, grid: Grid, *dynamic: Value) -> Grid:
-    result = _copied(writer, grid)
+    result = writer.duplicate(grid)
     writer.copy(as_vector(writer, value, grid.element), _position(writer, op, result, dynamic))
     return result
 
@@ -147,7 +143,7 @@ def _masked(writer: Writer, op: ir.Operation, mask: Grid, *others: Grid) -> list
     results = writer.region(op.regions[0], [])
     writer.mask = None
     for other in others:
-        results = [_copied(writer, results[0])]
+        results = [writer.duplicate(results[0])]
         with (
             writer.points(mask.sizes) as point,
             writer.builder.if_then(writer.builder.not_(writer.get(mask, point))),
@@ -165,7 +161,7 @@ def _reduce(
 ) -> Any:
     """`term` gives for a point the place in `total` and the value that goes into it."""
     kind = str(op.attributes["kind"]).partition("<")[2][:-1] if "kind" in op.attributes else "add"
-    total = _copied(writer, total)
+    total = writer.duplicate(total)
     with writer.points(sizes) as point:
         is_on = writer.get(writer.mask, point) if writer.mask else numbers.I1(1)
         with writer.builder.if_then(is_on):
@@ -208,9 +204,7 @@ def _outer(writer: Writer, op: ir.Operation, left: Grid, right: Any, *start: Gri
 
     if start:
         return _reduce(writer, op, start[0], list(result.sizes), term)
-    with writer.points(result.sizes) as point:
-        writer.put(result, *term(point))
-    return result
+    return writer.fill(result, lambda point: term(point)[1])
 
 
 @writes("llvm.intr.matrix.multiply")

@@ -225,10 +225,16 @@ class Writer:
             )
         return address
 
+    def fill(self, grid: Grid, value_at: Callable[[list[Value]], Value]) -> Grid:
+        with self.points(grid.sizes) as point:
+            self.put(grid, point, value_at(point))
+        return grid
+
     def copy(self, source: Grid, target: Grid) -> Grid:
-        with self.points(target.sizes) as point:
-            self.put(target, point, self.get(source, point))
-        return target
+        return self.fill(target, functools.partial(self.get, source))
+
+    def duplicate(self, vector: Grid) -> Grid:
+        return self.copy(vector, self.vector(vector.element, vector.shape))
 
     def dense(self, element: str, address: Value, sizes: Sequence[Value]) -> Grid:
         width = I64(DTYPES[element].itemsize)
