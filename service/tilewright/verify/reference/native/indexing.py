@@ -1,5 +1,6 @@
 """Indices from affine maps, and from lists of static numbers and operands."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from iree.compiler import ir
@@ -42,10 +43,7 @@ def apply_map(writer: Writer, attribute: ir.Attribute, operands: Sequence[Value]
 
 def extreme(writer: Writer, kind: str, values: Sequence[Value]) -> Value:
     """`kind` is `min` or `max`."""
-    result = values[0]
-    for value in values[1:]:
-        result = intrinsic(writer.builder, f"llvm.s{kind}.i64", I64, result, value)
-    return result
+    return functools.reduce(functools.partial(intrinsic, writer.builder, f"s{kind}"), values)
 
 
 def loops_alone(attribute: ir.Attribute) -> list[int | None]:

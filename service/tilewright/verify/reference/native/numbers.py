@@ -29,9 +29,14 @@ def register_type(element: str) -> Any:
     return I64 if element == "index" else ll.IntType(int(element[1:]))
 
 
-def intrinsic(builder: Any, name: str, result: Any, *operands: Value) -> Value:
+def call(builder: Any, name: str, result: Any, *operands: Value) -> Value:
     module, type_ = builder.module, ll.FunctionType(result, [it.type for it in operands])
     return builder.call(module.globals.get(name) or ll.Function(module, type_, name), operands)
+
+
+def intrinsic(builder: Any, name: str, first: Value, *others: Value) -> Value:
+    """`llvm.NAME`, whose result has the type of its first operand."""
+    return call(builder, f"llvm.{name}.{first.type.intrinsic_name}", first.type, first, *others)
 
 
 def load(builder: Any, address: Value, element: str) -> Value:
@@ -72,8 +77,8 @@ def rounded(
 ) -> Value:
     """With a seed, an inexact result errs by up to `error` roundings; equal ones do so alike."""
     nearest, roundoff = _nearest(builder, wide, element), unit_roundoff(DTYPES[element])
-    whole = intrinsic(builder, "llvm.trunc.f64", F64, wide) if element == "f64" else nearest
-    is_small = builder.fcmp_ordered("<", _size(builder, wide), F64(0.25 / roundoff))
+    whole = intrinsic(builder, "trunc", wide) if element == "f64" else nearest
+    is_small = builder.fcmp_ordered("<", intrinsic(builder, "fabs", wide), F64(0.25 / roundoff))
     is_exact = builder.and_(builder.fcmp_ordered("==", whole, wide), is_small)
     moved = _nearest(builder, _disturbed(builder, wide, seed, error * roundoff), element)
     noisy = builder.select(is_exact, nearest, moved)
@@ -87,17 +92,13 @@ def summed(builder: Any, left: Value, right: Value, element: str, seed: Value) -
     A step that is exact in this order need not be so in another, unless its terms are whole. So
     with a seed, the smaller of the two errs even before they are added.
     """
-    is_left = builder.fcmp_ordered("<", _size(builder, left), _size(builder, right))
+    is_left = builder.fcmp_ordered("<", *(intrinsic(builder, "fabs", it) for it in (left, right)))
     term, total = builder.select(is_left, left, right), builder.select(is_left, right, left)
-    is_whole = builder.fcmp_ordered("==", intrinsic(builder, "llvm.trunc.f64", F64, term), term)
+    is_whole = builder.fcmp_ordered("==", intrinsic(builder, "trunc", term), term)
     is_quiet = builder.or_(*(builder.icmp_signed("==", seed, I64(it)) for it in QUIET_SEEDS))
     moved = _disturbed(builder, term, seed, ARITHMETIC_ERROR * unit_roundoff(DTYPES[element]))
     term = builder.select(builder.or_(is_whole, is_quiet), term, moved)
     return rounded(builder, builder.fadd(total, term), element, seed)
-
-
-def _size(builder: Any, value: Value) -> Value:
-    return intrinsic(builder, "llvm.fabs.f64", F64, value)
 
 
 def _disturbed(builder: Any, wide: Value, seed: Value, share: float) -> Value:
@@ -115,19 +116,19 @@ def _nearest(builder: Any, wide: Value, element: str) -> Value:
     if element in ("f32", "f64"):
         return wide if element == "f64" else builder.fpext(builder.fptrunc(wide, F32), F64)
     limits = limits_of(DTYPES[element])
-    size = _size(builder, wide)
+    size = intrinsic(builder, "fabs", wide)
     power = builder.bitcast(builder.and_(builder.bitcast(size, I64), I64(EXPONENT_BITS)), F64)
-    power = intrinsic(builder, "llvm.maxnum.f64", F64, power, F64(float(limits.smallest_normal)))
+    power = intrinsic(builder, "maxnum", power, F64(float(limits.smallest_normal)))
     # Adding a number so large leaves only the digits that the type has.
     large = builder.fmul(power, F64(2.0 ** (52 - limits.nmant)))
     short = builder.fsub(builder.fadd(size, large), large)
     fits = builder.fcmp_ordered("<=", short, F64(float(limits.max)))
     result = builder.select(fits, short, builder.fadd(size, F64(np.inf)))
-    return intrinsic(builder, "llvm.copysign.f64", F64, result, wide)
+    return intrinsic(builder, "copysign", result, wide)
 
 
 def _f16_bits(builder: Any, value: Value) -> Value:
-    size = _size(builder, value)
+    size = intrinsic(builder, "fabs", value)
     bits = builder.lshr(builder.bitcast(builder.fmul(size, F64(2.0**-1008)), I64), I64(42))
     sign = builder.and_(builder.lshr(builder.bitcast(value, I64), I64(48)), I64(0x8000))
     return builder.trunc(builder.or_(builder.and_(bits, I64(0x7FFF)), sign), I16)

@@ -14,6 +14,7 @@ from tilewright.verify.reference.native.numbers import (
     I1,
     I64,
     Value,
+    call,
     intrinsic,
     is_float,
     register_type,
@@ -67,11 +68,9 @@ def binary(writer: Writer, name: str, element: str, *operands: Value) -> Value:
     if name in ("maxnumf", "minnumf"):
         return _extreme_number(writer, INTRINSICS[name], *operands)
     if name in INTRINSICS:
-        return intrinsic(
-            builder, f"llvm.{INTRINSICS[name]}.{type_.intrinsic_name}", type_, *operands
-        )
+        return intrinsic(builder, INTRINSICS[name], *operands)
     if name in FUNCTIONS:
-        return _approximate(writer, intrinsic(builder, FUNCTIONS[name], F64, *operands), element)
+        return _approximate(writer, call(builder, FUNCTIONS[name], F64, *operands), element)
     if name in SHIFTS:
         fits = builder.icmp_unsigned("<=", operands[1], type_(type_.width - 1))
         return builder.select(
@@ -113,10 +112,7 @@ def floor_divide(builder: Any, left: Value, right: Value) -> Value:
 def _extreme_number(writer: Writer, name: str, left: Value, right: Value) -> Value:
     """MLIR lets it be either of 0.0 and -0.0, so the variants take turns."""
     builder, seed = writer.builder, writer.seed
-    either, low, high = (
-        intrinsic(builder, f"llvm.{it}.f64", F64, left, right)
-        for it in (name, "minimum", "maximum")
-    )
+    either, low, high = (intrinsic(builder, it, left, right) for it in (name, "minimum", "maximum"))
     is_tie = builder.fcmp_ordered("==", left, right)
     varied = builder.select(is_tie, builder.select(builder.trunc(seed, I1), low, high), either)
     return builder.select(builder.icmp_signed("==", seed, I64(0)), either, varied)
@@ -182,14 +178,14 @@ def _cast(writer: Writer, op: ir.Operation, source: str, target: str, value: Val
         return wide if name == "extf" else numbers.rounded(builder, wide, target, writer.seed)
     if not is_float(source):
         return numbers.resized(builder, value, type_, signed="ui" not in name)
-    result = intrinsic(builder, f"llvm.{name}.sat.{type_.intrinsic_name}.f64", type_, value)
+    result = call(builder, f"llvm.{name}.sat.{type_.intrinsic_name}.f64", type_, value)
     again = (builder.sitofp if name == "fptosi" else builder.uitofp)(result, F64)
-    fits = builder.fcmp_ordered("==", again, intrinsic(builder, "llvm.trunc.f64", F64, value))
+    fits = builder.fcmp_ordered("==", again, intrinsic(builder, "trunc", value))
     return builder.select(fits, result, writer.garbage(type_))
 
 
 def _classify(writer: Writer, op: ir.Operation, source: str, _: str, value: Value) -> Value:
-    builder, size = writer.builder, intrinsic(writer.builder, "llvm.fabs.f64", F64, value)
+    builder, size = writer.builder, intrinsic(writer.builder, "fabs", value)
     test = {"math.isnan": "uno", "math.isinf": "oeq"}.get(op.name, "olt")
     lowest = float(limits_of(DTYPES[source]).smallest_normal) if op.name == "math.isnormal" else 0
     is_large = builder.fcmp_ordered("uge", size, F64(lowest))
@@ -197,29 +193,27 @@ def _classify(writer: Writer, op: ir.Operation, source: str, _: str, value: Valu
 
 
 def _root(writer: Writer, op: ir.Operation, _: str, target: str, value: Value) -> Value:
-    root = intrinsic(writer.builder, "llvm.sqrt.f64", F64, value)
+    root = intrinsic(writer.builder, "sqrt", value)
     if op.name == "math.sqrt":
         return numbers.rounded(writer.builder, root, target, writer.seed)
     return _approximate(writer, writer.builder.fdiv(F64(1), root), target)
 
 
 def _multiply_add(writer: Writer, _: ir.Operation, __: str, target: str, *operands: Value) -> Value:
-    wide = intrinsic(writer.builder, "llvm.fma.f64", F64, *operands)
+    wide = intrinsic(writer.builder, "fma", *operands)
     return numbers.rounded(writer.builder, wide, target, writer.seed)
 
 
 def _integer_power(
     writer: Writer, _: ir.Operation, __: str, target: str, base: Value, power: Value
 ) -> Value:
-    wide = intrinsic(writer.builder, "pow", F64, base, writer.builder.sitofp(power, F64))
+    wide = call(writer.builder, "pow", F64, base, writer.builder.sitofp(power, F64))
     return _approximate(writer, wide, target)
 
 
 def _count_bits(writer: Writer, op: ir.Operation, _: str, __: str, value: Value) -> Value:
     name = op.name.partition(".")[2].replace("absi", "abs")
-    return intrinsic(
-        writer.builder, f"llvm.{name}.{value.type.intrinsic_name}", value.type, value, I1(0)
-    )
+    return intrinsic(writer.builder, name, value, I1(0))
 
 
 def _elementwise(scalar: Scalar, writer: Writer, op: ir.Operation, *operands: Any) -> Any:
