@@ -57,18 +57,27 @@ Scalar = Callable[..., Value]
 
 
 def binary(writer: Writer, name: str, element: str, *operands: Value) -> Value:
-    """An op that has no attributes, and whose result has its operands' type."""
+    """An op that has no attributes, and whose result has its first operand's type."""
     builder, type_ = writer.builder, register_type(element)
     if name in ROUNDED:
         return numbers.rounded(
             builder, getattr(builder, ROUNDED[name])(*operands), element, writer.seed
         )
+    if name in ("sqrt", "fma"):
+        return numbers.rounded(builder, intrinsic(builder, name, *operands), element, writer.seed)
     if name in PLAIN:
         return getattr(builder, PLAIN[name])(*operands)
     if name in ("maxnumf", "minnumf"):
         return _extreme_number(writer, INTRINSICS[name], *operands)
     if name in INTRINSICS:
         return intrinsic(builder, INTRINSICS[name], *operands)
+    if name in ("ctlz", "cttz", "absi"):
+        return intrinsic(builder, name.removesuffix("i"), *operands, I1(0))
+    if name == "rsqrt":
+        root = intrinsic(builder, "sqrt", *operands)
+        return _approximate(writer, builder.fdiv(F64(1), root), element)
+    if name == "fpowi":
+        return binary(writer, "powf", element, operands[0], builder.sitofp(operands[1], F64))
     if name in FUNCTIONS:
         return _approximate(writer, call(builder, FUNCTIONS[name], F64, *operands), element)
     if name in SHIFTS:
@@ -192,30 +201,6 @@ def _classify(writer: Writer, op: ir.Operation, source: str, _: str, value: Valu
     return builder.and_(builder.fcmp_ordered(test, size, F64(float("inf"))), is_large)
 
 
-def _root(writer: Writer, op: ir.Operation, _: str, target: str, value: Value) -> Value:
-    root = intrinsic(writer.builder, "sqrt", value)
-    if op.name == "math.sqrt":
-        return numbers.rounded(writer.builder, root, target, writer.seed)
-    return _approximate(writer, writer.builder.fdiv(F64(1), root), target)
-
-
-def _multiply_add(writer: Writer, _: ir.Operation, __: str, target: str, *operands: Value) -> Value:
-    wide = intrinsic(writer.builder, "fma", *operands)
-    return numbers.rounded(writer.builder, wide, target, writer.seed)
-
-
-def _integer_power(
-    writer: Writer, _: ir.Operation, __: str, target: str, base: Value, power: Value
-) -> Value:
-    wide = call(writer.builder, "pow", F64, base, writer.builder.sitofp(power, F64))
-    return _approximate(writer, wide, target)
-
-
-def _count_bits(writer: Writer, op: ir.Operation, _: str, __: str, value: Value) -> Value:
-    name = op.name.partition(".")[2].replace("absi", "abs")
-    return intrinsic(writer.builder, name, value, I1(0))
-
-
 def _elementwise(scalar: Scalar, writer: Writer, op: ir.Operation, *operands: Any) -> Any:
     source = element_name(op.operands[len(operands) - 1].type)
     target = element_name(op.results[0].type)
@@ -267,17 +252,16 @@ def _poison(writer: Writer, op: ir.Operation) -> Any:
 
 
 _SCALARS: dict[Scalar, list[str]] = {
-    _plain: [*ROUNDED, *PLAIN, *INTRINSICS, *FUNCTIONS, *SHIFTS, *DIVISIONS],
+    _plain: [
+        *(*ROUNDED, *PLAIN, *INTRINSICS, *FUNCTIONS, *SHIFTS, *DIVISIONS),
+        *("sqrt", "fma", "rsqrt", "fpowi", "ctlz", "cttz", "absi"),
+    ],
     _compare: ["cmpi", "cmpf"],
     _cast: [
         *("extf", "truncf", "sitofp", "uitofp", "fptosi", "fptoui"),
         *("extsi", "extui", "trunci", "index_cast", "index_castui", "bitcast"),
     ],
     _classify: ["isnan", "isinf", "isfinite", "isnormal"],
-    _root: ["sqrt", "rsqrt"],
-    _multiply_add: ["fma"],
-    _integer_power: ["fpowi"],
-    _count_bits: ["ctlz", "cttz", "absi"],
 }
 for _scalar, _names in _SCALARS.items():
     for _dialect in ("arith", "math"):
