@@ -20,7 +20,8 @@ from tilewright.verify.reference.native.scalars import accumulate, combine, floo
 from tilewright.verify.reference.native.writer import Grid, Writer, writes
 from tilewright.verify.reference.reading import element_name, integers
 
-Bounds = tuple[Value, Value, Value]
+# A start, a stop and a step.
+Bounds = Sequence[Value]
 
 
 class Carried:
@@ -43,16 +44,13 @@ class Carried:
 
     def set(self, values: Sequence[Any]) -> None:
         for slot, value in zip(self._slots, values, strict=True):
-            if isinstance(slot, Grid) and not slot.buffer:
+            if not isinstance(slot, Grid):
+                self._writer.builder.store(value, slot)
+            elif slot.buffer:
+                for target, word in zip(slot.words, value.words, strict=True):
+                    self._writer.builder.store(word, target)
+            else:
                 self._writer.copy(value, slot)
-                continue
-            pairs = (
-                zip(slot.words, value.words, strict=True)
-                if isinstance(slot, Grid)
-                else [(slot, value)]
-            )
-            for target, word in pairs:
-                self._writer.builder.store(word, target)
 
     def get(self) -> list[Any]:
         return [self._get(slot) for slot in self._slots]
@@ -96,13 +94,8 @@ def _for(writer: Writer, op: ir.Operation, *operands: Any) -> list[Any]:
         )
         bounds = (start, stop, I64(ir.IntegerAttr(op.attributes["step"]).value))
         initial = operands[lower + upper :]
-    start, stop, step = bounds
     return _loops(
-        writer,
-        op,
-        [(start, stop, step)],
-        initial,
-        lambda at, old: writer.region(op.regions[0], at + old),
+        writer, op, [bounds], initial, lambda at, old: writer.region(op.regions[0], at + old)
     )
 
 
@@ -232,20 +225,17 @@ def _blocks(writer: Writer, region: ir.Region, arguments: Sequence[Any]) -> list
         writer.burn_fuel()
         values = writer.block(block, passed[block].get())
         last = block.operations[len(block.operations) - 1]
-        if last.name == "cf.cond_br":
-            split = 1 + len(last.successors[0].arguments)
-            with builder.if_then(values[0]):
-                jump(last.successors[0], values[1:split])
-            jump(last.successors[1], values[split:])
-        elif last.name == "cf.br":
+        if last.name == "cf.br":
             jump(last.successors[0], values)
-        elif last.name == "cf.switch":
+        elif len(last.successors):
             flag, remaining = values[0], iter(values[1:])
             default, *others = [
                 (target, list(itertools.islice(remaining, len(target.arguments))))
                 for target in last.successors
             ]
-            cases = integers(last.operation, "case_values") if others else []
+            # A `cf.cond_br` is a switch whose one case is false.
+            has_cases = "case_values" in last.attributes
+            cases = integers(last.operation, "case_values") if has_cases else [0] * len(others)
             for case, edge in zip(cases, others, strict=True):
                 with builder.if_then(builder.icmp_signed("==", flag, flag.type(case))):
                     jump(*edge)
@@ -332,24 +322,22 @@ def _call(writer: Writer, op: ir.Operation, *arguments: Any) -> list[Any]:
         writer.hand_over(
             arguments[0], op.operands[0].type, lambda host, it: host.show(f"{it / 1e9:f} ")
         )
-    elif name.startswith("tilewright_gemm"):
-        a, b, c = arguments
-        with writer.points([c.sizes[0], a.sizes[1], c.sizes[1]]) as (i, k, j):
-            term = combine(writer, "mul", c.element, writer.get(a, [i, k]), writer.get(b, [k, j]))
-            writer.put(c, [i, j], combine(writer, "add", c.element, writer.get(c, [i, j]), term))
-    elif name.startswith("tilewright_amx"):
-        _multiply_panels(writer, name, *arguments)
+    elif name.startswith(("tilewright_gemm", "tilewright_amx")):
+        _multiply(writer, name, *arguments)
     else:
         _print(writer, op, *arguments, is_bare=name in ("printF32", "printF64", "printI64"))
     return []
 
 
-def _multiply_panels(writer: Writer, name: str, a: Grid, b: Grid, c: Grid) -> None:
-    """The name ends in the signs of the bytes, as in `u8s8`."""
-    builder, (width, group) = writer.builder, b.sizes[2:]
+def _multiply(writer: Writer, name: str, a: Grid, b: Grid, c: Grid) -> None:
+    """AMX has `b` in panels, and a name that ends in the signs of the bytes, as in `u8s8`."""
+    builder = writer.builder
     with writer.points([c.sizes[0], a.sizes[1], c.sizes[1]]) as (i, k, j):
-        panel = [builder.udiv(j, width), builder.udiv(k, group)]
-        place = [*panel, builder.urem(j, width), builder.urem(k, group)]
+        place = [k, j]
+        if name.startswith("tilewright_amx"):
+            width, group = b.sizes[2:]
+            panel = [builder.udiv(j, width), builder.udiv(k, group)]
+            place = [*panel, builder.urem(j, width), builder.urem(k, group)]
         factors = [writer.get(a, [i, k]), writer.get(b, place)]
         if not numbers.is_float(c.element):
             factors = [
