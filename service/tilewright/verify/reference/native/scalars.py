@@ -101,14 +101,6 @@ def combine(writer: Writer, kind: str, element: str, left: Value, right: Value) 
     return accumulate(writer, name, element, left, right)
 
 
-def convert(writer: Writer, value: Value, element: str) -> Value:
-    """Widens a factor of a product to the type of its sum."""
-    type_ = register_type(element)
-    return (
-        value if is_float(element) else numbers.resized(writer.builder, value, type_, signed=True)
-    )
-
-
 def floor_divide(builder: Any, left: Value, right: Value) -> Value:
     rest, zero = builder.srem(left, right), left.type(0)
     is_below = builder.and_(

@@ -13,7 +13,7 @@ from tilewright.verify.reference.native import numbers
 from tilewright.verify.reference.native.indexing import apply_map, filled_in, loops_alone
 from tilewright.verify.reference.native.memory import part_at
 from tilewright.verify.reference.native.numbers import I64, Value
-from tilewright.verify.reference.native.scalars import combine, convert
+from tilewright.verify.reference.native.scalars import combine
 from tilewright.verify.reference.native.writer import Grid, Writer, writes
 from tilewright.verify.reference.reading import DTYPES, Array, element_name, integers
 
@@ -173,9 +173,10 @@ def _reduce(
 
 
 def _product(writer: Writer, element: str, *factors: tuple[Grid, list[Value]]) -> Value:
-    return combine(
-        writer, "mul", element, *(convert(writer, writer.get(*it), element) for it in factors)
-    )
+    """Its factors are widened to the type of the sum."""
+    builder, type_ = writer.builder, numbers.register_type(element)
+    wide = (numbers.resized(builder, writer.get(*it), type_, signed=True) for it in factors)
+    return combine(writer, "mul", element, *wide)
 
 
 @writes("vector.contract")
