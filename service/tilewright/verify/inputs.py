@@ -10,7 +10,7 @@ from iree.compiler import ir
 from tilewright.errors import InputError, LimitError
 from tilewright.ir.affine import Extent, Variable
 from tilewright.ir.declared import Interface
-from tilewright.ir.edit import body, symbol_name, walk
+from tilewright.ir.edit import body, symbol_name, uses_of, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import structured
 from tilewright.ir.types import dtype_of, element_type, is_float, shape_of
@@ -164,8 +164,7 @@ def _index_uses(module: ir.Module, parameter: ir.Value) -> list[int | None]:
             continue
         reached.add(value)
         found += [None] * isinstance(element_type(value.type), ir.IndexType)
-        for use in value.uses:
-            op, operand = use.owner.operation, use.operand_number
+        for op, operand in uses_of(value):
             if op.name in ("tensor.extract", "memref.load") and operand > 0:
                 found.append(shape_of(op.operands[0].type)[operand - 1])
             else:

@@ -7,16 +7,9 @@ from iree.compiler import ir
 
 from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.analysis.bounds import Bounds
+from tilewright.ir.bufferization.pads import amounts_of
 from tilewright.ir.build import COMPARISONS
-from tilewright.ir.edit import (
-    body,
-    integers,
-    made_by,
-    operand_groups,
-    predicate_of,
-    symbol_name,
-    walk,
-)
+from tilewright.ir.edit import body, integers, made_by, predicate_of, symbol_name, walk
 from tilewright.ir.entry import callee_name, functions_by_name, has_body
 from tilewright.ir.structured import Structured, structured
 from tilewright.ir.types import DYNAMIC, layout_of, shape_of
@@ -154,8 +147,7 @@ class _System:
         yield from self._alike(list(view.op.results), view.outputs)
 
     def _padding(self, op: ir.Operation) -> Iterator[Equation]:
-        (source,), low, high = operand_groups(op)
-        ends = zip(mixed(op, "static_low", low), mixed(op, "static_high", high), strict=True)
+        source, ends = op.operands[0], zip(*amounts_of(op), strict=True)
         for size, padded, pads in zip(*map(self._shape, (source, op.result)), ends, strict=True):
             yield padded, sum(map(self._bounds.of, pads), size)
 

@@ -15,7 +15,7 @@ from tilewright.backends.llvm.instructions import I32, I64, PTR, LLValue, load_w
 from tilewright.backends.llvm.module_builder import ModuleBuilder
 from tilewright.backends.llvm.word_layout import WordLayout
 from tilewright.ir.analysis.backing import root
-from tilewright.ir.edit import body, defining_op, terminator
+from tilewright.ir.edit import body, made_by, terminator
 from tilewright.ir.entry import callee_name, function_type, has_body
 from tilewright.ir.tags import error_at
 from tilewright.settings import limits
@@ -35,8 +35,7 @@ def emit_body(emitter: Emitter, function: ir.Operation) -> Values:
 
 
 def _refuse_returned_stack(op: ir.Operation) -> None:
-    sources = [defining_op(root(operand)) for operand in op.operands]
-    if op.name == "func.return" and any(s and s.name == "memref.alloca" for s in sources):
+    if op.name == "func.return" and any(made_by(root(it), "memref.alloca") for it in op.operands):
         message = (
             "func.return returns stack memory, which ends with the function\nuse `memref.alloc`"
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from iree.compiler import ir
 
-from tilewright.ir.edit import address, ancestors, body, made_by, symbol_name, users, walk
+from tilewright.ir.edit import address, body, holder_in, made_by, symbol_name, users, uses_of, walk
 from tilewright.ir.entry import callee_name, has_body
 from tilewright.ir.traits import DESCRIBING, FREEING, HANDING_ON, LOOKUPS, READERS, VIEWS
 from tilewright.ir.types import is_memref, is_tensor
@@ -67,9 +67,8 @@ def _uses_of_views(buffer: ir.Value) -> Iterator[tuple[ir.Operation, int]]:
     """The uses of the buffer and of every result that may be a view of it."""
     pending, seen = [buffer], {buffer}
     while pending:
-        for use in pending.pop().uses:
-            op = use.owner.operation
-            yield op, use.operand_number
+        for op, position in uses_of(pending.pop()):
+            yield op, position
             views = {result for result in op.results if is_memref(result) or is_tensor(result)}
             pending += views - seen
             seen |= views
@@ -115,10 +114,8 @@ def _leaves_a_buffer(op: ir.Operation) -> bool:
 
 
 def _comes_before(op: ir.Operation, other: ir.Operation) -> bool:
-    for around in (op, *ancestors(op)):
-        if around.parent == other.parent:
-            return bool(around.block == other.block and around.is_before_in_block(other))
-    return False
+    holder = holder_in(other.block, op)
+    return holder is not None and holder.is_before_in_block(other)
 
 
 def _may_free(loop: ir.Operation) -> bool:
