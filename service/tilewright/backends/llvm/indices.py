@@ -127,11 +127,8 @@ class IndexMath:
     def all(self, *conditions: Condition) -> Condition:
         if any(condition is False for condition in conditions):
             return False
-        total: Condition = True
-        for condition in conditions:
-            if condition is not True:
-                total = condition if total is True else self.builder.and_(total, condition)
-        return total
+        unknown = [condition for condition in conditions if condition is not True]
+        return functools.reduce(self.builder.and_, unknown) if unknown else True
 
     def any(self, *conditions: Condition) -> Condition:
         if any(condition is True for condition in conditions):

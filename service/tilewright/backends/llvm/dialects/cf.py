@@ -85,10 +85,9 @@ class _Landing:
 
     def __init__(self, emitter: Emitter, types: Sequence[ir.Type]) -> None:
         self._builder = builder = emitter.builder
-        current, self.block = builder.block, builder.append_basic_block("block")
-        builder.position_at_end(self.block)
-        self.phis = [builder.phi(type_) for type_ in flat_types(emitter.target, types)]
-        builder.position_at_end(current)
+        self.block = builder.append_basic_block("block")
+        with builder.goto_block(self.block):
+            self.phis = [builder.phi(type_) for type_ in flat_types(emitter.target, types)]
 
     def arrive(self, values: Values) -> None:
         add_incoming(self.phis, values, self._builder.block)

@@ -1,4 +1,4 @@
-"""Registers the formulas of `backend.math`."""
+"""Registers the formulas of `llvm.math`."""
 
 from iree.compiler import ir
 
