@@ -76,3 +76,4 @@ def test_a_pt2_file_is_converted_by_the_client_and_only_once(on_server):
     assert (first.exit_code, first.stdout) == (0, again.stdout)
     assert ("converting" in first.stderr, "converting" in again.stderr) == (True, False)
     assert status("a.pt2", *on_server) == "passed"
+    assert "at one size only" in tilewright("tune", "a.pt2", "--sweep", "input_0=2,3").stderr

@@ -15,7 +15,14 @@ from tilewright.cli.outputs import Output
 from tilewright.cli.status import Status
 from tilewright.errors import InputError, VerificationError
 from tilewright.jobs.files import external_data, sha256_of
-from tilewright.protocol import Problem, ProgramRequest, RunRequest, TransformRequest, build_request
+from tilewright.protocol import (
+    Problem,
+    ProgramRequest,
+    RunRequest,
+    TransformRequest,
+    TuneRequest,
+    build_request,
+)
 from tilewright.protocol.files import ZIP_MAGIC
 
 HEADING = "// Made by tilewright import, with the weights "
@@ -36,6 +43,9 @@ def without_pickles(request: ProgramRequest) -> ProgramRequest:
         return request
     if request.weights is not None:
         raise InputError.at("request", "this model holds its own weights\nleave --weights out")
+    if isinstance(request, TuneRequest) and request.sweep:
+        hint = "tune each size alone, with `-p`: `auto` remembers the winners of all"
+        raise InputError.at("request", f"a search reads a `.pt2` file at one size only\n{hint}")
     key = f"pt2 {sha256_of(request.ir)} {_verifies(request)} {sorted(request.params.items())}"
     weights, parts = programs.scratch_folder() / "weights", ("text", "notes", "weights")
     text, notes, data = (workshop.current().recall(f"{key} {part}") for part in parts)
