@@ -11,7 +11,7 @@ from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import add_block, body, create, inside, segments
 from tilewright.ir.structured import make_copy
 from tilewright.ir.tags import retag
-from tilewright.ir.types import element_type, encoded, is_tensor, layout_of, shape_of
+from tilewright.ir.types import element_type, encoded, is_tensor, layout_of, shape_of, times
 
 
 def sizes_of(shaped: ir.Value) -> list[Affine]:
@@ -160,8 +160,7 @@ def _expanded_type(source: ir.Type, shape: list[int | None], ranks: list[int]) -
         for stride, rank in reversed(list(zip(old_strides, ranks, strict=True))):
             for _ in range(rank):
                 strides.insert(0, encoded(stride))
-                size = remaining.pop()
-                stride = None if stride is None or size is None else stride * size
+                stride = times(stride, remaining.pop())
         layout = ir.StridedLayoutAttr.get(encoded(offset), strides)
     return ir.MemRefType.get(sizes, source.element_type, layout, source.memory_space)
 

@@ -58,6 +58,19 @@ def test_a_vector_whose_slice_has_the_identity_layout():
     check(function("a:2x9 x:9 y:2", op("matvec", "a, x", "y")), [split(4)])
 
 
+@pytest.mark.parametrize("inner", [True, False])
+def test_an_input_of_dynamic_size_that_repeats_one_element(inner):
+    program = """func.func @f(%x: memref<?xi64, strided<[0]>>, %y: memref<i64>) {
+      linalg.reduce {arith.addi} ins(%x: memref<?xi64, strided<[0]>>) outs(%y: memref<i64>)
+        dimensions = [0]
+      return
+    }"""
+    kernel = tilewright.compile(program, {"steps": [split(4, inner=inner)]})
+    y = np.array(5)
+    kernel(np.broadcast_to(np.array(3), 10), y)
+    assert y == 35
+
+
 def test_a_chosen_loop_in_a_sum_of_indices():
     program = function("x:9x9 w:5x3 y:5x7", op("conv_2d", "x, w", "y"))
     assert "(d0 + d2 * 2 + d4, d1 + d3)" in check(program, [split(2, loop=2)]).ir
