@@ -42,7 +42,8 @@ def write_steps(writer: Writer, steps: list[Step], setting: Setting) -> None:
         require_counterpart(step)
         assert runner.previous is not None
         producers = runner.previous.taken_along if step.kind == "fuse" else set()
-        ops = [op for n, op in enumerate(ops) if n not in runner.previous.refused | producers]
+        left_out = runner.previous.refused | producers
+        ops = [op for n, op in enumerate(ops) if n not in left_out]
         writer.text.source = step
         writer.written.add(step.kind)
         writer.outcome = {key: op for op in walk(module.operation) if (key := key_of(op))}
