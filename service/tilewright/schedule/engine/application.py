@@ -118,22 +118,20 @@ class Application:
             retag(op, chain=False)
         identities = list(map(address, ops))
         pending = list(enumerate(ops))
-        refused: list[tuple[ir.Operation, int, Refusal]] = []
+        refusals: dict[int, Refusal] = {}
         with recording_erasures() as erased:
-            self._selected, self._erased = frozenset(map(address, ops)), erased
+            self._selected, self._erased = frozenset(identities), erased
             for n, op in reversed(pending) if pattern.backwards else pending:
                 if identities[n] in erased:
                     self.taken_along.add(n)
                 elif refusal := self._rewrite(op):
-                    refused.append((op, identities[n], refusal))
+                    refusals[n] = refusal
         # An op that was merged into another one has been dealt with.
-        standing = [(op, refusal) for op, identity, refusal in refused if identity not in erased]
-        left = {identity for _, identity, _ in refused if identity not in erased}
-        self.refused = {n for n, identity in enumerate(identities) if identity in left}
-        for op, refusal in reversed(standing) if pattern.backwards else standing:
-            self._refuse(describe(op), refusal)
-            retag(op, chain=True)
-        return len(ops) - len(standing)
+        self.refused = {n for n in refusals if identities[n] not in erased}
+        for n in sorted(self.refused):
+            self._refuse(describe(ops[n]), refusals[n])
+            retag(ops[n], chain=True)
+        return len(ops) - len(self.refused)
 
     def _rewrite(self, op: ir.Operation) -> Refusal | None:
         self._subject = describe(op)
