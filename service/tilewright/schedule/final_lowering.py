@@ -13,10 +13,11 @@ from tilewright.ir.ops.shape_checks import assert_sizes_agree
 from tilewright.ir.structured import is_structured, require_structured
 from tilewright.ir.tags import retag, tag_of
 from tilewright.schedule.cleanups import clean_up
-from tilewright.schedule.steps.tile import tile_loops
+from tilewright.schedule.steps.tile import tile_op
 from tilewright.schedule.steps.vectorize import apply_plan
 from tilewright.schedule.steps.vectorize.plan import plan_vectors
 from tilewright.schedule.tile_sizes.registers import register_tile
+from tilewright.strategy.steps import Tile
 from tilewright.targets import Target
 
 
@@ -49,6 +50,6 @@ def _structured_ops(module: ir.Module) -> list[ir.Operation]:
 def _vectorize_helper(op: ir.Operation, target: Target) -> None:
     tile = register_tile(require_structured(op), Bounds(), target)
     if tile is not None:
-        op = tile_loops(op, tile.sizes, tile.order)
+        op = tile_op(op, Tile(sizes=tile.sizes, interchange=tile.order))
         plan = plan_vectors(require_structured(op), tile.along, Bounds(), target)
         retag(apply_plan(op, plan), chain=True)

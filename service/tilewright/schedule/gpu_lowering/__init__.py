@@ -22,7 +22,7 @@ from tilewright.ir.tags import retag, tag_of
 from tilewright.schedule.cleanups import clean_up
 from tilewright.schedule.gpu_lowering import barriers, boundary, copies, registers, scopes
 from tilewright.schedule.steps.lower import replace_by_loops
-from tilewright.schedule.steps.tile import Tiling, apply_tiling, plan_tiling
+from tilewright.schedule.steps.tile import tile_op
 from tilewright.schedule.steps.vectorize import apply_plan
 from tilewright.schedule.steps.vectorize.plan import plan_vectors
 from tilewright.schedule.tile_sizes.gpu import BLOCK_THREADS, block_tile, thread_tile
@@ -71,17 +71,11 @@ def _spread_helpers(function: ir.Operation, target: Target) -> None:
 def _spread(op: ir.Operation, target: Target) -> None:
     if gpu.scope_of(op) is None:
         sizes = block_tile(require_structured(op))
-        op = _tiled(op, Tile(sizes=sizes, loop="blocks", threads=BLOCK_THREADS))
+        op = tile_op(op, Tile(sizes=sizes, loop="blocks", threads=BLOCK_THREADS))
     if gpu.scope_of(op) != "threads":
-        op = _tiled(op, Tile(sizes=thread_tile(require_structured(op)), loop="threads"))
+        op = tile_op(op, Tile(sizes=thread_tile(require_structured(op)), loop="threads"))
     retag(op, chain=True)
     retag(apply_plan(op, plan_vectors(require_structured(op), None, Bounds(), target)), chain=True)
-
-
-def _tiled(op: ir.Operation, step: Tile) -> ir.Operation:
-    view = require_structured(op)
-    tiling: Tiling = plan_tiling(view, step, Bounds())
-    return apply_tiling(view, tiling).op if tiling.tiles else op
 
 
 def _lower_what_is_left(function: ir.Operation) -> None:

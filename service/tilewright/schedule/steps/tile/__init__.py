@@ -71,13 +71,11 @@ def tile(op: ir.Operation, step: Tile, context: StepContext) -> list[ir.Operatio
     return [tiled.op]
 
 
-def tile_loops(
-    op: ir.Operation, sizes: Sequence[int], order: Sequence[int] | None = None
-) -> ir.Operation:
-    """Tiles with plain loops, for steps that are built from this one."""
+def tile_op(op: ir.Operation, step: Tile) -> ir.Operation:
+    """For steps and lowerings that are built from this one."""
     view = require_structured(op)
-    step = Tile(sizes=list(sizes), interchange=list(order) if order else None)
-    return apply_tiling(view, plan_tiling(view, step, Bounds())).op
+    tiling = plan_tiling(view, step, Bounds())
+    return apply_tiling(view, tiling).op if tiling.tiles else op
 
 
 def plan_tiling(view: Structured, step: Tile, bounds: Bounds) -> Tiling:

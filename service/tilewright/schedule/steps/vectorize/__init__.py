@@ -9,14 +9,14 @@ from tilewright.ir.structured import require_structured
 from tilewright.ir.tags import Tag, names_of, origin_of, set_origin, set_tag, tag_of
 from tilewright.schedule.steps.shared.slicing import guard_against_empty
 from tilewright.schedule.steps.shared.step_context import StepContext
-from tilewright.schedule.steps.tile import tile_loops
+from tilewright.schedule.steps.tile import tile_op
 from tilewright.schedule.steps.vectorize.bf16_dot import multiply_in_pairs, require_bf16_pairs
 from tilewright.schedule.steps.vectorize.branches import flatten
 from tilewright.schedule.steps.vectorize.contract import dot_product_remark
 from tilewright.schedule.steps.vectorize.copies import forward_copies
 from tilewright.schedule.steps.vectorize.emission import emit
 from tilewright.schedule.steps.vectorize.plan import Plan, plan_vectors
-from tilewright.strategy.steps import Vectorize
+from tilewright.strategy.steps import Tile, Vectorize
 
 
 def vectorize(op: ir.Operation, step: Vectorize, context: StepContext) -> list[ir.Operation]:
@@ -40,7 +40,7 @@ def apply_plan(op: ir.Operation, plan: Plan) -> ir.Operation:
     """Returns the new op that stands for the old one."""
     flatten(require_structured(op))
     if any(plan.wrapped):
-        op = tile_loops(op, plan.wrapped)
+        op = tile_op(op, Tile(sizes=plan.wrapped))
     assert_sizes_agree(op)
     view, bounds = require_structured(op), Bounds()
     # What is the same for all lanes runs unmasked, so there must be a real iteration.
