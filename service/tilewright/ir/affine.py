@@ -91,6 +91,14 @@ class Affine:
         return {variable.number for variable in self.variables() if isinstance(variable, Loop)}
 
     @property
+    def panel_width(self) -> int | None:
+        """The divisor, if the expression is just one loop's quotient or remainder."""
+        atom = self.atom
+        if isinstance(atom, Quotient | Remainder) and atom.dividend.loop is not None:
+            return atom.divisor
+        return None
+
+    @property
     def is_linear(self) -> bool:
         return not any(isinstance(atom, Quotient | Remainder) for atom in self.terms)
 

@@ -7,7 +7,7 @@ from iree.compiler import ir
 
 from tilewright.errors import Refusal
 from tilewright.ir import build, gpu
-from tilewright.ir.affine import Affine, Extent, Quotient, Remainder, Variable
+from tilewright.ir.affine import Affine, Extent, Variable
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import (
     before,
@@ -192,15 +192,12 @@ def _require_sliceable(view: Structured, tiles: dict[int, int]) -> None:
         for result in results:
             if not (is_output or tag_of(view.op).panels) or _keeps_form(result, tiles):
                 continue
-            panel = result.atom
-            if (
-                isinstance(panel, Quotient | Remainder)
-                and (loop := panel.dividend.loop) is not None
-            ):
+            if width := result.panel_width:
+                (loop,) = result.loops
                 raise Refusal(
                     f"tiles of {tiles[loop]} along loop {loop} would straddle "
-                    f"the panels of {panel.divisor} in operand {operand}",
-                    f"use a size that divides {panel.divisor}, or a multiple of it",
+                    f"the panels of {width} in operand {operand}",
+                    f"use a size that divides {width}, or a multiple of it",
                 )
             if is_output:
                 raise Refusal(
@@ -213,8 +210,8 @@ def _keeps_form(result: Affine, tiles: dict[int, int]) -> bool:
     sizes = [tiles.get(loop, 0) for loop in result.loops]
     if all(size == 1 for size in sizes) or not any(sizes):
         return True
-    if isinstance(panel := result.atom, Quotient | Remainder) and panel.dividend.loop is not None:
-        return sizes[0] % panel.divisor == 0 or panel.divisor % sizes[0] == 0
+    if width := result.panel_width:
+        return sizes[0] % width == 0 or width % sizes[0] == 0
     return result.is_linear and min(result.terms.values()) > 0
 
 

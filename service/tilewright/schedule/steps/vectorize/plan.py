@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from tilewright.errors import LimitRefusal, Refusal
-from tilewright.ir.affine import Affine, Map, Quotient, Remainder
+from tilewright.ir.affine import Map, Quotient, Remainder
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.analysis.strides import stride_along
 from tilewright.ir.body import contraction, is_reorderable
@@ -112,9 +112,9 @@ def _wrap_panels(view: Structured, plan: Plan) -> None:
             if loop in result.loops
             if number >= len(view.inputs) or not _may_stretch(results, loop, sizes[loop])
         ]
-        widths = list(filter(None, map(_panel_width, indices)))
+        widths = [index.panel_width for index in indices if index.panel_width]
         if widths and (plan.widths[loop] or math.inf) > min(widths):
-            all_widths = [_panel_width(it) for row in view.maps for it in row if loop in it.loops]
+            all_widths = [it.panel_width for row in view.maps for it in row if loop in it.loops]
             plan.wrap([loop], "", step=_aligned(math.gcd(*widths), list(filter(None, all_widths))))
 
 
@@ -128,29 +128,21 @@ def _aligned(step: int, widths: list[int]) -> int:
 def _may_stretch(results: Map, loop: int, size: int | None) -> bool:
     """Whether the loop only has a quotient, as for a scale that a run of elements shares."""
     (index, *others) = (result for result in results if loop in result.loops)
-    width = _panel_width(index) if isinstance(index.atom, Quotient) and not others else None
+    width = index.panel_width if isinstance(index.atom, Quotient) and not others else None
     return width is not None and size is not None and size % width == 0
 
 
 def _wrap_irregular(plan: Plan, results: Map) -> None:
     """A transfer moves along each dimension by one fixed step."""
     for result in results:
-        if not _panel_width(result) and not result.is_linear:
+        if not result.panel_width and not result.is_linear:
             plan.wrap(sorted(result.loops), "an index along them does not move by a fixed step")
     linear = [loop for result in results if result.is_linear for loop in result.loops]
     plan.wrap(sorted({n for n in linear if linear.count(n) > 1}), "they walk along a diagonal")
-    panelled = {loop for result in results if _panel_width(result) for loop in result.loops}
+    panelled = {loop for result in results if result.panel_width for loop in result.loops}
     remainders = [result for result in results if isinstance(result.atom, Remainder)]
     repeated = [n for n in panelled if linear.count(n) + sum(n in r.loops for r in remainders) > 1]
     plan.wrap(sorted(repeated), "they walk along a diagonal")
-
-
-def _panel_width(result: Affine) -> int | None:
-    """None unless the index is one loop's quotient or remainder."""
-    atom = result.atom
-    if isinstance(atom, Quotient | Remainder) and atom.dividend.loop is not None:
-        return atom.divisor
-    return None
 
 
 def _wrap_windows(plan: Plan, results: Map) -> None:
