@@ -1,6 +1,7 @@
 """Decides which loop runs across the lanes, and which loops cannot be vector dimensions."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tilewright.errors import LimitRefusal, Refusal
@@ -54,6 +55,9 @@ class Plan:
     def is_wide(self, loop: int) -> bool:
         width = self.widths[loop]
         return width is None or width > 1
+
+    def elements(self, loops: Iterable[int]) -> int:
+        return math.prod(self.widths[loop] or 1 for loop in loops)
 
 
 def plan_vectors(view: Structured, along: int | None, bounds: Bounds, target: Target) -> Plan:
@@ -177,19 +181,14 @@ def _lane_loop(view: Structured, plan: Plan, along: int | None, target: Target) 
 
 def _cost(view: Structured, plan: Plan, lane: int, target: Target) -> float:
     """Roughly the instructions with this loop across the lanes."""
-    widths = [width or 1 for width in plan.widths]
-
-    def elements(results: Map) -> int:
-        return math.prod(widths[loop] for loop in {n for result in results for n in result.loops})
-
     lanes = target.vector_bytes // max(element_bytes(value.type) for value in view.outputs)
-    cost = math.prod(widths) / min(max(widths[lane], 1), lanes)
-    for number, (operand, results) in enumerate(zip(view.operands, view.maps, strict=True)):
-        is_output = number >= len(view.inputs)
-        if not any(lane in result.loops for result in results):
-            cost += elements(results) * HORIZONTAL_COST * is_output
+    cost = plan.elements(view.loops) / min(max(plan.widths[lane] or 1, 1), lanes)
+    for number, operand in enumerate(view.operands):
+        loops, is_output = view.loops_of(number), number >= len(view.inputs)
+        if lane not in loops:
+            cost += plan.elements(loops) * HORIZONTAL_COST * is_output
         elif is_memref(operand) and stride_along(view, number, lane) != 1:
-            cost += elements(results) * (1 + is_output)
+            cost += plan.elements(loops) * (1 + is_output)
     is_bytes = contraction(view) is not None and element_bytes(view.inputs[0].type) == 1
     # Dot-product instructions need the lanes on a parallel loop.
     return cost * (HORIZONTAL_COST if is_bytes and lane in view.carried_loops else 1)
@@ -208,17 +207,11 @@ def _require_bounds(view: Structured, plan: Plan, target: Target) -> None:
 def _fit_limit(view: Structured, plan: Plan, target: Target) -> None:
     """The code grows with the iteration space, which a reduction loop can stay outside of."""
     limit = limits().max_vector_elements
-
-    def elements(loops: set[int]) -> int:
-        return math.prod(plan.widths[loop] or 1 for loop in loops)
-
-    largest = max(
-        elements({n for result in results for n in result.loops}) for results in view.maps
-    )
+    largest = max(plan.elements(view.loops_of(number)) for number in range(len(view.maps)))
     for loop in view.carried_loops:
-        if largest <= limit < elements(set(view.loops)) and loop != plan.along:
+        if largest <= limit < plan.elements(view.loops) and loop != plan.along:
             plan.wrap([loop], "the whole tile would be too much code")
-    if (size := max(largest, elements(set(view.loops)))) > limit:
+    if (size := max(largest, plan.elements(view.loops))) > limit:
         raise LimitRefusal(
             f"it needs vectors of {size} elements, past {limits().describe('max_vector_elements')}",
             _tile_hint(view, target),
@@ -226,7 +219,7 @@ def _fit_limit(view: Structured, plan: Plan, target: Target) -> None:
     names = [op.name for op in walk(view.op)[1:-1]]
     work = sum(LONG_OP if name in DIVISIONS or name.startswith("math.") else 1 for name in names)
     for loop in view.loops:
-        if loop != plan.along and elements(set(view.loops)) * work > OPS_PER_ELEMENT * limit:
+        if loop != plan.along and plan.elements(view.loops) * work > OPS_PER_ELEMENT * limit:
             plan.wrap([loop], "the whole tile would be too much code")
 
 
