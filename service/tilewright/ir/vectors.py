@@ -1,4 +1,4 @@
-"""Builders for the vector ops that only rearrange lanes."""
+"""Builders for the vector ops that rearrange or reduce lanes."""
 
 from collections.abc import Sequence
 
@@ -56,3 +56,13 @@ def reshape(value: ir.Value, sizes: Sequence[int]) -> ir.Value:
     if not sizes:
         return extract(value, [0] * len(sizes_of(value)))
     return create("vector.shape_cast", [value], [like(value, sizes)]).result
+
+
+def reduce(kind: str, terms: ir.Value, start: ir.Value, dimensions: Sequence[int]) -> ir.Value:
+    return create(
+        "vector.multi_reduction",
+        [terms, start],
+        [start.type],
+        kind=ir.Attribute.parse(f"#vector.kind<{kind}>"),
+        reduction_dims=build.static_array(dimensions),
+    ).result

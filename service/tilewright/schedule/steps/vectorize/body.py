@@ -12,7 +12,7 @@ from tilewright.ir.maps import read_map
 from tilewright.ir.structured import index_dimension
 from tilewright.ir.tags import source_location
 from tilewright.ir.traits import DIVISIONS, LOOKUPS
-from tilewright.ir.vectors import extract
+from tilewright.ir.vectors import extract, reduce
 from tilewright.schedule.steps.vectorize.lookups import counting_of, load_together
 from tilewright.schedule.steps.vectorize.space import Lanes, Loops, Space
 
@@ -45,7 +45,9 @@ class Body:
     def _vector_op(self, op: ir.Operation, operands: list[Lanes], loops: Loops) -> list[ir.Value]:
         space = self.space
         if op.name == "cf.assert":
-            _scalar_op(op, [Lanes(_all(space.padded(operands[0], loops, 1)))])
+            conditions = space.padded(operands[0], loops, 1)
+            true = build.constant(1, op.operands[0].type)
+            _scalar_op(op, [Lanes(reduce("and", conditions, true, range(len(loops))))])
             return []
         if op.name in LOOKUPS:
             with source_location(op):  # For the message if it is out of bounds.
@@ -78,17 +80,6 @@ class Body:
 def _scalar_op(op: ir.Operation, operands: Sequence[Lanes]) -> list[ir.Value]:
     mapping = {old: new.value for old, new in zip(op.operands, operands, strict=True)}
     return list(clone(op, mapping).results)
-
-
-def _all(conditions: ir.Value) -> ir.Value:
-    boolean = ir.IntegerType.get_signless(1)
-    return create(
-        "vector.multi_reduction",
-        [conditions, build.constant(1, boolean)],
-        [boolean],
-        kind=ir.Attribute.parse("#vector.kind<and>"),
-        reduction_dims=build.static_array(range(ir.VectorType(conditions.type).rank)),
-    ).result
 
 
 def _evaluate(expression: Affine, inputs: Sequence[ir.Value]) -> ir.Value:

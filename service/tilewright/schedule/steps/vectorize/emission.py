@@ -5,10 +5,11 @@ from iree.compiler import ir
 from tilewright.ir import build
 from tilewright.ir.affine import Map
 from tilewright.ir.analysis.bounds import Bounds
-from tilewright.ir.body import combiner, identity
-from tilewright.ir.edit import create, operations, owner_op
+from tilewright.ir.body import Combiner, combiner, identity
+from tilewright.ir.edit import operations, owner_op
 from tilewright.ir.structured import Structured
 from tilewright.ir.types import element_type, is_memref
+from tilewright.ir.vectors import reduce
 from tilewright.schedule.steps.vectorize.body import Body
 from tilewright.schedule.steps.vectorize.contract import contraction_space, emit_contraction
 from tilewright.schedule.steps.vectorize.space import Lanes, Space
@@ -34,7 +35,7 @@ def emit(view: Structured, along: int | None, bounds: Bounds) -> ir.Operation:
         if op not in combiners:
             body.add(op)
     finals = [
-        _reduce(view, output, body) if output in reduced else body.lanes(value)
+        _reduce(view, output, reduced[output], body) if output in reduced else body.lanes(value)
         for output, value in enumerate(view.yielded)
     ]
     writes = list(map(space.write, finals, view.outputs, view.output_maps))
@@ -67,9 +68,8 @@ def _read(space: Space, operand: ir.Value, results: Map, is_output: bool) -> Lan
     return Lanes(build.load(operand, [result.at([0] * len(space.sizes)) for result in results]))
 
 
-def _reduce(view: Structured, output: int, body: Body) -> Lanes:
-    space, found = body.space, combiner(view, output)
-    assert found is not None
+def _reduce(view: Structured, output: int, found: Combiner, body: Body) -> Lanes:
+    space = body.space
     accumulator = body.lanes(view.arguments[len(view.inputs) + output])
     summed = [loop for loop in space.loops if loop not in accumulator.loops]
     term = body.lanes(found.term)
@@ -78,11 +78,5 @@ def _reduce(view: Structured, output: int, body: Body) -> Lanes:
         terms = space.padded(term, space.loops, neutral)
     else:
         terms = space.spread(term, space.loops)
-    reduction = create(
-        "vector.multi_reduction",
-        [terms, accumulator.value],
-        [accumulator.value.type],
-        kind=ir.Attribute.parse(f"#vector.kind<{found.kind}>"),
-        reduction_dims=build.static_array([space.loops.index(loop) for loop in summed]),
-    )
-    return Lanes(reduction.result, accumulator.loops)
+    dimensions = [space.loops.index(loop) for loop in summed]
+    return Lanes(reduce(found.kind, terms, accumulator.value, dimensions), accumulator.loops)
