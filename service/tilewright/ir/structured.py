@@ -195,13 +195,13 @@ def make_generic(
 
 
 def generic_attributes(
-    maps: Sequence[Map], loop_count: int, reduction_loops: Sequence[int]
+    maps: Sequence[Map], loop_count: int, reduction_loops: Sequence[int], dialect: str = "linalg"
 ) -> dict[str, ir.Attribute]:
     kinds = ["reduction" if loop in reduction_loops else "parallel" for loop in range(loop_count)]
     return {
         "indexing_maps": ir.ArrayAttr.get([write_map(results, loop_count) for results in maps]),
         "iterator_types": ir.ArrayAttr.get(
-            [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
+            [ir.Attribute.parse(f"#{dialect}.iterator_type<{kind}>") for kind in kinds]
         ),
     }
 

@@ -7,8 +7,7 @@ from iree.compiler import ir
 from tilewright.ir.affine import projection
 from tilewright.ir.body import contraction, sum_of_products
 from tilewright.ir.edit import create, operations
-from tilewright.ir.maps import write_map
-from tilewright.ir.structured import Structured
+from tilewright.ir.structured import Structured, generic_attributes
 from tilewright.ir.types import element_type, is_memref
 from tilewright.schedule.steps.vectorize.body import Body
 from tilewright.schedule.steps.vectorize.plan import Plan
@@ -63,17 +62,10 @@ def emit_contraction(view: Structured, space: Space) -> ir.Operation:
     # The maps number the loops in the op's own order.
     loops = sorted(space.loops)
     maps = [projection(map(loops.index, operand.loops)) for operand in operands]
-    kinds = ["reduction" if loop in summed else "parallel" for loop in loops]
-    op = create(
-        "vector.contract",
-        [operand.value for operand in operands],
-        [accumulator.value.type],
-        indexing_maps=ir.ArrayAttr.get([write_map(results, len(loops)) for results in maps]),
-        iterator_types=ir.ArrayAttr.get(
-            [ir.Attribute.parse(f"#vector.iterator_type<{kind}>") for kind in kinds]
-        ),
-        kind=ir.Attribute.parse("#vector.kind<add>"),
-    )
+    form = generic_attributes(maps, len(loops), [loops.index(n) for n in summed], "vector")
+    form["kind"] = ir.Attribute.parse("#vector.kind<add>")
+    values = [operand.value for operand in operands]
+    op = create("vector.contract", values, [accumulator.value.type], 0, **form)
     space.write(Lanes(op.result, accumulator.loops), output, output_map)
     return op
 
