@@ -96,14 +96,9 @@ def _bring_weights_out(op: ir.Operation) -> None:
 
 def _start_from_nothing(op: ir.Operation) -> None:
     """An output that the op replaces whole gives it only a shape."""
-    view = structured(op)
     outputs = [1] if op.name == "linalg.softmax" else []
-    if view:
-        outputs = [
-            number
-            for number in range(len(view.inputs), len(view.operands))
-            if not view.is_read(number) and reaches_every_element(view, number)
-        ]
+    if view := structured(op):
+        outputs = [n for n in view.unread_outputs() if reaches_every_element(view, n)]
     for number in outputs:
         old = op.operands[number]
         if not made_by(old, "tensor.empty"):

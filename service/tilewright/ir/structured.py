@@ -97,6 +97,10 @@ class Structured:
     def is_read(self, operand: int) -> bool:
         return any(True for _ in self.arguments[operand].uses)
 
+    def unread_outputs(self) -> list[int]:
+        """Their numbers among the operands."""
+        return [n for n in range(len(self.inputs), len(self.maps)) if not self.is_read(n)]
+
     def loops_of(self, operand: int) -> set[int]:
         """The loops that index the operand."""
         return {loop for result in self.maps[operand] for loop in result.loops}

@@ -39,11 +39,7 @@ def _misjudged_outputs(op: ir.Operation) -> list[int]:
         return [1] if _seems_whole(op) and not _is_whole(op) else []
     if (view := structured(op)) is None:
         return []
-    return [
-        number
-        for number in range(len(view.inputs), len(view.operands))
-        if not view.is_read(number) and not reaches_every_element(view, number)
-    ]
+    return [number for number in view.unread_outputs() if not reaches_every_element(view, number)]
 
 
 def _seems_whole(write: ir.Operation) -> bool:
