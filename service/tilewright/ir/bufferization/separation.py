@@ -94,15 +94,11 @@ def _cut_chains(ops: list[ir.Operation]) -> None:
                 lengths[result] = lengths.get(target, 0) + 1
                 if lengths[result] >= MAX_SHARERS:
                     with after(op):
-                        _copy(result)
+                        copy = copy_of(result)
+                    result.replace_all_uses_except(copy.result, copy)
 
 
 def destination_of(result: ir.OpResult, op: ir.Operation) -> ir.Value | None:
     if is_structured(op) or op.name == "scf.for":
         return op.operands[len(op.operands) - len(op.results) + result.result_number]
     return op.operands[DESTINATIONS[op.name]] if op.name in DESTINATIONS else None
-
-
-def _copy(tensor: ir.Value) -> None:
-    copy = copy_of(tensor)
-    tensor.replace_all_uses_except(copy.result, copy)

@@ -62,10 +62,7 @@ class FusedProduct:
     def steps(self, anchor: Match, marker: Callable[[str], str]) -> Iterator[Step]:
         plan, product = self.blocking, marker("product")
         keep = {"match": marked(product), "mark": product}
-        if self.epilogue:
-            yield Mark(match=anchor, mark=marker("epilogue"))
-        else:
-            yield Mark(match=anchor, mark=product)
+        yield Mark(match=anchor, mark=marker("epilogue") if self.epilogue else product)
         for packing in plan.packings_before_tiles:
             yield promotion(packing).model_copy(update=keep)
         if any(plan.cache_tile):

@@ -28,16 +28,14 @@ def _loop_to_leave(allocation: ir.Operation) -> ir.Operation | None:
     if any(is_defined_inside(size, loop) for size in allocation.operands):
         return None
     uses = all_users(allocation.result)
-    releases = [op for op in uses if op.name == "memref.dealloc"]
-    if allocation.name == "memref.alloc" and not _is_released_last(allocation, releases, uses):
+    if allocation.name == "memref.alloc" and not _is_released_last(allocation, uses):
         return None
     return None if any(map(_hands_on, uses)) else loop
 
 
-def _is_released_last(
-    allocation: ir.Operation, releases: list[ir.Operation], uses: list[ir.Operation]
-) -> bool:
+def _is_released_last(allocation: ir.Operation, uses: list[ir.Operation]) -> bool:
     """Moving the release would otherwise hide a use after free."""
+    releases = [op for op in uses if op.name == "memref.dealloc"]
     if len(releases) != 1 or releases != _releases(allocation):
         return False
     release, loop = releases[0], allocation.parent

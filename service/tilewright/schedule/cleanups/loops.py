@@ -109,7 +109,6 @@ def carry(loop: ir.Operation, first: ir.Value, next_: ir.Value) -> tuple[ir.Oper
         end = create(last.name, [*last.operands, next_])
     for op in operations(body(loop))[:-1]:
         op.move_before(end)
-    for old, new in zip(body(loop).arguments, block.arguments, strict=False):
-        old.replace_all_uses_with(new)
+    redirect(body(loop).arguments, list(block.arguments)[:-1])
     replace(loop, list(wider.results)[:-1])
     return wider, block.arguments[len(types)]

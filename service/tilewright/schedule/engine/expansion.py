@@ -1,12 +1,12 @@
 """Spells out `use` and `auto` as ordinary steps."""
 
 import functools
-import itertools
 from collections.abc import Iterator
 
 from iree.compiler import ir
 
 from tilewright.ir.edit import walk
+from tilewright.ir.naming import claim_name
 from tilewright.ir.tags import retag
 from tilewright.schedule.auto import choose_steps
 from tilewright.schedule.auto.scope import OUT_OF_SCOPE, Scope
@@ -38,8 +38,7 @@ def steps_of_use(
 
 
 def _free(marker: str, taken: set[str]) -> str:
-    names = itertools.chain([marker], (f"{marker}.{n}" for n in itertools.count(2)))
-    return next(name for name in names if name not in taken)
+    return claim_name(marker, set(taken), ".")
 
 
 def _with_free_markers(step: Step, taken: set[str]) -> Step:

@@ -99,14 +99,10 @@ def _produce(producer: Structured, element: Map, values: Mapping[Read, ir.Value]
     indices = indices_for(producer, element)
     for op in operations(producer.body)[:-1]:
         if op.name == "linalg.index":
-            mapping[op.result] = _index(indices[index_dimension(op)])
+            mapping[op.result] = build.index(indices[index_dimension(op)].substitute(_value_of))
         else:
             clone(op, mapping)
     return mapping.get(producer.yielded[0], producer.yielded[0])
-
-
-def _index(index: Affine) -> ir.Value:
-    return build.index(index.substitute(_value_of))
 
 
 def _value_of(variable: Variable) -> Affine:
