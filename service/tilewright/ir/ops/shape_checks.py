@@ -9,7 +9,7 @@ from tilewright.ir import build
 from tilewright.ir.affine import Affine, Loop
 from tilewright.ir.analysis.bounds import Bounds
 from tilewright.ir.edit import before, create
-from tilewright.ir.structured import Structured, structured
+from tilewright.ir.structured import Structured, require_structured
 from tilewright.ir.tags import written_name
 
 
@@ -18,10 +18,7 @@ def assert_sizes_agree(op: ir.Operation) -> None:
 
     Indices with `floordiv` or `mod` are not covered: check each access through them.
     """
-    view = structured(op)
-    if view is None:
-        return
-    bounds = Bounds()
+    view, bounds = require_structured(op), Bounds()
     sizes = view.sizes(bounds)
     with before(op):
         for operand, results in enumerate(view.maps):
