@@ -108,6 +108,28 @@ def test_the_largest_of_unsigned_integers():
     assert [it.tolist() for it in found] == [[[255, 200]], [[255, 200]], [[3, 1]]]
 
 
+def test_the_largest_of_floats_in_their_total_order():
+    text = LARGEST.replace("ui8", "f32").replace("%a, %b :", "%a, %b, TOTALORDER :")
+    found = compiled(text, [])(np.float32([[-np.nan, -0.0, -1, 0, np.nan]]))
+    assert [it.view(np.int32).tolist() for it in found] == [[[0x7FC00000, 0]]] * 2 + [[[4, 3]]]
+
+
+QUOTIENTS = """!c = tensor<4xcomplex<f32>>
+func.func @main(%a: !c, %b: !c) -> (!c, tensor<4xf32>) {
+  %q = stablehlo.divide %a, %b : !c
+  %m = stablehlo.abs %b : (!c) -> tensor<4xf32>
+  return %q, %m : !c, tensor<4xf32>
+}"""
+
+
+def test_complex_quotients_and_magnitudes_keep_the_whole_range():
+    a, b = np.complex64([[1e30j, 1, 1 + 1j, 1], [3e30 + 4e30j, 3e-30 + 4e-30j, 0, np.inf]])
+    quotients, magnitudes = compiled(QUOTIENTS)(a, b)
+    wanted = [0.16 + 0.12j, 1.2e29 - 1.6e29j, complex(np.inf, np.inf), 0]
+    np.testing.assert_allclose(quotients, wanted, rtol=1e-6)
+    np.testing.assert_allclose(magnitudes, [5e30, 5e-30, 0, np.inf], rtol=1e-6)
+
+
 RARE_FORMS = """!f = tensor<1x3x2xf32>
 func.func @main(%x: !f, %k: tensor<2x1x2xf32>, %base: tensor<3xi32>, %power: tensor<3xi32>, %u: tensor<2xui4>)
     -> (tensor<1x2x2xf32>, tensor<3xi32>, tensor<2xui4>) {

@@ -77,6 +77,12 @@ FUNCTIONS = {
         functional.interpolate(x[0], scale_factor=1.2, mode="linear"),
         functional.interpolate(x, scale_factor=(2.0, 1.2), mode="bilinear"),
         functional.interpolate(x, scale_factor=(1.2, 2.0), mode="bilinear", antialias=True),
+        functional.interpolate(x, scale_factor=(1.3, 2.2)),
+    ),
+    "a correction past the count": lambda x: (
+        x.var(-1, correction=5).clamp(max=9),
+        x.std((1, 2), correction=2.5),
+        *torch.var_mean(x, 2, correction=2, keepdim=True),
     ),
     "any": lambda x: (x > 1).any(-1),
     "bf16": lambda x: x.bfloat16() * torch.arange(24).bfloat16().view(2, 3, 4),
@@ -226,3 +232,28 @@ def test_bytes_have_no_sign_and_a_sort_puts_nan_last():
     x = random(2, 9)
     x[0, 2] = np.nan
     assert_matches_source(frontends.load(exported(lambda x: x.sort(), x)), x)
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_the_place_of_a_maximum_is_pytorchs_also_for_nan_and_minus_infinity(is_dynamic):
+    def pools(x):
+        return (
+            *functional.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True),
+            functional.max_pool1d(x, 2, 1, 1, dilation=2, return_indices=True)[1],
+            functional.adaptive_max_pool2d(x, 2, return_indices=True)[1],
+        )
+
+    values = np.float32([-np.inf, 1, 2, np.nan])
+    x = np.random.default_rng(0).choice(values, (3, 6, 7), p=[0.6, 0.15, 0.15, 0.1])
+    shapes = [{2: torch.export.Dim.DYNAMIC}] if is_dynamic else None
+    program = frontends.load(exported(pools, x, dynamic_shapes=shapes))
+    kernel = runtime.build(program.module, weights=program.weights)
+    for found, wanted in zip(kernel(x), pools(torch.tensor(x)), strict=True):
+        np.testing.assert_array_equal(found, wanted)
+
+
+def test_a_pool_whose_places_nothing_uses_stays_a_pool():
+    def pool(x):
+        return functional.max_pool2d(x, 2, return_indices=True)[0]
+
+    assert "linalg.pooling" in frontends.load(exported(pool, random(1, 2, 4, 4))).texts[0]

@@ -5,14 +5,17 @@ from collections.abc import Callable
 
 from iree.compiler import ir
 
-from tilewright.frontends.expansion.scalars import integer
+from tilewright.frontends.expansion.complex_numbers import is_complex
+from tilewright.frontends.expansion.scalars import elementwise, integer
 from tilewright.frontends.importing import fourier, hlo, windows
 from tilewright.ir.build import integer_attribute
-from tilewright.ir.edit import before, integers, replace, walk
+from tilewright.ir.edit import before, create, integers, replace, walk
+from tilewright.ir.storage import cast
 from tilewright.ir.types import element_type, is_float, shape_of
 
 # Beyond any tensor's end, and still so when a slice's size is added.
 FARTHEST_INDEX = 1 << 62
+HOLDING_TENSORS = ("func.func", "stablehlo.case", "stablehlo.if", "stablehlo.while")
 
 Correction = Callable[[ir.Operation], None]
 
@@ -118,9 +121,27 @@ def _clamp_row_numbers(op: ir.Operation) -> None:
     op.operands[1] = hlo.made("clamp", [first, indices, last], indices.type)
 
 
+def _in_range(name: str) -> Correction:
+    """The passes would square the parts of a complex number, which overflows. `name` does not."""
+
+    def rewrite(op: ir.Operation) -> None:
+        # The body of a reduction and its like can hold no linalg op.
+        is_in_body = op.parent is not None and op.parent.name not in HOLDING_TENSORS
+        if is_complex(op.operands[0].type) and not is_in_body:
+            element = element_type(op.result.type)
+            result = elementwise(
+                list(op.operands), element, lambda *parts: create(name, parts, [element]).result
+            )
+            replace(op, [cast(result, op.result.type)])
+
+    return rewrite
+
+
 CORRECTIONS: dict[str, list[Correction]] = {
+    "stablehlo.abs": [_in_range("complex.abs")],
     "stablehlo.convert": [_hide_conversion],
     "stablehlo.convolution": [_reverse_the_filter, _widen_unsigned_factors, _hide_factors],
+    "stablehlo.divide": [_in_range("complex.div")],
     "stablehlo.dot": [_widen_unsigned_factors],
     "stablehlo.dot_general": [_widen_unsigned_factors],
     "stablehlo.dynamic_conv": [_widen_unsigned_factors],

@@ -12,9 +12,9 @@ from tilewright.frontends.importing import (
     passes,
     saturation,
     scatter,
+    top_k,
     tosa,
     tosa_extremes,
-    unsigned_order,
 )
 from tilewright.frontends.importing.lowering import NO_RULE, after, is_accepted
 from tilewright.frontends.importing.refusals import Obstacle, refusal
@@ -79,7 +79,7 @@ def _lowered(module: ir.Module) -> ir.Module:
         copy = clone_module(module)
     corrections.correct(copy)
     scatter.lower_all(copy)
-    unsigned_order.keep(copy)
+    top_k.keep_order(copy)
     tosa.correct(copy)
     pipelines = _pipelines(module)
     result = after(",".join([*pipelines, CLEAN_UP]), copy)

@@ -4,13 +4,16 @@ All of its default rules together lead to ops that the passes lack, so these are
 """
 
 import functools
+import re
 from collections.abc import Set
 from typing import Any
 
 import torch
 from torch._decomp import decomposition_table, get_decompositions
+from torch.export import ExportedProgram
 
 from tilewright.frontends.torch.rules import RULES, Rule
+from tilewright.frontends.torch.rules.windows import PLACES_OF_MAXIMA
 
 aten = torch.ops.aten
 CHOSEN = (
@@ -23,15 +26,22 @@ CHOSEN = (
 )
 
 
-def table(failed: Set[str]) -> dict[Any, Rule]:
+def table(program: ExportedProgram, failed: Set[str]) -> dict[Any, Rule]:
     """The ops that have `failed` in the passes get PyTorch's rule, where ours declines."""
     defaults = torch.export.default_decompositions()
     key = torch.DispatchKey.CompositeImplicitAutograd
     composite = {op: rule for op, rule in defaults.items() if op.has_kernel_for_dispatch_key(key)}
     chosen = {**composite, **get_decompositions(CHOSEN), **RULES}
+    if any(map(_takes_places_of_maxima, program.graph.nodes)):
+        chosen |= PLACES_OF_MAXIMA
     for op, rule in rules_for(failed).items():
         chosen[op] = functools.partial(_either, RULES[op], rule) if op in RULES else rule
     return chosen
+
+
+def _takes_places_of_maxima(node: torch.fx.Node) -> bool:
+    is_pool = re.match(r"aten\.max_pool\dd_with_indices", str(node.target)) is not None
+    return is_pool and any(user.args[1] == 1 and user.users for user in node.users)
 
 
 def rules_for(names: Set[str]) -> dict[Any, Rule]:

@@ -40,7 +40,7 @@ def to_linalg(program: ExportedProgram, small: Weights, bound: sizes.Bound) -> s
     while True:
         try:
             with warnings.catch_warnings(action="ignore"):
-                simple = program.run_decompositions(decompositions.table(failed))
+                simple = program.run_decompositions(decompositions.table(program, failed))
         except Exception:  # PyTorch's rule for an op that has failed may fail in any way.
             if earlier:
                 raise earlier from None

@@ -72,6 +72,23 @@ def _mean(op: Any, x: Tensor, *rest: Any, dtype: torch.dtype | None = None) -> A
     return NotImplemented if is_static or x.dtype != torch.float16 else op(x.float(), *rest).half()
 
 
+@rule_with_op(aten.var.correction, aten.std.correction, aten.var_mean.correction)
+def _spread(
+    op: Any, x: Tensor, dim: Any = None, *, correction: float | None = None, keepdim: bool = False
+) -> Any:
+    """The passes divide by a negative number if the correction is more than the count."""
+    if correction is None or correction <= 1:
+        return NotImplemented
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    mean = wide.mean(dim, keepdim=True)
+    squares = (wide - mean).abs().square().sum(dim, keepdim)
+    count = math.prod(x.shape[axis] for axis in dim) if dim and x.dim() else x.numel()
+    variance = squares / (wide.new_full((), count).real - correction).clamp(min=0)
+    spread = (variance.sqrt() if op is aten.std.correction else variance).to(x.real.dtype)
+    with_mean = op is aten.var_mean.correction
+    return (spread, mean.view_as(spread).to(x.dtype)) if with_mean else spread
+
+
 @rule_with_op(aten.cumsum.default, aten.cumprod.default)
 def _running_total(op: Any, x: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Any:
     """The passes round a total of 16 bits after each element."""

@@ -1,4 +1,4 @@
-"""Linear interpolation, and that with antialiasing, which is the default for resizing an image."""
+"""Interpolation: nearest, linear, and with antialiasing, which is the default for an image."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,9 @@ from torch._decomp import decomposition_table
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from tilewright.frontends.torch.rules.registry import aten, rule, rule_with_op
+
+# Its height and its width together.
+SMALL_IMAGE = 128
 
 
 @rule(aten.upsample_linear1d.vec, aten.upsample_bilinear2d.vec, aten.upsample_trilinear3d.vec)
@@ -24,6 +27,21 @@ def _linear(x: Tensor, sizes: Any, align_corners: bool, scales: Sequence[float] 
 def _stays(old_size: int, size: int) -> bool:
     """PyTorch's kernels then copy along the axis, whatever the scale."""
     return bool(statically_known_true(size == old_size))
+
+
+@rule(aten.upsample_nearest2d.vec)
+def _nearest(x: Tensor, sizes: Any, scales: Sequence[float] | None) -> Any:
+    """For a small result, PyTorch's kernel drops a scale's fraction that adds no pixel."""
+    if scales:
+        pairs = list(zip(x.shape[2:], scales, strict=True))
+        if statically_known_true(sum(torch.sym_int(old * it) for old, it in pairs) <= SMALL_IMAGE):
+            scales = [_whole_scale(old, it) for old, it in pairs]
+    return decomposition_table[aten.upsample_nearest2d.vec](x, sizes, scales)
+
+
+def _whole_scale(old_size: int, scale: float) -> float:
+    size = torch.sym_int(old_size * scale)
+    return next((float(n) for n in (1, 2) if _stays(n * old_size, size)), scale)
 
 
 def _triangle(distance: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Convolutions and pools."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -36,13 +37,50 @@ def _adaptive_mean(x: Tensor, sizes: Sequence[int]) -> Any:
 @rule(aten.adaptive_max_pool2d.default, aten.adaptive_max_pool3d.default)
 def _adaptive_maximum(x: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
     """The passes need a batch and static sizes."""
-    image = x.shape[-len(sizes) :]
-    origins = torch.arange(math.prod(image)).view(image).expand_as(x)
-    for size in reversed(sizes):
-        places = torch.minimum(*_adaptive_windows(x.shape[-1], size))
-        x, chosen = x[..., places].max(-1)
-        origins = origins[..., places].gather(-1, chosen.unsqueeze(-1)).squeeze(-1)
-        x, origins = (it.movedim(-1, -len(sizes)) for it in (x, origins))
+    pairs = zip(x.shape[-len(sizes) :], sizes, strict=True)
+    return _maxima(x, [torch.minimum(*_adaptive_windows(*pair)) for pair in pairs])
+
+
+def _maximum_and_place(
+    rank: int,
+    x: Tensor,
+    sizes: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    dilation: Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """The passes give no place to NaN, and to -inf one in the padding."""
+    windows = []
+    for axis, length in enumerate(x.shape[-rank:]):
+        size, step, margin, gap = (
+            it[axis % len(it)] for it in (sizes, stride or sizes, padding, dilation)
+        )
+        count = (length + 2 * margin - gap * (size - 1) - 1 + (step - 1) * ceil_mode) // step + 1
+        count = torch.sym_min(count, (length + margin + step - 1) // step)
+        starts = torch.arange(count)[:, None] * step - margin
+        first, last = starts % gap, length - 1 - (length - 1 - starts) % gap
+        windows.append((starts + gap * torch.arange(size)).minimum(last).maximum(first))
+    return _maxima(x, windows)
+
+
+# Only for a model that uses the places: where it does not, the passes' form is faster.
+PLACES_OF_MAXIMA = {
+    aten.max_pool2d_with_indices.default: functools.partial(_maximum_and_place, 2),
+    aten.max_pool3d_with_indices.default: functools.partial(_maximum_and_place, 3),
+}
+
+
+def _maxima(x: Tensor, windows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Also the place of each: that of the last NaN, or else of the first such number."""
+    image = x.shape[-len(windows) :]
+    origins, beyond = torch.arange(math.prod(image)).view(image).expand_as(x), 2**62
+    for places in reversed(windows):
+        values, origins = x[..., places], origins[..., places]
+        x = values.amax(-1)
+        of_numbers = torch.where(values == x.unsqueeze(-1), origins, beyond)
+        origins = torch.where(values.isnan(), -origins, of_numbers).amin(-1).abs()
+        x, origins = (it.movedim(-1, -len(windows)) for it in (x, origins))
     return x, origins
 
 

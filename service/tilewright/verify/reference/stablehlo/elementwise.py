@@ -111,11 +111,11 @@ def count_bits(_: Interpreter, op: Instruction, values: Array) -> Array:
 
 @evaluates("stablehlo.compare", pointwise=True)
 def compare(_: Interpreter, op: Instruction, *both: Array) -> Array:
-    keys = map(_total_order if word(op, "compare_type") == "TOTALORDER" else widened, both)
+    keys = map(total_order if word(op, "compare_type") == "TOTALORDER" else widened, both)
     return np.asarray(getattr(operator, word(op, "comparison_direction").lower())(*keys))
 
 
-def _total_order(values: Array) -> Array:
+def total_order(values: Array) -> Array:
     words = signed(values.view(f"i{values.itemsize}"))
     return np.where(words < 0, words ^ ((1 << 8 * values.itemsize - 1) - 1), words)
 

@@ -9,7 +9,9 @@ from iree.compiler import ir
 
 from tilewright.verify.reference.interpreter import Instruction, Interpreter, evaluates
 from tilewright.verify.reference.reading import Array, integers
+from tilewright.verify.reference.rounding import is_float
 from tilewright.verify.reference.stablehlo.attributes import field, listed
+from tilewright.verify.reference.stablehlo.elementwise import total_order
 from tilewright.verify.reference.stablehlo.moving import places
 from tilewright.verify.reference.stablehlo.sums import windows
 
@@ -157,6 +159,7 @@ def _is_less(
 
 @evaluates("chlo.top_k")
 def largest(_: Interpreter, op: Instruction, x: Array) -> list[Array]:
-    backwards = np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1]
+    keys = total_order(x) if is_float(x.dtype) else x
+    backwards = np.argsort(keys[..., ::-1], -1, kind="stable")[..., ::-1]
     order = (x.shape[-1] - 1 - backwards)[..., : op.number("k")]
     return [np.take_along_axis(x, order, -1), order.astype(np.int32)]
