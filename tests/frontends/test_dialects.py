@@ -115,19 +115,29 @@ def test_the_largest_of_floats_in_their_total_order():
 
 
 QUOTIENTS = """!c = tensor<4xcomplex<f32>>
-func.func @main(%a: !c, %b: !c) -> (!c, tensor<4xf32>) {
+!z = tensor<complex<f32>>
+func.func @main(%a: !c, %b: !c) -> (!c, tensor<4xf32>, !z) {
   %q = stablehlo.divide %a, %b : !c
   %m = stablehlo.abs %b : (!c) -> tensor<4xf32>
-  return %q, %m : !c, tensor<4xf32>
+  %one = stablehlo.constant dense<(1.0, 0.0)> : !z
+  %large = stablehlo.slice %a [0:1] : (!c) -> tensor<1xcomplex<f32>>
+  %r = stablehlo.reduce(%large init: %one) across dimensions = [0]
+      : (tensor<1xcomplex<f32>>, !z) -> !z reducer(%x: !z, %y: !z) {
+    %sum = stablehlo.add %x, %y : !z
+    %whole = stablehlo.divide %sum, %sum : !z
+    stablehlo.return %whole : !z
+  }
+  return %q, %m, %r : !c, tensor<4xf32>, !z
 }"""
 
 
 def test_complex_quotients_and_magnitudes_keep_the_whole_range():
     a, b = np.complex64([[1e30j, 1, 1 + 1j, 1], [3e30 + 4e30j, 3e-30 + 4e-30j, 0, np.inf]])
-    quotients, magnitudes = compiled(QUOTIENTS)(a, b)
+    quotients, magnitudes, in_a_body = compiled(QUOTIENTS)(a, b)
     wanted = [0.16 + 0.12j, 1.2e29 - 1.6e29j, complex(np.inf, np.inf), 0]
     np.testing.assert_allclose(quotients, wanted, rtol=1e-6)
     np.testing.assert_allclose(magnitudes, [5e30, 5e-30, 0, np.inf], rtol=1e-6)
+    np.testing.assert_allclose(in_a_body, 1, rtol=1e-6)
 
 
 RARE_FORMS = """!f = tensor<1x3x2xf32>

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from iree.compiler import ir
 
 from tilewright.frontends.expansion.complex_numbers import is_complex
-from tilewright.frontends.expansion.scalars import elementwise, integer
+from tilewright.frontends.expansion.scalars import elementwise, extract, integer
 from tilewright.frontends.importing import fourier, hlo, windows
 from tilewright.ir.build import integer_attribute
 from tilewright.ir.edit import before, create, integers, replace, walk
@@ -15,7 +15,6 @@ from tilewright.ir.types import element_type, is_float, shape_of
 
 # Beyond any tensor's end, and still so when a slice's size is added.
 FARTHEST_INDEX = 1 << 62
-HOLDING_TENSORS = ("func.func", "stablehlo.case", "stablehlo.if", "stablehlo.while")
 
 Correction = Callable[[ir.Operation], None]
 
@@ -125,14 +124,19 @@ def _in_range(name: str) -> Correction:
     """The passes would square the parts of a complex number, which overflows. `name` does not."""
 
     def rewrite(op: ir.Operation) -> None:
-        # The body of a reduction and its like can hold no linalg op.
-        is_in_body = op.parent is not None and op.parent.name not in HOLDING_TENSORS
-        if is_complex(op.operands[0].type) and not is_in_body:
-            element = element_type(op.result.type)
-            result = elementwise(
-                list(op.operands), element, lambda *parts: create(name, parts, [element]).result
-            )
-            replace(op, [cast(result, op.result.type)])
+        if not is_complex(op.operands[0].type):
+            return
+        element = element_type(op.result.type)
+
+        def compute(*numbers: ir.Value) -> ir.Value:
+            return create(name, numbers, [element]).result
+
+        if hlo.shape(op.result):
+            result = cast(elementwise(list(op.operands), element, compute), op.result.type)
+        else:  # It may be in the body of a reduction, which can hold no linalg op.
+            number = compute(*(extract(operand, []) for operand in op.operands))
+            result = hlo.made("tensor.from_elements", [number], op.result.type)
+        replace(op, [result])
 
     return rewrite
 
