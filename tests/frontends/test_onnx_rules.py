@@ -229,6 +229,25 @@ def test_a_log_probability_near_zero_keeps_its_digits(tmp_path):
     assert kernel(np.float32([5, -15, -15]))[0] == pytest.approx(-2 * np.exp(-20), rel=1e-5, abs=0)
 
 
+def test_values_far_from_one_neither_overflow_nor_cancel(tmp_path):
+    graph = """(float[3,2] x)
+        => (float[3,2] p, float[3] l, float[3,2] r, float[3,2] s, float[3,2] n) {
+        p = Softplus(x) l = ReduceLogSumExp<keepdims = 0>(x, axes) r = Mod<fmod = 1>(x, tenth)
+        root = Sqrt(x) s = Sign(root) n = MeanVarianceNormalization<axes = [1]>(x)}"""
+    constants = {"axes": np.array([1]), "tenth": np.float32(0.1)}
+    x = np.float32([[1e4, 1e4 + 1], [-200, -201], [1e18, 0]])
+    found = compiled(onnx_file(tmp_path, graph, constants), verify=False)(x)
+    wanted = (
+        np.logaddexp(x, 0),
+        np.logaddexp(*x.T),
+        np.fmod(x, constants["tenth"]),
+        [[1, 1], [np.nan, np.nan], [1, 0]],
+        [[-1, 1], [1, -1], [1, -1]],
+    )
+    for ours, theirs in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
 def test_halves_are_summed_in_single_precision(tmp_path):
     graph = (
         "(float16[1,1,1,3000] a, float16[1,1,3000,1] b) => (float16[1,1,1,1] y) {y = MatMul(a, b)}"

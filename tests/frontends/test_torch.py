@@ -128,6 +128,19 @@ def test_rarer_forms_compute_what_pytorch_does():
     assert_matches_source(frontends.load(exported(forms, x)), x)
 
 
+def test_values_far_from_one_give_what_pytorch_does():
+    def forms(x):
+        return (
+            torch.logaddexp2(x, x.flip(0)),
+            functional.binary_cross_entropy_with_logits(x, x.sigmoid() / 2, reduction="none"),
+            x.log().scatter_reduce(0, torch.arange(5), x.log(), "amax", include_self=False),
+            x.log() ** 0.5,
+        )
+
+    x = np.float32([-1e4, -200, 0, 200, 1e4])
+    assert_matches_source(frontends.load(exported(forms, x)), x)
+
+
 def test_windows_and_remainders_follow_a_dynamic_size():
     def forms(x):
         return functional.adaptive_avg_pool1d(x, 3), x * (-x.shape[1] % 4)

@@ -80,7 +80,6 @@ PITFALLS: dict[str, tuple[str, Callable[[Node], bool]]] = {
         "this padding of dynamic sizes",
         lambda node: _has_dynamic_padding(node) or _is_lopsided_and_dynamic(node),
     ),
-    "MeanVarianceNormalization": ("this form", _always),
     "NonMaxSuppression": ("suppressing boxes", _always),
     "Pad": ("a negative amount in this `mode`, with dynamic sizes,", _crops_and_mirrors),
     "QLinearMatMul": ("more than one scale for the result", _always),

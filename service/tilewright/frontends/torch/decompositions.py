@@ -19,7 +19,9 @@ aten = torch.ops.aten
 CHOSEN = (
     aten._native_batch_norm_legit,
     aten._scaled_dot_product_flash_attention_for_cpu,
+    aten.binary_cross_entropy_with_logits,
     aten.lift_fresh_copy,
+    aten.logaddexp2,
     aten.native_batch_norm,
     aten.split,
     aten.unbind,

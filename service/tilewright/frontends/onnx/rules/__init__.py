@@ -8,6 +8,7 @@ from tilewright.frontends.onnx.rules import (  # noqa: F401 - each registers its
     integers,
     products,
     quantization,
+    ranges,
     recurrences,
     sampling,
     selection,

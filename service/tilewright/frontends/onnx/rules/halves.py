@@ -12,6 +12,7 @@ HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
     *("LogSoftmax", "LpNormalization", "LpPool", "Softmax", "CumSum", "BatchNormalization"),
     *("ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceSum"),
     *("ReduceSumSquare", "MeanVarianceNormalization", "Attention", "GridSample", "Resize"),
+    "Softplus",
 )
 def _in_single_precision(node: Node) -> list[str] | None:
     """The passes would round each of its steps."""

@@ -61,7 +61,7 @@ def _cast(node: Node) -> list[str] | None:
         number, signed = _decoded(value, source)
         return _encoded(number, signed, dtype, _stored(target), saturates)
 
-    return _by_element(node, converted, x)
+    return by_element(node, converted, x)
 
 
 def _decoded(value: ir.Value, dtype: DType) -> tuple[ir.Value, bool]:
@@ -109,7 +109,7 @@ def _same_bits(node: Node) -> list[str] | None:
             return resize(value, stored, signed=False)
         return convert("bitcast", value, stored)
 
-    return _by_element(node, converted, node.input(0))
+    return by_element(node, converted, node.input(0))
 
 
 @rewrites("BitShift")
@@ -124,7 +124,7 @@ def _shift(node: Node) -> list[str]:
         moved = apply(name, value, apply("minui", amount, last))
         return moved if name == "shrsi" else select(compare("ugt", amount, last), 0, moved)
 
-    return _by_element(node, shifted, *node.proto.input)
+    return by_element(node, shifted, *node.proto.input)
 
 
 @rewrites("Div", "Mod")
@@ -132,7 +132,7 @@ def _division(node: Node) -> list[str] | None:
     if node.dtype(node.result).kind != "u":
         return None
     name = "divui" if node.proto.op_type == "Div" else "remui"
-    return _by_element(node, lambda *both: apply(name, *both), *node.proto.input)
+    return by_element(node, lambda *both: apply(name, *both), *node.proto.input)
 
 
 @rewrites("Abs", "Sign")
@@ -142,7 +142,7 @@ def _size_and_sign(node: Node) -> list[str] | None:
         return None
     if node.proto.op_type == "Abs":
         return [x]
-    return _by_element(node, lambda value: apply("minui", value, 1), x)
+    return by_element(node, lambda value: apply("minui", value, 1), x)
 
 
 @rewrites(ANY_OP)
@@ -194,7 +194,7 @@ def _stored(element: int) -> ir.Type:
     return ir.Type.parse(str(mlir_type(element)))
 
 
-def _by_element(node: Node, compute: Callable[..., ir.Value], *inputs: str) -> list[str]:
+def by_element(node: Node, compute: Callable[..., ir.Value], *inputs: str) -> list[str]:
     element = node.element(node.result)
 
     def build(*tensors: ir.Value) -> list[ir.Value]:

@@ -122,6 +122,10 @@ def _scatter(
 def _scatter_reduce(
     x: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
 ) -> Any:
+    if reduce in ("amax", "amin") and x.is_floating_point() and not include_self:
+        # The passes would start from the last finite number.
+        start = x.scatter(dim, index, -math.inf if reduce == "amax" else math.inf)
+        return start.scatter_reduce(dim, index, source, reduce)
     if reduce != "mean" or x.is_floating_point():
         op = aten.scatter_reduce.two
         return _scatter(op, x, dim, index, source, reduce, include_self=include_self)
