@@ -44,7 +44,7 @@ def code():
 
 def test_stored_code_keeps_its_data_faults_and_prints(code):
     assert code.weights == ["bias"]
-    loaded = runtime.load(code, {"bias": BIAS})
+    loaded = runtime.LoadedCode(code, {"bias": BIAS})
     for calls in (10, 11):
         y, before = loaded(2, 1)
         assert (y.tolist(), before, loaded.take_output()) == ([22, 22], calls, "22\n")
@@ -63,7 +63,7 @@ from tilewright import runtime
 from tilewright.backends.cpu import ObjectCode
 with event.install_recorder("numba:compile") as compiled:
     code = ObjectCode.model_validate_json(sys.stdin.read())
-    print(runtime.load(code, {"bias": np.ones(3, "f")})(1, 2)[0], len(compiled.buffer))
+    print(runtime.LoadedCode(code, {"bias": np.ones(3, "f")})(1, 2)[0], len(compiled.buffer))
 """
     command = [sys.executable, "-c", script]
     assert subprocess.check_output(command, input=code.model_dump_json(), text=True) == "[4.] 0\n"
@@ -71,10 +71,10 @@ with event.install_recorder("numba:compile") as compiled:
 
 def test_a_weight_is_used_where_it_lies(code):
     bias = BIAS.copy()
-    loaded = runtime.load(code, {"bias": bias})
+    loaded = runtime.LoadedCode(code, {"bias": bias})
     bias[0] = 100
     assert loaded(1, 0)[0] == 101
-    assert runtime.load(code, {"bias": BIAS[::-1]})(1, 0)[0] == 31
+    assert runtime.LoadedCode(code, {"bias": BIAS[::-1]})(1, 0)[0] == 31
 
 
 @pytest.mark.parametrize(
@@ -82,12 +82,12 @@ def test_a_weight_is_used_where_it_lies(code):
 )
 def test_a_wrong_weight_is_named(code, weights):
     with pytest.raises(InputError, match="the weight `bias`"):
-        runtime.load(code, weights)
+        runtime.LoadedCode(code, weights)
 
 
 def test_kernels_share_a_pool_that_their_results_outlive(code):
     pool = runtime.Pool()
-    first, second = (runtime.load(code, {"bias": BIAS}, pool=pool) for _ in range(2))
+    first, second = (runtime.LoadedCode(code, {"bias": BIAS}, pool=pool) for _ in range(2))
     address = first(1000, 0)[0].ctypes.data
     kept = second(1000, 1)[0]
     assert kept.ctypes.data == address

@@ -110,7 +110,7 @@ COUNT = """func.func @count(%rounds: index, %counts: memref<?xi64>) {
 @pytest.fixture(scope="module")
 def count():
     """With more threads than a small machine has cores."""
-    return runtime.load(runtime.compile_object(parse(COUNT), None, host(), 5))
+    return runtime.LoadedCode(runtime.compile_object(parse(COUNT), None, host(), 5))
 
 
 def counts_right(count, rounds, length):
@@ -142,7 +142,7 @@ def test_a_forked_process_starts_workers_of_its_own():
     script = """
 import ctypes, os
 from tests.runtime.test_threads import COUNT, counts_right, host, parse, runtime
-count = runtime.load(runtime.compile_object(parse(COUNT), None, host(), 3))
+count = runtime.LoadedCode(runtime.compile_object(parse(COUNT), None, host(), 3))
 assert counts_right(count, 10, 100)
 if os.fork() == 0:
     is_right = counts_right(count, 10, 100)

@@ -3,6 +3,8 @@
 import contextlib
 import gc
 
+import numpy as np
+
 from tilewright import runtime, targets
 from tilewright.bench import probes
 from tilewright.bench.benchmark import Exclusive
@@ -15,6 +17,7 @@ from tilewright.pipeline.exporting import export as export
 from tilewright.pipeline.transformation import Transformation
 from tilewright.pipeline.verdicts import Judges
 from tilewright.protocol import CompileRequest, CompileResult, TransformRequest, TransformResult
+from tilewright.runtime import native
 from tilewright.verify.blas_threads import thread_pools
 
 WARM_UP_IR = """func.func @f(%a: memref<8x8xf32>, %c: memref<8x8xf32>) {
@@ -55,9 +58,12 @@ def build_kernel(request: CompileRequest) -> runtime.AnyKernel:
 def warm_up(*, for_many_requests: bool = True) -> None:
     """Pays for lazy imports and first compilations. Starts no thread, so a fork may follow."""
     load_dialects()
+    for name in native.PARTS:
+        native.address(name)
     # Few requests need these, so a single command does not pay for them in advance.
-    runtime.warm_up(with_numba=for_many_requests)
     if for_many_requests:
+        kernel = build_kernel(CompileRequest(ir=WARM_UP_IR, strategy="steps: []", verify=False))
+        kernel(*np.zeros((2, 8, 8), np.float32))
         built_in_definitions()
     probes.warm_up(targets.host())
     thread_pools()
