@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from iree.compiler import ir
 
@@ -24,7 +24,6 @@ from tilewright.protocol import Advice, RunRequest, StepReport, TransformRequest
 from tilewright.runtime.gpu import DeviceCode
 from tilewright.runtime.linking import prepared_weights
 from tilewright.strategy import Match, Strategy
-from tilewright.strategy.values import Node
 from tilewright.targets import Target
 from tilewright.targets.cores import usable_threads
 
@@ -162,8 +161,7 @@ class ByKernel:
     def _needed_origins(self, kernel: KernelSource) -> dict[int, Origin]:
         """Left out where possible, so that other programs find the task in the cache."""
         given = self._strategies[kernel.name]
-        filters = (it for it in _settings(given) if isinstance(it, Match))
-        may_ask = given.files or any(it.name or it.line for it in filters)
+        may_ask = given.files or any(it.name or it.line for it in given.every(Match))
         return self._origins[kernel] if may_ask else {}
 
     def _failure(self, kernel: KernelSource, error: InputError | InternalError) -> Exception:
@@ -203,17 +201,10 @@ class ByKernel:
 
 
 def _written(steps: Strategy) -> str:
-    if any(callable(value) for step in steps.steps for value in _settings(step)):
+    if any(map(callable, steps.every(object))):
         message = "a kernel's steps cannot hold Python functions\nuse them under `steps`"
         raise InputError.at("strategy", message)
     return steps.to_yaml()
-
-
-def _settings(node: Node) -> Iterator[object]:
-    for _, value in node:
-        for each in value if isinstance(value, list) else [value]:
-            yield each
-            yield from _settings(each) if isinstance(each, Node) else ()
 
 
 def _bytes_of(call: Call) -> int:

@@ -38,7 +38,7 @@ def _convert(given: Strategy, to: str, setting: Setting | None) -> Converted:
         return to_script(given, setting) if to == "transform" else Converted(given.to_yaml(), [])
     if given.steps[1:] or given.lowering:
         message = "a script is converted only by itself\ngive the script, or the other steps"
-        raise InputError.at("strategy", message, *found[0].position())
+        raise found[0].error(message)
     if to == "yaml":
         return to_steps(found[0], setting)
     parse_script(found[0])

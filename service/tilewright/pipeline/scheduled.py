@@ -1,6 +1,6 @@
 """A module under the steps of one strategy: a program as one kernel, or one kernel of many."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 
 from iree.compiler import ir
 
@@ -12,7 +12,7 @@ from tilewright.protocol import StepReport, Verification
 from tilewright.schedule.engine import Outcome, apply_strategy
 from tilewright.strategy import Strategy
 from tilewright.strategy.scripts import ChangedResultError
-from tilewright.strategy.steps import Greedy, Step, Winograd
+from tilewright.strategy.steps import Step, Winograd
 from tilewright.targets import Target
 from tilewright.verify.observation import Runnable
 from tilewright.verify.verifier import Verifier
@@ -36,7 +36,7 @@ class Scheduled:
         self._entry = entry
 
         # Setting a marker may be all that a step did. Those of `auto` mean nothing to the user.
-        marked = strategy.keep_markers or any(map(_sets_marker, _all_steps(strategy)))
+        marked = strategy.keep_markers or any(map(_sets_marker, strategy.every(Step)))
 
         def keep(report: StepReport) -> None:
             report.ir = print_module(module, keep_markers=marked) if "steps" in emit else None
@@ -50,7 +50,7 @@ class Scheduled:
         """Whether verification must allow for the rounding of `winograd`."""
         if any(report.step == "transform.structured.winograd_conv2d" for report in self.reports):
             return True
-        return any(isinstance(step, Winograd) and step.when for step in _all_steps(self.strategy))
+        return any(step.when for step in self.strategy.every(Winograd))
 
     def text(self) -> str:
         return print_module(self.module, keep_markers=self._given.keep_markers)
@@ -97,12 +97,6 @@ class Scheduled:
             f"the result first changed with {culprit}\n"
             "this is a bug in Tilewright, not in the request"
         )
-
-
-def _all_steps(strategy: Strategy) -> Iterator[Step]:
-    for step in strategy.steps:
-        yield step
-        yield from step.steps if isinstance(step, Greedy) else ()
 
 
 def _sets_marker(step: Step) -> bool:

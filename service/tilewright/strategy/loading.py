@@ -62,10 +62,10 @@ def load(
         message = (
             "`kernels` takes the place of `steps` and `lowering`\nmove those into a kernel's entry"
         )
-        raise InputError.at("strategy", message, *strategy.position("kernels"))
+        raise strategy.error(message, "kernels")
     if strategy.kernels and strategy.keep_markers:
         message = "`keep_markers` needs the program whole\nremove it, or use `steps` for `kernels`"
-        raise InputError.at("strategy", message, *strategy.position("keep_markers"))
+        raise strategy.error(message, "keep_markers")
     if not strategy.kernels and strategy.model_fields_set & {"kernels", "steps"} == {"kernels"}:
         return strategy.model_copy(update={"steps": [Auto()]})
     return strategy
@@ -96,12 +96,12 @@ def expand(use: Use, provided: Parameters, files: Mapping[str, str]) -> Strategy
         fault = error.diagnostics[0]
         line = f", line {fault.line}" if fault.line and is_file_name(use.strategy) else ""
         message = f"`use` of {quote(use.strategy)}{line}: {fault.message}"
-        raise InputError.at("strategy", message, *use.position("strategy")) from None
+        raise use.error(message, "strategy") from None
     known = strategy.used_params
     for name in use.params.keys() - known:
         hint = suggestion(name, known) if known else "it has none"
         message = f"`{use.strategy}` has no parameter {quote(name)}\n{hint}"
-        raise InputError.at("strategy", message, *use.position("params"))
+        raise use.error(message, "params")
     for node, _ in _nodes(strategy, ()):
         in_file = node.position() if is_file_name(use.strategy) else use.places.get(IN_USED_FILE)
         node.place({None: use.position(), IN_USED_FILE: in_file or (None, None)})
@@ -116,7 +116,7 @@ def _used_strategy(use: Use, provided: Parameters, files: Mapping[str, str]) -> 
     strategy = _resolve(files[name], use.params, provided)
     for key in (key for key in MAIN_KEYS if getattr(strategy, key)):
         message = f"`{key}` holds for a whole program\nmove it to the strategy that has the `use`"
-        raise InputError.at("strategy", message, *strategy.position(key))
+        raise strategy.error(message, key)
     steps = [
         step.model_copy(update={"strategy": seen_from(name, step.strategy)})
         if isinstance(step, Use) and is_file_name(step.strategy)
@@ -258,7 +258,7 @@ class _Checker:
         for step in steps:
             if step.benefit != Step.model_fields["benefit"].default:
                 message = "`benefit` has an effect only inside `greedy`\nremove it"
-                raise InputError.at("strategy", message, *step.position("benefit"))
+                raise step.error(message, "benefit")
             for inner in step.steps if isinstance(step, Greedy) else ():
                 _check_greedy_step(inner)
             if isinstance(step, Use):
@@ -267,7 +267,7 @@ class _Checker:
     def _check_use(self, use: Use, files: Mapping[str, str], using: tuple[str, ...]) -> None:
         if using[-1] in using[:-1]:
             message = f"`use` goes round in a cycle: {' -> '.join(using)}"
-            raise InputError.at("strategy", message, *use.position())
+            raise use.error(message)
         self.nested_uses += len(using) > 1
         self.used_bytes += len(files.get(using[-1], ""))
         if self.nested_uses > MOST_FILES or self.used_bytes > limits().max_strategy_bytes:
@@ -280,11 +280,11 @@ class _Checker:
 def _check_greedy_step(step: Step) -> None:
     if isinstance(step, Greedy):
         message = "`greedy` cannot hold another `greedy`\nlist all the steps in one"
-        raise InputError.at("strategy", message, *step.position())
+        raise step.error(message)
     if isinstance(step, Script) or (isinstance(step, Auto | Use) and step.when):
         message = f"`greedy` cannot hold `{step.kind}`\nput it before or after"
-        raise InputError.at("strategy", message, *step.position())
+        raise step.error(message)
     if step.match is None:
         message = f"`{step.kind}` needs a `match` inside `greedy`, where steps form no chain"
         hint = "add for example `match: {marker: L1}`"
-        raise InputError.at("strategy", f"{message}\n{hint}", *step.position())
+        raise step.error(f"{message}\n{hint}")

@@ -3,9 +3,9 @@
 import json
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -25,9 +25,10 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError, core_schema
 
-from tilewright.errors import suggestion
+from tilewright.errors import InputError, suggestion
 
 Position = tuple[int | None, int | None]
+Value = TypeVar("Value")
 
 NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_]*"
 WORD_PATTERN = r"-?[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"
@@ -97,6 +98,18 @@ class Node(Closed):
 
     def place(self, by_key: dict[str | None, Position]) -> None:
         self._places = Places(by_key)
+
+    def error(self, message: str, key: str | None = None) -> InputError:
+        return InputError.at("strategy", message, *self.position(key))
+
+    def every(self, kind: type[Value]) -> Iterator[Value]:
+        """The values of that type under all keys, at any depth."""
+        for _, value in self:
+            for each in value if isinstance(value, list) else [value]:
+                if isinstance(each, kind):
+                    yield each
+                if isinstance(each, Node):
+                    yield from each.every(kind)
 
 
 def _check_permutation(order: list[int]) -> list[int]:

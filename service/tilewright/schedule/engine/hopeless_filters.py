@@ -3,7 +3,6 @@
 import fnmatch
 import itertools
 from collections import Counter
-from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -18,8 +17,7 @@ from tilewright.frontends.text.standard_ops import OPS_WITH_RESULTS
 from tilewright.ir.edit import functions, symbol_name, walk
 from tilewright.ir.tags import names_of, origin_of, position, tag_of
 from tilewright.schedule.engine.filters import is_linalg, kinds_of, select, shape_of_result
-from tilewright.strategy import Match, Step, Strategy
-from tilewright.strategy.steps import Fuse, Greedy
+from tilewright.strategy import Match, Strategy
 from tilewright.strategy.values import quote
 
 MAX_LISTED = 8
@@ -34,7 +32,7 @@ def check_filters(strategy: Strategy, module: ir.Module) -> None:
     defined = {*BUILT_IN_OPS, *own_definitions(strategy.ops_as_written, strategy.ops_line)}
     known = {*known_ops(), *defined, *TRANSPOSED_MATMULS, *RETIRED_OPS, *OPS_WITH_RESULTS}
     known |= {name for op in walk(module.operation) for name in kinds_of(op)}
-    for match in _filters(strategy.steps):
+    for match in strategy.every(Match):
         for pattern in match.op or ():
             if not fnmatch.filter(known, pattern):
                 hint = (
@@ -43,7 +41,7 @@ def check_filters(strategy: Strategy, module: ir.Module) -> None:
                 if hint.startswith("choose from"):
                     hint = f"the program has {_inventory(module)}"
                 message = f"there is no op called `{pattern}`\n{hint}"
-                raise InputError.at("strategy", message, *match.position("op"))
+                raise match.error(message, "op")
         for key in ("operand_type", "result_type", "attributes"):
             _check_nesting(getattr(match, key), match, key)
         for key in ("operand_type", "result_type"):
@@ -142,7 +140,7 @@ def _check_nesting(written: object, match: Match, key: str) -> None:
             check_snippet(written)
         except InputError as error:
             cause = error.diagnostics[0].message.partition("\n")[0]
-            raise InputError.at("strategy", cause, *match.position(key)) from None
+            raise match.error(cause, key) from None
 
 
 def _check_types(match: Match, key: str) -> None:
@@ -152,14 +150,4 @@ def _check_types(match: Match, key: str) -> None:
             ir.Type.parse(text)
         except ir.MLIRError:
             message = f"`{text}` is not a type\nwrite for example `f32` or `memref<4x8xf32>`"
-            raise InputError.at("strategy", message, *match.position(key)) from None
-
-
-def _filters(steps: list[Step]) -> Iterator[Match]:
-    for step in steps:
-        if step.match:
-            yield step.match
-        if isinstance(step, Fuse) and step.producers:
-            yield step.producers
-        if isinstance(step, Greedy):
-            yield from _filters(step.steps)
+            raise match.error(message, key) from None

@@ -18,7 +18,7 @@ def to_script(strategy: Strategy, setting: Setting | None) -> Converted:
     for key in ("ops", "kernels"):
         if getattr(strategy, key):
             message = f"`{key}` has no counterpart in MLIR's transform dialect\nleave it out"
-            raise InputError.at("strategy", message, *strategy.position(key))
+            raise strategy.error(message, key)
     writer = Writer()
     if setting is None:
         without_program.write_steps(writer, strategy.steps)

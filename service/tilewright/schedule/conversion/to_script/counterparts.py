@@ -32,9 +32,9 @@ SELECTORS = ("mark", "bufferize")
 def require_counterpart(step: Step) -> None:
     if step.kind not in (*COUNTERPARTS, *SELECTORS):
         message = f"`{step.kind}` has no counterpart in MLIR's transform dialect\nleave it out"
-        raise InputError.at("strategy", message, *step.position())
+        raise step.error(message)
 
 
 def refused(step: Step, refusal: Refusal) -> InputError:
     message = f"`{step.kind}` cannot be written as a script: {refusal}"
-    return InputError.at("strategy", message, *step.position())
+    return step.error(message)
