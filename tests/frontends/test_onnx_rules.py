@@ -275,3 +275,10 @@ def test_a_scatter_with_an_unknown_reduction_is_refused(tmp_path):
       y = ScatterElements<reduction = "sub">(x, i, u)
     }"""
     assert "`reduction` must be one of" in refusal(onnx_file(tmp_path, graph))
+
+
+def test_a_standardization_adds_its_epsilon_to_the_deviation(tmp_path):
+    graph = """(float[2] x) => (float[2] y) {
+        y = MeanVarianceNormalization<axes = [0], epsilon = 1.5>(x)}"""
+    kernel = compiled(onnx_file(tmp_path, graph, opset=29))
+    assert kernel(np.float32([1, 2])).tolist() == [-0.25, 0.25]

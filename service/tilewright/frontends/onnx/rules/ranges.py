@@ -37,7 +37,8 @@ def _standardized(node: Node) -> list[str]:
     axes = node.constant(node.attributes.get("axes", [0, 2, 3]))
     centered = op("Sub", x, op("ReduceMean", x, axes))
     deviation = op("Sqrt", op("ReduceMean", op("Mul", centered, centered), axes))
-    return [op("Div", centered, op("Add", deviation, node.constant(1e-9, node.dtype(x))))]
+    epsilon = node.constant(node.attributes.get("epsilon", 1e-9), node.dtype(x))
+    return [op("Div", centered, op("Add", deviation, epsilon))]
 
 
 @rewrites("Mod")
