@@ -128,6 +128,54 @@ def test_rarer_forms_compute_what_pytorch_does():
     assert_matches_source(frontends.load(exported(forms, x)), x)
 
 
+def orders_with_ties(x):
+    whole = x.round()
+    return (
+        *whole.sort(stable=True, descending=True),
+        *x.kthvalue(2, 1, keepdim=True),
+        *x.median(-1),
+        x.log().median(-1).values,
+        whole.median(),
+        torch.searchsorted(whole.sort().values, whole),
+        torch.searchsorted(torch.tensor([-1.0, 0.0, 0.0, 1.0]), whole, right=True),
+        *whole.cummax(-1),
+        *whole.cummin(1),
+        (x * 200).logcumsumexp(-1),
+    )
+
+
+def placing(x):
+    rows = torch.tensor([[0, 2, 2], [1, 1, 0]])
+    return (
+        x.masked_scatter(x[0] > 0, x * 2),
+        x.repeat_interleave(torch.tensor([2, 0, 1]), 1, output_size=3),
+        functional.embedding_bag(rows, x[0]),
+        functional.embedding_bag(rows, x[0], mode="sum", per_sample_weights=x[..., 0]),
+        torch.cat([x.long(), x[:, :0], x], 1),
+        x.select_scatter(x[:, 0] * 2, 1, -1),
+    )
+
+
+def formulas(x):
+    return (
+        torch.div((x * 9).long(), -4, rounding_mode="trunc"),
+        torch.div(x * 9, x.exp(), rounding_mode="floor"),
+        2 ** (x * 3).long().abs(),
+        torch.hypot(x * 1e30, x.flip(0) * 1e30),
+        functional.threshold(x.log(), -1.0, 7.0),
+        functional.bilinear(x[0, :2, :3], x[1, :2], x, x[:, 0, 0]),
+        torch.cdist(x[0], x[1], 3),
+        functional.avg_pool2d(x, 2, padding=1, count_include_pad=False),
+        functional.interpolate(x[None], (2, 3), mode="bicubic", antialias=True),
+    )
+
+
+@pytest.mark.parametrize("forms", [orders_with_ties, placing, formulas])
+def test_ops_that_the_passes_lack_compute_what_pytorch_does(forms):
+    x = random(2, 3, 4)
+    assert_matches_source(frontends.load(exported(forms, x)), x)
+
+
 def test_values_far_from_one_give_what_pytorch_does():
     def forms(x):
         return (
