@@ -282,3 +282,33 @@ def test_a_standardization_adds_its_epsilon_to_the_deviation(tmp_path):
         y = MeanVarianceNormalization<axes = [0], epsilon = 1.5>(x)}"""
     kernel = compiled(onnx_file(tmp_path, graph, opset=29))
     assert kernel(np.float32([1, 2])).tolist() == [-0.25, 0.25]
+
+
+def test_frames_and_a_quantized_convolution_compute_what_the_standard_says(tmp_path):
+    graph = """(float[1,9,1] x, float[4] window, uint8[1,2,4,4] q)
+        => (float[1,3,3,2] s, uint8[1,6,2,2] c) {
+        s = STFT(x, two, window) c = QLinearConv(q, step, zero, w, step, none, wide, zero, bias)}"""
+    constants = {
+        "two": np.array(2),
+        "w": CONSTANTS["w"],
+        "step": np.float32(0.02),
+        "wide": np.float32(0.3),
+        "zero": np.uint8(120),
+        "none": np.int8(0),
+        "bias": np.arange(6, dtype=np.int32) * 999,
+    }
+    program = frontends.load(onnx_file(tmp_path, graph, constants))
+    assert_matches_source(program, random(1, 9, 1), random(4), whole(np.uint8, 1, 2, 4, 4))
+
+
+def test_ops_of_the_newest_opsets(tmp_path):
+    graph = """(float[1,4,1] x, float[1,2,1] u, int64[1] start)
+        => (int32[1,4,1] bits, float[1,4,1] cache, float[1,4,1] mean) {
+        bits = BitCast<to = 6>(x) cache = TensorScatter<mode = "circular">(x, u, start)
+        mean = ScatterElements<axis = 1, reduction = "mean">(x, twice, u)}"""
+    kernel = compiled(onnx_file(tmp_path, graph, {"twice": ints([[2], [2]])}, opset=29))
+    x, update = np.float32([[[1], [2], [3], [4]]]), np.float32([[[10], [20]]])
+    bits, cache, mean = kernel(x, update, ints(3))
+    np.testing.assert_array_equal(bits, x.view(np.int32))
+    assert cache.ravel().tolist() == [20, 2, 3, 10]
+    assert mean.ravel().tolist() == [1, 2, 11, 4]
