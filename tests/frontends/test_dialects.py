@@ -114,6 +114,36 @@ def test_the_largest_of_floats_in_their_total_order():
     assert [it.view(np.int32).tolist() for it in found] == [[[0x7FC00000, 0]]] * 2 + [[[4, 3]]]
 
 
+def test_the_largest_of_a_dynamic_number_of_rows():
+    text = """func.func @main(%a: tensor<?x4xf32>) -> tensor<?x2xf32> {
+      %v, %i = chlo.top_k(%a, k = 2) : tensor<?x4xf32> -> (tensor<?x2xf32>, tensor<?x2xi32>)
+      return %v : tensor<?x2xf32>
+    }"""
+    assert compiled(text, [])(np.float32([[1, -2, 5, 3]])).tolist() == [[5, 3]]
+
+
+CHOICE_BY_SIZE = """!f = tensor<f32>
+func.func @main(%a: tensor<4xf32>, %g: tensor<2xf32>) -> tensor<4xf32> {
+  %zero = stablehlo.constant dense<0.0> : !f
+  %r = "stablehlo.select_and_scatter"(%a, %g, %zero) ({ ^bb0(%x: !f, %y: !f):
+    %p = stablehlo.abs %x : !f
+    %q = stablehlo.abs %y : !f
+    %wins = stablehlo.compare GE, %p, %q : (!f, !f) -> tensor<i1>
+    stablehlo.return %wins : tensor<i1>
+  }, { ^bb0(%x: !f, %y: !f):
+    %sum = stablehlo.add %x, %y : !f
+    stablehlo.return %sum : !f
+  }) {window_dimensions = array<i64: 2>, window_strides = array<i64: 2>}
+    : (tensor<4xf32>, tensor<2xf32>, !f) -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}"""
+
+
+def test_a_corrected_op_in_the_body_of_another():
+    found = compiled(CHOICE_BY_SIZE, [])(np.float32([1, -5, 3, 2]), np.float32([7, 8]))
+    assert found.tolist() == [0, 7, 8, 0]
+
+
 QUOTIENTS = """!c = tensor<4xcomplex<f32>>
 !z = tensor<complex<f32>>
 func.func @main(%a: !c, %b: !c) -> (!c, tensor<4xf32>, !z) {

@@ -21,7 +21,8 @@ Correction = Callable[[ir.Operation], None]
 
 def correct(module: ir.Module) -> None:
     with module.context:
-        for op in [op for op in walk(module.operation) if op.name in CORRECTIONS]:
+        # Inner ops go first, since a correction may erase an op with its body.
+        for op in reversed([op for op in walk(module.operation) if op.name in CORRECTIONS]):
             with before(op):
                 for correction in CORRECTIONS[op.name]:
                     correction(op)

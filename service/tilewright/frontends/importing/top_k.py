@@ -6,9 +6,10 @@ It would miss that an integer has no sign, and that floats go from -NaN over -0 
 from iree.compiler import ir
 
 from tilewright.frontends.expansion.retyping import with_element
-from tilewright.frontends.expansion.scalars import integer
+from tilewright.frontends.expansion.scalars import apply, elementwise, integer
 from tilewright.frontends.importing import hlo
 from tilewright.ir.edit import attributes_of, before, create, replace, walk
+from tilewright.ir.storage import cast
 from tilewright.ir.types import element_type, is_float
 
 DIRECTION = "comparison_direction"
@@ -45,12 +46,12 @@ def _on_signed(op: ir.Operation) -> None:
 
 
 def _with_top_bit_flipped(bits: ir.Value) -> ir.Value:
-    return _with_number("xor", bits, -(1 << _top_bit(bits)))
+    return _with_number("xori", bits, -(1 << _top_bit(bits)))
 
 
 def _with_negatives_reversed(bits: ir.Value) -> ir.Value:
-    signs = _with_number("shift_right_arithmetic", bits, _top_bit(bits))
-    return hlo.apply("xor", bits, _with_number("shift_right_logical", signs, 1))
+    signs = _with_number("shrsi", bits, _top_bit(bits))
+    return hlo.apply("xor", bits, _with_number("shrui", signs, 1))
 
 
 def _top_bit(bits: ir.Value) -> int:
@@ -58,8 +59,9 @@ def _top_bit(bits: ir.Value) -> int:
 
 
 def _with_number(name: str, bits: ir.Value, number: int) -> ir.Value:
-    scalar = hlo.constant(number, element_type(bits.type))
-    return hlo.made(f"chlo.broadcast_{name}", [bits, scalar], bits.type)
+    """In linalg, since the passes broadcast no number to a dynamic size."""
+    result = elementwise([bits], element_type(bits.type), lambda it: apply(name, it, number))
+    return cast(result, bits.type)
 
 
 def _mirror(comparison: ir.Operation) -> None:
