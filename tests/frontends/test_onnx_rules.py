@@ -284,6 +284,12 @@ def test_a_standardization_adds_its_epsilon_to_the_deviation(tmp_path):
     assert kernel(np.float32([1, 2])).tolist() == [-0.25, 0.25]
 
 
+def test_an_empty_list_of_axes_means_all_in_half_precision_too(tmp_path):
+    graph = """(float16[2,1] x) => (float16[2,1] y) {
+        y = MeanVarianceNormalization<axes: ints = []>(x)}"""
+    assert compiled(onnx_file(tmp_path, graph))(np.float16([[1], [2]])).tolist() == [[-1], [1]]
+
+
 def test_frames_and_a_quantized_convolution_compute_what_the_standard_says(tmp_path):
     graph = """(float[1,9,1] x, float[4] window, uint8[1,2,4,4] q)
         => (float[1,3,3,2] s, uint8[1,6,2,2] c) {

@@ -111,9 +111,12 @@ class Node:
     def ops(self, op_type: str, inputs: Sequence[str], count: int, **attributes: Any) -> list[str]:
         """For a node with several results."""
         results = [f"{self.new_name()}{'+' * number}" for number in range(count)]
-        self.written.append(
-            helper.make_node(op_type, inputs, results, self.proto.name, **attributes)
-        )
+        # `make_node` cannot tell the type of an empty list.
+        empty = [name for name, it in attributes.items() if isinstance(it, list) and not it]
+        typed = attributes | dict.fromkeys(empty)
+        made = helper.make_node(op_type, inputs, results, self.proto.name, **typed)
+        made.attribute.extend(onnx.AttributeProto(name=name, type="INTS") for name in empty)
+        self.written.append(made)
         return results
 
     def linalg(
