@@ -189,6 +189,46 @@ def test_values_far_from_one_give_what_pytorch_does():
     assert_matches_source(frontends.load(exported(forms, x)), x)
 
 
+def test_means_of_halves_do_not_overflow():
+    def forms(x):
+        large = x * 20 + 200
+        return (
+            large.mean(),
+            *torch.var_mean(large, -1),
+            functional.layer_norm(large, (400,)),
+            functional.group_norm(large, 1),
+            functional.avg_pool2d(large, 20),
+            functional.adaptive_avg_pool2d(large, (2, 2)),
+            functional.mse_loss(x, -x),
+            (-x.abs() / 0) ** 0.5,
+        )
+
+    x = random(1, 170, 400, dtype=np.float16)
+    assert_matches_source(frontends.load(exported(forms, x)), x, tolerance=2e-3)
+
+
+def test_nearest_pixels_follow_the_kernel_that_pytorch_picks():
+    def forms(x):
+        layouts = x, x.contiguous(memory_format=torch.channels_last)
+        return tuple(functional.interpolate(it, scale_factor=(1.1, 2.005)) for it in layouts)
+
+    sizes = [dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)]
+    program = frontends.load(exported(forms, random(1, 4, 3, 80), dynamic_shapes=sizes))
+    for height, width in (3, 80), (3, 4), (11, 4):
+        assert_matches_source(program, random(1, 4, height, width))
+
+
+def test_the_variance_of_nothing_is_nan():
+    x = random(3, 4)
+    assert_matches_source(frontends.load(exported(lambda x: x[:, :0].var(1), x)), x)
+
+
+def test_places_of_maxima_are_right_without_gradients_too():
+    pool = torch.no_grad()(lambda x: functional.max_pool2d(x, 2, return_indices=True))
+    x = np.float32([[[[1, np.nan], [2, 3]]]])
+    assert_matches_source(frontends.load(exported(pool, x)), x)
+
+
 def test_windows_and_remainders_follow_a_dynamic_size():
     def forms(x):
         return functional.adaptive_avg_pool1d(x, 3), x * (-x.shape[1] % 4)

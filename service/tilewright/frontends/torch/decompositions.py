@@ -13,6 +13,7 @@ from torch._decomp import decomposition_table, get_decompositions
 from torch.export import ExportedProgram
 
 from tilewright.frontends.torch.rules import RULES, Rule
+from tilewright.frontends.torch.rules.halves import AVERAGING, in_single_precision
 from tilewright.frontends.torch.rules.windows import PLACES_OF_MAXIMA
 
 aten = torch.ops.aten
@@ -22,6 +23,7 @@ CHOSEN = (
     aten.binary_cross_entropy_with_logits,
     aten.lift_fresh_copy,
     aten.logaddexp2,
+    aten.mse_loss,
     aten.native_batch_norm,
     aten.split,
     aten.unbind,
@@ -34,10 +36,15 @@ def table(program: ExportedProgram, failed: Set[str]) -> dict[Any, Rule]:
     key = torch.DispatchKey.CompositeImplicitAutograd
     composite = {op: rule for op, rule in defaults.items() if op.has_kernel_for_dispatch_key(key)}
     chosen = {**composite, **get_decompositions(CHOSEN), **RULES}
-    if any(map(_takes_places_of_maxima, program.graph.nodes)):
+    # What runs under `no_grad` or `autocast` is in graphs of its own.
+    parts = [it for it in program.graph_module.modules() if isinstance(it, torch.fx.GraphModule)]
+    if any(_takes_places_of_maxima(node) for part in parts for node in part.graph.nodes):
         chosen |= PLACES_OF_MAXIMA
     for op, rule in rules_for(failed).items():
         chosen[op] = functools.partial(_either, RULES[op], rule) if op in RULES else rule
+    for op in AVERAGING:
+        widened = functools.partial(in_single_precision, op)
+        chosen[op] = functools.partial(_either, widened, chosen[op]) if op in chosen else widened
     return chosen
 
 

@@ -62,7 +62,8 @@ APPROXIMATED: dict[str, Formula] = {
     "math.erf": np.frompyfunc(math.erf, 1, 1),
     "math.erfc": np.frompyfunc(math.erfc, 1, 1),
     "math.rsqrt": lambda values: 1 / np.sqrt(values),
-    "math.powf": np.power,
+    # `np.power` takes a root for the exponent 0.5, which differs at -inf and -0.
+    "math.powf": np.float_power,
 }
 # The outcomes (less, equal, greater, unordered) that satisfy each of MLIR's predicates, in order.
 PREDICATES = ("", "=", ">", ">=", "<", "<=", "<>", "<=>")

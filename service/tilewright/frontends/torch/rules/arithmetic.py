@@ -111,7 +111,8 @@ def _power_of_two(base: float, exponent: Tensor) -> Any:
 @rule(aten.pow.Tensor_Scalar)
 def _power(base: Tensor, exponent: float) -> Any:
     """By squaring, since the passes have no power of integers. A root is NaN at -inf too."""
-    if base.is_floating_point() and isinstance(exponent, float) and abs(exponent) == 0.5:
+    takes_roots = base.dtype in (torch.bfloat16, torch.float32, torch.float64)
+    if takes_roots and isinstance(exponent, float) and abs(exponent) == 0.5:
         return base.sqrt() if exponent > 0 else base.rsqrt()
     if type(exponent) is not int or base.is_floating_point() or base.is_complex():
         return NotImplemented

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from tilewright.frontends.torch.rules.registry import aten, rule, rule_with_op
 
@@ -65,11 +66,7 @@ def _distances(left: Tensor, right: Tensor, order: float, _mode: int | None) -> 
 
 @rule_with_op(aten.mean.default, aten.mean.dim)
 def _mean(op: Any, x: Tensor, *rest: Any, dtype: torch.dtype | None = None) -> Any:
-    """Over a dynamic size, the passes round the sum to f16, where it may overflow."""
-    if dtype is not None:
-        return op(x.to(dtype), *rest)
-    is_static = all(isinstance(size, int) for size in x.shape)
-    return NotImplemented if is_static or x.dtype != torch.float16 else op(x.float(), *rest).half()
+    return NotImplemented if dtype is None else op(x.to(dtype), *rest)
 
 
 @rule_with_op(aten.var.correction, aten.std.correction, aten.var_mean.correction)
@@ -77,7 +74,8 @@ def _spread(
     op: Any, x: Tensor, dim: Any = None, *, correction: float | None = None, keepdim: bool = False
 ) -> Any:
     """The passes divide by a negative number if the correction is more than the count."""
-    if correction is None or correction <= 1:
+    correction = 1 if correction is None else correction
+    if correction <= 1 and statically_known_true(x.numel() > 0):
         return NotImplemented
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     mean = wide.mean(dim, keepdim=True)

@@ -31,17 +31,21 @@ def _stays(old_size: int, size: int) -> bool:
 
 @rule(aten.upsample_nearest2d.vec)
 def _nearest(x: Tensor, sizes: Any, scales: Sequence[float] | None) -> Any:
-    """For a small result, PyTorch's kernel drops a scale's fraction that adds no pixel."""
-    if scales:
-        pairs = list(zip(x.shape[2:], scales, strict=True))
-        if statically_known_true(sum(torch.sym_int(old * it) for old, it in pairs) <= SMALL_IMAGE):
-            scales = [_whole_scale(old, it) for old, it in pairs]
-    return decomposition_table[aten.upsample_nearest2d.vec](x, sizes, scales)
-
-
-def _whole_scale(old_size: int, scale: float) -> float:
-    size = torch.sym_int(old_size * scale)
-    return next((float(n) for n in (1, 2) if _stays(n * old_size, size)), scale)
+    """One of PyTorch's kernels drops a scale's fraction that adds no pixel."""
+    if not scales or all(scale % 1 == 0 for scale in scales):
+        return decomposition_table[aten.upsample_nearest2d.vec](x, sizes, scales)
+    sizes = [torch.sym_int(old * scale) for old, scale in zip(x.shape[2:], scales, strict=True)]
+    is_small = torch.full((), sum(sizes)) <= SMALL_IMAGE
+    has_channels_last = x.is_contiguous(memory_format=torch.channels_last)
+    drops_fractions = is_small | (has_channels_last and statically_known_true(x.shape[1] > 3))
+    for axis, size, scale in zip((2, 3), sizes, scales, strict=True):
+        places, old = torch.arange(size), x.shape[axis]
+        sources = (places * (1 / scale)).long().clamp(max=old - 1)
+        for whole in (1, 2):
+            adds_no_pixel = torch.full((), size - whole * old) == 0
+            sources = torch.where(drops_fractions & adds_no_pixel, places // whole, sources)
+        x = x.index_select(axis, sources)
+    return x
 
 
 def _triangle(distance: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from tilewright.frontends.torch.rules.registry import aten, rule, rule_with_op
 
 RANKS_WITH_A_BATCH = {aten.avg_pool2d.default: 4, aten.avg_pool3d.default: 5}
+NO_PLACE = 2**62
 
 
 @rule_with_op(*RANKS_WITH_A_BATCH)
@@ -74,11 +75,12 @@ PLACES_OF_MAXIMA = {
 def _maxima(x: Tensor, windows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Also the place of each: that of the last NaN, or else of the first such number."""
     image = x.shape[-len(windows) :]
-    origins, beyond = torch.arange(math.prod(image)).view(image).expand_as(x), 2**62
+    origins = torch.arange(math.prod(image)).view(image).expand_as(x)
     for places in reversed(windows):
         values, origins = x[..., places], origins[..., places]
         x = values.amax(-1)
-        of_numbers = torch.where(values == x.unsqueeze(-1), origins, beyond)
+        of_numbers = torch.where(values == x.unsqueeze(-1), origins, NO_PLACE)
+        # With its sign turned, the last NaN has the least place of all.
         origins = torch.where(values.isnan(), -origins, of_numbers).amin(-1).abs()
         x, origins = (it.movedim(-1, -len(windows)) for it in (x, origins))
     return x, origins
