@@ -122,6 +122,19 @@ def test_the_largest_of_a_dynamic_number_of_rows():
     assert compiled(text, [])(np.float32([[1, -2, 5, 3]])).tolist() == [[5, 3]]
 
 
+def test_a_composite_is_its_decomposition():
+    text = """!t = tensor<2xf32>
+    func.func public @model(%a: !t) -> !t {
+      %r = stablehlo.composite "my.square" %a {decomposition = @square} : (!t) -> !t
+      return %r : !t
+    }
+    func.func private @square(%a: !t) -> !t {
+      %r = stablehlo.multiply %a, %a : !t
+      return %r : !t
+    }"""
+    assert compiled(text)(np.float32([3, -4])).tolist() == [9, 16]
+
+
 CHOICE_BY_SIZE = """!f = tensor<f32>
 func.func @main(%a: tensor<4xf32>, %g: tensor<2xf32>) -> tensor<4xf32> {
   %zero = stablehlo.constant dense<0.0> : !f

@@ -142,8 +142,15 @@ def _in_range(name: str) -> Correction:
     return rewrite
 
 
+def _call_the_decomposition(op: ir.Operation) -> None:
+    """The passes do not know the op, which `jax.export` writes for `erf` and others."""
+    callee = op.attributes["decomposition"]
+    replace(op, list(create("func.call", op.operands, op.results.types, callee=callee).results))
+
+
 CORRECTIONS: dict[str, list[Correction]] = {
     "stablehlo.abs": [_in_range("complex.abs")],
+    "stablehlo.composite": [_call_the_decomposition],
     "stablehlo.convert": [_hide_conversion],
     "stablehlo.convolution": [_reverse_the_filter, _widen_unsigned_factors, _hide_factors],
     "stablehlo.divide": [_in_range("complex.div")],

@@ -104,9 +104,10 @@ def check(interpreter: Interpreter, op: Instruction, holds: Array) -> None:
         raise op.fault(f"the assertion failed: {message}")
 
 
-@evaluates("func.call", moves=True)
+@evaluates("func.call", "stablehlo.composite", moves=True)
 def call(interpreter: Interpreter, op: Instruction, *arguments: Array) -> list[Array]:
-    name = ir.FlatSymbolRefAttr(op.op.attributes["callee"]).value
+    key = "callee" if op.name == "func.call" else "decomposition"
+    name = ir.FlatSymbolRefAttr(op.op.attributes[key]).value
     interpreter.calls[name] += 1
     if interpreter.calls.total() > MOST_CALLS:
         raise TooSlowError(interpreter.work.operations.total())
